@@ -1,0 +1,119 @@
+// Command gen writes the amd64 assembly of package kernels. Each routine is written once, over a vector width, and
+// emitted for AVX2 and for AVX-512. The formulas are in ../reference.go.
+//
+// Operands are in Go's order, with the destination last. Strides and widths are in bytes.
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// An isa is an instruction set. Routines name their vector registers by number and use the first sixteen only.
+type isa struct {
+	name  string
+	bytes int
+	regs  []reg.VecPhysical
+}
+
+var (
+	avx2 = isa{"AVX2", 32, []reg.VecPhysical{
+		reg.Y0, reg.Y1, reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7,
+		reg.Y8, reg.Y9, reg.Y10, reg.Y11, reg.Y12, reg.Y13, reg.Y14, reg.Y15,
+	}}
+	avx512 = isa{"AVX512", 64, []reg.VecPhysical{
+		reg.Z0, reg.Z1, reg.Z2, reg.Z3, reg.Z4, reg.Z5, reg.Z6, reg.Z7,
+		reg.Z8, reg.Z9, reg.Z10, reg.Z11, reg.Z12, reg.Z13, reg.Z14, reg.Z15,
+	}}
+)
+
+func main() {
+	for _, set := range []isa{avx2, avx512} {
+		for rows := 1; rows <= 6; rows++ {
+			set.panel(rows)
+		}
+		set.dots()
+		set.tanhInPlace()
+		set.tanhBackward()
+		set.adam()
+		set.gates("gates", false)
+		set.gates("gatesTaped", true)
+		set.gatesBackward()
+	}
+	avx2.cbow()
+	Generate()
+}
+
+func (s isa) function(name, signature string, body func()) {
+	TEXT(name+s.name, NOSPLIT, signature)
+	Pragma("noescape")
+	body()
+	VZEROUPPER()
+	RET()
+}
+
+func load(param string) reg.Register { return Load(Param(param), GP64()) }
+
+func loadSlice(param string) (base, length reg.Register) {
+	return Load(Param(param).Base(), GP64()), Load(Param(param).Len(), GP64())
+}
+
+// arg addresses a parameter where it lies, which saves a register.
+func arg(param string) Mem {
+	resolved, err := Param(param).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
+}
+
+func clone(r Op) reg.GPVirtual {
+	c := GP64()
+	MOVQ(r, c)
+	return c
+}
+
+func at(base reg.Register) Mem { return Mem{Base: base} }
+
+var labels int
+
+func newLabel(name string) string {
+	labels++
+	return fmt.Sprint(name, labels)
+}
+
+// while emits "for ; i < end; i += step", comparing signed numbers.
+func while(i reg.Register, end Op, step int, body func()) {
+	top, done := newLabel("loop"), newLabel("done")
+	CMPQ(i, end)
+	JGE(LabelRef(done))
+	Label(top)
+	body()
+	ADDQ(U32(step), i)
+	CMPQ(i, end)
+	JLT(LabelRef(top))
+	Label(done)
+}
+
+// upTo emits "for i := 0; i < end; i += step".
+func upTo(end Op, step int, body func(i reg.Register)) {
+	i := GP64()
+	XORQ(i, i)
+	while(i, end, step, func() { body(i) })
+}
+
+var constants = map[float32]Mem{}
+
+// constant returns a whole vector of one value, for use as a memory operand.
+func constant(value float32) Mem {
+	if _, ok := constants[value]; !ok {
+		constants[value] = GLOBL(fmt.Sprint("constant", len(constants)), RODATA|NOPTR)
+		for i := range avx512.bytes / 4 {
+			DATA(4*i, F32(value))
+		}
+	}
+	return constants[value]
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// panel computes up to six rows of c = init + a·b, a tile at a time. A tile stays in registers for the whole depth.
+// Every element is summed in the same order, whatever the tile's shape.
+func (s isa) panel(rows int) {
+	const signature = "func(c, init, a, b *float32, cStride, initStride, aStride, aStep, bStride, width, depth int)"
+	s.function(fmt.Sprint("panel", rows), signature, func() {
+		column := GP64()
+		XORQ(column, column)
+		shapes := []int{2, 1}
+		if rows <= 2 { // Few rows need wider tiles to hide the latency of an addition.
+			shapes = []int{4, 2, 1}
+		}
+		for _, vectors := range shapes {
+			end := load("width")
+			SUBQ(U32(vectors*s.bytes-1), end)
+			while(column, end, vectors*s.bytes, func() { s.tile(rows, vectors, column) })
+		}
+	})
+}
+
+func (s isa) tile(rows, vectors int, column reg.Register) {
+	sum := func(row, v int) reg.VecPhysical { return s.regs[row*vectors+v] }
+	right, left := s.regs[14-vectors:14], s.regs[14:]
+	walk := func(base reg.Register, stride string, do func(Mem, reg.VecPhysical)) {
+		ADDQ(column, base)
+		for row := range rows {
+			if row > 0 {
+				ADDQ(arg(stride), base)
+			}
+			for v := range vectors {
+				do(at(base).Offset(v*s.bytes), sum(row, v))
+			}
+		}
+	}
+
+	zeros, ready := newLabel("zeros"), newLabel("ready")
+	init := load("init")
+	TESTQ(init, init)
+	JZ(LabelRef(zeros))
+	walk(init, "initStride", func(m Mem, r reg.VecPhysical) { VMOVUPS(m, r) })
+	JMP(LabelRef(ready))
+	Label(zeros)
+	zero(s.regs[:rows*vectors])
+	Label(ready)
+
+	a, aStride, aStep, b, bStride := load("a"), load("aStride"), load("aStep"), load("b"), load("bStride")
+	ADDQ(column, b)
+	three, five := GP64(), GP64()
+	LEAQ(at(aStride).Idx(aStride, 2), three)
+	LEAQ(at(aStride).Idx(aStride, 4), five)
+	rowOfA := []Mem{
+		at(a), at(a).Idx(aStride, 1), at(a).Idx(aStride, 2), at(a).Idx(three, 1), at(a).Idx(aStride, 4), at(a).Idx(five, 1),
+	}
+	upTo(load("depth"), 1, func(reg.Register) {
+		for v, r := range right {
+			VMOVUPS(at(b).Offset(v*s.bytes), r)
+		}
+		for row := range rows {
+			VBROADCASTSS(rowOfA[row], left[row%2])
+			for v, r := range right {
+				VFMADD231PS(r, left[row%2], sum(row, v))
+			}
+		}
+		ADDQ(aStep, a)
+		ADDQ(bStride, b)
+	})
+
+	walk(load("c"), "cStride", func(m Mem, r reg.VecPhysical) { VMOVUPS(r, m) })
+}
+
+func (s isa) dots() {
+	s.function("dots", "func(y []float32, x, v *float32, stride, width int)", func() {
+		y, rows := loadSlice("y")
+		x, v, width := load("x"), load("v"), load("width")
+		upTo(rows, 1, func(row reg.Register) {
+			sum, t := s.regs[0], s.regs[1]
+			VXORPS(sum, sum, sum)
+			upTo(width, s.bytes, func(j reg.Register) {
+				VMOVUPS(at(x).Idx(j, 1), t)
+				VFMADD231PS(at(v).Idx(j, 1), t, sum)
+			})
+			if s.bytes == avx512.bytes {
+				VEXTRACTF64X4(U8(1), reg.Z0, reg.Y1)
+				VADDPS(reg.Y1, reg.Y0, reg.Y0)
+			}
+			VEXTRACTF128(U8(1), reg.Y0, reg.X1)
+			VADDPS(reg.X1, reg.X0, reg.X0)
+			VMOVHLPS(reg.X0, reg.X0, reg.X1)
+			VADDPS(reg.X1, reg.X0, reg.X0)
+			VMOVSHDUP(reg.X0, reg.X1)
+			VADDSS(reg.X1, reg.X0, reg.X0)
+			VMOVSS(reg.X0, at(y).Idx(row, 4))
+			ADDQ(arg("stride"), x)
+		})
+	})
+}
