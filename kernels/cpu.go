@@ -84,6 +84,8 @@ func (s *cpuStream) Read(dst []float32, src Tensor) { copy(dst[:src.Rows*src.Col
 
 func (s *cpuStream) Zero(t Tensor) { clear(flat(t)) }
 
+func (s *cpuStream) Scale(t Tensor, factor float32) { s.blend(flat(t), factor, flat(t), 0) }
+
 func (s *cpuStream) Gather(y, table Tensor, ids []int32) {
 	to, from := onHost(y.must(len(ids), table.Cols)), onHost(table)
 	mustIndex(ids, table.Rows)

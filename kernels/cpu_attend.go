@@ -4,7 +4,7 @@ func (s *cpuStream) Attend(y, alpha, x, keys, query Tensor, seqs Sequences) {
 	rows := seqs.Rows()
 	ys, xs := onHost(y.must(seqs.Len(), x.Cols)), onHost(x.must(rows, x.Cols))
 	weights := flat(alpha.must(rows, 1))
-	s.dots(weights, onHost(keys.must(rows, query.Cols)), flat(query.must(1, query.Cols)))
+	dots(s.routines, weights, onHost(keys.must(rows, query.Cols)), flat(query.must(1, query.Cols)))
 	for i := range seqs.Len() {
 		from, to := seqs.span(i)
 		Softmax(weights[from:to])
@@ -21,7 +21,7 @@ func (s *cpuStream) AttendBackward(dx, dkeys, dquery, dy, alpha, x, keys, query 
 		from, to := seqs.span(i)
 		w, d := weights[from:to], dscores[from:to]
 		s.product(dxs.rowRange(from, to), matrix{}, dense(w, len(w), 1), dys.rowRange(i, i+1))
-		s.dots(d, xs.rowRange(from, to), dys.row(i))
+		dots(s.routines, d, xs.rowRange(from, to), dys.row(i))
 		mean := dot(w, d)
 		for j := range d {
 			d[j] = w[j] * (d[j] - mean)

@@ -35,6 +35,7 @@ type Stream interface {
 	Write(dst Tensor, src []float32)
 	Read(dst []float32, src Tensor)
 	Zero(t Tensor)
+	Scale(t Tensor, factor float32)
 	// Gather copies the table's rows: y[i] = table[ids[i]].
 	Gather(y, table Tensor, ids []int32)
 

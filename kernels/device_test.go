@@ -146,6 +146,21 @@ func TestTanhOverItsWholeRange(t *testing.T) {
 	}
 }
 
+func TestBlendMatchesTheReference(t *testing.T) {
+	for _, r := range available() {
+		for n := range 40 {
+			x, got := make([]float32, n), make([]float32, n)
+			for i := range x {
+				x[i], got[i] = float32(i), float32(n-3*i)
+			}
+			want := slices.Clone(got)
+			r.blend(got, 0.5, x, -2)
+			reference{}.blend(want, 0.5, x, -2)
+			mustBeClose(t, got, want, 0)
+		}
+	}
+}
+
 func TestCBOWMatchesTheReference(t *testing.T) {
 	train := func(with routines, dim int) []float32 {
 		const vocabulary = 40

@@ -47,7 +47,22 @@ func mustIndex(ids []int32, rows int) {
 }
 
 // Dots sets y[i] to the dot product of v with row i of x.
-func Dots(y, x, v []float32) { host.dots(y, dense(x, len(y), len(v)), v) }
+func Dots(y, x, v []float32) { dots(host, y, dense(x, len(y), len(v)), v) }
+
+func dots(with routines, y []float32, x matrix, v []float32) {
+	for i := range y {
+		y[i] = with.dot(x.row(i), v)
+	}
+}
+
+// Dot returns the dot product of two vectors.
+func Dot(a, b []float32) float32 { return host.dot(a, b[:len(a)]) }
+
+// AddScaled adds scale·x to y.
+func AddScaled(y []float32, scale float32, x []float32) { host.blend(y, 1, x[:len(y)], scale) }
+
+// Scale multiplies x by a number.
+func Scale(x []float32, scale float32) { host.blend(x, scale, x, 0) }
 
 // Combine sets y to the sum of the rows of x, each times its weight.
 func Combine(y, weights, x []float32) {

@@ -7,8 +7,9 @@ type routines interface {
 	name() string
 	// product computes c = init + a·b. An init without data counts as zeros.
 	product(c, init, a, b matrix)
-	// dots computes y[i] = x[i]·v.
-	dots(y []float32, x matrix, v []float32)
+	dot(a, b []float32) float32
+	// blend computes y = keep·y + scale·x.
+	blend(y []float32, keep float32, x []float32, scale float32)
 	tanh(x []float32)
 	tanhBackward(dy, y []float32)
 	// gates takes one GRU step for each sequence i, whose current position is rows[i] of y, tape and x.
@@ -52,9 +53,11 @@ func (reference) product(c, init, a, b matrix) {
 	}
 }
 
-func (reference) dots(y []float32, x matrix, v []float32) {
-	for i := range y {
-		y[i] = dot(x.row(i), v)
+func (reference) dot(a, b []float32) float32 { return dot(a, b) }
+
+func (reference) blend(y []float32, keep float32, x []float32, scale float32) {
+	for i, v := range x {
+		y[i] = keep*y[i] + scale*v
 	}
 }
 

@@ -12,16 +12,18 @@ func available() []routines {
 	if features.X86.HasAVX2 && features.X86.HasFMA {
 		all = append([]routines{&simd{
 			label: "avx2", lanes: 8, narrower: all[0],
-			panels:  [...]panelFunc{panel1AVX2, panel2AVX2, panel3AVX2, panel4AVX2, panel5AVX2, panel6AVX2},
-			dotsAsm: dotsAVX2, tanhAsm: tanhAVX2, tanhBackwardAsm: tanhBackwardAVX2, adamAsm: adamAVX2,
+			panels: [...]panelFunc{panel1AVX2, panel2AVX2, panel3AVX2, panel4AVX2, panel5AVX2, panel6AVX2},
+			dotAsm: dotAVX2, blendAsm: blendAVX2,
+			tanhAsm: tanhAVX2, tanhBackwardAsm: tanhBackwardAVX2, adamAsm: adamAVX2,
 			gatesAsm: gatesAVX2, gatesTapedAsm: gatesTapedAVX2, gatesBackwardAsm: gatesBackwardAVX2,
 		}}, all...)
 	}
 	if len(all) > 1 && features.X86.HasAVX512F && features.X86.HasAVX512DQ {
 		all = append([]routines{&simd{
 			label: "avx512", lanes: 16, narrower: all[0],
-			panels:  [...]panelFunc{panel1AVX512, panel2AVX512, panel3AVX512, panel4AVX512, panel5AVX512, panel6AVX512},
-			dotsAsm: dotsAVX512, tanhAsm: tanhAVX512, tanhBackwardAsm: tanhBackwardAVX512, adamAsm: adamAVX512,
+			panels: [...]panelFunc{panel1AVX512, panel2AVX512, panel3AVX512, panel4AVX512, panel5AVX512, panel6AVX512},
+			dotAsm: dotAVX512, blendAsm: blendAVX512,
+			tanhAsm: tanhAVX512, tanhBackwardAsm: tanhBackwardAVX512, adamAsm: adamAVX512,
 			gatesAsm: gatesAVX512, gatesTapedAsm: gatesTapedAVX512, gatesBackwardAsm: gatesBackwardAVX512,
 		}}, all...)
 	}
@@ -47,7 +49,8 @@ type simd struct {
 	narrower routines
 
 	panels                                    [panelRows]panelFunc // by number of rows
-	dotsAsm                                   func(y []float32, x, v *float32, stride, width int)
+	dotAsm                                    func(a, b []float32) float32
+	blendAsm                                  func(y, x []float32, keep, scale float32)
 	tanhAsm                                   func(x []float32)
 	tanhBackwardAsm                           func(dy, y []float32)
 	adamAsm                                   func(w, dw, m, v []float32, factors *float32)
@@ -77,12 +80,18 @@ func (s *simd) product(c, init, a, b matrix) {
 	}
 }
 
-func (s *simd) dots(y []float32, x matrix, v []float32) {
-	if len(y) == 0 || s.whole(len(v)) != len(v) {
-		s.narrower.dots(y, x, v)
-		return
+func (s *simd) dot(a, b []float32) float32 {
+	if s.whole(len(a)) != len(a) {
+		return s.narrower.dot(a, b)
 	}
-	s.dotsAsm(y, x.at(0), &v[0], x.stride*f32, len(v)*f32)
+	return s.dotAsm(a, b)
+}
+
+func (s *simd) blend(y []float32, keep float32, x []float32, scale float32) {
+	n := s.whole(len(y))
+	if s.blendAsm(y[:n], x[:n], keep, scale); n < len(y) {
+		s.narrower.blend(y[n:], keep, x[n:], scale)
+	}
 }
 
 func (s *simd) tanh(x []float32) {

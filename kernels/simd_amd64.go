@@ -21,7 +21,10 @@ func panel5AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, 
 func panel6AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 
 //go:noescape
-func dotsAVX2(y []float32, x *float32, v *float32, stride int, width int)
+func dotAVX2(a []float32, b []float32) float32
+
+//go:noescape
+func blendAVX2(y []float32, x []float32, keep float32, scale float32)
 
 //go:noescape
 func tanhAVX2(x []float32)
@@ -60,7 +63,10 @@ func panel5AVX512(c *float32, init *float32, a *float32, b *float32, cStride int
 func panel6AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 
 //go:noescape
-func dotsAVX512(y []float32, x *float32, v *float32, stride int, width int)
+func dotAVX512(a []float32, b []float32) float32
+
+//go:noescape
+func blendAVX512(y []float32, x []float32, keep float32, scale float32)
 
 //go:noescape
 func tanhAVX512(x []float32)

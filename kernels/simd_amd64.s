@@ -1079,45 +1079,58 @@ done80:
 	VZEROUPPER
 	RET
 
-// func dotsAVX2(y []float32, x *float32, v *float32, stride int, width int)
+// func dotAVX2(a []float32, b []float32) float32
 // Requires: AVX, FMA3
-TEXT ·dotsAVX2(SB), NOSPLIT, $0-56
-	MOVQ y_base+0(FP), AX
-	MOVQ y_len+8(FP), CX
-	MOVQ x+24(FP), DX
-	MOVQ v+32(FP), BX
-	MOVQ width+48(FP), SI
-	XORQ DI, DI
-	CMPQ DI, CX
-	JGE  done86
+TEXT ·dotAVX2(SB), NOSPLIT, $0-52
+	MOVQ   a_base+0(FP), AX
+	MOVQ   a_len+8(FP), CX
+	MOVQ   b_base+24(FP), DX
+	MOVQ   b_len+32(FP), BX
+	VXORPS Y0, Y0, Y0
+	XORQ   BX, BX
+	CMPQ   BX, CX
+	JGE    done86
 
 loop85:
-	VXORPS Y0, Y0, Y0
-	XORQ   R8, R8
-	CMPQ   R8, SI
-	JGE    done88
+	VMOVUPS     (AX)(BX*4), Y1
+	VFMADD231PS (DX)(BX*4), Y1, Y0
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, CX
+	JLT         loop85
 
-loop87:
-	VMOVUPS     (DX)(R8*1), Y1
-	VFMADD231PS (BX)(R8*1), Y1, Y0
-	ADDQ        $0x00000020, R8
-	CMPQ        R8, SI
-	JLT         loop87
-
-done88:
+done86:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
 	VADDPS       X1, X0, X0
 	VMOVSHDUP    X0, X1
 	VADDSS       X1, X0, X0
-	VMOVSS       X0, (AX)(DI*4)
-	ADDQ         stride+40(FP), DX
-	ADDQ         $0x00000001, DI
-	CMPQ         DI, CX
-	JLT          loop85
+	VMOVSS       X0, ret+48(FP)
+	VZEROUPPER
+	RET
 
-done86:
+// func blendAVX2(y []float32, x []float32, keep float32, scale float32)
+// Requires: AVX, FMA3
+TEXT ·blendAVX2(SB), NOSPLIT, $0-56
+	MOVQ         y_base+0(FP), AX
+	MOVQ         y_len+8(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         x_len+32(FP), BX
+	VBROADCASTSS keep+48(FP), Y0
+	VBROADCASTSS scale+52(FP), Y1
+	XORQ         BX, BX
+	CMPQ         BX, CX
+	JGE          done88
+
+loop87:
+	VMULPS      (AX)(BX*4), Y0, Y2
+	VFMADD231PS (DX)(BX*4), Y1, Y2
+	VMOVUPS     Y2, (AX)(BX*4)
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, CX
+	JLT         loop87
+
+done88:
 	VZEROUPPER
 	RET
 
@@ -2886,32 +2899,26 @@ done194:
 	VZEROUPPER
 	RET
 
-// func dotsAVX512(y []float32, x *float32, v *float32, stride int, width int)
+// func dotAVX512(a []float32, b []float32) float32
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·dotsAVX512(SB), NOSPLIT, $0-56
-	MOVQ y_base+0(FP), AX
-	MOVQ y_len+8(FP), CX
-	MOVQ x+24(FP), DX
-	MOVQ v+32(FP), BX
-	MOVQ width+48(FP), SI
-	XORQ DI, DI
-	CMPQ DI, CX
-	JGE  done200
+TEXT ·dotAVX512(SB), NOSPLIT, $0-52
+	MOVQ   a_base+0(FP), AX
+	MOVQ   a_len+8(FP), CX
+	MOVQ   b_base+24(FP), DX
+	MOVQ   b_len+32(FP), BX
+	VXORPS Z0, Z0, Z0
+	XORQ   BX, BX
+	CMPQ   BX, CX
+	JGE    done200
 
 loop199:
-	VXORPS Z0, Z0, Z0
-	XORQ   R8, R8
-	CMPQ   R8, SI
-	JGE    done202
+	VMOVUPS     (AX)(BX*4), Z1
+	VFMADD231PS (DX)(BX*4), Z1, Z0
+	ADDQ        $0x00000010, BX
+	CMPQ        BX, CX
+	JLT         loop199
 
-loop201:
-	VMOVUPS     (DX)(R8*1), Z1
-	VFMADD231PS (BX)(R8*1), Z1, Z0
-	ADDQ        $0x00000040, R8
-	CMPQ        R8, SI
-	JLT         loop201
-
-done202:
+done200:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -2920,13 +2927,32 @@ done202:
 	VADDPS        X1, X0, X0
 	VMOVSHDUP     X0, X1
 	VADDSS        X1, X0, X0
-	VMOVSS        X0, (AX)(DI*4)
-	ADDQ          stride+40(FP), DX
-	ADDQ          $0x00000001, DI
-	CMPQ          DI, CX
-	JLT           loop199
+	VMOVSS        X0, ret+48(FP)
+	VZEROUPPER
+	RET
 
-done200:
+// func blendAVX512(y []float32, x []float32, keep float32, scale float32)
+// Requires: AVX, AVX512F
+TEXT ·blendAVX512(SB), NOSPLIT, $0-56
+	MOVQ         y_base+0(FP), AX
+	MOVQ         y_len+8(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         x_len+32(FP), BX
+	VBROADCASTSS keep+48(FP), Z0
+	VBROADCASTSS scale+52(FP), Z1
+	XORQ         BX, BX
+	CMPQ         BX, CX
+	JGE          done202
+
+loop201:
+	VMULPS      (AX)(BX*4), Z0, Z2
+	VFMADD231PS (DX)(BX*4), Z1, Z2
+	VMOVUPS     Z2, (AX)(BX*4)
+	ADDQ        $0x00000010, BX
+	CMPQ        BX, CX
+	JLT         loop201
+
+done202:
 	VZEROUPPER
 	RET
 

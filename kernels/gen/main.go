@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -35,7 +36,8 @@ func main() {
 		for rows := 1; rows <= 6; rows++ {
 			set.panel(rows)
 		}
-		set.dots()
+		set.dot()
+		set.blend()
 		set.tanhInPlace()
 		set.tanhBackward()
 		set.adam()
@@ -62,8 +64,10 @@ func loadSlice(param string) (base, length reg.Register) {
 }
 
 // arg addresses a parameter where it lies, which saves a register.
-func arg(param string) Mem {
-	resolved, err := Param(param).Resolve()
+func arg(param string) Mem { return address(Param(param)) }
+
+func address(c gotypes.Component) Mem {
+	resolved, err := c.Resolve()
 	if err != nil {
 		panic(err)
 	}

@@ -77,29 +77,41 @@ func (s isa) tile(rows, vectors int, column reg.Register) {
 	walk(load("c"), "cStride", func(m Mem, r reg.VecPhysical) { VMOVUPS(r, m) })
 }
 
-func (s isa) dots() {
-	s.function("dots", "func(y []float32, x, v *float32, stride, width int)", func() {
-		y, rows := loadSlice("y")
-		x, v, width := load("x"), load("v"), load("width")
-		upTo(rows, 1, func(row reg.Register) {
-			sum, t := s.regs[0], s.regs[1]
-			VXORPS(sum, sum, sum)
-			upTo(width, s.bytes, func(j reg.Register) {
-				VMOVUPS(at(x).Idx(j, 1), t)
-				VFMADD231PS(at(v).Idx(j, 1), t, sum)
-			})
-			if s.bytes == avx512.bytes {
-				VEXTRACTF64X4(U8(1), reg.Z0, reg.Y1)
-				VADDPS(reg.Y1, reg.Y0, reg.Y0)
-			}
-			VEXTRACTF128(U8(1), reg.Y0, reg.X1)
-			VADDPS(reg.X1, reg.X0, reg.X0)
-			VMOVHLPS(reg.X0, reg.X0, reg.X1)
-			VADDPS(reg.X1, reg.X0, reg.X0)
-			VMOVSHDUP(reg.X0, reg.X1)
-			VADDSS(reg.X1, reg.X0, reg.X0)
-			VMOVSS(reg.X0, at(y).Idx(row, 4))
-			ADDQ(arg("stride"), x)
+func (s isa) dot() {
+	s.function("dot", "func(a, b []float32) float32", func() {
+		a, n := loadSlice("a")
+		b, _ := loadSlice("b")
+		sum, t := s.regs[0], s.regs[1]
+		VXORPS(sum, sum, sum)
+		upTo(n, s.bytes/4, func(i reg.Register) {
+			VMOVUPS(at(a).Idx(i, 4), t)
+			VFMADD231PS(at(b).Idx(i, 4), t, sum)
+		})
+		if s.bytes == avx512.bytes {
+			VEXTRACTF64X4(U8(1), reg.Z0, reg.Y1)
+			VADDPS(reg.Y1, reg.Y0, reg.Y0)
+		}
+		VEXTRACTF128(U8(1), reg.Y0, reg.X1)
+		VADDPS(reg.X1, reg.X0, reg.X0)
+		VMOVHLPS(reg.X0, reg.X0, reg.X1)
+		VADDPS(reg.X1, reg.X0, reg.X0)
+		VMOVSHDUP(reg.X0, reg.X1)
+		VADDSS(reg.X1, reg.X0, reg.X0)
+		VMOVSS(reg.X0, address(ReturnIndex(0)))
+	})
+}
+
+func (s isa) blend() {
+	s.function("blend", "func(y, x []float32, keep, scale float32)", func() {
+		y, n := loadSlice("y")
+		x, _ := loadSlice("x")
+		keep, scale, t := s.regs[0], s.regs[1], s.regs[2]
+		VBROADCASTSS(arg("keep"), keep)
+		VBROADCASTSS(arg("scale"), scale)
+		upTo(n, s.bytes/4, func(i reg.Register) {
+			VMULPS(at(y).Idx(i, 4), keep, t)
+			VFMADD231PS(at(x).Idx(i, 4), scale, t)
+			VMOVUPS(t, at(y).Idx(i, 4))
 		})
 	})
 }

@@ -1,0 +1,55 @@
+package lexicon
+
+import (
+	"labeltide/kernels"
+	"labeltide/learn/text"
+	"labeltide/learn/word2vec"
+)
+
+// A class's logit is cosineWeight times its cosine, plus matchWeight for each of its words in the text. Matches settle
+// close calls, and are all there is before the vectors have seen any text.
+const cosineWeight, matchWeight = 4, 0.6
+
+// A Classifier is an immutable view of a lexicon through one set of vectors.
+type Classifier struct {
+	vectors   *word2vec.Vectors
+	centroids []float32 // (classes, Dim)
+	matches   []int16   // by word id: class+1 for a word of the lexicon, and minus that for its negation
+}
+
+// Classifier returns the lexicon's classifier. It can match only the words that the vectors know.
+func (l *Lexicon) Classifier(vectors *word2vec.Vectors) *Classifier {
+	c := &Classifier{vectors, l.centroids(vectors, Learned), make([]int16, vectors.Len())}
+	for _, e := range l.Entries {
+		c.matches[vectors.ID(e.Word|text.Negated)] = -int16(e.Class + 1)
+	}
+	for _, e := range l.Entries {
+		c.matches[vectors.ID(e.Word)] = int16(e.Class + 1)
+	}
+	return c
+}
+
+// Score sets the probability of each class. scratch holds Dim+classes numbers.
+func (c *Classifier) Score(probs []float32, doc text.Doc, scratch []float32) {
+	clear(scratch)
+	mean, matches := scratch[:c.vectors.Dim], scratch[c.vectors.Dim:]
+	for _, token := range doc {
+		if token.Is(text.Stop) {
+			continue
+		}
+		id := c.vectors.ID(token)
+		if id == word2vec.Unknown {
+			continue
+		}
+		kernels.AddScaled(mean, 1, c.vectors.Row(id))
+		if match := c.matches[id]; match > 0 {
+			matches[match-1]++
+		} else if match < 0 {
+			matches[-match-1]--
+		}
+	}
+	word2vec.Normalise(mean, cosineWeight)
+	kernels.Dots(probs, c.centroids, mean)
+	kernels.AddScaled(probs, matchWeight, matches)
+	kernels.Softmax(probs)
+}

@@ -1,0 +1,120 @@
+// Package lexicon is SentiStream's unsupervised module: lists of words that stand for each class, a classifier that
+// compares a text's mean vector with theirs, and the update that grows the lists.
+package lexicon
+
+import (
+	"cmp"
+	"slices"
+
+	"labeltide/learn/text"
+)
+
+// An Origin says how a word came into the lexicon.
+type Origin uint8
+
+// From the most trusted to the least.
+const (
+	Seeded  Origin = iota // given by the user, or built in
+	Taught                // stands out in the true labels
+	Learned               // found by Update
+)
+
+// An Entry is a word of the lexicon.
+type Entry struct {
+	Word     text.Token
+	Spelling string
+	Class    int
+	Origin   Origin
+}
+
+// A Lexicon is its own checkpoint.
+type Lexicon struct {
+	Classes int
+	Entries []Entry // a word stands once, with its most trusted origin
+}
+
+// A Labelled text is evidence for a class.
+type Labelled struct {
+	Text  string
+	Doc   text.Doc
+	Class int
+}
+
+// New returns a lexicon of seed words, by class.
+func New(seeds [][]string) *Lexicon {
+	l := &Lexicon{Classes: len(seeds)}
+	for class, phrases := range seeds {
+		for _, phrase := range phrases {
+			doc, spellings := text.Spell(phrase)
+			for i, token := range doc {
+				if !token.Is(text.Stop) {
+					l.Entries = append(l.Entries, entry(token, spellings[i], class, Seeded))
+				}
+			}
+		}
+	}
+	l.dropRepeats()
+	return l
+}
+
+func entry(token text.Token, spelling string, class int, origin Origin) Entry {
+	if token.Is(text.Negated) {
+		spelling = "not " + spelling
+	}
+	return Entry{token.Word(), spelling, class, origin}
+}
+
+func (l *Lexicon) dropRepeats() {
+	slices.SortStableFunc(l.Entries, func(a, b Entry) int { return cmp.Compare(a.Origin, b.Origin) })
+	seen := map[text.Token]bool{}
+	l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool {
+		repeated := seen[e.Word]
+		seen[e.Word] = true
+		return repeated
+	})
+}
+
+// Words returns the set of the lexicon's words.
+func (l *Lexicon) Words() map[text.Token]bool {
+	words := make(map[text.Token]bool, len(l.Entries))
+	for _, e := range l.Entries {
+		words[e.Word] = true
+	}
+	return words
+}
+
+// Sizes counts the words of each class.
+func (l *Lexicon) Sizes() []int {
+	sizes := make([]int, l.Classes)
+	for _, e := range l.Entries {
+		sizes[e.Class]++
+	}
+	return sizes
+}
+
+// A candidate is a word that may join the lexicon. It is spelled only if it does.
+type candidate struct {
+	Entry
+	score float32
+	text  string // where it was seen
+}
+
+// replace makes the best candidates of each class the lexicon's words of their origin.
+func (l *Lexicon) replace(origin Origin, candidates []candidate, perClass int) {
+	l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool { return e.Origin == origin })
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
+	taken := make([]int, l.Classes)
+	for _, c := range candidates {
+		if taken[c.Class]++; taken[c.Class] > perClass {
+			continue
+		}
+		if c.Spelling == "" {
+			doc, spellings := text.Spell(c.text)
+			i := slices.IndexFunc(doc, func(t text.Token) bool { return t.Word() == c.Word })
+			c.Entry = entry(doc[i], spellings[i], c.Class, origin)
+		}
+		c.Origin = origin
+		l.Entries = append(l.Entries, c.Entry)
+	}
+	l.dropRepeats()
+}

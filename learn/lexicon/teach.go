@@ -1,0 +1,78 @@
+package lexicon
+
+import (
+	"iter"
+	"math"
+
+	"labeltide/learn/text"
+)
+
+const (
+	taughtPerClass = 40
+	// A taught word is this many standard deviations, and this many times, more common in its class than elsewhere.
+	taughtZ, taughtLift = 2, 2.5
+)
+
+// Teach replaces the taught words by those that most set a class apart in all the texts with true labels.
+// A word that is new to the lexicon must stand in a fresh example, which supplies its spelling.
+func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
+	type tally struct {
+		candidate
+		last int       // the last text that had the word
+		in   []float64 // texts, by class
+	}
+	var tallies []*tally
+	byWord := map[text.Token]*tally{}
+	watch := func(c candidate) {
+		if byWord[c.Word] == nil {
+			byWord[c.Word] = &tally{candidate: c, in: make([]float64, l.Classes)}
+			tallies = append(tallies, byWord[c.Word])
+		}
+	}
+	for _, e := range l.Entries {
+		watch(candidate{Entry: e})
+	}
+	for _, example := range fresh {
+		for _, token := range example.Doc {
+			if !token.Is(text.Stop) {
+				watch(candidate{Entry: Entry{Word: token.Word()}, text: example.Text})
+			}
+		}
+	}
+
+	sizes, n := make([]float64, l.Classes), 0
+	for class, doc := range all {
+		n++
+		sizes[class] += float64(len(doc))
+		for _, token := range doc {
+			if t := byWord[token.Word()]; t != nil && t.last != n {
+				t.last = n
+				t.in[class]++
+			}
+		}
+	}
+
+	var candidates []candidate
+	for _, t := range tallies {
+		if class, z, lift := association(t.in, sizes); z > taughtZ && lift > taughtLift {
+			t.Class, t.score = class, float32(z)
+			candidates = append(candidates, t.candidate)
+		}
+	}
+	l.replace(Taught, candidates, taughtPerClass)
+}
+
+// association finds the class in which a word most exceeds the count that the class's size would explain.
+func association(in, sizes []float64) (class int, z, lift float64) {
+	var all, total float64
+	for c := range in {
+		all, total = all+in[c], total+sizes[c]
+	}
+	for c := range in {
+		p := sizes[c] / total
+		if score := (in[c] - all*p) / math.Sqrt(all*p*(1-p)); score > z { // NaN for an empty class
+			class, z, lift = c, score, (in[c]/p+1)/((all-in[c])/(1-p)+1)
+		}
+	}
+	return class, z, lift
+}

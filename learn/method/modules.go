@@ -1,0 +1,253 @@
+package method
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/han"
+	"labeltide/learn/lexicon"
+	"labeltide/learn/text"
+	"labeltide/learn/word2vec"
+)
+
+const (
+	hanHidden = 32
+	hanBatch  = 32
+	// hanGain brings the elements of a unit vector near the size that the HAN's initial weights expect.
+	hanGain = 3
+
+	truthSize, pseudoSize = 20_000, 4_000 // texts in the buffers
+	// The HAN passes over new true labels this often, and word2vec this often while they are all it has.
+	truthEpochs, truthPasses = 3, 20
+	// True labels fill up to this share of a batch, once there are enough of them not to be learned by heart.
+	truthShare, truthEnough = 0.25, 500
+)
+
+// modules are SentiStream's two learners, the lexicon and the HAN, on their shared word vectors.
+type modules struct {
+	device  kernels.Device
+	classes int
+	words   *word2vec.Model
+	lexicon *lexicon.Lexicon
+	han     *han.Trainer
+	buffers struct {
+		Truth, Pseudo buffer
+		Fresh         []lexicon.Labelled // true labels that the vectors and the lexicon have not seen
+		Random        *rand.PCG
+	}
+
+	vectors    *word2vec.Vectors
+	table      kernels.Tensor // the vectors, on the device
+	stream     kernels.Stream
+	batch      han.Batch
+	workspaces *sync.Pool
+}
+
+func newModules(settings Settings, device kernels.Device) *modules {
+	classes, dim := len(settings.Labels), word2vec.Defaults.Dim
+	m := &modules{
+		device: device, classes: classes, stream: device.NewStream(),
+		words: word2vec.New(word2vec.Defaults), lexicon: lexicon.New(settings.Seeds()),
+		workspaces: &sync.Pool{New: func() any {
+			return &workspace{stream: device.NewStream(), scratch: make([]float32, dim+classes)}
+		}},
+	}
+	b := &m.buffers
+	b.Truth, b.Pseudo = newBuffer(classes, truthSize), newBuffer(classes, max(pseudoSize, 100*classes))
+	b.Random = rand.NewPCG(settings.Seed, 0)
+	m.han = han.NewTrainer(device, han.Config{Input: dim, Hidden: hanHidden, Classes: classes}, rand.New(b.Random))
+	m.trainVectors(nil, 0)
+	return m
+}
+
+// trainVectors also makes sure that the vocabulary has the seeded and taught words, and their negations.
+func (m *modules) trainVectors(docs []text.Doc, passes int) {
+	for _, e := range m.lexicon.Entries {
+		m.words.Admit(e.Word)
+		m.words.Admit(e.Word | text.Negated)
+	}
+	listed := m.lexicon.Words()
+	m.words.Train(docs, passes, func(word text.Token) bool { return listed[word] || listed[word.Bare()] }, m.buffers.Random)
+	m.copyVectors()
+}
+
+func (m *modules) copyVectors() {
+	m.vectors = m.words.Vectors()
+	m.table = m.device.NewTensor(m.vectors.Len(), m.vectors.Dim)
+	m.stream.Write(m.table, m.vectors.Data)
+	m.stream.Scale(m.table, hanGain)
+}
+
+// teach trains the HAN at once. The lexicon counts over all true labels, so it waits until they have grown by a tenth,
+// or for the next step: labels that come one at a time then cost no more than those that come together.
+func (m *modules) teach(examples []learn.Example) {
+	b, newest := &m.buffers, map[uint64]int{}
+	for i, example := range examples {
+		newest[text.Key(example.Text)] = i
+	}
+	b.Truth.remove(newest)
+	b.Pseudo.remove(newest)
+	var taught []lexicon.Labelled
+	for i, example := range examples {
+		if key := text.Key(example.Text); newest[key] == i {
+			doc := text.Append(nil, example.Text)
+			b.Truth.add(example.Class, kept{key, han.Excerpt(nil, doc)})
+			taught = append(taught, lexicon.Labelled{Text: example.Text, Doc: doc, Class: example.Class})
+		}
+	}
+	if b.Fresh = append(b.Fresh, taught...); 10*len(b.Fresh) >= b.Truth.len() {
+		docs := make([]text.Doc, len(b.Fresh))
+		for i, example := range b.Fresh {
+			docs[i] = example.Doc
+		}
+		m.teachLexicon()
+		// A vocabulary that has seen plenty gains nothing from hearing the same texts again and again.
+		m.trainVectors(docs, max(1, truthPasses*2000/max(2000, len(docs), m.words.Len())))
+	}
+	m.trainHAN(truthEpochs*min(len(taught), truthSize), taught)
+}
+
+func (m *modules) teachLexicon() {
+	if b := &m.buffers; len(b.Fresh) > 0 {
+		m.lexicon.Teach(b.Truth.all(), b.Fresh)
+		b.Fresh = nil
+	}
+}
+
+// adapt trains the vectors on all of a step's records, and the HAN on this many draws from the buffers, which the
+// confident records have joined.
+func (m *modules) adapt(records []learn.Prediction, confident []lexicon.Labelled, draws int) {
+	docs, tokens := make([]text.Doc, len(records)), 0
+	for i := range records {
+		docs[i] = records[i].Doc
+		tokens += len(docs[i])
+	}
+	for _, c := range confident {
+		m.buffers.Pseudo.add(c.Class, kept{text.Key(c.Text), han.Excerpt(nil, c.Doc)})
+	}
+	m.teachLexicon()
+	// Short texts offer few pairs of words, so they get more passes.
+	const tokenBudget, mostPasses = 200, 5
+	passes := min(mostPasses, max(1, tokenBudget*len(docs)/tokens))
+	m.trainVectors(docs, passes)
+	m.trainHAN(draws, nil)
+}
+
+// trainHAN draws each class equally often. Up to half of each batch is from musts, in turn.
+func (m *modules) trainHAN(draws int, musts []lexicon.Labelled) {
+	b, rng := &m.buffers, rand.New(m.buffers.Random)
+	var present []int
+	for class := range m.classes {
+		if b.Truth.has(class) || b.Pseudo.has(class) {
+			present = append(present, class)
+		}
+	}
+	if len(present) < 2 {
+		return
+	}
+	if len(musts) > hanBatch { // They are enough to be met by chance.
+		musts = nil
+	}
+	share := truthShare * min(1, float64(b.Truth.len())/truthEnough)
+	classes := make([]int32, hanBatch)
+	for ; draws > 0; draws -= hanBatch {
+		m.batch.Reset()
+		for i := range classes {
+			class := present[rng.IntN(len(present))]
+			var doc text.Doc
+			switch {
+			case len(musts) > 0 && i < hanBatch/2:
+				class, doc, musts = musts[0].Class, han.Excerpt(nil, musts[0].Doc), musts[1:]
+			case !b.Pseudo.has(class) || b.Truth.has(class) && rng.Float64() < share:
+				doc = b.Truth.draw(class, rng)
+			default:
+				doc = b.Pseudo.draw(class, rng)
+			}
+			classes[i] = int32(class)
+			m.batch.Add(doc, m.vectors)
+		}
+		m.han.Step(m.table, &m.batch, classes)
+	}
+}
+
+func (m *modules) stats() learn.Stats {
+	return learn.Stats{
+		Vocabulary: m.words.Len(), Lexicon: m.lexicon.Sizes(),
+		Buffers: map[string]int{"true": m.buffers.Truth.len(), "pseudo": m.buffers.Pseudo.len()},
+	}
+}
+
+func (m *modules) save() map[string]any {
+	return map[string]any{"word2vec": &m.words.State, "lexicon": m.lexicon, "han": m.han.State(), "buffers": &m.buffers}
+}
+
+func (m *modules) load(decode func(string, any) error) error {
+	var trainer han.State
+	m.words.State, *m.lexicon = word2vec.State{}, lexicon.Lexicon{}
+	m.buffers.Truth, m.buffers.Pseudo, m.buffers.Fresh = buffer{}, buffer{}, nil
+	if err := errors.Join(
+		decode("word2vec", &m.words.State), decode("lexicon", m.lexicon),
+		decode("han", &trainer), decode("buffers", &m.buffers),
+	); err != nil {
+		return err
+	}
+	m.words.Restored()
+	m.han.Restore(trainer)
+	m.copyVectors()
+	return nil
+}
+
+// moduleVoters is an immutable copy of the modules.
+type moduleVoters struct {
+	lexicon    *lexicon.Classifier
+	han        *han.Net // nil until it has been trained
+	vectors    *word2vec.Vectors
+	table      kernels.Tensor
+	workspaces *sync.Pool
+}
+
+type workspace struct {
+	stream         kernels.Stream
+	batch          han.Batch
+	excerpt        text.Doc
+	scratch, probs []float32
+}
+
+func (m *modules) voters() moduleVoters {
+	v := moduleVoters{lexicon: m.lexicon.Classifier(m.vectors), vectors: m.vectors, table: m.table, workspaces: m.workspaces}
+	if m.han.Steps() > 0 {
+		v.han = m.han.Net()
+	}
+	return v
+}
+
+// vote sets two of each prediction's votes: the lexicon's, and after it the HAN's.
+func (v *moduleVoters) vote(batch []learn.Prediction, first int) {
+	w := v.workspaces.Get().(*workspace)
+	defer v.workspaces.Put(w)
+	for i := range batch {
+		v.lexicon.Score(batch[i].Vote(first), batch[i].Doc, w.scratch)
+		if v.han == nil {
+			kernels.Softmax(batch[i].Vote(first + 1))
+		}
+	}
+	const cachedWords = 400 // their activations fit in the second-level cache
+	for v.han != nil && len(batch) > 0 {
+		w.batch.Reset()
+		for w.batch.Len() < len(batch) && w.batch.Words() < cachedWords {
+			w.excerpt = han.Excerpt(w.excerpt[:0], batch[w.batch.Len()].Doc)
+			w.batch.Add(w.excerpt, v.vectors)
+		}
+		n, classes := w.batch.Len(), v.han.Classes
+		w.probs = slices.Grow(w.probs[:0], n*classes)[:n*classes]
+		v.han.Predict(w.stream, w.probs, v.table, &w.batch)
+		for i := range n {
+			copy(batch[i].Vote(first+1), w.probs[i*classes:])
+		}
+		batch = batch[n:]
+	}
+}

@@ -1,0 +1,82 @@
+package learn
+
+import (
+	"strings"
+
+	"labeltide/kernels"
+	"labeltide/learn/text"
+)
+
+// A Snapshot labels texts with the model of one moment. It is immutable, and safe for concurrent use.
+type Snapshot struct {
+	ID     uint64 // rises with every change to the model
+	Labels []string
+	Voters []string
+	Stats  Stats
+
+	model Model
+	cores int
+}
+
+// shareBytes is the amount of text that repays waking another core.
+const shareBytes = 32 << 10
+
+// Predict labels texts.
+func (s *Snapshot) Predict(texts []string) []Prediction {
+	batch := make([]Prediction, len(texts))
+	for i, t := range texts {
+		batch[i].Text = t
+	}
+	s.predict(batch)
+	return batch
+}
+
+// predict fills in a batch from its texts. It keeps the tokens that are already there.
+func (s *Snapshot) predict(batch []Prediction) {
+	parts := max(1, min(s.cores, len(batch), textBytes(batch)/shareBytes))
+	kernels.Parallel(parts, func(part int) {
+		s.predictPart(batch[len(batch)*part/parts : len(batch)*(part+1)/parts])
+	})
+}
+
+func (s *Snapshot) predictPart(batch []Prediction) {
+	tokenize(batch)
+	classes := len(s.Labels)
+	width := classes * (1 + len(s.Voters))
+	scores := make([]float32, len(batch)*width)
+	for i := range batch {
+		p, own := &batch[i], scores[i*width:(i+1)*width]
+		p.Snapshot, p.Scores, p.Votes = s.ID, own[:classes], own[classes:]
+	}
+	s.model.Predict(batch)
+	for i := range batch {
+		p := &batch[i]
+		if p.Class, _ = Top(p.Scores); len(p.Doc) == 0 && strings.TrimSpace(p.Text) == "" {
+			p.Class = NoClass
+		}
+	}
+}
+
+// tokenize gives each text its tokens, out of one allocation for the batch.
+func tokenize(batch []Prediction) {
+	var tokens text.Doc
+	for i := range batch {
+		p := &batch[i]
+		if p.Doc != nil {
+			continue
+		}
+		if tokens == nil {
+			const bytesPerToken = 5
+			tokens = make(text.Doc, 0, len(batch)+textBytes(batch[i:])/bytesPerToken)
+		}
+		tokens = text.Append(tokens, p.Text)
+		p.Doc, tokens = tokens[:len(tokens):len(tokens)], tokens[len(tokens):]
+	}
+}
+
+func textBytes(batch []Prediction) (n int) {
+	for i := range batch {
+		n += len(batch[i].Text)
+	}
+	return n
+}

@@ -1,0 +1,51 @@
+package text
+
+import "strings"
+
+// Only English has these lists. In other languages every word counts, and the models learn which ones matter.
+const (
+	stopWords = `a an the this that these those some any each every both either other another such own same
+		i me my myself we us our ours ourselves you your yours yourself yourselves he him his himself she her hers herself
+		it its itself they them their theirs themselves who whom whose which what when where how there here
+		i'm im i've ive i'd i'll we're we've we'd we'll you're you've you'd you'll he'd he'll she'd she'll it'll
+		they're they've they'd they'll s t d m re ve ll ca wo u ur
+		am is are was were be been being have has had having do does did doing will shall can may
+		and or as of at by for with about between into through during before after to from in on under
+		again further then once than so very really quite also all more most because while until if up down out over
+		br amp quot lt gt`
+	negations = `not no never neither nor cannot without hardly barely scarcely n't ain't aint
+		don't dont doesn't doesnt didn't didnt isn't isnt aren't arent wasn't wasnt weren't werent
+		can't cant couldn't couldnt won't wont wouldn't wouldnt shouldn't shouldnt mustn't needn't
+		haven't havent hasn't hasnt hadn't hadnt`
+	contrasts = `but however although though yet`
+)
+
+const englishBits = 11
+
+// english is an open-addressed table of the words above, with their flags.
+var english = func() (table [1 << englishBits]Token) {
+	for _, list := range []struct {
+		words string
+		flags Token
+	}{{stopWords, Stop}, {negations, negates}, {contrasts, Stop | endsNegation}} {
+		for word := range strings.FieldsSeq(list.words) {
+			token := tokenOf(word)
+			slot := token.Slot(englishBits)
+			for table[slot] != 0 {
+				slot = (slot + 1) % uint64(len(table))
+			}
+			table[slot] = token | list.flags
+		}
+	}
+	return table
+}()
+
+// withFlags adds the flags that a word has by itself.
+func withFlags(token Token) Token {
+	for slot := token.Slot(englishBits); ; slot = (slot + 1) % uint64(len(english)) {
+		// Most words stop here, and without a branch on whether they are listed.
+		if entry := english[slot]; min(entry, entry.Bare()^token) == 0 {
+			return token | entry
+		}
+	}
+}

@@ -1,0 +1,64 @@
+// Package text turns text into tokens: hashes of normalised words, with what the models need to know of their context.
+package text
+
+import "github.com/cespare/xxhash/v2"
+
+// A Token is a word's hash, with flags in its low bits. Checkpoints store tokens, so the hash is part of the state
+// format.
+type Token uint64
+
+// Flags of a token.
+const (
+	// Stop marks a function word or punctuation mark, which says little without its neighbours.
+	Stop Token = 1 << iota
+	// Opens marks the first token of a sentence.
+	Opens
+	// Negated marks the first word after a negation that is no stop word.
+	Negated
+	// InNegation marks every word between a negation and the end of its clause.
+	InNegation
+	negates
+	endsNegation
+
+	flags Token = 0xff
+)
+
+// Is reports whether the token has a flag.
+func (t Token) Is(flag Token) bool { return t&flag != 0 }
+
+// Bare is the word alone.
+func (t Token) Bare() Token { return t &^ flags }
+
+// Word is the token as a vocabulary sees it: "good" after a negation is a word of its own.
+func (t Token) Word() Token { return t &^ (flags &^ Negated) }
+
+// Slot spreads words evenly over a table of 1<<bits entries.
+func (t Token) Slot(bits uint) uint64 { return uint64(t) * 0x9e3779b97f4a7c15 >> (64 - bits) }
+
+// Key identifies a text.
+func Key(s string) uint64 { return xxhash.Sum64String(s) }
+
+// A Doc is the tokens of one text.
+type Doc []Token
+
+// FNV-1a.
+const (
+	hashStart = 14695981039346656037
+	hashPrime = 1099511628211
+)
+
+func mix(hash uint64, r rune) uint64 { return (hash ^ uint64(r)) * hashPrime }
+
+// finish makes a token, which is never zero. FNV's last step leaves most of the high bits alone, so it mixes once more.
+func finish(hash uint64) Token {
+	hash *= 0xd6e8feb86659fd93
+	return Token(hash^hash>>32|1<<63) &^ flags
+}
+
+func tokenOf(word string) Token {
+	hash := uint64(hashStart)
+	for _, r := range word {
+		hash = mix(hash, r)
+	}
+	return finish(hash)
+}

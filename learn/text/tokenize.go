@@ -1,0 +1,215 @@
+package text
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// Append adds the tokens of s to doc.
+//
+// Text is normalised (NFKC) and lower-cased, and keeps its accents. A letter counts at most twice in a row. A hashtag
+// is split at its capitals. Each emoji and emoticon is a word, every link is the word "http", and every mention is
+// "@user". Scripts without spaces give each character and each pair of characters. Invalid UTF-8 separates words.
+func Append(doc Doc, s string) Doc {
+	t := tokenizer{doc: doc}
+	t.run(s)
+	return t.doc
+}
+
+// Spell returns the tokens of s, and how each is written there, in lower case.
+func Spell(s string) (Doc, []string) {
+	t := tokenizer{spelling: true}
+	t.run(s)
+	return t.doc, t.spellings
+}
+
+type tokenizer struct {
+	doc       Doc
+	pending   Token // flags for the next token
+	spelling  bool
+	spellings []string
+}
+
+// lower maps ASCII letters and digits to their lower case, and other bytes to zero.
+var lower = func() (table [256]byte) {
+	for c := range rune(utf8.RuneSelf) {
+		if unicode.IsLetter(c) || unicode.IsDigit(c) {
+			table[c] = byte(unicode.ToLower(c))
+		}
+	}
+	return table
+}()
+
+var (
+	link    = tokenOf("http")
+	mention = tokenOf("@user") | Stop
+)
+
+func (t *tokenizer) run(s string) {
+	t.pending = Opens
+	for normalised := false; len(s) > 0; {
+		var n int
+		switch c := s[0]; {
+		case lower[c] != 0:
+			n = t.word(s, normalised)
+		case c < utf8.RuneSelf:
+			n = t.punctuation(s, normalised)
+		case normalised:
+			n = t.other(s)
+		}
+		if n == 0 { // Most texts are ASCII, so normalising waits for the first byte that is not.
+			s, normalised = norm.NFKC.String(strings.ToValidUTF8(s, " ")), true
+		}
+		if s = s[n:]; len(s) > 0 && s[0] == ' ' {
+			s = s[1:]
+		}
+	}
+}
+
+func (t *tokenizer) emit(token Token, spelling string) {
+	if t.spelling {
+		t.spellings = append(t.spellings, strings.ToLower(spelling))
+	}
+	if token.Is(negates | endsNegation) {
+		t.doc = append(t.doc, token&^(negates|endsNegation)|t.pending&Opens)
+		t.pending = 0
+		if token.Is(negates) {
+			t.pending = Negated | InNegation
+		}
+		return
+	}
+	passesOn := (token & Stop) * Negated // a stop word leaves the mark to the word after it
+	t.doc = append(t.doc, token|t.pending&^passesOn)
+	t.pending &= InNegation | passesOn
+}
+
+// word reads the word at the start of s and returns its length, or 0 if s must be normalised first.
+func (t *tokenizer) word(s string, normalised bool) int {
+	hash, n := uint64(hashStart), 0
+	var last, lastButOne rune
+	for n < len(s) {
+		r, size := rune(lower[s[n]]), 1
+		if r == 0 {
+			if s[n] < utf8.RuneSelf && s[n] != '\'' {
+				break
+			} else if s[n] >= utf8.RuneSelf && !normalised {
+				return 0
+			}
+			if r, size = inWord(s[n:]); r == 0 {
+				n += size
+				break
+			}
+		}
+		if (r^last)|(r^lastButOne) != 0 || r <= '9' {
+			hash = mix(hash, r)
+		}
+		last, lastButOne, n = r, last, n+size
+	}
+	if rest := s[n:]; len(rest) > 2 && (rest[0] == ':' && rest[1] == '/' && rest[2] == '/' || rest[0] == '.' && s[:n] == "www") {
+		t.emit(link, "http")
+		if end := strings.IndexFunc(rest, func(r rune) bool { return r <= ' ' || r >= utf8.RuneSelf }); end >= 0 {
+			return n + end
+		}
+		return len(s)
+	}
+	t.emit(withFlags(finish(hash)), s[:n])
+	return n
+}
+
+// inWord returns the character that continues a word, when it is not plain ASCII. Where the word ends it returns
+// zero, with the length of a possessive "'s".
+func inWord(s string) (r rune, size int) {
+	r, size = utf8.DecodeRuneInString(s)
+	if r == '\'' || r == '’' {
+		next, nextSize := utf8.DecodeRuneInString(s[size:])
+		after, _ := utf8.DecodeRuneInString(s[size+nextSize:])
+		switch {
+		case (next == 's' || next == 'S') && !unicode.IsLetter(after):
+			return 0, size + nextSize
+		case unicode.IsLetter(next) && !unspaced(next):
+			return '\'', size
+		}
+		return 0, 0
+	}
+	if isWordRune(r) && !unspaced(r) {
+		return unicode.ToLower(r), size
+	}
+	return 0, 0
+}
+
+func isWordRune(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) && !decorates(r)
+}
+
+// punctuation reads what starts with an ASCII byte that is no letter or digit. Its result is like word's.
+func (t *tokenizer) punctuation(s string, normalised bool) int {
+	if s[0] == ' ' {
+		return 1
+	}
+	if face, n := emoticon(s); n > 0 {
+		t.pending &= Opens
+		t.emit(tokenOf(face), face)
+		return n
+	}
+	switch s[0] {
+	case '!', '?':
+		t.pending &= Opens
+		t.emit(tokenOf(s[:1])|Stop, s[:1])
+		t.pending = Opens
+		return len(s) - len(strings.TrimLeft(s, s[:1]))
+	case '.', '\n':
+		if s[0] == '\n' || len(s) == 1 || s[1] < '0' || s[1] > '9' {
+			t.pending = Opens
+		}
+	case ',', ';', ':', '(', ')':
+		t.pending &= Opens
+	case '@':
+		n := 1
+		for n < len(s) && (lower[s[n]] != 0 || s[n] == '_') {
+			n++
+		}
+		if n > 1 {
+			t.emit(mention, "@user")
+		}
+		return n
+	case '#':
+		return t.hashtag(s, normalised)
+	}
+	return 1
+}
+
+// hashtag reads all but the last part of "#NotMyDay". That part is then read as any word is.
+func (t *tokenizer) hashtag(s string, normalised bool) int {
+	from := 1
+	for n := 2; n < len(s) && lower[s[1]] != 0 && lower[s[n]] != 0; n++ {
+		if s[n-1] >= 'a' && s[n] != lower[s[n]] {
+			from += t.word(s[from:n], normalised)
+		}
+	}
+	return from
+}
+
+// emoticon recognises the common faces, and returns their usual spelling.
+func emoticon(s string) (face string, n int) {
+	switch {
+	case strings.HasPrefix(s, "<3"):
+		face, n = "<3", 2
+	case s[0] == ':' || s[0] == ';' || s[0] == '=':
+		if n = 1; len(s) > 1 && (s[1] == '-' || s[1] == '\'') {
+			n++
+		}
+		if n == len(s) {
+			return "", 0
+		}
+		face, n = mouths[s[n]], n+1
+	}
+	if face == "" || n < len(s) && lower[s[n]] != 0 {
+		return "", 0
+	}
+	return face, n
+}
+
+var mouths = [256]string{')': ":)", ']': ":)", '(': ":(", '[': ":(", 'D': ":d", 'P': ":p", 'p': ":p", '/': ":/"}
