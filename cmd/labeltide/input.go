@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"labeltide/daemon"
+	"labeltide/daemon/config"
+	"labeltide/ingest"
+)
+
+// input opens the files that a command is given.
+type input struct {
+	cmd    *cobra.Command
+	format string
+	quiet  bool // no progress bar
+}
+
+func newInput(s *settings) *input {
+	type feed = config.Feed
+	in, flags := &input{cmd: s.cmd}, s.flags()
+	flags.StringVar(&in.format, "format", ingest.FormatAuto, "json, csv or text, if a file's name and first line do not tell")
+	feedOption(s, flags.StringSliceVar, "text-field", func(f *feed) *[]string { return &f.Input.Text }, "the `fields` or columns that make up the text")
+	feedOption(s, flags.StringVar, "id-field", func(f *feed) *string { return &f.Input.ID }, "the id's `field`")
+	feedOption(s, flags.StringVar, "label-field", func(f *feed) *string { return &f.Input.Label }, "the true label's `field`")
+	return in
+}
+
+// open checks that the files exist. "-" is standard input.
+func (in *input) open(names []string, options ingest.FileOptions) (files []daemon.File, err error) {
+	if !slices.Contains([]string{ingest.FormatAuto, ingest.FormatJSON, ingest.FormatCSV, ingest.FormatText}, in.format) {
+		return nil, fmt.Errorf("--format %q: use json, csv or text", in.format)
+	}
+	options.Format = in.format
+	for _, name := range names {
+		if _, err := os.Stat(name); err != nil && name != "-" {
+			return nil, err
+		}
+		files = append(files, daemon.File{Name: name, Read: func(ctx context.Context, use func([]ingest.Record) error) error {
+			return in.read(ctx, name, options, use)
+		}})
+	}
+	return files, nil
+}
+
+func (in *input) read(ctx context.Context, name string, options ingest.FileOptions, use func([]ingest.Record) error) error {
+	r, size := in.cmd.InOrStdin(), int64(-1)
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			size = info.Size()
+		}
+		r = file
+	}
+	if !in.quiet && isTerminal(in.cmd.ErrOrStderr()) && !isTerminal(r) {
+		bar := progressbar.NewOptions64(size,
+			progressbar.OptionSetWriter(in.cmd.ErrOrStderr()), progressbar.OptionSetDescription(filepath.Base(name)),
+			progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		defer bar.Close()
+		r = io.TeeReader(r, bar)
+	}
+	return ingest.ReadFile(ctx, name, r, options, use)
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"labeltide/daemon"
+	"labeltide/daemon/config"
+	"labeltide/daemon/demo"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "serve", Short: "Run the daemon", Args: cobra.NoArgs}
+	s, flags := newSettings(cmd), cmd.Flags()
+	type cfg = config.Config
+	s.addState()
+	option(s, flags.StringVar, "listen", func(c *cfg) *string { return &c.Listen }, "`address` for HTTP")
+	option(s, flags.StringVar, "nats-listen", func(c *cfg) *string { return &c.NATS.Listen }, "`address` for the embedded NATS server")
+	option(s, flags.StringVar, "nats-url", func(c *cfg) *string { return &c.NATS.URL }, "join the NATS server at this `URL` instead")
+	option(s, flags.StringVar, "nats-credentials", func(c *cfg) *string { return &c.NATS.Credentials }, "its credentials `file`")
+	option(s, flags.StringVar, "nats-nkey", func(c *cfg) *string { return &c.NATS.NKey }, "or an NKey seed `file`")
+	option(s, flags.StringVar, "nats-tls-ca", func(c *cfg) *string { return &c.NATS.TLSCA }, "`file` of the authorities to trust")
+	option(s, flags.StringVar, "nats-tls-cert", func(c *cfg) *string { return &c.NATS.TLSCert }, "client certificate `file`")
+	option(s, flags.StringVar, "nats-tls-key", func(c *cfg) *string { return &c.NATS.TLSKey }, "its key `file`")
+	option(s, flags.StringVar, "nats-domain", func(c *cfg) *string { return &c.NATS.Domain }, "JetStream `domain`")
+	isDemo := flags.Bool("demo", false, "run a built-in sample feed in a temporary folder, and show its results")
+	s.addFeed()
+	cmd.MarkFlagsMutuallyExclusive("nats-listen", "nats-url")
+	for _, other := range []string{"config", "state", "nats-url", "labelled", "labels"} {
+		cmd.MarkFlagsMutuallyExclusive("demo", other)
+	}
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := s.load()
+		if err != nil {
+			return err
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+		if *isDemo {
+			return demo.Run(ctx, c, logger(cmd), cmd.OutOrStdout())
+		}
+		return daemon.Serve(ctx, c, daemon.Options{Log: logger(cmd)})
+	}
+	return cmd
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"labeltide/daemon/config"
+	"labeltide/learn/method"
+)
+
+// settings lays the flags that were given over the config file, or over the defaults.
+type settings struct {
+	cmd       *cobra.Command
+	file      string
+	feed      string
+	overrides []func(*config.Config) error
+}
+
+func newSettings(cmd *cobra.Command) *settings {
+	s := &settings{cmd: cmd}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVarP(&s.file, "config", "c", "", "TOML `file` of settings and feeds")
+	return s
+}
+
+// option adds a flag for a field of the config, with that field's default.
+func option[T any](s *settings, define func(*T, string, T, string), name string, field func(*config.Config) *T, usage string) {
+	value := new(T)
+	define(value, name, *field(config.Default()), usage)
+	s.overrides = append(s.overrides, func(c *config.Config) error {
+		if s.cmd.Flags().Changed(name) {
+			*field(c) = *value
+		}
+		return nil
+	})
+}
+
+// feedOption adds a flag for a field of the feed that --feed names.
+func feedOption[T any](s *settings, define func(*T, string, T, string), name string, field func(*config.Feed) *T, usage string) {
+	value := new(T)
+	define(value, name, *field(config.NewFeed(config.DefaultFeed)), usage)
+	s.onFeed(name, func(feed *config.Feed) error {
+		*field(feed) = *value
+		return nil
+	})
+}
+
+func (s *settings) onFeed(flag string, apply func(*config.Feed) error) {
+	s.overrides = append(s.overrides, func(c *config.Config) error {
+		if !s.cmd.Flags().Changed(flag) {
+			return nil
+		}
+		feed, err := s.chosenFeed(c)
+		if err == nil {
+			err = apply(feed)
+		}
+		if err != nil {
+			return fmt.Errorf("--%s: %w", flag, err)
+		}
+		return nil
+	})
+}
+
+func (s *settings) chosenFeed(c *config.Config) (*config.Feed, error) {
+	if names := c.FeedNames(); s.feed == "" && len(names) == 1 {
+		return c.Feeds[names[0]], nil
+	} else if c.Feeds[s.feed] == nil {
+		return nil, fmt.Errorf("choose one of the feeds %v with --feed", names)
+	}
+	return c.Feeds[s.feed], nil
+}
+
+func (s *settings) load() (c *config.Config, err error) {
+	if c = config.Default(); s.file != "" {
+		if c, err = config.Load(s.file); err != nil {
+			return nil, err
+		}
+	}
+	for _, override := range s.overrides {
+		if err := override(c); err != nil {
+			return nil, err
+		}
+	}
+	return c, c.Check()
+}
+
+func (s *settings) flags() *pflag.FlagSet { return s.cmd.Flags() }
+
+func (s *settings) addState() {
+	option(s, s.flags().StringVar, "state", func(c *config.Config) *string { return &c.State }, "state `folder`")
+}
+
+// addFeed adds the flags that serve, classify and eval share.
+func (s *settings) addFeed() {
+	type feed = config.Feed
+	flags := s.flags()
+	flags.StringVar(&s.feed, "feed", "", "the feed that the flags below apply to, if the config has several")
+	feedOption(s, flags.StringVar, "method", func(f *feed) *string { return &f.Method }, strings.Join(method.Names(), " or "))
+	feedOption(s, flags.StringVar, "labelled", func(f *feed) *string { return &f.Labelled }, "`file` of texts with true labels to start from")
+	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },
+		"the label set, as `a,b,c` (default: that of --labelled, or positive,negative)")
+	seeds := flags.StringArray("seed-words", nil, "words that stand for a label, as `label=word,word`; may be repeated")
+	s.onFeed("seed-words", func(f *feed) error {
+		f.SeedWords = map[string][]string{}
+		for _, seed := range *seeds {
+			label, words, ok := strings.Cut(seed, "=")
+			if !ok {
+				return fmt.Errorf("%q is not of the form label=word,word", seed)
+			}
+			f.SeedWords[label] = append(f.SeedWords[label], strings.Split(words, ",")...)
+		}
+		return nil
+	})
+	feedOption(s, flags.BoolVar, "frozen", func(f *feed) *bool { return &f.Frozen }, "do not adapt")
+	feedOption(s, flags.Uint64Var, "seed", func(f *feed) *uint64 { return &f.Seed }, "random seed")
+	option(s, flags.StringVar, "device", func(c *config.Config) *string { return &c.Device }, "auto or cpu")
+	feedOption(s, flags.BoolVar, "lexicon-update", func(f *feed) *bool { return &f.SentiStream.LexiconUpdate },
+		"sentistream: grow the lexicon; turn off with =false")
+	feedOption(s, flags.BoolVar, "dynamic-threshold", func(f *feed) *bool { return &f.SentiStream.DynamicThreshold },
+		"sentistream: adapt each label's threshold; turn off with =false")
+	feedOption(s, flags.Float32Var, "similarity", func(f *feed) *float32 { return &f.SentiStream.Similarity },
+		"sentistream: the cosine that a word needs to join the lexicon")
+	feedOption(s, flags.Float32Var, "threshold", func(f *feed) *float32 { return &f.SentiStream.Threshold },
+		"sentistream: the most confidence that a pseudo-label needs")
+}

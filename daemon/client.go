@@ -1,0 +1,122 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"labeltide/ingest"
+)
+
+// A Client calls the HTTP API of a running daemon.
+type Client struct {
+	base, token string
+	http        http.Client
+}
+
+// NewClient finds the daemon that runs on a state folder, or the one at an address.
+func NewClient(dir, address string) (*Client, error) {
+	if address == "" {
+		addresses, err := ReadAddresses(dir)
+		if err != nil {
+			return nil, err
+		}
+		address = addresses.HTTP
+	}
+	token, err := findToken(dir)
+	if err != nil {
+		return nil, fmt.Errorf("finding the daemon's token (or set LABELTIDE_TOKEN): %w", err)
+	}
+	// The transport has no proxy: texts and the token go to the daemon only.
+	return &Client{"http://" + address, token, http.Client{Timeout: time.Minute, Transport: &http.Transport{}}}, nil
+}
+
+// Close releases the connection.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+var errFull = errors.New("the feed's stream stays full: the daemon is not keeping up")
+
+// call sends a request, and decodes the reply into a value that is not nil.
+func (c *Client) call(ctx context.Context, method, path string, body []byte, into any) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	response, err := c.http.Do(request)
+	if err != nil {
+		return fmt.Errorf("the daemon does not answer: %w", err)
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode == http.StatusTooManyRequests:
+		return errFull
+	case response.StatusCode >= http.StatusMultipleChoices:
+		refusal := errorReply{response.Status}
+		_ = json.Unmarshal(reply, &refusal)
+		return errors.New(refusal.Error)
+	case into != nil:
+		return json.Unmarshal(reply, into)
+	}
+	return nil
+}
+
+// Status asks for the daemon's.
+func (c *Client) Status(ctx context.Context) (status Status, err error) {
+	return status, c.call(ctx, http.MethodGet, "/v1/status", nil, &status)
+}
+
+// Feed returns the status of the named feed, or without a name of the only one.
+func (c *Client) Feed(ctx context.Context, name string) (FeedStatus, error) {
+	status, err := c.Status(ctx)
+	if err != nil {
+		return FeedStatus{}, err
+	}
+	var names []string
+	for _, feed := range status.Feeds {
+		if names = append(names, feed.Name); feed.Name == name || name == "" && len(status.Feeds) == 1 {
+			return feed, nil
+		}
+	}
+	return FeedStatus{}, fmt.Errorf("choose one of the feeds %v with --feed", names)
+}
+
+// Send publishes texts, and returns how many JetStream has confirmed. subject may be empty.
+func (c *Client) Send(ctx context.Context, feed, subject string, records []ingest.Record) (int, error) {
+	return c.publish(ctx, "/v1/feeds/"+url.PathEscape(feed)+"/texts?subject="+url.QueryEscape(subject), records)
+}
+
+// Teach publishes true labels, and returns how many JetStream has confirmed.
+func (c *Client) Teach(ctx context.Context, feed string, records []ingest.Record) (int, error) {
+	return c.publish(ctx, "/v1/feeds/"+url.PathEscape(feed)+"/labels", records)
+}
+
+// publish packs records into messages that any server takes, and waits while the stream is full.
+func (c *Client) publish(ctx context.Context, path string, records []ingest.Record) (sent int, err error) {
+	const messageRecords, messageBytes, patience = 500, 128 << 10, time.Minute
+	for sent < len(records) {
+		var body []byte
+		n := 0
+		for ; sent+n < len(records) && n < messageRecords && (n == 0 || len(body)+len(records[sent+n].Text) < messageBytes); n++ {
+			body = ingest.AppendRecord(body, &records[sent+n])
+		}
+		err = c.call(ctx, http.MethodPost, path, body, nil)
+		for began := time.Now(); errors.Is(err, errFull) && time.Since(began) < patience && sleep(ctx, 100*time.Millisecond); {
+			err = c.call(ctx, http.MethodPost, path, body, nil)
+		}
+		if err != nil {
+			return sent, fmt.Errorf("line %d and those after it were not sent: %w", records[sent].Line, err)
+		}
+		sent += n
+	}
+	return sent, nil
+}

@@ -1,0 +1,165 @@
+// Package config is the one source of settings and their defaults. docs/configuration.md is its reference.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"labeltide/ingest"
+	"labeltide/learn/method"
+)
+
+// DefaultFeed is the name of the only feed when none is configured.
+const DefaultFeed = "default"
+
+// Config is a daemon's settings.
+type Config struct {
+	State  string           `toml:"state"`  // the folder for models, labels, the token and the embedded server's streams
+	Listen string           `toml:"listen"` // HTTP
+	Device string           `toml:"device"`
+	NATS   NATS             `toml:"nats"`
+	Feeds  map[string]*Feed `toml:"feeds"`
+}
+
+// NATS configures the embedded server, or with a URL the user's.
+type NATS struct {
+	Listen    string   `toml:"listen"`
+	SyncEvery Duration `toml:"sync_every"` // 0 syncs every write
+	ingest.Remote
+}
+
+// Feed is one feed's settings.
+type Feed struct {
+	Name string `toml:"-"`
+
+	Method      string                     `toml:"method"`
+	Labels      []string                   `toml:"labels"`
+	Labelled    string                     `toml:"labelled"` // a file of texts with true labels
+	SeedWords   map[string][]string        `toml:"seed_words"`
+	Seed        uint64                     `toml:"seed"`
+	Frozen      bool                       `toml:"frozen"`
+	SentiStream method.SentiStreamSettings `toml:"sentistream"`
+
+	Lead            int      `toml:"lead"`         // records by which serving may run ahead of the learner
+	Overload        uint64   `toml:"overload"`     // the backlog, in messages, beyond which the learner samples
+	LabelWindow     int      `toml:"label_window"` // the recent records that a label can name by id
+	CheckpointEvery Duration `toml:"checkpoint_every"`
+
+	Input    Input    `toml:"input"`
+	Output   Output   `toml:"output"`
+	Subjects Subjects `toml:"subjects"`
+}
+
+// Input says where a feed's texts are, and in what shape.
+type Input struct {
+	Subjects []string `toml:"subjects"`
+	Stream   string   `toml:"stream"`
+	Start    Start    `toml:"start"`
+	MaxBytes Bytes    `toml:"max_bytes"` // of a stream that labeltide makes
+	Format   string   `toml:"format"`
+	IDHeader string   `toml:"id_header"`
+	ingest.Shape
+}
+
+// LabelToken in an output subject stands for the result's label.
+const LabelToken = "{label}"
+
+// Output says where a feed's results go.
+type Output struct {
+	Subject  string   `toml:"subject"`
+	MaxAge   Duration `toml:"max_age"` // of a stream that labeltide makes
+	MaxBytes Bytes    `toml:"max_bytes"`
+}
+
+// Subjects are a feed's other subjects.
+type Subjects struct {
+	Labels   string `toml:"labels"`
+	Dead     string `toml:"dead"`
+	Events   string `toml:"events"`
+	Classify string `toml:"classify"`
+}
+
+// Default returns the settings without a file.
+func Default() *Config {
+	return &Config{
+		State: DefaultState(), Listen: "127.0.0.1:8347", Device: "auto", NATS: NATS{Listen: "127.0.0.1:4222"},
+		Feeds: map[string]*Feed{DefaultFeed: NewFeed(DefaultFeed)},
+	}
+}
+
+// DefaultState is $LABELTIDE_STATE, the folder that systemd gives a service, or else the user's own.
+func DefaultState() string {
+	home, _ := os.UserHomeDir()
+	return cmp.Or(os.Getenv("LABELTIDE_STATE"), os.Getenv("STATE_DIRECTORY"),
+		filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "labeltide"))
+}
+
+// NewFeed returns a feed's defaults.
+func NewFeed(name string) *Feed {
+	return &Feed{
+		Name: name, Method: method.Default, Seed: 1, SentiStream: method.SentiStreamDefaults,
+		Lead: 4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute},
+		Input:  Input{MaxBytes: Bytes{1 << 30}, Format: ingest.FormatAuto, Shape: ingest.DefaultShape()},
+		Output: Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},
+		Subjects: Subjects{
+			Labels: "labeltide.labels." + name, Dead: "labeltide.dead." + name,
+			Events: "labeltide.events." + name, Classify: "labeltide.classify." + name,
+		},
+	}
+}
+
+// InputSubjects is empty for a feed that reads the whole of a named stream.
+func (f *Feed) InputSubjects() []string {
+	if len(f.Input.Subjects) == 0 && f.Input.Stream == "" {
+		return []string{"labeltide.in." + f.Name}
+	}
+	return f.Input.Subjects
+}
+
+// A Duration is written like "90s" or "168h".
+type Duration struct{ time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	if d.Duration, err = time.ParseDuration(string(text)); err != nil || d.Duration < 0 {
+		return fmt.Errorf(`%q is not a duration such as "90s" or "168h"`, text)
+	}
+	return nil
+}
+
+// Bytes is a size, written like "512MiB".
+type Bytes struct{ N int64 }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if b.N = int64(n); err != nil || b.N <= 0 {
+		return fmt.Errorf(`%q is not a size such as "512MiB"`, text)
+	}
+	return nil
+}
+
+// Start is where a feed begins in its stream, the first time: "all", "new" or a time.
+type Start struct {
+	New  bool
+	From time.Time
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Start) UnmarshalText(text []byte) (err error) {
+	if *s = (Start{New: string(text) == "new"}); s.New || string(text) == "all" {
+		return nil
+	}
+	if s.From, err = time.Parse(time.RFC3339, string(text)); err != nil {
+		s.From, err = time.Parse(time.DateOnly, string(text))
+	}
+	if err != nil {
+		return fmt.Errorf(`%q is not "all", "new" or a time such as "2026-05-01T00:00:00Z"`, text)
+	}
+	return nil
+}

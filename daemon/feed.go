@@ -1,0 +1,177 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nuid"
+
+	"labeltide/daemon/config"
+	"labeltide/ingest"
+	"labeltide/learn"
+)
+
+// A feed is what its two loops share. The serving loop reads the snapshot and fills the queue, and the learner does
+// the opposite. Neither holds a lock while it works.
+type feed struct {
+	*config.Feed
+	log     *slog.Logger
+	metrics *feedMetrics
+	conn    *ingest.Conn // set before streams is
+	streams atomic.Pointer[streams]
+	model   atomic.Pointer[model]
+	queue   *ingest.Queue[served]
+	peers   []*feed // every feed of the daemon, this one too
+
+	mu       sync.Mutex
+	problems map[string]string // by activity
+	progress progress
+	saved    time.Time      // of the newest checkpoint
+	keepFrom *ingest.Cursor // the input that the oldest checkpoint needs
+}
+
+type streams struct{ input, labels *ingest.Stream }
+
+// A model is a snapshot, with what serving needs of its label set.
+type model struct {
+	*learn.Snapshot
+	encoder  *ingest.Encoder
+	subjects []string // by class+1
+}
+
+func (f *feed) publish(snapshot *learn.Snapshot) {
+	old := f.model.Load()
+	switch {
+	case old == nil || !slices.Equal(old.Labels, snapshot.Labels):
+		f.model.Store(&model{snapshot, ingest.NewEncoder(snapshot.Labels), labelSubjects(f.Output.Subject, snapshot.Labels)})
+	case old.Snapshot != snapshot:
+		f.model.Store(&model{snapshot, old.encoder, old.subjects})
+	}
+}
+
+func (f *feed) consumer() string { return "labeltide-" + f.Name }
+
+// run returns when ctx ends and the feed has drained, or if it cannot start.
+func (f *feed) run(ctx context.Context, l *learner) error {
+	f.metrics.register(f.model.Load().Labels)
+	for {
+		err := f.attach(ctx)
+		if err == nil {
+			err = l.begin(ctx)
+		}
+		if err == nil {
+			break
+		}
+		if err = f.conn.Explain(err); errors.Is(err, ingest.ErrRefused) {
+			return err
+		}
+		if !f.pause(ctx, "serving", err) {
+			return nil
+		}
+	}
+	f.log.Info("attached", "stream", f.streams.Load().input.Name, "subjects", f.streams.Load().input.Subjects(), "results", f.Output.Subject)
+
+	learning, stopLearning := context.WithCancel(context.WithoutCancel(ctx))
+	var serveErr error
+	s := newAnswerer(f, l.at.Input)
+	go func() {
+		defer stopLearning()
+		serveErr = s.run(ctx)
+	}()
+	learnErr := l.run(learning)
+	return errors.Join(serveErr, learnErr)
+}
+
+// attach finds or makes the feed's streams.
+func (f *feed) attach(ctx context.Context) (err error) {
+	const sideBytes = 64 << 20
+	name := func(role string) string { return "LABELTIDE_" + role + "_" + f.Name }
+	var s streams
+	s.input, err = f.conn.Stream(ctx, ingest.StreamSpec{
+		Name: name("IN"), Subjects: f.InputSubjects(), Existing: f.Input.Stream, MaxBytes: f.Input.MaxBytes.N,
+	})
+	if err != nil {
+		return err
+	}
+	for _, subject := range s.input.Subjects() {
+		if ingest.Overlap(f.OwnSubjects(), subject) {
+			return fmt.Errorf("%w: %s of stream %s takes in the feed's own messages: set input.subjects", ingest.ErrRefused, subject, s.input.Name)
+		}
+	}
+	s.labels, err = f.conn.Stream(ctx, ingest.StreamSpec{Name: name("LABELS"), Subjects: []string{f.Subjects.Labels}, MaxBytes: labelStreamBytes})
+	if err != nil {
+		return err
+	}
+	for _, spec := range []ingest.StreamSpec{
+		{Name: name("OUT"), Subjects: []string{f.OutputFilter()}, MaxBytes: f.Output.MaxBytes.N},
+		{Name: name("DEAD"), Subjects: []string{f.Subjects.Dead}, MaxBytes: sideBytes},
+		{Name: name("EVENTS"), Subjects: []string{f.Subjects.Events}, MaxBytes: sideBytes},
+	} {
+		spec.MaxAge = f.Output.MaxAge.Duration
+		if _, err := f.conn.Stream(ctx, spec); err != nil {
+			return err
+		}
+	}
+	f.streams.Store(&s)
+	return nil
+}
+
+const labelStreamBytes = 256 << 20
+
+// report records what keeps an activity from working, or with nil that it works again. It logs each change.
+func (f *feed) report(activity string, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	old, failing := f.problems[activity]
+	switch {
+	case err == nil && failing:
+		delete(f.problems, activity)
+		if old != starting {
+			f.log.Info(activity + " works again")
+		}
+	case err != nil && err.Error() != old:
+		f.problems[activity] = err.Error()
+		f.log.Warn(activity+" failed, and will be tried again", "cause", err)
+	}
+}
+
+const starting = "starting"
+
+// pause reports an error and waits before the next attempt. It returns false if ctx has ended.
+func (f *feed) pause(ctx context.Context, activity string, err error) bool {
+	if ctx.Err() == nil {
+		f.report(activity, f.conn.Explain(err))
+	}
+	return sleep(ctx, 500*time.Millisecond)
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// event tells the log and the events subject of something that an operator should know.
+func (f *feed) event(ctx context.Context, kind, message string, details map[string]any) {
+	f.log.Warn(message, "event", kind)
+	body := map[string]any{"event": kind, "feed": f.Name, "time": time.Now().UTC(), "message": message}
+	maps.Copy(body, details)
+	data, err := json.Marshal(body)
+	if err == nil {
+		err = f.conn.Store(ctx, ingest.NewMessage(f.Subjects.Events, nuid.Next(), data))
+	}
+	if err != nil {
+		f.log.Warn("the event was not published", "cause", err)
+	}
+}

@@ -1,0 +1,131 @@
+package daemon
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"labeltide/learn"
+)
+
+// metrics counts what happens, and reads what is so from the feeds when it is scraped.
+type metrics struct {
+	registry *prometheus.Registry
+	daemon   *daemon
+
+	records, trueLabels, requests, skipped, gaps, training *prometheus.CounterVec
+	latency, checkpoints                                   *prometheus.HistogramVec
+}
+
+func newMetrics(d *daemon) *metrics {
+	m := &metrics{registry: prometheus.NewRegistry(), daemon: d}
+	m.registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(m.registry).NewCounterVec(
+			prometheus.CounterOpts{Namespace: "labeltide", Name: name, Help: help}, append([]string{"feed"}, labels...))
+	}
+	histogram := func(name, help string, smallest float64, labels ...string) *prometheus.HistogramVec {
+		return promauto.With(m.registry).NewHistogramVec(prometheus.HistogramOpts{
+			Namespace: "labeltide", Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(smallest, 2.5, 14),
+		}, append([]string{"feed"}, labels...))
+	}
+	m.records = counter("records_total", "Records from the input stream.", "label", "outcome")
+	m.trueLabels = counter("true_labels_total", "Records from the labels subject.", "outcome")
+	m.requests = counter("request_records_total", "Records classified by request and reply.")
+	m.skipped = counter("learner_skipped_records_total", "Records not learned from, because of overload or freezing.")
+	m.gaps = counter("gap_messages_total", "Messages that left the input stream before the feed had finished with them.")
+	m.training = counter("training_seconds_total", "Time that the learner spent learning.")
+	m.latency = histogram("message_latency_seconds", "From a message being stored, or a request arriving, to its results being stored or sent.", 1e-4, "path")
+	m.checkpoints = histogram("checkpoint_duration_seconds", "Time to encode and store a checkpoint.", 1e-3)
+	return m
+}
+
+type feedMetrics struct {
+	records *prometheus.CounterVec
+	labels  []string
+	byClass []prometheus.Counter // by class+1; for the serving loop only
+
+	dead, trueLabels, deadLabels, requests, skipped, gaps, training prometheus.Counter
+	streamLatency, requestLatency, checkpoints                      prometheus.Observer
+}
+
+func (m *metrics) feed(name string) *feedMetrics {
+	return &feedMetrics{
+		records: m.records.MustCurryWith(prometheus.Labels{"feed": name}), dead: m.records.WithLabelValues(name, "", "dead"),
+		trueLabels: m.trueLabels.WithLabelValues(name, "stored"), deadLabels: m.trueLabels.WithLabelValues(name, "dead"),
+		requests: m.requests.WithLabelValues(name), skipped: m.skipped.WithLabelValues(name),
+		gaps: m.gaps.WithLabelValues(name), training: m.training.WithLabelValues(name),
+		streamLatency: m.latency.WithLabelValues(name, "stream"), requestLatency: m.latency.WithLabelValues(name, "request"),
+		checkpoints: m.checkpoints.WithLabelValues(name),
+	}
+}
+
+// register makes each label's series exist from the start, so that its first increase shows in a rate.
+func (m *feedMetrics) register(labels []string) {
+	m.labels, m.byClass = labels, []prometheus.Counter{m.records.WithLabelValues("", "empty")}
+	for _, label := range labels {
+		m.byClass = append(m.byClass, m.records.WithLabelValues(label, "labelled"))
+	}
+}
+
+func (m *feedMetrics) count(model *model, predictions []learn.Prediction) {
+	if !slices.Equal(m.labels, model.Labels) {
+		m.register(model.Labels)
+	}
+	for i := range predictions {
+		m.byClass[predictions[i].Class+1].Inc()
+	}
+}
+
+// Describe sends nothing, which makes the collector an unchecked one: its series follow the feeds' methods.
+func (*metrics) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	status := m.daemon.status(context.Background())
+	send := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("labeltide_"+name, help, nil, labels), kind, value)
+	}
+	send(prometheus.GaugeValue, "build_info", "The running version.", 1, prometheus.Labels{"version": status.Version})
+	for i, s := range status.Feeds {
+		gauge := func(name, help string, value float64, pair ...string) {
+			labels := prometheus.Labels{"feed": s.Name}
+			if pair != nil {
+				labels[pair[0]] = pair[1]
+			}
+			send(prometheus.GaugeValue, name, help, value, labels)
+		}
+		gauge("device_info", "The device in use.", 1, "device", status.Device)
+		gauge("problems", "Things that keep the feed from working; /readyz lists them.", float64(len(s.Problems)))
+		gauge("learner_lag_records", "Records with a result that the learner has yet to take.", float64(s.LearnerLag))
+		gauge("snapshot_id", "The snapshot that serves.", float64(s.Snapshot))
+		if s.Backlog != nil {
+			gauge("consumer_lag_messages", "Input messages without a result.", float64(*s.Backlog))
+		}
+		if !s.Checkpoint.IsZero() {
+			gauge("checkpoint_age_seconds", "Time since the newest checkpoint. An idle feed takes none.", time.Since(s.Checkpoint).Seconds())
+		}
+
+		model := m.daemon.feeds[i].model.Load()
+		stats, feed := model.Stats, prometheus.Labels{"feed": s.Name}
+		send(prometheus.CounterValue, "pseudo_labels_offered_total", "Records considered for a pseudo-label.", float64(stats.Offered), feed)
+		send(prometheus.CounterValue, "pseudo_labels_accepted_total", "Pseudo-labels accepted.", float64(stats.Accepted), feed)
+		gauge("vocabulary_words", "Words that have a vector.", float64(stats.Vocabulary))
+		for class, size := range stats.Lexicon {
+			gauge("lexicon_words", "Words in the lexicon.", float64(size), "label", model.Labels[class])
+		}
+		for class, bar := range stats.Thresholds {
+			gauge("pseudo_label_threshold_ratio", "The confidence that a pseudo-label needs.", float64(bar), "label", model.Labels[class])
+		}
+		for voter, weight := range stats.Weights {
+			gauge("merge_weight_ratio", "A voter's weight in the merge.", float64(weight), "voter", model.Voters[voter])
+		}
+		for buffer, size := range stats.Buffers {
+			gauge("buffer_texts", "Texts in a training buffer.", float64(size), "buffer", buffer)
+		}
+	}
+}

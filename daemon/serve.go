@@ -1,0 +1,261 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"labeltide/daemon/config"
+	"labeltide/ingest"
+	"labeltide/learn"
+	"labeltide/learn/text"
+)
+
+const (
+	// A batch is labelled by one snapshot, and acknowledged together.
+	batchRecords, batchBytes = 512, 4 << 20
+	// Toward the lead, a long text counts as a record for every so many bytes, which bounds the queue's memory.
+	leadBytes = 16 << 10
+	// drainTime is how long work in hand may take after the signal to stop.
+	drainTime = 15 * time.Second
+)
+
+// A served message is one whose results are stored, on its way to the learner.
+type served struct {
+	ingest.Cursor
+	size        int
+	ids         []uint64
+	predictions []learn.Prediction // none if the learner is to skip the message
+}
+
+// An answerer is a feed's serving loop: it labels messages, stores the results, and then acknowledges.
+type answerer struct {
+	*feed
+	parser  *messageParser
+	handed  ingest.Cursor // the last message that went to the learner
+	source  *ingest.Source
+	started bool // a source has been opened
+
+	// The batch: message i has the records up to ends[i].
+	messages []*ingest.Message
+	ends     []int
+	records  []ingest.Record
+	out      []*nats.Msg
+	dead     int
+}
+
+func newAnswerer(f *feed, from ingest.Cursor) *answerer {
+	return &answerer{feed: f, parser: newMessageParser(&f.Input), handed: from}
+}
+
+func (s *answerer) run(ctx context.Context) error {
+	for {
+		err := s.conn.Explain(s.serve(ctx))
+		if !s.started && errors.Is(err, ingest.ErrRefused) {
+			return err
+		}
+		for ; err != nil; err = s.attach(ctx) {
+			if !s.pause(ctx, "serving", err) {
+				return nil
+			}
+		}
+	}
+}
+
+// serve runs until the first error.
+func (s *answerer) serve(ctx context.Context) (err error) {
+	s.source, err = s.streams.Load().input.Source(ctx, s.consumer(), s.handed, func(n uint64) {
+		s.metrics.gaps.Add(float64(n))
+		s.event(ctx, "gap", fmt.Sprintf("up to %d messages left the input stream before the feed had finished with them", n),
+			map[string]any{"messages": n})
+	})
+	if err != nil {
+		return err
+	}
+	defer s.source.Close()
+	if !s.started || s.source.Idle {
+		s.started = true
+		s.report("serving", nil)
+	}
+	finishing, cancel := withGrace(ctx)
+	defer cancel()
+	for {
+		messages, err := s.source.Next(ctx)
+		for err == nil && len(messages) > 0 {
+			if messages[0].Pending <= s.Overload {
+				err = s.queue.WaitForRoom(ctx)
+			}
+			if err = errors.Join(err, ctx.Err()); err == nil {
+				messages = s.fill(messages)
+				err = s.answer(finishing)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		s.report("serving", nil)
+	}
+}
+
+// withGrace returns a context that ends drainTime after ctx does.
+func withGrace(ctx context.Context) (context.Context, func()) {
+	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		sleep(late, drainTime)
+		cancel()
+	})
+	return late, func() { stop(); cancel() }
+}
+
+// fill starts a batch with the first of the messages, and returns the rest.
+func (s *answerer) fill(messages []*ingest.Message) []*ingest.Message {
+	clear(s.records)
+	clear(s.out)
+	s.ends, s.records, s.out, s.dead = s.ends[:0], s.records[:0], s.out[:0], 0
+	n, room := 0, min(batchRecords, max(1, s.Lead-s.queue.Weight()))
+	if messages[0].Pending > s.Overload {
+		room = batchRecords
+	}
+	for size := 0; n < len(messages) && len(s.records) < room && size < batchBytes; n++ {
+		m := messages[n]
+		for _, record := range s.parser.parse(m) {
+			if record.Err == nil {
+				s.records = append(s.records, record)
+			} else if m.Sequence > s.source.Answered {
+				s.out, s.dead = append(s.out, s.deadLetter(m, &record)), s.dead+1
+			}
+		}
+		s.ends, size = append(s.ends, len(s.records)), size+len(m.Data)
+	}
+	s.messages = messages[:n]
+	return messages[n:]
+}
+
+func (f *feed) deadLetter(m *ingest.Message, r *ingest.Record) *nats.Msg {
+	return ingest.NewMessage(f.Subjects.Dead, fmt.Sprint(f.Name, "/", m.Cursor, "/dead/", r.Line), ingest.DeadLetter(m, r, f.conn.MaxBody()))
+}
+
+// answer deals with the batch. After a restart some messages have been answered and are read for the learner alone,
+// or have been learned and need only an answer.
+func (s *answerer) answer(ctx context.Context) error {
+	model := s.model.Load()
+	predictions := model.Predict(textsOf(s.records))
+	s.each(func(m *ingest.Message, from, to int) {
+		if m.Sequence > s.source.Answered && from < to {
+			s.addResults(model, m, s.records[from:to], predictions[from:to])
+		}
+	})
+	if err := s.conn.Store(ctx, s.out...); err != nil {
+		return err
+	}
+	last := s.messages[len(s.messages)-1]
+	ackErr := last.Ack()
+
+	now, ids := time.Now(), make([]uint64, len(s.records))
+	skip := s.Frozen || last.Pending > s.Overload && s.queue.Full()
+	s.metrics.dead.Add(float64(s.dead))
+	s.each(func(m *ingest.Message, from, to int) {
+		if m.Sequence > s.source.Answered {
+			s.metrics.count(model, predictions[from:to])
+			s.metrics.streamLatency.Observe(max(0, now.Sub(time.Unix(0, m.Time)).Seconds()))
+		}
+		if m.Sequence < s.source.Unlearned {
+			return
+		}
+		for i := from; i < to; i++ {
+			ids[i] = text.Key(s.records[i].ID)
+		}
+		if s.handed = m.Cursor; !skip {
+			s.queue.Put(served{m.Cursor, m.Size(), ids[from:to], predictions[from:to]}, max(to-from, len(m.Data)/leadBytes))
+			return
+		}
+		s.queue.Put(served{m.Cursor, m.Size(), ids[from:to], nil}, 0)
+		s.metrics.skipped.Add(float64(to - from))
+	})
+	return ackErr
+}
+
+func (s *answerer) each(do func(m *ingest.Message, from, to int)) {
+	from := 0
+	for i, m := range s.messages {
+		do(m, from, s.ends[i])
+		from = s.ends[i]
+	}
+}
+
+// addResults makes one message of a message's results. With a subject per label each record gets its own, and results
+// that exceed the server's limit are split. A message's id then names its records, since a repeat after a crash may come
+// from another snapshot and be divided differently, and JetStream must not take it for what it already has.
+func (s *answerer) addResults(model *model, m *ingest.Message, records []ingest.Record, predictions []learn.Prediction) {
+	id, perLabel, limit := s.Name+"/"+m.String(), strings.Contains(s.Output.Subject, config.LabelToken), s.conn.MaxBody()
+	body, from := make([]byte, 0, min(limit, len(records)*(128+24*len(model.Labels)))), 0
+	send := func(to, size int) {
+		part := id
+		if to-from < len(records) {
+			part += "/" + strconv.Itoa(from) + "-" + strconv.Itoa(to)
+		}
+		if size > 0 {
+			s.out = append(s.out, ingest.NewMessage(model.subjects[predictions[from].Class+1], part, body[:size:size]))
+		}
+		body, from = body[size:], to
+	}
+	for i := range records {
+		before := len(body)
+		if body = appendResults(body, model.encoder, records[i:i+1], predictions[i:i+1]); len(body)-before > limit {
+			big := ingest.Record{Line: records[i].Line, Raw: string(m.Data), Err: errors.New("the result exceeds the server's limit on a message")}
+			body, s.out, s.dead = body[:before], append(s.out, s.deadLetter(m, &big)), s.dead+1
+		}
+		if len(body) > limit {
+			send(i, before)
+		}
+		if perLabel || i == len(records)-1 {
+			send(i+1, len(body))
+		}
+	}
+}
+
+// shapeHeader marks a message that `labeltide send` wrote, in the default shape whatever the feed's is.
+const shapeHeader = "Labeltide-Shape"
+
+type messageParser struct {
+	own, standard *ingest.Parser
+	idHeader      string
+}
+
+func newMessageParser(input *config.Input) *messageParser {
+	return &messageParser{
+		own: ingest.NewParser(input.Shape, input.Format), idHeader: input.IDHeader,
+		standard: ingest.NewParser(ingest.DefaultShape(), ingest.FormatAuto),
+	}
+}
+
+func (p *messageParser) parse(m *ingest.Message) []ingest.Record {
+	id, parser := strconv.FormatUint(m.Sequence, 10), p.own
+	for name, values := range m.Header {
+		if name == shapeHeader {
+			parser = p.standard
+		} else if strings.EqualFold(name, p.idHeader) && len(values) > 0 && values[0] != "" {
+			id = values[0]
+		}
+	}
+	return parser.Parse(m.Data, id)
+}
+
+// classify answers a request. Nothing is stored or learned.
+func (f *feed) classify(header nats.Header, data []byte) ([]byte, error) {
+	began, model := time.Now(), f.model.Load()
+	records := newMessageParser(&f.Input).parse(&ingest.Message{Cursor: ingest.Cursor{Sequence: 1}, Header: header, Data: data})
+	if !slices.ContainsFunc(records, func(r ingest.Record) bool { return r.Err == nil }) {
+		return nil, fmt.Errorf("line %d: %w", records[0].Line, records[0].Err)
+	}
+	reply := appendResults(nil, model.encoder, records, model.Predict(textsOf(records)))
+	f.metrics.requests.Add(float64(len(records)))
+	f.metrics.requestLatency.Observe(time.Since(began).Seconds())
+	return reply, nil
+}

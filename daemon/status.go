@@ -1,0 +1,88 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Status is what GET /v1/status returns.
+type Status struct {
+	Version string       `json:"version"`
+	Device  string       `json:"device"`
+	Started time.Time    `json:"started"`
+	Feeds   []FeedStatus `json:"feeds"`
+}
+
+// FeedStatus is one feed's part of it.
+type FeedStatus struct {
+	Name     string   `json:"name"`
+	Method   string   `json:"method"`
+	Frozen   bool     `json:"frozen"`
+	Labels   []string `json:"labels"`
+	Stream   string   `json:"stream"`
+	Input    []string `json:"input"`
+	Output   string   `json:"output"`
+	Problems []string `json:"problems"`
+
+	Backlog    *uint64   `json:"backlog"`     // messages without a result; null while NATS does not answer
+	LearnerLag int       `json:"learner_lag"` // records with a result that the learner has yet to take
+	Learned    uint64    `json:"learned"`     // records, ever
+	TrueLabels uint64    `json:"true_labels"` // ever
+	Snapshot   uint64    `json:"snapshot"`
+	Vocabulary int       `json:"vocabulary"`
+	Checkpoint time.Time `json:"checkpoint,omitzero"`
+}
+
+func (d *daemon) status(ctx context.Context) Status {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	status := Status{Version: Version, Device: d.device.Name(), Started: d.began}
+	for _, f := range d.feeds {
+		status.Feeds = append(status.Feeds, f.status(ctx))
+	}
+	return status
+}
+
+func (f *feed) status(ctx context.Context) FeedStatus {
+	s := FeedStatus{Name: f.Name, Method: f.Method, Frozen: f.Frozen, Output: f.Output.Subject, Problems: f.listProblems()}
+	if streams := f.streams.Load(); streams != nil {
+		s.Stream, s.Input = streams.input.Name, streams.input.Subjects()
+		if backlog, err := streams.input.Backlog(ctx, f.consumer()); err == nil {
+			s.Backlog = &backlog
+		}
+	}
+	model := f.model.Load()
+	s.LearnerLag, s.Labels, s.Snapshot, s.Vocabulary = f.queue.Weight(), model.Labels, model.ID, model.Stats.Vocabulary
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s.Learned, s.TrueLabels, s.Checkpoint = f.progress.Records, f.progress.TrueLabels, f.saved
+	return s
+}
+
+func (f *feed) listProblems() []string {
+	problems := []string{}
+	if f.streams.Load() != nil {
+		if !f.conn.IsConnected() {
+			problems = append(problems, "NATS is away")
+		} else if err := f.conn.Denied(time.Now().Add(-time.Minute)); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, activity := range sortedKeys(f.problems) {
+		problems = append(problems, activity+": "+f.problems[activity])
+	}
+	return problems
+}
+
+// problems is nil when the daemon is ready.
+func (d *daemon) problems() (problems []string) {
+	for _, f := range d.feeds {
+		for _, problem := range f.listProblems() {
+			problems = append(problems, fmt.Sprintf("feed %s: %s", f.Name, problem))
+		}
+	}
+	return problems
+}

@@ -1,0 +1,83 @@
+package daemon
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"labeltide/state"
+)
+
+const tokenFile, addressFile = "token", "addresses.json"
+
+// Token returns $LABELTIDE_TOKEN, or else the token in a state folder, which it makes the first time.
+func Token(dir string) (string, error) {
+	token, err := findToken(dir)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return token, err
+	}
+	if err := state.MakeDir(dir); err != nil {
+		return "", err
+	}
+	draft, err := os.CreateTemp(dir, tokenFile)
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(rand.Text() + "\n")
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return "", err
+	}
+	// A link, unlike a rename, leaves alone a token that another process has just made.
+	if err := os.Link(draft.Name(), filepath.Join(dir, tokenFile)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return findToken(dir)
+}
+
+func findToken(dir string) (string, error) {
+	if token := strings.TrimSpace(os.Getenv("LABELTIDE_TOKEN")); token != "" {
+		return token, nil
+	}
+	path := filepath.Join(dir, tokenFile)
+	data, err := os.ReadFile(path)
+	token := strings.TrimSpace(string(data))
+	if err == nil && token == "" {
+		err = fmt.Errorf("%s is empty: delete it to get a new token", path)
+	}
+	return token, err
+}
+
+// Addresses is where a running daemon listens. It keeps them in its state folder, for the subcommands.
+type Addresses struct {
+	HTTP string `json:"http"`
+	NATS string `json:"nats,omitempty"` // of the embedded server
+}
+
+func (a Addresses) write(dir string) error {
+	data, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(dir, addressFile), data, 0o600)
+}
+
+func (Addresses) remove(dir string) { _ = os.Remove(filepath.Join(dir, addressFile)) }
+
+// ReadAddresses returns those of the daemon that runs on a state folder.
+func ReadAddresses(dir string) (a Addresses, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, addressFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return a, fmt.Errorf("no daemon is running on the state folder %s: start `labeltide serve`, or name its folder with --state", dir)
+	} else if err != nil {
+		return a, err
+	}
+	return a, json.Unmarshal(data, &a)
+}

@@ -1,0 +1,217 @@
+package ingest
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxRecordBytes is the longest line or row of a file.
+const MaxRecordBytes = 16 << 20
+
+var errTooLong = fmt.Errorf("a record is longer than %d MiB", MaxRecordBytes>>20)
+
+// FileOptions say how to read a file.
+type FileOptions struct {
+	Shape  Shape
+	Format string // by default from the file's name, or else its first line
+	ByID   bool   // a record may have an id in place of a text
+}
+
+// A file yields records as it reads. One that cannot be read has its Err set; an error ends the file.
+type file struct {
+	in      *bufio.Reader
+	meter   *meter
+	decoder *decoder
+	line    int // the last one read
+	yield   func(Record) error
+}
+
+// ReadFile calls use with the records of a JSON Lines, JSON, CSV or plain text file, which may be compressed. It reads
+// ahead on another goroutine, and hands over whatever has arrived, so a slow pipe is served line by line.
+// Blank lines and rows are skipped.
+func ReadFile(ctx context.Context, name string, r io.Reader, options FileOptions, use func([]Record) error) error {
+	const aheadBytes, recordBytes = 4 << 20, 512 // the second is what a record takes in memory, text aside
+	queue := NewQueue[Record](aheadBytes)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		f := &file{decoder: newDecoder(options.Shape, options.ByID), yield: func(r Record) error {
+			queue.Put(r, recordBytes+len(r.Text)+len(r.Raw)+len(r.Fields))
+			return errors.Join(queue.WaitForRoom(ctx), ctx.Err())
+		}}
+		err := f.read(name, r, options.Format)
+		if !errors.Is(err, io.EOF) {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		stop(err)
+	}()
+	for {
+		records, err := queue.Next(ctx)
+		if err == nil {
+			err = use(records)
+		} else if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// read returns io.EOF at a proper end.
+func (f *file) read(name string, r io.Reader, format string) error {
+	raw := bufio.NewReaderSize(r, 64<<10)
+	switch magic, _ := raw.Peek(2); string(magic) {
+	case "\x1f\x8b":
+		unzipped, err := gzip.NewReader(raw)
+		if err != nil {
+			return err
+		}
+		r = unzipped
+	case "\x28\xb5":
+		unzipped, err := zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(256<<20))
+		if err != nil {
+			return err
+		}
+		defer unzipped.Close()
+		r = unzipped
+	default:
+		r = raw
+	}
+	f.meter = &meter{Reader: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
+	f.in = bufio.NewReaderSize(f.meter, 64<<10)
+
+	head, err := f.peekLines(1)
+	if err != nil {
+		return err
+	}
+	if strings.TrimSpace(head) == "[" {
+		head, _ = f.peekLines(2)
+	}
+	if strings.Contains(head, "\x00") {
+		return errors.New("not a text file: save it as CSV or JSON Lines, in UTF-8")
+	}
+	switch format = f.formatOf(name, format, head); {
+	case format == FormatCSV:
+		return f.readTable()
+	case format == FormatJSON && (startsArray.MatchString(head) || strings.TrimSpace(head) == "{"):
+		return f.readValues(startsArray.MatchString(head))
+	default:
+		return f.readLines(format == FormatJSON)
+	}
+}
+
+func (f *file) formatOf(name, format, head string) string {
+	if format != "" && format != FormatAuto {
+		return format
+	}
+	name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
+	switch extension := filepath.Ext(name); {
+	case extension == ".csv" || extension == ".tsv":
+		return FormatCSV
+	case extension == ".json" || extension == ".jsonl" || extension == ".ndjson" || looksLikeJSON(head):
+		return FormatJSON
+	case len(f.findHeader(head).names) > 1:
+		return FormatCSV
+	}
+	return FormatText
+}
+
+// peekLines returns the file up to the end of its first n lines that are not blank, or as much as the buffer holds.
+func (f *file) peekLines(n int) (string, error) {
+	for {
+		_, err := f.in.Peek(f.in.Buffered() + 1)
+		head, _ := f.in.Peek(f.in.Buffered())
+		end, missing := 0, n
+		for line := range bytes.Lines(head) {
+			if end += len(line); len(bytes.TrimSpace(line)) > 0 && line[len(line)-1] == '\n' {
+				if missing--; missing == 0 {
+					return string(head[:end]), nil
+				}
+			}
+		}
+		if errors.Is(err, bufio.ErrBufferFull) || errors.Is(err, io.EOF) && len(bytes.TrimSpace(head)) > 0 {
+			return string(head), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+}
+
+func (f *file) readLines(isJSON bool) error {
+	for {
+		f.meter.read = 0
+		line, err := f.in.ReadString('\n')
+		if f.line++; err != nil && !errors.Is(err, io.EOF) {
+			return fmt.Errorf("line %d: %w", f.line, err)
+		}
+		if line = strings.TrimSpace(line); line != "" {
+			record := Record{Line: f.line, Text: line, HasText: true}
+			if isJSON {
+				record = f.decoder.object(line, f.line)
+			}
+			if err := f.yield(record); err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// readValues reads objects that span lines, alone or in an array. Their Line is their number.
+func (f *file) readValues(inArray bool) error {
+	values := json.NewDecoder(f.in)
+	if inArray {
+		if _, err := values.Token(); err != nil {
+			return err
+		}
+	}
+	for ; values.More(); f.meter.read = 0 {
+		var raw json.RawMessage
+		f.line++
+		if err := values.Decode(&raw); err != nil {
+			return fmt.Errorf("record %d: invalid JSON: %v", f.line, err) //nolint:errorlint // an EOF here is no proper end
+		}
+		if err := f.yield(f.decoder.object(string(raw), f.line)); err != nil {
+			return err
+		}
+	}
+	if inArray {
+		if _, err := values.Token(); err != nil {
+			return fmt.Errorf("the array is not closed after record %d", f.line)
+		}
+	}
+	if _, err := values.Token(); err != nil {
+		return err
+	}
+	return fmt.Errorf("invalid JSON after record %d", f.line)
+}
+
+// A meter stops a record that never ends, such as one with an unclosed quote, from filling memory.
+type meter struct {
+	io.Reader
+	read int // since the record began
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	if m.read > MaxRecordBytes {
+		return 0, errTooLong
+	}
+	n, err := m.Reader.Read(p)
+	m.read += n
+	return n, err
+}

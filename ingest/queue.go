@@ -1,0 +1,94 @@
+package ingest
+
+import (
+	"context"
+	"sync"
+)
+
+// A Queue carries items from one goroutine to another, which takes them in batches. It is bounded by their weight,
+// and an item weighs on it until the taker is done with it.
+type Queue[T any] struct {
+	limit          int
+	mu             sync.Mutex
+	items          []T
+	waiting, taken int // weights
+	filled, eased  chan struct{}
+}
+
+// NewQueue returns a queue that is full at a weight of limit.
+func NewQueue[T any](limit int) *Queue[T] {
+	return &Queue[T]{limit: limit, filled: make(chan struct{}, 1), eased: make(chan struct{}, 1)}
+}
+
+// Weight is that of the items that wait or are being worked on.
+func (q *Queue[T]) Weight() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.waiting + q.taken
+}
+
+// Full reports whether WaitForRoom would wait.
+func (q *Queue[T]) Full() bool { return q.Weight() >= q.limit }
+
+// WaitForRoom returns when the queue is not full.
+func (q *Queue[T]) WaitForRoom(ctx context.Context) error {
+	for q.Full() {
+		select {
+		case <-q.eased:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// Put adds an item, however full the queue is.
+func (q *Queue[T]) Put(item T, weight int) {
+	q.mu.Lock()
+	q.items, q.waiting = append(q.items, item), q.waiting+weight
+	q.mu.Unlock()
+	signal(q.filled)
+}
+
+// Filled is signalled after a Put.
+func (q *Queue[T]) Filled() <-chan struct{} { return q.filled }
+
+// Take returns all the items that wait, and counts those that it returned before as done.
+func (q *Queue[T]) Take() (items []T) {
+	q.mu.Lock()
+	items, q.items, q.taken, q.waiting = q.items, nil, q.waiting, 0
+	q.mu.Unlock()
+	signal(q.eased)
+	return items
+}
+
+// Done takes the weight of the items that Take returned off the queue.
+func (q *Queue[T]) Done() {
+	q.mu.Lock()
+	q.taken = 0
+	q.mu.Unlock()
+	signal(q.eased)
+}
+
+// Next is like Take, but waits for an item. It fails only when the queue is empty.
+func (q *Queue[T]) Next(ctx context.Context) ([]T, error) {
+	for {
+		ended := ctx.Err() != nil
+		if items := q.Take(); len(items) > 0 {
+			return items, nil
+		} else if ended {
+			return nil, context.Cause(ctx)
+		}
+		select {
+		case <-q.filled:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

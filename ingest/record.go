@@ -1,0 +1,202 @@
+// Package ingest moves records in and results out: through JetStream, the embedded NATS server, and files.
+// It knows nothing of models.
+package ingest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// A Record is one text, or one true label, as it came in.
+type Record struct {
+	ID, Text, Label, Target, Time, Domain string
+	// HasText tells an empty text from none, which a label by id may have.
+	HasText bool
+	// Fields holds the members of a JSON object: what is passed through to the result.
+	Fields []byte
+
+	Line int    // in its file or message, from 1
+	Err  error  // why it could not be read
+	Raw  string // what could not be read
+}
+
+// A Shape says where a record's parts are. A name matches in any letter case, and a dot steps into an object or array.
+type Shape struct {
+	Text   []string `toml:"text"` // joined in this order; a record needs one of them
+	HTML   []string `toml:"html"` // those of Text that hold HTML
+	ID     string   `toml:"id"`
+	Target string   `toml:"target"`
+	Keep   []string `toml:"keep"` // passed through to the result
+
+	Label, Time, Domain string `toml:"-"`
+}
+
+// DefaultShape is {"id", "text", "label", "time", "target", "domain"}.
+func DefaultShape() Shape {
+	return Shape{Text: []string{"text"}, ID: "id", Label: "label", Time: "time", Target: "target", Domain: "domain"}
+}
+
+// A decoder turns values into records. It serves JSON objects and rows of a table alike.
+type decoder struct {
+	names  []string // the five single fields, then Text, then Keep
+	html   []bool   // by Text
+	values []gjson.Result
+	byID   bool // a record may have an id in place of a text
+}
+
+const singleFields = 5
+
+func newDecoder(shape Shape, byID bool) *decoder {
+	d := &decoder{names: []string{shape.ID, shape.Label, shape.Target, shape.Time, shape.Domain}, byID: byID}
+	d.names = append(append(d.names, shape.Text...), shape.Keep...)
+	for _, name := range shape.Text {
+		isHTML := false
+		for _, html := range shape.HTML {
+			isHTML = isHTML || html == name
+		}
+		d.html = append(d.html, isHTML)
+	}
+	d.values = make([]gjson.Result, len(d.names))
+	return d
+}
+
+func (d *decoder) textNames() []string { return d.names[singleFields:][:len(d.html)] }
+
+// object reads one JSON object.
+func (d *decoder) object(raw string, line int) Record {
+	if err := checkJSON(raw); err != nil {
+		return Record{Line: line, Err: err, Raw: raw}
+	}
+	object := gjson.Parse(raw)
+	if !object.IsObject() {
+		return Record{Line: line, Err: errors.New("not a JSON object"), Raw: raw}
+	}
+	clear(d.values)
+	object.ForEach(func(key, value gjson.Result) bool {
+		for i, name := range d.names {
+			if len(name) >= len(key.Str) {
+				follow(&d.values[i], name, key.Str, &value)
+			}
+		}
+		return true
+	})
+	record := d.record(line)
+	if record.Err != nil {
+		record.Raw = raw
+	}
+	return record
+}
+
+// follow sets found if a member lies on the path. An exact match of the name wins over another letter case.
+func follow(found *gjson.Result, path, key string, value *gjson.Result) {
+	head, rest := path[:len(key)], path[len(key):]
+	if rest != "" && rest[0] != '.' || path == "" || head != key && (found.Exists() || !strings.EqualFold(head, key)) {
+		return
+	}
+	if rest == "" {
+		*found = *value
+		return
+	}
+	var inner gjson.Result
+	if value.IsObject() || value.IsArray() {
+		value.ForEach(func(key, value gjson.Result) bool {
+			if name := key.String(); len(name) < len(rest) {
+				follow(&inner, rest[1:], name, &value)
+			}
+			return true
+		})
+	}
+	if inner.Exists() {
+		*found = inner
+	}
+}
+
+// checkJSON uses gjson's quick check where that cannot recurse deeply. The standard library refuses more than
+// 10,000 levels, and says what is wrong.
+func checkJSON(raw string) error {
+	const shallow = 1000
+	if (len(raw) < shallow || strings.Count(raw, "{")+strings.Count(raw, "[") < shallow) && gjson.Valid(raw) {
+		return nil
+	}
+	if err := json.Unmarshal([]byte(raw), new(json.RawMessage)); err != nil {
+		return fmt.Errorf("invalid JSON: %w", err)
+	}
+	return nil
+}
+
+// record assembles the values.
+func (d *decoder) record(line int) Record {
+	r := Record{Line: line}
+	for i, field := range [singleFields]*string{&r.ID, &r.Label, &r.Target, &r.Time, &r.Domain} {
+		if value := &d.values[i]; value.Exists() {
+			*field = strings.TrimSpace(scalar(value))
+		}
+	}
+	for i, name := range d.textNames() {
+		value := &d.values[singleFields+i]
+		if !value.Exists() {
+			continue
+		}
+		part, ok := textOf(value)
+		if !ok {
+			r.Err = fmt.Errorf("%q holds an object where text is expected: name the field inside it", name)
+		}
+		if d.html[i] {
+			part = htmlText(part)
+		}
+		if r.HasText = true; r.Text != "" && part != "" {
+			r.Text += "\n"
+		}
+		r.Text += part
+	}
+	if !r.HasText && (!d.byID || r.ID == "") {
+		r.Err = fmt.Errorf("no %s field", quoted(d.textNames()))
+	}
+	for i := singleFields + len(d.html); i < len(d.names); i++ {
+		if value := &d.values[i]; value.Exists() {
+			r.Fields = append(AppendString(appendComma(r.Fields), d.names[i]), ':')
+			if value.Type == gjson.String {
+				r.Fields = AppendString(r.Fields, value.Str)
+			} else { // on one line
+				r.Fields = append(r.Fields, strings.ToValidUTF8(value.Get("@ugly").Raw, "\ufffd")...)
+			}
+		}
+	}
+	return r
+}
+
+// scalar keeps a number as it was written, so that a long id loses no digit.
+func scalar(value *gjson.Result) string {
+	if value.Type == gjson.String || value.Type == gjson.Null {
+		return value.Str
+	}
+	return value.Raw
+}
+
+// textOf accepts a scalar, or an array of them as paragraphs.
+func textOf(value *gjson.Result) (text string, ok bool) {
+	if value.Type != gjson.JSON {
+		return scalar(value), true
+	}
+	var parts []string
+	for _, item := range value.Array() {
+		if item.Type == gjson.JSON {
+			return "", false
+		}
+		parts = append(parts, scalar(&item))
+	}
+	return strings.Join(parts, "\n"), true
+}
+
+func quoted(names []string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = strconv.Quote(name)
+	}
+	return strings.Join(parts, " or ")
+}

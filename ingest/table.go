@@ -1,0 +1,156 @@
+package ingest
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// titleLines is how far down a table's header may stand.
+const titleLines = 20
+
+type header struct {
+	separator rune
+	names     []string
+	line      int // from 1
+	offset    int // of its start, in bytes
+}
+
+func column(names []string, name string) int {
+	if i := slices.Index(names, name); i >= 0 && name != "" {
+		return i
+	}
+	return slices.IndexFunc(names, func(n string) bool { return name != "" && strings.EqualFold(strings.TrimSpace(n), name) })
+}
+
+// findHeader looks for the first line that, under some separator, has the text's column.
+func (f *file) findHeader(head string) (h header) {
+	wanted := f.decoder.textNames()
+	if f.decoder.byID {
+		wanted = append(slices.Clone(wanted), f.decoder.names[0])
+	}
+	for line := range strings.Lines(head) {
+		h.line++
+		for _, separator := range ",;\t|" {
+			names, _ := newTable(strings.NewReader(line), separator).Read()
+			if len(names) > len(h.names) && slices.ContainsFunc(wanted, func(w string) bool { return column(names, w) >= 0 }) {
+				h.separator, h.names = separator, names
+			}
+		}
+		if h.names != nil {
+			break
+		}
+		h.offset += len(line)
+	}
+	return h
+}
+
+func newTable(r io.Reader, separator rune) *csv.Reader {
+	table := csv.NewReader(r)
+	table.Comma, table.FieldsPerRecord, table.TrimLeadingSpace = separator, -1, separator != '\t'
+	return table
+}
+
+func (f *file) readTable() error {
+	var h header
+	var head string
+	for n := 1; h.names == nil; n++ {
+		var err error
+		if head, err = f.peekLines(n); err != nil {
+			return err
+		}
+		if h = f.findHeader(head); h.names == nil && n == titleLines {
+			first, _, _ := strings.Cut(strings.TrimSpace(head), "\n")
+			return fmt.Errorf("no %s column in the first %d lines, which start with %.80q: name the column with --text-field",
+				quoted(f.decoder.textNames()), titleLines, first)
+		}
+	}
+	if _, err := f.in.Discard(h.offset); err != nil {
+		return err
+	}
+	columns := make([]int, len(f.decoder.names))
+	for i, name := range f.decoder.names {
+		columns[i] = column(h.names, name)
+		if at := columns[i]; at >= 0 && slices.Contains(h.names[at+1:], h.names[at]) {
+			return fmt.Errorf("line %d: two columns are named %q", h.line, name)
+		}
+	}
+
+	rows := &rows{file: f, separator: h.separator}
+	for f.line = h.line - 1; ; {
+		cells, line, err := rows.next()
+		if err != nil {
+			return err
+		}
+		for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" && len(cells) != len(h.names) {
+			cells = cells[:len(cells)-1]
+		}
+		if slices.Equal(cells, h.names) || !slices.ContainsFunc(cells, func(c string) bool { return strings.TrimSpace(c) != "" }) {
+			continue
+		}
+		if err := f.yield(f.row(cells, columns, len(h.names), line)); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *file) row(cells []string, columns []int, width, line int) Record {
+	if len(cells) > width {
+		return Record{Line: line, Err: fmt.Errorf(
+			"%d cells under a header of %d: put quotes around a text that contains the separator", len(cells), width)}
+	}
+	for i, at := range columns {
+		f.decoder.values[i] = gjson.Result{}
+		if at >= 0 && at < len(cells) {
+			f.decoder.values[i] = gjson.Result{Type: gjson.String, Str: cells[at]}
+		}
+	}
+	record := f.decoder.record(line)
+	if f.decoder.byID && record.Text == "" && record.ID != "" {
+		record.HasText = false
+	}
+	return record
+}
+
+// rows reads a table strictly, except that a quote inside a line is text, as in files that were typed or are separated
+// by tabs. The csv package's own lenient mode would let a stray quote swallow the rows after it in silence.
+type rows struct {
+	*file
+	separator rune
+}
+
+func (r *rows) next() (cells []string, line int, err error) {
+	r.meter.read, line = 0, r.line+1
+	var row strings.Builder
+	for quotes := 0; ; {
+		text, err := r.in.ReadString('\n')
+		if r.line++; errors.Is(err, io.EOF) && text == "" && row.Len() == 0 {
+			return nil, 0, err
+		} else if err != nil && (text == "" || !errors.Is(err, io.EOF)) {
+			return nil, 0, fmt.Errorf("line %d: the row does not end, perhaps for want of a closing quote: %v", line, err) //nolint:errorlint // no proper end
+		}
+		if quotes += strings.Count(text, `"`); quotes == 0 {
+			return strings.Split(strings.TrimRight(text, "\r\n"), string(r.separator)), line, nil
+		}
+		if row.WriteString(text); quotes%2 == 1 && r.line > line {
+			continue
+		}
+		cells, err = newTable(strings.NewReader(row.String()), r.separator).Read()
+		if err == nil {
+			return cells, line, nil
+		} else if r.line > line {
+			return nil, 0, fmt.Errorf("line %d: a quote opens here and is not closed properly", line)
+		}
+		if _, err := newTable(strings.NewReader(text+`"`), r.separator).Read(); err != nil { // no cell is left open
+			lenient := newTable(strings.NewReader(strings.TrimRight(text, "\r\n")), r.separator)
+			lenient.LazyQuotes = true
+			cells, err = lenient.Read()
+			return cells, line, err
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package learn
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// Limits of a label set.
+const MaxLabels, MaxLabelBytes = 1000, 200
+
+// A LabelSet numbers labels as classes. Another letter case of a label is the same label.
+type LabelSet struct {
+	Names   []string // by class
+	classes map[string]int
+}
+
+// Fold returns the form in which two spellings of a label are equal.
+func Fold(label string) string { return norm.NFC.String(cases.Fold().String(strings.TrimSpace(label))) }
+
+// CheckLabel says why a string cannot be a label.
+func CheckLabel(label string) error {
+	switch {
+	case strings.TrimSpace(label) == "":
+		return errors.New("a label is empty")
+	case len(label) > MaxLabelBytes:
+		return fmt.Errorf("the label %.40q… is longer than %d bytes", label, MaxLabelBytes)
+	case !utf8.ValidString(label):
+		return fmt.Errorf("the label %q is not UTF-8", label)
+	}
+	return nil
+}
+
+// NewLabelSet returns the set of some labels, which may repeat. Their order does not matter, except that the first
+// spelling of each stays.
+func NewLabelSet(labels []string) (*LabelSet, error) {
+	s := &LabelSet{classes: map[string]int{}}
+	for _, label := range labels {
+		if err := CheckLabel(label); err != nil {
+			return nil, err
+		}
+		if _, known := s.Class(label); !known {
+			s.Names, s.classes[Fold(label)] = append(s.Names, strings.TrimSpace(label)), 0
+		}
+	}
+	if len(s.Names) < 2 || len(s.Names) > MaxLabels {
+		return nil, fmt.Errorf("a label set has from 2 to %d labels, and this one has %d", MaxLabels, len(s.Names))
+	}
+	slices.SortFunc(s.Names, func(a, b string) int { return strings.Compare(Fold(a), Fold(b)) })
+	for class, name := range s.Names {
+		s.classes[Fold(name)] = class
+	}
+	return s, nil
+}
+
+// Class returns a label's class.
+func (s *LabelSet) Class(label string) (class int, known bool) {
+	if class, known = s.classes[label]; !known {
+		class, known = s.classes[Fold(label)]
+	}
+	return class, known
+}
