@@ -6,20 +6,25 @@ import (
 	"labeltide/learn/word2vec"
 )
 
-// A class's logit is cosineWeight times its cosine, plus matchWeight for each of its words in the text. Matches settle
-// close calls, and are all there is before the vectors have seen any text.
-const cosineWeight, matchWeight = 4, 0.6
+// A class's logit is a multiple of its cosine, plus a weight for each of its words in the text. Matches are all that
+// young vectors have, since their cosines are noise. As the vectors mature, matches come to settle only close calls.
+const (
+	cosineWeight                  = 4
+	youngMatchWeight, matchWeight = 1.2, 0.6
+	halfMature                    = 100_000 // words read
+)
 
 // A Classifier is an immutable view of a lexicon through one set of vectors.
 type Classifier struct {
 	vectors   *word2vec.Vectors
 	centroids []float32 // (classes, Dim)
 	matches   []int16   // by word id: class+1 for a word of the lexicon, and minus that for its negation
+	maturity  float32
 }
 
 // Classifier returns the lexicon's classifier. It can match only the words that the vectors know.
 func (l *Lexicon) Classifier(vectors *word2vec.Vectors) *Classifier {
-	c := &Classifier{vectors, l.centroids(vectors, Learned), make([]int16, vectors.Len())}
+	c := &Classifier{vectors, l.centroids(vectors, Learned), make([]int16, vectors.Len()), vectors.Read / (vectors.Read + halfMature)}
 	for _, e := range l.Entries {
 		c.matches[vectors.ID(e.Word|text.Negated)] = -int16(e.Class + 1)
 	}
@@ -48,8 +53,8 @@ func (c *Classifier) Score(probs []float32, doc text.Doc, scratch []float32) {
 			matches[-match-1]--
 		}
 	}
-	word2vec.Normalise(mean, cosineWeight)
+	word2vec.Normalise(mean, cosineWeight*c.maturity)
 	kernels.Dots(probs, c.centroids, mean)
-	kernels.AddScaled(probs, matchWeight, matches)
+	kernels.AddScaled(probs, youngMatchWeight+c.maturity*(matchWeight-youngMatchWeight), matches)
 	kernels.Softmax(probs)
 }

@@ -99,10 +99,14 @@ type candidate struct {
 	text  string // where it was seen
 }
 
+func bestFirst(candidates []candidate) {
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
+}
+
 // replace makes the best candidates of each class the lexicon's words of their origin.
 func (l *Lexicon) replace(origin Origin, candidates []candidate, perClass int) {
 	l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool { return e.Origin == origin })
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
+	bestFirst(candidates)
 	taken := make([]int, l.Classes)
 	for _, c := range candidates {
 		if taken[c.Class]++; taken[c.Class] > perClass {

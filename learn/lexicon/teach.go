@@ -9,6 +9,7 @@ import (
 
 const (
 	taughtPerClass = 40
+	leastPerClass  = 10 // A class with fewer words takes the best that there are, however weak.
 	// A taught word is this many standard deviations, and this many times, more common in its class than elsewhere.
 	taughtZ, taughtLift = 2, 2.5
 )
@@ -40,10 +41,10 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 		}
 	}
 
-	sizes, n := make([]float64, l.Classes), 0
+	sizes, words, n := make([]float64, l.Classes), 0.0, 0
 	for class, doc := range all {
 		n++
-		sizes[class] += float64(len(doc))
+		sizes[class], words = sizes[class]+float64(len(doc)), words+float64(len(doc))
 		for _, token := range doc {
 			if t := byWord[token.Word()]; t != nil && t.last != n {
 				t.last = n
@@ -52,11 +53,30 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 		}
 	}
 
-	var candidates []candidate
+	var candidates, weak []candidate
+	leastZ := min(taughtZ, 0.3*math.Log(words)) // Among few words, few stand out by chance.
 	for _, t := range tallies {
-		if class, z, lift := association(t.in, sizes); z > taughtZ && lift > taughtLift {
-			t.Class, t.score = class, float32(z)
+		class, z, lift := association(t.in, sizes)
+		if t.Class, t.score = class, float32(z); z > leastZ && lift > taughtLift {
 			candidates = append(candidates, t.candidate)
+		} else if z > 0 {
+			weak = append(weak, t.candidate)
+		}
+	}
+
+	have := make([]int, l.Classes)
+	for _, c := range candidates {
+		have[c.Class]++
+	}
+	for _, e := range l.Entries {
+		if e.Origin == Seeded {
+			have[e.Class]++
+		}
+	}
+	bestFirst(weak)
+	for _, c := range weak {
+		if have[c.Class]++; have[c.Class] <= leastPerClass {
+			candidates = append(candidates, c)
 		}
 	}
 	l.replace(Taught, candidates, taughtPerClass)
