@@ -124,11 +124,14 @@ func (l *learner) loadCheckpoint() (map[string][]byte, error) {
 
 var recentDecoding, _ = cbor.DecOptions{MaxArrayElements: 1<<31 - 1}.DecMode()
 
-// checkpointIfDue also goes by size, since an input stream that is full takes nothing new until it is purged. With
-// three checkpoints and the label window behind it, what must stay is about half of the stream's limit.
+// holdsUpStreams reports whether size calls for a checkpoint, since an input stream that is full takes nothing new until
+// it is purged. With three checkpoints and the label window behind them, what must stay is under half of its limit.
+func (l *learner) holdsUpStreams() bool {
+	return l.unsavedInput > l.Input.MaxBytes.N/16 || l.unsavedLabels > labelStreamBytes/16
+}
+
 func (l *learner) checkpointIfDue(ctx context.Context) {
-	if time.Since(l.lastTry) >= l.CheckpointEvery.Duration ||
-		l.unsavedInput > l.Input.MaxBytes.N/16 || l.unsavedLabels > labelStreamBytes/16 {
+	if time.Since(l.lastTry) >= l.CheckpointEvery.Duration || l.holdsUpStreams() {
 		l.report("checkpointing", l.checkpoint(ctx))
 	}
 }

@@ -100,6 +100,9 @@ func (l *learner) learnWork(ctx context.Context) error {
 		if l.batch = append(l.batch, m.predictions...); len(l.batch) >= batchRecords {
 			l.flush()
 		}
+		if l.holdsUpStreams() {
+			l.checkpointIfDue(ctx)
+		}
 	}
 	l.work = nil
 	return nil
@@ -129,10 +132,10 @@ func (l *learner) begin(ctx context.Context) (err error) {
 	if _, err := input.Next(ctx, 1<<62); err != nil { // Labels by id need this permission.
 		return err
 	}
-	if start := l.Input.Start; l.fresh && start.New {
+	if start, isTime := l.Input.StartTime(); l.fresh && l.Input.StartsNew() {
 		l.at.Input, err = input.End(ctx)
-	} else if l.fresh && !start.From.IsZero() {
-		l.at.Input = ingest.Cursor{Time: start.From.UnixNano()}
+	} else if l.fresh && isTime {
+		l.at.Input = ingest.Cursor{Time: start.UnixNano()}
 	}
 	if err == nil {
 		err = l.findLabels(ctx)

@@ -53,9 +53,13 @@ func Connect(remote Remote, log *slog.Logger, extra ...nats.Option) (*Conn, erro
 	c := &Conn{log: log}
 	options := append(extra,
 		nats.Name("labeltide"), nats.MaxReconnects(-1), nats.ReconnectWait(500*time.Millisecond), nats.IgnoreAuthErrorAbort(),
-		nats.PingInterval(20*time.Second), nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
+		nats.PingInterval(20*time.Second), nats.ReconnectBufSize(-1),
 		nats.ErrorHandler(c.asyncError),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("NATS is away; reconnecting", "cause", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("NATS is away; reconnecting", "cause", err)
+			}
+		}),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("NATS is back") }),
 	)
 	if remote.Credentials != "" {

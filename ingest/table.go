@@ -82,7 +82,12 @@ func (f *file) readTable() error {
 	}
 
 	rows := &rows{file: f, separator: h.separator}
-	for f.line = h.line - 1; ; {
+	f.line = h.line - 1
+	names, _, err := rows.next()
+	if err != nil {
+		return err
+	}
+	for {
 		cells, line, err := rows.next()
 		if err != nil {
 			return err
@@ -90,7 +95,8 @@ func (f *file) readTable() error {
 		for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" && len(cells) != len(h.names) {
 			cells = cells[:len(cells)-1]
 		}
-		if slices.Equal(cells, h.names) || !slices.ContainsFunc(cells, func(c string) bool { return strings.TrimSpace(c) != "" }) {
+		// Files that were joined repeat their header.
+		if len(names) > 1 && slices.Equal(cells, names) || !slices.ContainsFunc(cells, func(c string) bool { return strings.TrimSpace(c) != "" }) {
 			continue
 		}
 		if err := f.yield(f.row(cells, columns, len(h.names), line)); err != nil {

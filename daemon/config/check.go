@@ -57,6 +57,7 @@ func (c *Config) Check() error {
 	check.works("device", err)
 	check.that(c.State != "", "state", "must name a folder")
 
+	check.that(c.NATS.SyncEvery.Duration >= 0, "nats.sync_every", `must be a duration such as "1s"`)
 	remote := c.NATS.Remote
 	check.that(remote.URL != "" || remote == ingest.Remote{}, "nats.url", "is needed for credentials, TLS or a domain")
 	check.that(remote.Credentials == "" || remote.NKey == "", "nats.nkey", "cannot be used with credentials")
@@ -120,15 +121,18 @@ func (f *Feed) check(check *checker) {
 	check.that(f.SentiStream.Threshold >= 0 && f.SentiStream.Threshold < 1, "sentistream.threshold", "must be from 0 to below 1")
 	check.that(f.Lead > 0, "lead", "must be at least 1")
 	check.that(f.LabelWindow >= 0, "label_window", "must not be negative")
-	check.that(f.CheckpointEvery.Duration > 0, "checkpoint_every", "must be above 0")
+	check.that(f.CheckpointEvery.Duration > 0, "checkpoint_every", `must be a duration such as "90s"`)
 
 	in := f.Input
 	for i, subject := range in.Subjects {
 		check.that(server.IsValidSubject(subject), "input.subjects", "%q is not a subject", subject)
 		check.that(!ingest.Overlap(in.Subjects[:i], subject), "input.subjects", "%s overlaps another of them", subject)
 	}
-	check.that(!in.Start.From.After(time.Now()), "input.start", "lies in the future")
-	check.that(in.MaxBytes.N >= 1<<20, "input.max_bytes", "must be at least 1MiB")
+	start, isTime := in.StartTime()
+	check.that(isTime || in.StartsNew() || in.Start == "all", "input.start", `must be "all", "new" or a time such as 2026-05-01T00:00:00Z`)
+	check.that(!start.After(time.Now()), "input.start", "lies in the future")
+	// It must have room for a message of any size beside those that checkpoints hold on to.
+	check.that(in.MaxBytes.N >= 8*ingest.MaxPayload, "input.max_bytes", `must be a size of at least "64MiB"`)
 	check.that(slices.Contains([]string{ingest.FormatAuto, ingest.FormatJSON, ingest.FormatText}, in.Format),
 		"input.format", `must be "auto", "json" or "text"`)
 	check.that(len(in.Text) > 0 && !slices.Contains(in.Text, ""), "input.text", "must name at least one field")
@@ -140,8 +144,8 @@ func (f *Feed) check(check *checker) {
 	fixed := strings.Join(tokens, ".")
 	check.that(server.IsValidPublishSubject(fixed) && !strings.ContainsAny(fixed, "{}") && !strings.HasPrefix(f.Output.Subject, "{"),
 		"output.subject", "must be a subject without wildcards, in which %s is a whole token and not the first", LabelToken)
-	check.that(f.Output.MaxAge.Duration >= time.Second, "output.max_age", "must be at least 1s")
-	check.that(f.Output.MaxBytes.N >= 1<<20, "output.max_bytes", "must be at least 1MiB")
+	check.that(f.Output.MaxAge.Duration >= time.Second, "output.max_age", `must be a duration of at least "1s", such as "168h"`)
+	check.that(f.Output.MaxBytes.N >= 1<<20, "output.max_bytes", `must be a size of at least "1MiB"`)
 	for _, s := range f.ownSubjects()[1:] {
 		check.that(server.IsValidPublishSubject(s.subject), s.key, "%q is not a subject without wildcards", s.subject)
 	}

@@ -59,7 +59,7 @@ type Feed struct {
 type Input struct {
 	Subjects []string `toml:"subjects"`
 	Stream   string   `toml:"stream"`
-	Start    Start    `toml:"start"`
+	Start    any      `toml:"start"`     // "all", "new" or a time
 	MaxBytes Bytes    `toml:"max_bytes"` // of a stream that labeltide makes
 	Format   string   `toml:"format"`
 	IDHeader string   `toml:"id_header"`
@@ -104,7 +104,7 @@ func NewFeed(name string) *Feed {
 	return &Feed{
 		Name: name, Method: method.Default, Seed: 1, SentiStream: method.SentiStreamDefaults,
 		Lead: 4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute},
-		Input:  Input{MaxBytes: Bytes{1 << 30}, Format: ingest.FormatAuto, Shape: ingest.DefaultShape()},
+		Input:  Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: ingest.FormatAuto, Shape: ingest.DefaultShape()},
 		Output: Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},
 		Subjects: Subjects{
 			Labels: "labeltide.labels." + name, Dead: "labeltide.dead." + name,
@@ -124,10 +124,11 @@ func (f *Feed) InputSubjects() []string {
 // A Duration is written like "90s" or "168h".
 type Duration struct{ time.Duration }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) (err error) {
-	if d.Duration, err = time.ParseDuration(string(text)); err != nil || d.Duration < 0 {
-		return fmt.Errorf(`%q is not a duration such as "90s" or "168h"`, text)
+// UnmarshalText leaves a bad value negative, for Check to report with its key.
+func (d *Duration) UnmarshalText(text []byte) error {
+	var err error
+	if d.Duration, err = time.ParseDuration(string(text)); err != nil {
+		d.Duration = -1
 	}
 	return nil
 }
@@ -135,31 +136,24 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 // Bytes is a size, written like "512MiB".
 type Bytes struct{ N int64 }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
+// UnmarshalText leaves a bad value zero, for Check to report with its key.
 func (b *Bytes) UnmarshalText(text []byte) error {
-	n, err := humanize.ParseBytes(string(text))
-	if b.N = int64(n); err != nil || b.N <= 0 {
-		return fmt.Errorf(`%q is not a size such as "512MiB"`, text)
-	}
+	n, _ := humanize.ParseBytes(string(text))
+	b.N = int64(n)
 	return nil
 }
 
-// Start is where a feed begins in its stream, the first time: "all", "new" or a time.
-type Start struct {
-	New  bool
-	From time.Time
-}
+// StartsNew reports whether a new feed skips what its stream already holds.
+func (in *Input) StartsNew() bool { return in.Start == "new" }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (s *Start) UnmarshalText(text []byte) (err error) {
-	if *s = (Start{New: string(text) == "new"}); s.New || string(text) == "all" {
-		return nil
+// StartTime returns the time that a new feed starts at, if it has one.
+func (in *Input) StartTime() (t time.Time, ok bool) {
+	if t, ok = in.Start.(time.Time); ok {
+		return t, true
 	}
-	if s.From, err = time.Parse(time.RFC3339, string(text)); err != nil {
-		s.From, err = time.Parse(time.DateOnly, string(text))
-	}
+	t, err := time.Parse(time.RFC3339, fmt.Sprint(in.Start))
 	if err != nil {
-		return fmt.Errorf(`%q is not "all", "new" or a time such as "2026-05-01T00:00:00Z"`, text)
+		t, err = time.Parse(time.DateOnly, fmt.Sprint(in.Start))
 	}
-	return nil
+	return t, err == nil
 }

@@ -28,6 +28,14 @@ func (b *Batch) Len() int { return max(0, len(b.texts)-1) }
 // Words is the number of words in them.
 func (b *Batch) Words() int { return len(b.words) }
 
+// Sentences returns the word ids of each sentence.
+func (b *Batch) Sentences() (sentences [][]int32) {
+	for i := 1; i < len(b.sentences); i++ {
+		sentences = append(sentences, b.words[b.sentences[i-1]:b.sentences[i]])
+	}
+	return sentences
+}
+
 // AddSentences adds a text as the word ids of its sentences, none of them empty.
 func (b *Batch) AddSentences(sentences [][]int32) {
 	for _, sentence := range sentences {

@@ -9,6 +9,15 @@ import (
 	"labeltide/kernels"
 )
 
+const (
+	// Hidden is the size that SentiStream's authors use.
+	Hidden = 32
+	// BatchSize is the number of texts in a training step.
+	BatchSize = 32
+	// CachedWords is the size of a batch for Predict whose activations fit in the second-level cache.
+	CachedWords = 400
+)
+
 // Config holds a network's sizes.
 type Config struct {
 	Input   int // width of a word vector

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	hanHidden = 32
-	hanBatch  = 32
 	// hanGain brings the elements of a unit vector near the size that the HAN's initial weights expect.
 	hanGain = 3
 
@@ -59,7 +57,7 @@ func newModules(settings Settings, device kernels.Device) *modules {
 	b := &m.buffers
 	b.Truth, b.Pseudo = newBuffer(classes, truthSize), newBuffer(classes, max(pseudoSize, 100*classes))
 	b.Random = rand.NewPCG(settings.Seed, 0)
-	m.han = han.NewTrainer(device, han.Config{Input: dim, Hidden: hanHidden, Classes: classes}, rand.New(b.Random))
+	m.han = han.NewTrainer(device, han.Config{Input: dim, Hidden: han.Hidden, Classes: classes}, rand.New(b.Random))
 	m.trainVectors(nil, 0)
 	return m
 }
@@ -149,18 +147,18 @@ func (m *modules) trainHAN(draws int, musts []lexicon.Labelled) {
 	if len(present) < 2 {
 		return
 	}
-	if len(musts) > hanBatch { // They are enough to be met by chance.
+	if len(musts) > han.BatchSize { // They are enough to be met by chance.
 		musts = nil
 	}
 	share := truthShare * min(1, float64(b.Truth.len())/truthEnough)
-	classes := make([]int32, hanBatch)
-	for ; draws > 0; draws -= hanBatch {
+	classes := make([]int32, han.BatchSize)
+	for ; draws > 0; draws -= han.BatchSize {
 		m.batch.Reset()
 		for i := range classes {
 			class := present[rng.IntN(len(present))]
 			var doc text.Doc
 			switch {
-			case len(musts) > 0 && i < hanBatch/2:
+			case len(musts) > 0 && i < han.BatchSize/2:
 				class, doc, musts = musts[0].Class, han.Excerpt(nil, musts[0].Doc), musts[1:]
 			case !b.Pseudo.has(class) || b.Truth.has(class) && rng.Float64() < share:
 				doc = b.Truth.draw(class, rng)
@@ -235,10 +233,9 @@ func (v *moduleVoters) vote(batch []learn.Prediction, first int) {
 			kernels.Softmax(batch[i].Vote(first + 1))
 		}
 	}
-	const cachedWords = 400 // their activations fit in the second-level cache
 	for v.han != nil && len(batch) > 0 {
 		w.batch.Reset()
-		for w.batch.Len() < len(batch) && w.batch.Words() < cachedWords {
+		for w.batch.Len() < len(batch) && w.batch.Words() < han.CachedWords {
 			w.excerpt = han.Excerpt(w.excerpt[:0], batch[w.batch.Len()].Doc)
 			w.batch.Add(w.excerpt, v.vectors)
 		}

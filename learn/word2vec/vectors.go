@@ -12,7 +12,7 @@ type Vectors struct {
 	index
 	Dim  int
 	Data []float32 // (words, Dim)
-	Read float32 // the words of text that they rest on
+	Read float32   // the words of text that they rest on
 }
 
 // Vectors copies the model, in the form that suits cosines. A word's vector is the sum of its two, less the mean of

@@ -1,0 +1,162 @@
+// Command bench measures labeltide beside its peers, in one run. docs/benchmarks.md has the method.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"labeltide/ingest"
+	"labeltide/kernels"
+)
+
+var (
+	binary  = flag.String("binary", "bin/labeltide", "the labeltide to measure")
+	python  = flag.String("python", ".venv/bin/python", "a Python that has bench/requirements.txt")
+	streams = flag.String("streams", "../shared/streams", "the folder of labelled streams")
+	only    = flag.String("only", "", "a pattern for the benchmarks to run")
+	bareDir = flag.String("bare", "", "be the bare NATS loop, on this state folder")
+	bareLag = flag.Duration("bare-sync", 0, "its sync interval")
+
+	background = context.Background()
+	scratch    string
+)
+
+var benchmarks = []struct {
+	name string
+	run  func()
+}{
+	{"classify", benchClassify}, {"word2vec", benchWord2vec}, {"han", benchHAN},
+	{"throughput", benchThroughput}, {"latency", benchLatency},
+}
+
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); *bareDir != "" {
+		bareLoop(*bareDir, *bareLag)
+		return
+	}
+	scratch = must(os.MkdirTemp("", "labeltide-bench-"))
+	defer os.RemoveAll(scratch)
+	fmt.Printf("%s, %d cores, %s\n\n", kernels.NewCPU(0).Name(), runtime.GOMAXPROCS(0), runtime.Version())
+	fmt.Println("| Measure | Unit | labeltide | Peer | | Ratio | Note |\n| --- | --- | ---: | --- | ---: | ---: | --- |")
+	for _, b := range benchmarks {
+		if regexp.MustCompile(*only).MatchString(b.name) {
+			b.run()
+		}
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// report prints a row for a rate.
+func report(measure, unit string, ours float64, peer string, theirs float64, note string) {
+	if peer == "" {
+		fmt.Printf("| %s | %s | %.0f | | | | %s |\n", measure, unit, ours, note)
+		return
+	}
+	fmt.Printf("| %s | %s | %.0f | %s | %.0f | %.2f× | %s |\n", measure, unit, ours, peer, theirs, ours/theirs, note)
+}
+
+// A corpus is one kind of text.
+type corpus struct {
+	name, stream string
+	rows         int
+}
+
+var tweets, reviews = corpus{"tweets", "sentiment140", 100_000}, corpus{"reviews", "imdb", 20_000}
+
+func (c corpus) read() []ingest.Record { return readStreams(c.stream)[:c.rows] }
+
+func readStreams(names ...string) (all []ingest.Record) {
+	for _, name := range names {
+		file := must(os.Open(filepath.Join(*streams, name+".jsonl.zst")))
+		check(ingest.ReadFile(background, file.Name(), file, ingest.FileOptions{Shape: ingest.DefaultShape()},
+			func(records []ingest.Record) error {
+				all = append(all, records...)
+				return nil
+			}))
+		check(file.Close())
+	}
+	return all
+}
+
+func writeScratch(name string, data []byte) string {
+	path := filepath.Join(scratch, name)
+	check(os.WriteFile(path, data, 0o600))
+	return path
+}
+
+// writeRecords writes JSON Lines of the ids and texts, and perhaps the labels.
+func writeRecords(name string, records []ingest.Record, labelled bool) string {
+	var data []byte
+	for _, r := range records {
+		bare := ingest.Record{ID: r.ID, Text: r.Text, HasText: true}
+		if labelled {
+			bare.Label = r.Label
+		}
+		data = ingest.AppendRecord(data, &bare)
+	}
+	return writeScratch(name, data)
+}
+
+// A timing is in seconds.
+type timing struct{ Wall, CPU float64 }
+
+const repeats = 3
+
+func cpuTime() float64 {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
+
+// best times the fastest of a few runs, as the peers do.
+func best(run func()) timing {
+	t := timing{Wall: 1e9, CPU: 1e9}
+	for range repeats {
+		runtime.GC()
+		began, used := time.Now(), cpuTime()
+		run()
+		t = timing{min(t.Wall, time.Since(began).Seconds()), min(t.CPU, cpuTime()-used)}
+	}
+	return t
+}
+
+func median(run func() float64) float64 {
+	values := make([]float64, repeats)
+	for i := range values {
+		values[i] = run()
+	}
+	slices.Sort(values)
+	return values[repeats/2]
+}
+
+// peer runs one of bench/peers/run.py's jobs.
+func peer(job string, input any) (t timing) {
+	cmd := exec.CommandContext(background, *python, "-B", "-m", "bench.peers.run", job, writeScratch("job.json", must(json.Marshal(input))))
+	cmd.Stderr = os.Stderr
+	check(json.Unmarshal(must(cmd.Output()), &t))
+	return t
+}
+
+func coreCounts() []int { return slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) }

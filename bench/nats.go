@@ -1,0 +1,158 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidwall/gjson"
+
+	"labeltide/daemon"
+	"labeltide/ingest"
+	"labeltide/learn/method"
+)
+
+// bare stands for the bare loop in place of a method.
+const bare = "bare loop"
+
+// A running process is the daemon or the bare loop, with its embedded server.
+type running struct {
+	jetstream.JetStream
+	cmd *exec.Cmd
+	dir string
+	api *daemon.Client // nil for the bare loop
+}
+
+func until(condition func() bool) {
+	for began := time.Now(); !condition(); time.Sleep(20 * time.Millisecond) {
+		if time.Since(began) > 10*time.Minute {
+			panic("the process under test has stalled")
+		}
+	}
+}
+
+// launch starts a process on an input stream that already holds a backlog.
+func launch(name string, syncEvery time.Duration, labelled, backlog []ingest.Record) *running {
+	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
+	s, js := embed(r.dir, time.Minute)
+	must(js.CreateStream(background, jetstream.StreamConfig{Name: inStream, Subjects: []string{inSubject}}))
+	for _, record := range backlog {
+		must(js.PublishAsync(inSubject, []byte(record.Text), jetstream.WithStallWait(time.Minute)))
+	}
+	<-js.PublishAsyncComplete()
+	js.Conn().Close()
+	s.Shutdown()
+	s.WaitForShutdown()
+
+	check(os.Setenv("LABELTIDE_TOKEN", token))
+	if r.cmd = exec.CommandContext(background, os.Args[0], "-bare", r.dir, "-bare-sync", syncEvery.String()); name != bare {
+		r.cmd = exec.CommandContext(background, *binary, "serve", "--state", r.dir, "--method", name,
+			"--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0", "--labelled", writeRecords("labelled.jsonl", labelled, true),
+			"--config", writeScratch("config.toml", fmt.Appendf(nil, "nats.sync_every = %q", syncEvery)))
+	}
+	check(r.cmd.Start())
+	var addresses daemon.Addresses
+	until(func() bool {
+		addresses, _ = daemon.ReadAddresses(r.dir)
+		return addresses.NATS != ""
+	})
+	r.JetStream = must(jetstream.New(must(nats.Connect(addresses.NATS, nats.Token(token)))))
+	if name != bare {
+		r.api = must(daemon.NewClient(r.dir, ""))
+	}
+	until(func() bool {
+		_, err := r.Consumer(background, inStream, reader)
+		return err == nil
+	})
+	return r
+}
+
+func (r *running) stop() {
+	r.Conn().Close()
+	check(r.cmd.Process.Kill())
+	_ = r.cmd.Wait()
+	check(os.RemoveAll(r.dir))
+}
+
+func syncName(syncEvery time.Duration) string {
+	if syncEvery == 0 {
+		return "every write synced"
+	}
+	return "synced every " + syncEvery.String()
+}
+
+// drain returns the messages a second, from the first result until all have one and have been learned from.
+func drain(name string, syncEvery time.Duration, labelled, backlog []ingest.Record) float64 {
+	r := launch(name, syncEvery, labelled, backlog)
+	defer r.stop()
+	out, n := must(r.Stream(background, outStream)), uint64(len(backlog))
+	until(func() bool { return must(out.Info(background)).State.Msgs == n })
+	results := out.CachedInfo().State
+	end := results.LastTime
+	if r.api != nil {
+		until(func() bool { return must(r.api.Feed(background, "")).Learned == n })
+		end = time.Now()
+	}
+	return float64(n) / end.Sub(results.FirstTime).Seconds()
+}
+
+func benchThroughput() {
+	for _, c := range []corpus{tweets, reviews} {
+		records := c.read()
+		for _, syncEvery := range []time.Duration{0, time.Second} {
+			labelled, backlog := records[:firstLabels], records[firstLabels:]
+			if syncEvery == 0 {
+				backlog = backlog[:10_000]
+			}
+			theirs := median(func() float64 { return drain(bare, syncEvery, labelled, backlog) })
+			for _, name := range method.Names() {
+				ours := median(func() float64 { return drain(name, syncEvery, labelled, backlog) })
+				report(fmt.Sprintf("JetStream, `%s`, %s", name, c.name), "messages/s", ours, bare, theirs, syncName(syncEvery))
+			}
+		}
+	}
+}
+
+// p99 publishes on a fixed schedule, whether or not results keep up, and returns milliseconds.
+func p99(name string, syncEvery time.Duration, labelled, records []ingest.Record) float64 {
+	const interval = time.Millisecond
+	r := launch(name, syncEvery, labelled, nil)
+	defer r.stop()
+	sent, took := make([]atomic.Int64, len(records)), make(chan float64, len(records))
+	began := time.Now()
+	must(r.Conn().Subscribe(outSubject, func(m *nats.Msg) {
+		took <- float64(int64(time.Since(began))-sent[gjson.GetBytes(m.Data, "id").Int()-1].Load()) / 1e6
+	}))
+	for i, record := range records {
+		time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
+		sent[i].Store(int64(time.Since(began)))
+		must(r.PublishAsync(inSubject, []byte(record.Text), jetstream.WithStallWait(time.Minute)))
+	}
+	until(func() bool { return len(took) == len(records) })
+	all := make([]float64, len(records))
+	for i := range all {
+		all[i] = <-took
+	}
+	slices.Sort(all)
+	return all[len(all)*99/100]
+}
+
+func benchLatency() {
+	for _, c := range []corpus{tweets, reviews} {
+		records := c.read()
+		labelled, texts := records[:firstLabels], records[firstLabels:][:10_000]
+		for _, syncEvery := range []time.Duration{0, time.Second} {
+			theirs := median(func() float64 { return p99(bare, syncEvery, labelled, texts) })
+			for _, name := range method.Names() {
+				ours := median(func() float64 { return p99(name, syncEvery, labelled, texts) })
+				fmt.Printf("| Publish to result at 1,000/s, `%s`, %s | p99, ms | %.1f | %s | %.1f | %+.1f ms | %s |\n",
+					name, c.name, ours, bare, theirs, ours-theirs, syncName(syncEvery))
+			}
+		}
+	}
+}

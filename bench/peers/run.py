@@ -1,0 +1,92 @@
+"""Time one peer on a job that the Go benchmark wrote, and print the best of a few runs as JSON.
+
+Reading the job and preparing batches are not timed, which favours the peer.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gensim.models
+import torch
+
+from bench.peers.han import HAN, Batch
+
+Job = dict[str, Any]
+Runs = Iterable[Callable[[], object]]  # ways to do the job; the fastest counts
+REPEATS = 3
+
+
+def word2vec(job: Job) -> Runs:
+    config = job["config"]
+    yield lambda: gensim.models.Word2Vec(
+        job["sentences"],
+        vector_size=config["Dim"],
+        window=config["Window"],
+        min_count=config["MinCount"],
+        max_final_vocab=config["MaxWords"],
+        sample=config["Sample"],
+        alpha=config["Rate"],
+        min_alpha=config["Rate"],
+        negative=job["negatives"],
+        epochs=job["passes"],
+        workers=job["cores"],
+    )
+
+
+def han_parts(job: Job) -> tuple[HAN, torch.Tensor]:
+    torch.set_num_threads(job["cores"])
+    config = job["config"]
+    return HAN(config["Input"], config["Hidden"], config["Classes"]), torch.randn(job["words"], config["Input"])
+
+
+def batches_of(job: Job, size: int) -> list[Batch]:
+    return [Batch(job["texts"][i : i + size]) for i in range(0, len(job["texts"]), size)]
+
+
+def han_inference(job: Job) -> Runs:
+    net, vectors = han_parts(job)
+
+    @torch.inference_mode()
+    def predict(batches: list[Batch]) -> None:
+        for batch in batches:
+            net(vectors, batch).softmax(1)
+
+    for size in (64, 256, 1024):
+        yield partial(predict, batches_of(job, size))
+
+
+def han_training(job: Job) -> Runs:
+    net, vectors = han_parts(job)
+    batches, classes = batches_of(job, job["batch"]), torch.arange(job["batch"]) % 2
+    optimiser = torch.optim.AdamW(net.parameters(), lr=2e-3, fused=True)
+
+    def train() -> None:
+        for batch in batches:
+            optimiser.zero_grad()
+            torch.autograd.backward(torch.nn.functional.cross_entropy(net(vectors, batch), classes))
+            optimiser.step()
+
+    yield train
+
+
+JOBS: dict[str, Callable[[Job], Runs]] = {f.__name__: f for f in (word2vec, han_inference, han_training)}
+
+
+def main(name: str, path: str) -> None:
+    walls, cpus = [], []
+    for run in JOBS[name](json.loads(Path(path).read_text())):
+        for _ in range(REPEATS):
+            wall, cpu = time.perf_counter(), time.process_time()
+            run()
+            walls.append(time.perf_counter() - wall)
+            cpus.append(time.process_time() - cpu)
+    print(json.dumps({"Wall": min(walls), "CPU": min(cpus)}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"labeltide/daemon"
+	"labeltide/ingest/natstest"
+	"labeltide/state"
+)
+
+// A process is `labeltide serve`, running for real.
+type process struct {
+	*testing.T
+	*exec.Cmd
+	state string
+}
+
+func command(t *testing.T, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], append(args, "--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0")...)
+	cmd.Env = append(os.Environ(), asCommand+"=1")
+	return cmd
+}
+
+func serve(t *testing.T, dir string, args ...string) *process {
+	t.Helper()
+	p := &process{t, command(t, append([]string{"serve", "--state", dir}, args...)...), dir}
+	p.Stderr = t.Output()
+	check(t, p.Start())
+	t.Cleanup(func() { p.Wait() })
+	natstest.Eventually(t, "the daemon is ready", func() bool {
+		s, ok := p.status()
+		return ok && len(s.Problems) == 0
+	})
+	return p
+}
+
+func (p *process) status() (daemon.FeedStatus, bool) {
+	var status daemon.Status
+	out, err := invoke(p.T, "", "status", "--json", "--state", p.state)
+	if err != nil || json.Unmarshal([]byte(out), &status) != nil {
+		return daemon.FeedStatus{}, false
+	}
+	return status.Feeds[0], true
+}
+
+func (p *process) awaitLearned(records, labels int) {
+	natstest.Eventually(p.T, fmt.Sprint(records, " records are learned"), func() bool {
+		s, _ := p.status()
+		return s.Learned >= uint64(records) && s.TrueLabels >= uint64(labels)
+	})
+}
+
+func (p *process) client() *natstest.Client {
+	addresses, err := daemon.ReadAddresses(p.state)
+	check(p.T, err)
+	return natstest.Connect(p.T, addresses.NATS, nats.Token(strings.TrimSpace(mustInvoke(p.T, "", "token", "--state", p.state))))
+}
+
+// terminate stops the daemon as systemd would, and returns the model in its last checkpoint.
+func (p *process) terminate() map[string][]byte {
+	check(p.T, p.Process.Signal(syscall.SIGTERM))
+	check(p.T, p.Wait())
+	store, err := state.Open(p.state)
+	check(p.T, err)
+	defer store.Close()
+	manifests, err := store.Feed("default").Manifests()
+	check(p.T, err)
+	parts, err := store.Feed("default").Load(manifests[0])
+	check(p.T, err)
+	delete(parts, "recent") // It has the times at which the records were stored.
+	return parts
+}
+
+func TestAKilledDaemonLosesNothingAndLearnsTheSameModel(t *testing.T) {
+	const rounds, perRound, labelsPerRound = 6, 1500, 20
+	rows := table(100 + rounds*perRound + 20)
+	flags := []string{"--labelled", csvFile(t, rows[:100]), "--config", write(t, "c.toml", "[feeds.default]\ncheckpoint_every = '150ms'")}
+	run := func(kill bool) map[string][]byte {
+		rng := rand.New(rand.NewPCG(1, 1))
+		p := serve(t, t.TempDir(), flags...)
+		for round := range rounds {
+			batch := rows[100+round*perRound:][:perRound]
+			var labels []string
+			for _, row := range batch[:labelsPerRound] {
+				cells := strings.Split(row, ",")
+				labels = append(labels, cells[0]+","+cells[2]+"\n")
+			}
+			mustInvoke(t, "", "send", "--state", p.state, csvFile(t, batch))
+			mustInvoke(t, "", "teach", "--state", p.state, write(t, "labels.csv", "id,label\n"+strings.Join(labels, "")))
+			if kill {
+				time.Sleep(time.Duration(rng.IntN(60)) * time.Millisecond)
+				check(t, p.Process.Kill())
+				p.Wait()
+				p = serve(t, p.state, flags...)
+			}
+		}
+		p.awaitLearned(rounds*perRound, rounds*labelsPerRound)
+		ids := strings.Fields(natstest.Column(p.client().Lines("LABELTIDE_OUT_default", rounds*perRound), "id"))
+		if slices.Sort(ids); len(ids) != rounds*perRound || len(slices.Compact(ids)) != rounds*perRound {
+			t.Errorf("%d results for %d records", len(ids), rounds*perRound)
+		}
+		return p.terminate()
+	}
+	if !maps.EqualFunc(run(false), run(true), slices.Equal) {
+		t.Error("the models differ")
+	}
+}
+
+func TestSIGTERMDrainsAndASecondDaemonStops(t *testing.T) {
+	p := serve(t, t.TempDir())
+	if out, err := command(t, "serve", "--state", p.state).CombinedOutput(); err == nil || !strings.Contains(string(out), "another labeltide") {
+		t.Errorf("%v: %s", err, out)
+	}
+	mustInvoke(t, strings.Repeat("a great day\n", 700), "send", "--state", p.state, "-")
+	p.client().Lines("LABELTIDE_OUT_default", 700)
+	p.terminate()
+
+	again := command(t, "serve", "--state", p.state)
+	log, err := again.StderrPipe()
+	check(t, err)
+	check(t, again.Start())
+	t.Cleanup(func() { again.Wait() })
+	if line, _ := bufio.NewReader(log).ReadString('\n'); !strings.Contains(line, "resuming") || !strings.Contains(line, "records=700") {
+		t.Error(line)
+	}
+}
+
+func TestTokenFromTheEnvironment(t *testing.T) {
+	t.Setenv("LABELTIDE_TOKEN", "from-outside")
+	p := serve(t, t.TempDir())
+	if out := mustInvoke(t, "", "status", "--state", p.state); !strings.Contains(out, "labeltide.in.default") {
+		t.Error(out)
+	}
+	t.Setenv("LABELTIDE_TOKEN", "another")
+	if _, err := invoke(t, "", "status", "--state", p.state); err == nil || !strings.Contains(err.Error(), "token") {
+		t.Error(err)
+	}
+}
+
+func TestDemoShowsResults(t *testing.T) {
+	cmd := command(t, "serve", "--demo")
+	out, err := cmd.StdoutPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	seen := 0
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		if strings.Contains(lines.Text(), "positive") || strings.Contains(lines.Text(), "negative") {
+			if seen++; seen == 2 {
+				check(t, cmd.Process.Signal(os.Interrupt))
+			}
+		}
+	}
+	if err := cmd.Wait(); err != nil || seen < 2 {
+		t.Errorf("%d results, then %v", seen, err)
+	}
+}

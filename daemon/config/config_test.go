@@ -1,0 +1,66 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func load(t *testing.T, content string) (*Config, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "c.toml")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Load(path)
+}
+
+func TestKeysLieOverTheDefaults(t *testing.T) {
+	c, err := load(t, `
+state = "here"
+[feeds.a]
+lead = 7
+sentistream.lexicon_update = false
+input = { subjects = ["mail.>"], start = 2024-05-01T00:00:00Z, max_bytes = "200MiB", text = ["x"] }
+[feeds.b.input]
+stream = "THEIRS"
+start = "new"
+[feeds.c]
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a, b := c.Feeds["a"], c.Feeds["b"]
+	start, _ := a.Input.StartTime()
+	if len(c.Feeds) != 3 || !filepath.IsAbs(c.State) || a.Lead != 7 || a.SentiStream.LexiconUpdate || !a.SentiStream.DynamicThreshold ||
+		start.Month() != time.May || a.Input.MaxBytes.N != 200<<20 || a.Input.ID != "id" || len(a.Input.Text) != 1 ||
+		!b.Input.StartsNew() || b.InputSubjects() != nil || b.Lead != NewFeed("").Lead || c.Feeds["c"].InputSubjects()[0] != "labeltide.in.c" {
+		t.Errorf("%+v\n%+v\n%+v", c, a, b)
+	}
+}
+
+func TestErrorsNameTheKeyAndLine(t *testing.T) {
+	for content, want := range map[string]string{
+		"\nlisen = 1": ":2: lisen: no such key",
+		"[feeds.a]\n\n[feeds.a.input]\nsubject = 1":               ":4: feeds.a.input.subject: no such key",
+		"[feeds.a]\nlead = 'x'":                                   ":2: feeds.a.lead: a value of the wrong type",
+		"[feeds.a]\nlead = 0":                                     ":2: feeds.a.lead: must be",
+		"[feeds.a]\nmethod = 'magic'":                             `:2: feeds.a.method: unknown method "magic"`,
+		"[feeds.a]\ncheckpoint_every = '5 parsecs'":               ":2: feeds.a.checkpoint_every: ",
+		"[feeds.a]\ncheckpoint_every = 60":                        ":2: feeds.a.checkpoint_every: ",
+		"[feeds.a]\nlabels = ['x', 'X']":                          ":2: feeds.a.labels: a label set has",
+		"[feeds.a]\nlabelled = 'missing.csv'":                     ":2: feeds.a.labelled: ",
+		"[feeds.a]\n\ninput = { subjects = ['>'] }":               ":3: feeds.a.input.subjects: > would also",
+		"[feeds.a]\noutput.subject = 'x.is{label}'":               ":2: feeds.a.output.subject: ",
+		"[feeds.a]\n[feeds.b]\nsubjects.dead = 'labeltide.out.a'": ":3: feeds.b.subjects.dead: ",
+		"\n[feeds.'a b']":                                         ":2: feeds.a b: a feed's name",
+		"[nats]\ndomain = 'hub'":                                  ":1: nats.url: is needed",
+		"device = 'cpu'\nlisten = \n":                             ":2: ",
+	} {
+		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), "c.toml"+want) {
+			t.Errorf("%q: got %v, want %s", content, err, want)
+		}
+	}
+}

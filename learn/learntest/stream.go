@@ -1,0 +1,95 @@
+// Package learntest makes labelled streams for tests.
+package learntest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"labeltide/learn"
+)
+
+// A Stream invents texts of filler words and cue words. Each class has its own cues, and most of a text's cues are
+// those of its class. Cues are numbered, and a text takes its own from a range that starts at Drift.
+type Stream struct {
+	Classes int
+	Drift   int
+	Topic   string // a prefix for the filler words
+	rng     *rand.Rand
+}
+
+// Cues is the width of that range.
+const Cues = 20
+
+// NewStream returns a stream of some number of classes.
+func NewStream(classes int, seed uint64) *Stream {
+	return &Stream{Classes: classes, Topic: "w", rng: rand.New(rand.NewPCG(seed, 7))}
+}
+
+// Labels names the classes, in the order of a label set.
+func (s *Stream) Labels() (labels []string) {
+	for class := range s.Classes {
+		labels = append(labels, fmt.Sprintf("class%02d", class))
+	}
+	return labels
+}
+
+// Cue spells one of a class's cue words.
+func Cue(class, n int) string { return fmt.Sprintf("c%dx%d", class, n) }
+
+// Text invents a text of a class.
+func (s *Stream) Text(class int) string {
+	var text strings.Builder
+	for i := range 8 + s.rng.IntN(12) {
+		switch {
+		case i%3 != 0:
+			fmt.Fprintf(&text, "%s%d ", s.Topic, s.rng.IntN(1+s.rng.IntN(500)))
+		case s.rng.IntN(8) == 0:
+			text.WriteString(Cue(s.rng.IntN(s.Classes), s.Drift+s.rng.IntN(Cues)) + " ")
+		default:
+			text.WriteString(Cue(class, s.Drift+s.rng.IntN(Cues)) + " ")
+		}
+		if i%7 == 6 {
+			text.WriteString(". ")
+		}
+	}
+	return text.String()
+}
+
+// Take invents n texts of random classes.
+func (s *Stream) Take(n int) []learn.Example {
+	examples := make([]learn.Example, n)
+	for i := range examples {
+		class := s.rng.IntN(s.Classes)
+		examples[i] = learn.Example{Text: s.Text(class), Class: class}
+	}
+	return examples
+}
+
+// Drifting invents n texts, over which every cue word is gradually replaced.
+func (s *Stream) Drifting(n int) (examples []learn.Example) {
+	for range Cues {
+		s.Drift++
+		examples = append(examples, s.Take(n/Cues)...)
+	}
+	return examples
+}
+
+// Texts leaves out the classes.
+func Texts(examples []learn.Example) (texts []string) {
+	for _, example := range examples {
+		texts = append(texts, example.Text)
+	}
+	return texts
+}
+
+// Accuracy is the share of predictions that have their example's class.
+func Accuracy(predictions []learn.Prediction, examples []learn.Example) float64 {
+	hits := 0
+	for i, example := range examples {
+		if predictions[i].Class == example.Class {
+			hits++
+		}
+	}
+	return float64(hits) / float64(len(examples))
+}

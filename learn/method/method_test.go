@@ -1,0 +1,197 @@
+package method
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/learntest"
+)
+
+func settingsFor(name string, labels []string) Settings {
+	return Settings{Method: name, Labels: labels, Seed: 1, SentiStream: SentiStreamDefaults}
+}
+
+func newEngine(t *testing.T, settings Settings, cores int) *learn.Engine {
+	t.Helper()
+	m, err := New(settings, kernels.NewCPU(cores))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return learn.NewEngine(m, settings.Labels, cores, 0)
+}
+
+func save(t *testing.T, engine *learn.Engine) map[string][]byte {
+	t.Helper()
+	parts, err := engine.Save()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parts
+}
+
+func mustBeSameState(t *testing.T, a, b *learn.Engine) {
+	t.Helper()
+	theirs := save(t, b)
+	for name, part := range save(t, a) {
+		if !slices.Equal(part, theirs[name]) {
+			t.Errorf("part %s differs", name)
+		}
+	}
+}
+
+// eachMethod runs the suite that every method must pass.
+func eachMethod(t *testing.T, test func(t *testing.T, name string)) {
+	t.Helper()
+	for _, name := range Names() {
+		t.Run(name, func(t *testing.T) { test(t, name) })
+	}
+}
+
+func TestFollowsDrift(t *testing.T) {
+	eachMethod(t, func(t *testing.T, name string) {
+		for _, classes := range []int{2, 5} {
+			stream := learntest.NewStream(classes, 1)
+			engine := newEngine(t, settingsFor(name, stream.Labels()), 1)
+			engine.Teach(stream.Take(50 * classes))
+			frozen := engine.Snapshot()
+			engine.Label(learntest.Texts(stream.Drifting(20_000)))
+			last := stream.Take(1000)
+			adapted := learntest.Accuracy(engine.Label(learntest.Texts(last)), last)
+			stale := learntest.Accuracy(frozen.Predict(learntest.Texts(last)), last)
+			if adapted < 0.8 || stale > 0.6 {
+				t.Errorf("%d classes: %.2f after adapting, %.2f frozen", classes, adapted, stale)
+			}
+		}
+	})
+}
+
+func TestStartsFromSeedWordsAlone(t *testing.T) {
+	eachMethod(t, func(t *testing.T, name string) {
+		first := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1).
+			Label([]string{"What a wonderful day", "This is terrible", "not great", " "})
+		for i, want := range []int{1, 0, 0, learn.NoClass} {
+			if first[i].Class != want {
+				t.Errorf("%q has class %d, want %d", first[i].Text, first[i].Class, want)
+			}
+		}
+
+		stream := learntest.NewStream(3, 2)
+		settings := settingsFor(name, stream.Labels())
+		settings.SeedWords = map[string][]string{}
+		for class, label := range settings.Labels {
+			settings.SeedWords[label] = []string{learntest.Cue(class, 0), learntest.Cue(class, 1), learntest.Cue(class, 2)}
+		}
+		engine := newEngine(t, settings, 1)
+		engine.Label(learntest.Texts(stream.Take(8000)))
+		last := stream.Take(1000)
+		if accuracy := learntest.Accuracy(engine.Label(learntest.Texts(last)), last); accuracy < 0.85 {
+			t.Errorf("accuracy %.2f", accuracy)
+		}
+	})
+}
+
+// One run takes everything at once. The other has more cores, takes random batches, is handed predictions from a
+// stale snapshot as the daemon's learner is, and is restored from its checkpoint along the way.
+func TestOnlyTheOrderOfInputMatters(t *testing.T) {
+	eachMethod(t, func(t *testing.T, name string) {
+		stream, rng := learntest.NewStream(3, 3), rand.New(rand.NewPCG(1, 1))
+		settings := settingsFor(name, stream.Labels())
+		whole, pieces := newEngine(t, settings, 1), newEngine(t, settings, 3)
+		for _, labels := range []int{100, 1, 30} {
+			examples, texts := stream.Take(labels), append(learntest.Texts(stream.Take(1500)), "", "bad \xff bytes")
+			whole.Teach(examples)
+			pieces.Teach(examples)
+			want, stale := whole.Label(texts), pieces.Snapshot()
+			for len(texts) > 0 {
+				n := min(len(texts), 1+rng.IntN(400))
+				got := stale.Predict(texts[:n])
+				pieces.Learn(got)
+				if !reflect.DeepEqual(got, want[:n]) {
+					t.Fatal("predictions differ")
+				}
+				if texts, want = texts[n:], want[n:]; rng.IntN(3) == 0 {
+					parts := save(t, pieces)
+					if pieces = newEngine(t, settings, 3); pieces.Load(parts) != nil {
+						t.Fatal(pieces.Load(parts))
+					}
+				}
+			}
+		}
+		mustBeSameState(t, whole, pieces)
+	})
+}
+
+func TestSnapshotsAreImmutable(t *testing.T) {
+	eachMethod(t, func(t *testing.T, name string) {
+		stream := learntest.NewStream(2, 4)
+		engine := newEngine(t, settingsFor(name, stream.Labels()), 2)
+		engine.Teach(stream.Take(100))
+		engine.Label(learntest.Texts(stream.Take(500)))
+		snapshot, probe := engine.Snapshot(), learntest.Texts(stream.Take(50))
+		want, done := snapshot.Predict(probe), make(chan bool)
+		go func() {
+			defer close(done)
+			engine.Label(learntest.Texts(stream.Drifting(2000)))
+			engine.Teach(stream.Take(5))
+		}()
+		for learning := true; learning; {
+			select {
+			case <-done:
+				learning = false
+			default:
+			}
+			if !reflect.DeepEqual(snapshot.Predict(probe), want) {
+				t.Fatal("the snapshot changed")
+			}
+		}
+	})
+}
+
+func TestALaterLabelReplacesAnEarlierOne(t *testing.T) {
+	eachMethod(t, func(t *testing.T, name string) {
+		stream := learntest.NewStream(2, 5)
+		engine, examples := newEngine(t, settingsFor(name, stream.Labels()), 1), stream.Take(300)
+		engine.Teach(examples)
+		for i := range examples {
+			examples[i].Class = 1 - examples[i].Class
+		}
+		engine.Teach(examples)
+		snapshot := engine.Snapshot()
+		if accuracy := learntest.Accuracy(snapshot.Predict(learntest.Texts(examples)), examples); accuracy < 0.9 {
+			t.Errorf("%.2f of the texts have their new label", accuracy)
+		}
+		if n := snapshot.Stats.Buffers["true"]; n != len(examples) {
+			t.Errorf("%d true labels are held for %d texts", n, len(examples))
+		}
+	})
+}
+
+func TestStateLevelsOff(t *testing.T) {
+	eachMethod(t, func(t *testing.T, name string) {
+		engine, word := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1), 0
+		sizeAfter := func(records int) (size int) {
+			texts := make([]string, records)
+			for i := range texts {
+				texts[i] = []string{"great fun", "awful rubbish"}[i%2]
+				for range 8 {
+					word++
+					texts[i] += strings.Repeat(fmt.Sprint(" n", word), 2)
+				}
+			}
+			engine.Label(texts)
+			for _, part := range save(t, engine) {
+				size += len(part)
+			}
+			return size
+		}
+		if first, second := sizeAfter(25_000), sizeAfter(25_000); second > first+first/8 {
+			t.Errorf("the state grew from %d to %d bytes", first, second)
+		}
+	})
+}

@@ -1,0 +1,148 @@
+package state
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, dir string) *Store {
+	t.Helper()
+	s, err := Open(dir)
+	check(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+// parts do not compress.
+func parts(seed byte, size int) map[string][]byte {
+	weights := make([]byte, size)
+	rand.NewChaCha8([32]byte{seed}).Read(weights)
+	return map[string][]byte{"weights": weights, "lexicon": {seed}, "empty": {}}
+}
+
+func mustHold(t *testing.T, feed *Feed, seed byte, size int) {
+	t.Helper()
+	manifests, err := feed.Manifests()
+	check(t, err)
+	var header byte
+	check(t, manifests[0].Decode(&header))
+	got, err := feed.Load(manifests[0])
+	check(t, err)
+	if header != seed || !reflect.DeepEqual(got, parts(seed, size)) {
+		t.Fatalf("the newest checkpoint is %d, want %d, whole", header, seed)
+	}
+}
+
+func TestCheckpointsAreKeptAndTheFileLevelsOff(t *testing.T) {
+	dir := t.TempDir()
+	s, sizes := open(t, dir), []int64{}
+	for seed := range byte(20) {
+		_, err := s.Feed("a").Save(seed, parts(seed, 1<<20), time.Now())
+		check(t, err)
+		check(t, s.db.View(func(tx *bolt.Tx) error { sizes = append(sizes, tx.Size()); return nil }))
+	}
+	check(t, s.Close())
+	s = open(t, dir)
+	mustHold(t, s.Feed("a"), 19, 1<<20)
+	mine, _ := s.Feed("a").Manifests()
+	other, _ := s.Feed("b").Manifests()
+	if len(mine) != Kept || len(other) != 0 || sizes[19] > sizes[9]*5/4 {
+		t.Errorf("%d and %d checkpoints; sizes %v", len(mine), len(other), sizes)
+	}
+}
+
+func TestACheckpointThatStopsHalfwayLeavesTheLastOne(t *testing.T) {
+	const size = 2*chunksPerCommit*chunkBytes + 1
+	defer func(old func() error) { afterCommit = old }(afterCommit)
+	s := open(t, t.TempDir())
+	feed := s.Feed("a")
+	_, err := feed.Save(1, parts(1, 100), time.Now())
+	check(t, err)
+	for stopAt := 1; ; stopAt++ {
+		commits := 0
+		afterCommit = func() error {
+			if commits++; commits == stopAt {
+				return errors.New("stopped")
+			}
+			return nil
+		}
+		if _, err := feed.Save(2, parts(2, size), time.Now()); err == nil {
+			break
+		}
+		mustHold(t, feed, 1, 100)
+	}
+	mustHold(t, feed, 2, size)
+	check(t, s.db.View(func(tx *bolt.Tx) error {
+		if n, want := feed.bucket(tx, chunksBucket).Stats().KeyN, 2+2*chunksPerCommit+2; n != want {
+			t.Errorf("%d chunks remain, want %d", n, want)
+		}
+		return nil
+	}))
+}
+
+func TestTheLaterLabelStays(t *testing.T) {
+	feed := open(t, t.TempDir()).Feed("a")
+	check(t, feed.PutLabels([]Label{{"x", "", "old", 1}, {"y\xff", "", "other", 2}, {"x", "", "new", 3}, {"x", "z", "aimed", 4}}))
+	check(t, feed.PutLabels([]Label{{"x", "", "old", 1}})) // read again after a crash
+	got, err := feed.Labels()
+	check(t, err)
+	if want := []Label{{"y\xff", "", "other", 2}, {"x", "", "new", 3}, {"x", "z", "aimed", 4}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestOneProcessAtATime(t *testing.T) {
+	dir := t.TempDir()
+	open(t, dir)
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "another labeltide is running") {
+		t.Error(err)
+	}
+}
+
+func TestDamageIsReportedAndTheFileLeftAlone(t *testing.T) {
+	source := t.TempDir()
+	s := open(t, source)
+	check(t, s.Feed("a").PutLabels([]Label{{"a precious label", "", "x", 1}}))
+	check(t, s.db.Update(func(tx *bolt.Tx) error { return put(tx.Bucket(metaBucket), []byte("spare"), 0) }))
+	good, err := os.ReadFile(filepath.Join(source, FileName))
+	check(t, err)
+	check(t, s.db.Update(func(tx *bolt.Tx) error { return put(tx.Bucket(metaBucket), formatKey, Format+1) }))
+	newer, err := os.ReadFile(filepath.Join(source, FileName))
+	check(t, err)
+
+	for name, c := range map[string]struct {
+		content []byte
+		want    string
+	}{
+		"empty":     {nil, "damaged"},
+		"not bbolt": {bytes.Repeat([]byte("text"), 5000), "damaged"},
+		"truncated": {good[:3*os.Getpagesize()], "damaged"},
+		"flipped":   {bytes.ReplaceAll(good, []byte("precious"), []byte("pr3cious")), "checksum"},
+		"newer":     {newer, "upgrade labeltide"},
+	} {
+		path := filepath.Join(t.TempDir(), FileName)
+		check(t, os.WriteFile(path, c.content, 0o600))
+		if _, err := Open(filepath.Dir(path)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: %v", name, err)
+		}
+		if after, _ := os.ReadFile(path); !bytes.Equal(after, c.content) {
+			t.Errorf("%s: the file was changed", name)
+		}
+	}
+}
