@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"syscall"
 	"time"
@@ -25,6 +26,7 @@ var (
 	python  = flag.String("python", ".venv/bin/python", "a Python that has bench/requirements.txt")
 	streams = flag.String("streams", "../shared/streams", "the folder of labelled streams")
 	only    = flag.String("only", "", "a pattern for the benchmarks to run")
+	profile = flag.String("cpuprofile", "", "write a profile of the benchmarks that run in this process")
 	bareDir = flag.String("bare", "", "be the bare NATS loop, on this state folder")
 	bareLag = flag.Duration("bare-sync", 0, "its sync interval")
 
@@ -42,7 +44,11 @@ var benchmarks = []struct {
 
 func main() {
 	log.SetFlags(0)
-	if flag.Parse(); *bareDir != "" {
+	if flag.Parse(); *profile != "" {
+		check(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
+	if *bareDir != "" {
 		bareLoop(*bareDir, *bareLag)
 		return
 	}

@@ -30,7 +30,7 @@ type running struct {
 
 func until(condition func() bool) {
 	for began := time.Now(); !condition(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(began) > 10*time.Minute {
+		if time.Since(began) > 2*time.Minute {
 			panic("the process under test has stalled")
 		}
 	}

@@ -28,8 +28,9 @@ type learner struct {
 	recent recent
 	keeper
 
-	work  []served           // taken from the queue
-	batch []learn.Prediction // from work, on their way to the engine
+	work        []served           // taken from the queue
+	batch       []learn.Prediction // from work, on their way to the engine
+	batchWeight int
 	labelReader
 }
 
@@ -84,7 +85,6 @@ func (l *learner) round(ctx context.Context) error {
 	if err := l.learnWork(ctx); err != nil {
 		return err
 	}
-	l.queue.Done()
 	return l.teachUpToNextRecord(ctx)
 }
 
@@ -96,6 +96,7 @@ func (l *learner) learnWork(ctx context.Context) error {
 			return err
 		}
 		l.recent.add(m)
+		l.batchWeight += m.weight
 		l.at.Input, l.unsavedInput = m.Cursor, l.unsavedInput+int64(m.size)
 		if l.batch = append(l.batch, m.predictions...); len(l.batch) >= batchRecords {
 			l.flush()
@@ -112,8 +113,9 @@ func (l *learner) learnWork(ctx context.Context) error {
 func (l *learner) flush() {
 	l.at.Records += uint64(len(l.batch))
 	l.train(func() { l.engine.Learn(l.batch) })
+	l.queue.Done(l.batchWeight)
 	clear(l.batch)
-	l.batch = l.batch[:0]
+	l.batch, l.batchWeight = l.batch[:0], 0
 }
 
 func (l *learner) train(do func()) {

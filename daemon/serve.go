@@ -29,9 +29,9 @@ const (
 // A served message is one whose results are stored, on its way to the learner.
 type served struct {
 	ingest.Cursor
-	size        int
-	ids         []uint64
-	predictions []learn.Prediction // none if the learner is to skip the message
+	size, weight int // in the stream, and on the queue
+	ids          []uint64
+	predictions  []learn.Prediction // none if the learner is to skip the message
 }
 
 // An answerer is a feed's serving loop: it labels messages, stores the results, and then acknowledges.
@@ -171,12 +171,14 @@ func (s *answerer) answer(ctx context.Context) error {
 		for i := from; i < to; i++ {
 			ids[i] = text.Key(s.records[i].ID)
 		}
-		if s.handed = m.Cursor; !skip {
-			s.queue.Put(served{m.Cursor, m.Size(), ids[from:to], predictions[from:to]}, max(to-from, len(m.Data)/leadBytes))
-			return
+		item := served{Cursor: m.Cursor, size: m.Size(), ids: ids[from:to]}
+		if skip {
+			s.metrics.skipped.Add(float64(to - from))
+		} else {
+			item.predictions, item.weight = predictions[from:to], max(to-from, len(m.Data)/leadBytes)
 		}
-		s.queue.Put(served{m.Cursor, m.Size(), ids[from:to], nil}, 0)
-		s.metrics.skipped.Add(float64(to - from))
+		s.queue.Put(item, item.weight)
+		s.handed = m.Cursor
 	})
 	return ackErr
 }

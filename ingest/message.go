@@ -48,11 +48,16 @@ func (p *Parser) Parse(data []byte, id string) []Record {
 	return records
 }
 
-var startsArray = regexp.MustCompile(`^\s*\[\s*\{`)
+var (
+	startsArray = regexp.MustCompile(`^\s*\[\s*\{\s*("|\}|$)`)
+	// People also write "{hugs} see you soon".
+	startsAside = regexp.MustCompile(`^\{[^":}]+\}+\s*[^\s{]`)
+)
 
 func looksLikeJSON(s string) bool {
 	s = strings.TrimLeft(s, " \t\r\n")
-	return strings.HasPrefix(s, "{") || strings.HasPrefix(s, "[") && startsArray.MatchString(s)
+	return strings.HasPrefix(s, "{") && (strings.HasPrefix(s, `{"`) || !startsAside.MatchString(s)) ||
+		strings.HasPrefix(s, "[") && startsArray.MatchString(s)
 }
 
 func (p *Parser) split(body string) (records []Record) {

@@ -31,6 +31,8 @@ func TestMessages(t *testing.T) {
 	for message, want := range map[string]string{
 		"":                    "7|",
 		"plain\ntext":         "7|plain\ntext",
+		"{{hugs}} to you":     "7|{{hugs}} to you",
+		"{text: 1} ":          "!1",
 		"[sic] a text":        "7|[sic] a text",
 		"\x08\x96\xff":        "!1",
 		`{"text": "a\u00e9"}`: "7|aé",

@@ -62,10 +62,10 @@ func (q *Queue[T]) Take() (items []T) {
 	return items
 }
 
-// Done takes the weight of the items that Take returned off the queue.
-func (q *Queue[T]) Done() {
+// Done takes the weight of some of the items that Take returned off the queue.
+func (q *Queue[T]) Done(weight int) {
 	q.mu.Lock()
-	q.taken = 0
+	q.taken -= weight
 	q.mu.Unlock()
 	signal(q.eased)
 }

@@ -8,7 +8,8 @@ import (
 
 type cpu struct {
 	routines
-	cores int
+	cores     int
+	shareable int
 }
 
 // NewCPU returns the CPU with the fastest routines that it supports. It uses all cores if cores is 0.
@@ -21,7 +22,7 @@ func AllCPUs(cores int) []Device {
 	}
 	var devices []Device
 	for _, r := range available() {
-		devices = append(devices, &cpu{r, cores})
+		devices = append(devices, &cpu{r, cores, shareable})
 	}
 	return devices
 }
@@ -78,13 +79,17 @@ func (s *cpuStream) Sequences(starts []int32) Sequences {
 
 func (s *cpuStream) Reset() { s.used = 0 }
 
+func (*cpuStream) Wait() {}
+
 func (s *cpuStream) Write(dst Tensor, src []float32) { copy(flat(dst), src[:dst.Rows*dst.Cols]) }
 
 func (s *cpuStream) Read(dst []float32, src Tensor) { copy(dst[:src.Rows*src.Cols], flat(src)) }
 
 func (s *cpuStream) Zero(t Tensor) { clear(flat(t)) }
 
-func (s *cpuStream) Scale(t Tensor, factor float32) { s.blend(flat(t), factor, flat(t), 0) }
+func (s *cpuStream) Blend(y Tensor, keep float32, x Tensor, scale float32) {
+	s.blend(flat(y), keep, flat(x.must(y.Rows, y.Cols)), scale)
+}
 
 func (s *cpuStream) Gather(y, table Tensor, ids []int32) {
 	to, from := onHost(y.must(len(ids), table.Cols)), onHost(table)
@@ -132,11 +137,11 @@ func (s *cpuStream) AdamW(w, dw, m, v Tensor, step AdamStep) {
 	})
 }
 
-// shareable is the number of multiply-adds that repay waking another core: about 100 µs of work.
-const shareable = 4 << 20
+// shareable is the number of multiply-adds that repay waking another core, and moving operands to its cache.
+const shareable = 32 << 20
 
 // parts says how many cores an operation of this many multiply-adds should use.
-func (s *cpuStream) parts(work int) int { return max(1, min(s.cores, work/shareable)) }
+func (s *cpuStream) parts(work int) int { return max(1, min(s.cores, work/s.shareable)) }
 
 // Parallel calls do(0) to do(parts-1), each on a goroutine of its own, and waits for them.
 func Parallel(parts int, do func(part int)) {

@@ -21,7 +21,7 @@ type Device interface {
 }
 
 // A Stream runs operations in the order of their calls and owns scratch memory. One goroutine uses it at a time.
-// Operations may finish after their call returns: only Read waits. Shapes that do not fit are a bug, and panic.
+// Operations may finish after their call returns: only Read and Wait wait. Shapes that do not fit are a bug, and panic.
 //
 // Backward operations overwrite the gradients that they are given, except where they say that they add.
 type Stream interface {
@@ -31,11 +31,14 @@ type Stream interface {
 	// starts[i+1], and none is empty. The caller leaves starts unchanged until then.
 	Sequences(starts []int32) Sequences
 	Reset()
+	// Wait returns when the stream's operations have finished, so that another stream can use their results.
+	Wait()
 
 	Write(dst Tensor, src []float32)
 	Read(dst []float32, src Tensor)
 	Zero(t Tensor)
-	Scale(t Tensor, factor float32)
+	// Blend computes y = keep·y + scale·x.
+	Blend(y Tensor, keep float32, x Tensor, scale float32)
 	// Gather copies the table's rows: y[i] = table[ids[i]].
 	Gather(y, table Tensor, ids []int32)
 

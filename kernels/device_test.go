@@ -60,7 +60,7 @@ var operations = map[string]func(t *trial, size int){
 		t.keep(x, dy)
 	},
 	"gru": func(t *trial, size int) {
-		seqs, h := t.sequences(size), min(32, t.width())
+		seqs, h := t.sequences(size), min(64, t.width())
 		n := seqs.Rows()
 		x, w, b := t.random(n, 6*h), t.random(2*h, 3*h), t.random(2, 3*h)
 		y, untaped, tape := t.random(n, 2*h), t.random(n, 2*h), t.random(n, GRUTape*h)
@@ -107,7 +107,7 @@ func mustBeClose(t *testing.T, got, want []float32, tolerance float64) {
 }
 
 func TestDevicesMatchTheReference(t *testing.T) {
-	ref := &cpu{reference{}, 1}
+	ref := &cpu{reference{}, 1, shareable}
 	for _, device := range AllCPUs(2) {
 		for name, operation := range operations {
 			t.Run(device.Name()+"/"+name, func(t *testing.T) {
@@ -120,9 +120,10 @@ func TestDevicesMatchTheReference(t *testing.T) {
 }
 
 func TestResultsDoNotDependOnCores(t *testing.T) {
+	eager := &cpu{routines: host, cores: 5, shareable: 1}
 	for _, name := range []string{"linear", "gru"} {
 		for seed := range uint64(12) {
-			if !slices.Equal(run(NewCPU(1), operations[name], seed, 2000), run(NewCPU(5), operations[name], seed, 2000)) {
+			if !slices.Equal(run(NewCPU(1), operations[name], seed, 300), run(eager, operations[name], seed, 300)) {
 				t.Errorf("%s, seed %d: one core and five differ", name, seed)
 			}
 		}

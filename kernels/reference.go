@@ -178,7 +178,10 @@ func Softmax(x []float32) {
 		}
 	}
 	for i, v := range x {
-		x[i] = float32(math.Exp(float64(v - top)))
+		x[i] = 1
+		if v != top {
+			x[i] = float32(math.Exp(float64(v - top)))
+		}
 		sum += x[i]
 	}
 	for i := range x {

@@ -5,21 +5,22 @@
 // func panel1AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
 TEXT ·panel1AVX2(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000007f, CX
-	CMPQ AX, CX
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
 	JGE  done2
 
 loop1:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros3
-	ADDQ    AX, DX
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VMOVUPS 64(DX), Y2
-	VMOVUPS 96(DX), Y3
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
 	JMP     ready4
 
 zeros3:
@@ -29,59 +30,59 @@ zeros3:
 	VXORPS Y3, Y3, Y3
 
 ready4:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), BX
-	MOVQ depth+80(FP), BX
-	XORQ R9, R9
-	CMPQ R9, BX
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), SI
+	MOVQ depth+80(FP), SI
+	XORQ R10, R10
+	CMPQ R10, SI
 	JGE  done6
 
 loop5:
-	VMOVUPS      (DI), Y10
-	VMOVUPS      32(DI), Y11
-	VMOVUPS      64(DI), Y12
-	VMOVUPS      96(DI), Y13
-	VBROADCASTSS (DX), Y14
+	VMOVUPS      (R8), Y10
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      64(R8), Y12
+	VMOVUPS      96(R8), Y13
+	VBROADCASTSS (BX), Y14
 	VFMADD231PS  Y10, Y14, Y0
 	VFMADD231PS  Y11, Y14, Y1
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R9
-	CMPQ         R9, BX
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, SI
 	JLT          loop5
 
 done6:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	ADDQ    $0x00000080, AX
-	CMPQ    AX, CX
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
 	JLT     loop1
 
 done2:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000003f, DX
+	CMPQ CX, DX
 	JGE  done8
 
 loop7:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros9
-	ADDQ    AX, DX
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
 	JMP     ready10
 
 zeros9:
@@ -89,51 +90,50 @@ zeros9:
 	VXORPS Y1, Y1, Y1
 
 ready10:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), BX
-	MOVQ depth+80(FP), BX
-	XORQ R9, R9
-	CMPQ R9, BX
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), SI
+	MOVQ depth+80(FP), SI
+	XORQ R10, R10
+	CMPQ R10, SI
 	JGE  done12
 
 loop11:
-	VMOVUPS      (DI), Y12
-	VMOVUPS      32(DI), Y13
-	VBROADCASTSS (DX), Y14
+	VMOVUPS      (R8), Y12
+	VMOVUPS      32(R8), Y13
+	VBROADCASTSS (BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R9
-	CMPQ         R9, BX
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, SI
 	JLT          loop11
 
 done12:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, DX
 	JLT     loop7
 
 done8:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000001f, CX
-	CMPQ AX, CX
+	SUBQ $0x0000001f, AX
+	CMPQ CX, AX
 	JGE  done14
 
 loop13:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
 	JZ      zeros15
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS (DX), Y0
 	JMP     ready16
 
@@ -146,7 +146,7 @@ ready16:
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), BX
 	MOVQ depth+80(FP), BX
@@ -166,10 +166,10 @@ loop17:
 
 done18:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Y0, (DX)
-	ADDQ    $0x00000020, AX
-	CMPQ    AX, CX
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, AX
 	JLT     loop13
 
 done14:
@@ -179,26 +179,27 @@ done14:
 // func panel2AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
 TEXT ·panel2AVX2(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000007f, CX
-	CMPQ AX, CX
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
 	JGE  done20
 
 loop19:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros21
-	ADDQ    AX, DX
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VMOVUPS 64(DX), Y2
-	VMOVUPS 96(DX), Y3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y4
-	VMOVUPS 32(DX), Y5
-	VMOVUPS 64(DX), Y6
-	VMOVUPS 96(DX), Y7
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	VMOVUPS 64(BX), Y6
+	VMOVUPS 96(BX), Y7
 	JMP     ready22
 
 zeros21:
@@ -212,72 +213,72 @@ zeros21:
 	VXORPS Y7, Y7, Y7
 
 ready22:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R9
-	MOVQ depth+80(FP), R9
-	XORQ R10, R10
-	CMPQ R10, R9
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R10
+	MOVQ depth+80(FP), R10
+	XORQ R11, R11
+	CMPQ R11, R10
 	JGE  done24
 
 loop23:
-	VMOVUPS      (DI), Y10
-	VMOVUPS      32(DI), Y11
-	VMOVUPS      64(DI), Y12
-	VMOVUPS      96(DI), Y13
-	VBROADCASTSS (DX), Y14
+	VMOVUPS      (R8), Y10
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      64(R8), Y12
+	VMOVUPS      96(R8), Y13
+	VBROADCASTSS (BX), Y14
 	VFMADD231PS  Y10, Y14, Y0
 	VFMADD231PS  Y11, Y14, Y1
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (DX)(BX*1), Y15
+	VBROADCASTSS (BX)(SI*1), Y15
 	VFMADD231PS  Y10, Y15, Y4
 	VFMADD231PS  Y11, Y15, Y5
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, R9
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, R10
 	JLT          loop23
 
 done24:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y4, (DX)
-	VMOVUPS Y5, 32(DX)
-	VMOVUPS Y6, 64(DX)
-	VMOVUPS Y7, 96(DX)
-	ADDQ    $0x00000080, AX
-	CMPQ    AX, CX
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS Y7, 96(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
 	JLT     loop19
 
 done20:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000003f, DX
+	CMPQ CX, DX
 	JGE  done26
 
 loop25:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros27
-	ADDQ    AX, DX
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
 	JMP     ready28
 
 zeros27:
@@ -287,57 +288,56 @@ zeros27:
 	VXORPS Y3, Y3, Y3
 
 ready28:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R9
-	MOVQ depth+80(FP), R9
-	XORQ R10, R10
-	CMPQ R10, R9
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R10
+	MOVQ depth+80(FP), R10
+	XORQ R11, R11
+	CMPQ R11, R10
 	JGE  done30
 
 loop29:
-	VMOVUPS      (DI), Y12
-	VMOVUPS      32(DI), Y13
-	VBROADCASTSS (DX), Y14
+	VMOVUPS      (R8), Y12
+	VMOVUPS      32(R8), Y13
+	VBROADCASTSS (BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(BX*1), Y15
+	VBROADCASTSS (BX)(SI*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, R9
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, R10
 	JLT          loop29
 
 done30:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, DX
 	JLT     loop25
 
 done26:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000001f, CX
-	CMPQ AX, CX
+	SUBQ $0x0000001f, AX
+	CMPQ CX, AX
 	JGE  done32
 
 loop31:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
 	JZ      zeros33
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS (DX), Y0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Y1
@@ -353,7 +353,7 @@ ready34:
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R9
 	MOVQ depth+80(FP), R9
@@ -375,12 +375,12 @@ loop35:
 
 done36:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Y0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y1, (DX)
-	ADDQ    $0x00000020, AX
-	CMPQ    AX, CX
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, AX
 	JLT     loop31
 
 done32:
@@ -390,25 +390,26 @@ done32:
 // func panel3AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
 TEXT ·panel3AVX2(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000003f, DX
+	CMPQ CX, DX
 	JGE  done38
 
 loop37:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros39
-	ADDQ    AX, DX
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y4
-	VMOVUPS 32(DX), Y5
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
 	JMP     ready40
 
 zeros39:
@@ -420,63 +421,62 @@ zeros39:
 	VXORPS Y5, Y5, Y5
 
 ready40:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R9
-	MOVQ depth+80(FP), R9
-	XORQ R10, R10
-	CMPQ R10, R9
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R10
+	MOVQ depth+80(FP), R10
+	XORQ R11, R11
+	CMPQ R11, R10
 	JGE  done42
 
 loop41:
-	VMOVUPS      (DI), Y12
-	VMOVUPS      32(DI), Y13
-	VBROADCASTSS (DX), Y14
+	VMOVUPS      (R8), Y12
+	VMOVUPS      32(R8), Y13
+	VBROADCASTSS (BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(BX*1), Y15
+	VBROADCASTSS (BX)(SI*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (DX)(BX*2), Y14
+	VBROADCASTSS (BX)(SI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, R9
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, R10
 	JLT          loop41
 
 done42:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y4, (DX)
-	VMOVUPS Y5, 32(DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, DX
 	JLT     loop37
 
 done38:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000001f, CX
-	CMPQ AX, CX
+	SUBQ $0x0000001f, AX
+	CMPQ CX, AX
 	JGE  done44
 
 loop43:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
 	JZ      zeros45
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS (DX), Y0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Y1
@@ -495,7 +495,7 @@ ready46:
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R9
 	MOVQ depth+80(FP), R9
@@ -519,14 +519,14 @@ loop47:
 
 done48:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Y0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y1, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y2, (DX)
-	ADDQ    $0x00000020, AX
-	CMPQ    AX, CX
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, AX
 	JLT     loop43
 
 done44:
@@ -536,28 +536,29 @@ done44:
 // func panel4AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
 TEXT ·panel4AVX2(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000003f, DX
+	CMPQ CX, DX
 	JGE  done50
 
 loop49:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros51
-	ADDQ    AX, DX
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y4
-	VMOVUPS 32(DX), Y5
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y6
-	VMOVUPS 32(DX), Y7
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y6
+	VMOVUPS 32(BX), Y7
 	JMP     ready52
 
 zeros51:
@@ -571,69 +572,68 @@ zeros51:
 	VXORPS Y7, Y7, Y7
 
 ready52:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R10
-	MOVQ depth+80(FP), R10
-	XORQ R11, R11
-	CMPQ R11, R10
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R11
+	MOVQ depth+80(FP), R11
+	XORQ R12, R12
+	CMPQ R12, R11
 	JGE  done54
 
 loop53:
-	VMOVUPS      (DI), Y12
-	VMOVUPS      32(DI), Y13
-	VBROADCASTSS (DX), Y14
+	VMOVUPS      (R8), Y12
+	VMOVUPS      32(R8), Y13
+	VBROADCASTSS (BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(BX*1), Y15
+	VBROADCASTSS (BX)(SI*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (DX)(BX*2), Y14
+	VBROADCASTSS (BX)(SI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DX)(R9*1), Y15
+	VBROADCASTSS (BX)(R10*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R11
-	CMPQ         R11, R10
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, R11
 	JLT          loop53
 
 done54:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y4, (DX)
-	VMOVUPS Y5, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y6, (DX)
-	VMOVUPS Y7, 32(DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, DX
 	JLT     loop49
 
 done50:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000001f, CX
-	CMPQ AX, CX
+	SUBQ $0x0000001f, AX
+	CMPQ CX, AX
 	JGE  done56
 
 loop55:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
 	JZ      zeros57
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS (DX), Y0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Y1
@@ -655,7 +655,7 @@ ready58:
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R10
 	MOVQ depth+80(FP), R10
@@ -681,7 +681,7 @@ loop59:
 
 done60:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Y0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y1, (DX)
@@ -689,8 +689,8 @@ done60:
 	VMOVUPS Y2, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y3, (DX)
-	ADDQ    $0x00000020, AX
-	CMPQ    AX, CX
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, AX
 	JLT     loop55
 
 done56:
@@ -700,31 +700,32 @@ done56:
 // func panel5AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
 TEXT ·panel5AVX2(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000003f, DX
+	CMPQ CX, DX
 	JGE  done62
 
 loop61:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros63
-	ADDQ    AX, DX
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y4
-	VMOVUPS 32(DX), Y5
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y6
-	VMOVUPS 32(DX), Y7
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y8
-	VMOVUPS 32(DX), Y9
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y6
+	VMOVUPS 32(BX), Y7
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y9
 	JMP     ready64
 
 zeros63:
@@ -740,75 +741,74 @@ zeros63:
 	VXORPS Y9, Y9, Y9
 
 ready64:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R10
-	MOVQ depth+80(FP), R10
-	XORQ R11, R11
-	CMPQ R11, R10
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R11
+	MOVQ depth+80(FP), R11
+	XORQ R12, R12
+	CMPQ R12, R11
 	JGE  done66
 
 loop65:
-	VMOVUPS      (DI), Y12
-	VMOVUPS      32(DI), Y13
-	VBROADCASTSS (DX), Y14
+	VMOVUPS      (R8), Y12
+	VMOVUPS      32(R8), Y13
+	VBROADCASTSS (BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(BX*1), Y15
+	VBROADCASTSS (BX)(SI*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (DX)(BX*2), Y14
+	VBROADCASTSS (BX)(SI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DX)(R9*1), Y15
+	VBROADCASTSS (BX)(R10*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	VBROADCASTSS (DX)(BX*4), Y14
+	VBROADCASTSS (BX)(SI*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R11
-	CMPQ         R11, R10
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, R11
 	JLT          loop65
 
 done66:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y4, (DX)
-	VMOVUPS Y5, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y6, (DX)
-	VMOVUPS Y7, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y8, (DX)
-	VMOVUPS Y9, 32(DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, DX
 	JLT     loop61
 
 done62:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000001f, CX
-	CMPQ AX, CX
+	SUBQ $0x0000001f, AX
+	CMPQ CX, AX
 	JGE  done68
 
 loop67:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
 	JZ      zeros69
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS (DX), Y0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Y1
@@ -833,7 +833,7 @@ ready70:
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R10
 	MOVQ depth+80(FP), R10
@@ -861,7 +861,7 @@ loop71:
 
 done72:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Y0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y1, (DX)
@@ -871,8 +871,8 @@ done72:
 	VMOVUPS Y3, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y4, (DX)
-	ADDQ    $0x00000020, AX
-	CMPQ    AX, CX
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, AX
 	JLT     loop67
 
 done68:
@@ -882,34 +882,35 @@ done68:
 // func panel6AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
 TEXT ·panel6AVX2(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000003f, DX
+	CMPQ CX, DX
 	JGE  done74
 
 loop73:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros75
-	ADDQ    AX, DX
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y4
-	VMOVUPS 32(DX), Y5
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y6
-	VMOVUPS 32(DX), Y7
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y8
-	VMOVUPS 32(DX), Y9
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Y10
-	VMOVUPS 32(DX), Y11
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y6
+	VMOVUPS 32(BX), Y7
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y8
+	VMOVUPS 32(BX), Y9
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Y10
+	VMOVUPS 32(BX), Y11
 	JMP     ready76
 
 zeros75:
@@ -927,81 +928,80 @@ zeros75:
 	VXORPS Y11, Y11, Y11
 
 ready76:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R10
-	MOVQ depth+80(FP), R11
-	XORQ R12, R12
-	CMPQ R12, R11
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R11
+	MOVQ depth+80(FP), R12
+	XORQ R13, R13
+	CMPQ R13, R12
 	JGE  done78
 
 loop77:
-	VMOVUPS      (DI), Y12
-	VMOVUPS      32(DI), Y13
-	VBROADCASTSS (DX), Y14
+	VMOVUPS      (R8), Y12
+	VMOVUPS      32(R8), Y13
+	VBROADCASTSS (BX), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(BX*1), Y15
+	VBROADCASTSS (BX)(SI*1), Y15
 	VFMADD231PS  Y12, Y15, Y2
 	VFMADD231PS  Y13, Y15, Y3
-	VBROADCASTSS (DX)(BX*2), Y14
+	VBROADCASTSS (BX)(SI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DX)(R9*1), Y15
+	VBROADCASTSS (BX)(R10*1), Y15
 	VFMADD231PS  Y12, Y15, Y6
 	VFMADD231PS  Y13, Y15, Y7
-	VBROADCASTSS (DX)(BX*4), Y14
+	VBROADCASTSS (BX)(SI*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (DX)(R10*1), Y15
+	VBROADCASTSS (BX)(R11*1), Y15
 	VFMADD231PS  Y12, Y15, Y10
 	VFMADD231PS  Y13, Y15, Y11
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R12
-	CMPQ         R12, R11
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, R12
 	JLT          loop77
 
 done78:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y2, (DX)
-	VMOVUPS Y3, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y4, (DX)
-	VMOVUPS Y5, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y6, (DX)
-	VMOVUPS Y7, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y8, (DX)
-	VMOVUPS Y9, 32(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Y10, (DX)
-	VMOVUPS Y11, 32(DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Y10, (BX)
+	VMOVUPS Y11, 32(BX)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, DX
 	JLT     loop73
 
 done74:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000001f, CX
-	CMPQ AX, CX
+	SUBQ $0x0000001f, AX
+	CMPQ CX, AX
 	JGE  done80
 
 loop79:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
 	JZ      zeros81
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS (DX), Y0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Y1
@@ -1029,7 +1029,7 @@ ready82:
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R10
 	MOVQ depth+80(FP), R11
@@ -1059,7 +1059,7 @@ loop83:
 
 done84:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Y0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y1, (DX)
@@ -1071,8 +1071,8 @@ done84:
 	VMOVUPS Y4, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Y5, (DX)
-	ADDQ    $0x00000020, AX
-	CMPQ    AX, CX
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, AX
 	JLT     loop79
 
 done80:
@@ -1139,33 +1139,151 @@ done88:
 TEXT ·tanhAVX2(SB), NOSPLIT, $0-24
 	MOVQ x_base+0(FP), AX
 	MOVQ x_len+8(FP), CX
+	SHLQ $0x02, CX
 	XORQ DX, DX
-	CMPQ DX, CX
+	MOVQ CX, BX
+	SUBQ $0x0000007f, BX
+	CMPQ DX, BX
 	JGE  done90
 
 loop89:
-	VMOVUPS     (AX)(DX*4), Y0
+	VMOVUPS     (AX)(DX*1), Y0
+	VMOVUPS     32(AX)(DX*1), Y1
+	VMOVUPS     64(AX)(DX*1), Y2
+	VMOVUPS     96(AX)(DX*1), Y3
 	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
 	VMINPS      Y0, Y14, Y0
-	VMOVUPS     constant1<>+0(SB), Y14
-	VMAXPS      Y0, Y14, Y0
-	VMULPS      Y0, Y0, Y13
+	VMINPS      Y1, Y14, Y1
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
 	VMOVUPS     constant2<>+0(SB), Y14
-	VMOVUPS     constant3<>+0(SB), Y15
-	VFMADD213PS constant4<>+0(SB), Y13, Y14
-	VFMADD213PS constant5<>+0(SB), Y13, Y15
-	VFMADD213PS constant6<>+0(SB), Y13, Y14
-	VFMADD213PS constant7<>+0(SB), Y13, Y15
-	VFMADD213PS constant8<>+0(SB), Y13, Y14
-	VFMADD213PS constant9<>+0(SB), Y13, Y15
-	VMULPS      Y0, Y14, Y14
-	VDIVPS      Y15, Y14, Y0
-	VMOVUPS     Y0, (AX)(DX*4)
-	ADDQ        $0x00000008, DX
-	CMPQ        DX, CX
+	VMOVUPS     constant2<>+0(SB), Y15
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant3<>+0(SB), Y10, Y14
+	VFMADD213PS constant3<>+0(SB), Y11, Y15
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y10, Y14
+	VFMADD213PS constant4<>+0(SB), Y11, Y15
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y10, Y14
+	VFMADD213PS constant5<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VMOVUPS     constant6<>+0(SB), Y14
+	VMOVUPS     constant6<>+0(SB), Y15
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant7<>+0(SB), Y10, Y14
+	VFMADD213PS constant7<>+0(SB), Y11, Y15
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y10, Y14
+	VFMADD213PS constant8<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     Y0, (AX)(DX*1)
+	VMOVUPS     Y1, 32(AX)(DX*1)
+	VMOVUPS     Y2, 64(AX)(DX*1)
+	VMOVUPS     Y3, 96(AX)(DX*1)
+	ADDQ        $0x00000080, DX
+	CMPQ        DX, BX
 	JLT         loop89
 
 done90:
+	MOVQ CX, BX
+	SUBQ $0x0000003f, BX
+	CMPQ DX, BX
+	JGE  done92
+
+loop91:
+	VMOVUPS     (AX)(DX*1), Y0
+	VMOVUPS     32(AX)(DX*1), Y1
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VMOVUPS     Y0, (AX)(DX*1)
+	VMOVUPS     Y1, 32(AX)(DX*1)
+	ADDQ        $0x00000040, DX
+	CMPQ        DX, BX
+	JLT         loop91
+
+done92:
+	SUBQ $0x0000001f, CX
+	CMPQ DX, CX
+	JGE  done94
+
+loop93:
+	VMOVUPS     (AX)(DX*1), Y0
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant2<>+0(SB), Y12
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant6<>+0(SB), Y12
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VMOVUPS     Y0, (AX)(DX*1)
+	ADDQ        $0x00000020, DX
+	CMPQ        DX, CX
+	JLT         loop93
+
+done94:
 	VZEROUPPER
 	RET
 
@@ -1223,112 +1341,112 @@ DATA constant2<>+56(SB)/4, $(0.0000039300253)
 DATA constant2<>+60(SB)/4, $(0.0000039300253)
 GLOBL constant2<>(SB), RODATA|NOPTR, $64
 
-DATA constant3<>+0(SB)/4, $(0.00014235114)
-DATA constant3<>+4(SB)/4, $(0.00014235114)
-DATA constant3<>+8(SB)/4, $(0.00014235114)
-DATA constant3<>+12(SB)/4, $(0.00014235114)
-DATA constant3<>+16(SB)/4, $(0.00014235114)
-DATA constant3<>+20(SB)/4, $(0.00014235114)
-DATA constant3<>+24(SB)/4, $(0.00014235114)
-DATA constant3<>+28(SB)/4, $(0.00014235114)
-DATA constant3<>+32(SB)/4, $(0.00014235114)
-DATA constant3<>+36(SB)/4, $(0.00014235114)
-DATA constant3<>+40(SB)/4, $(0.00014235114)
-DATA constant3<>+44(SB)/4, $(0.00014235114)
-DATA constant3<>+48(SB)/4, $(0.00014235114)
-DATA constant3<>+52(SB)/4, $(0.00014235114)
-DATA constant3<>+56(SB)/4, $(0.00014235114)
-DATA constant3<>+60(SB)/4, $(0.00014235114)
+DATA constant3<>+0(SB)/4, $(0.0022769915)
+DATA constant3<>+4(SB)/4, $(0.0022769915)
+DATA constant3<>+8(SB)/4, $(0.0022769915)
+DATA constant3<>+12(SB)/4, $(0.0022769915)
+DATA constant3<>+16(SB)/4, $(0.0022769915)
+DATA constant3<>+20(SB)/4, $(0.0022769915)
+DATA constant3<>+24(SB)/4, $(0.0022769915)
+DATA constant3<>+28(SB)/4, $(0.0022769915)
+DATA constant3<>+32(SB)/4, $(0.0022769915)
+DATA constant3<>+36(SB)/4, $(0.0022769915)
+DATA constant3<>+40(SB)/4, $(0.0022769915)
+DATA constant3<>+44(SB)/4, $(0.0022769915)
+DATA constant3<>+48(SB)/4, $(0.0022769915)
+DATA constant3<>+52(SB)/4, $(0.0022769915)
+DATA constant3<>+56(SB)/4, $(0.0022769915)
+DATA constant3<>+60(SB)/4, $(0.0022769915)
 GLOBL constant3<>(SB), RODATA|NOPTR, $64
 
-DATA constant4<>+0(SB)/4, $(0.0022769915)
-DATA constant4<>+4(SB)/4, $(0.0022769915)
-DATA constant4<>+8(SB)/4, $(0.0022769915)
-DATA constant4<>+12(SB)/4, $(0.0022769915)
-DATA constant4<>+16(SB)/4, $(0.0022769915)
-DATA constant4<>+20(SB)/4, $(0.0022769915)
-DATA constant4<>+24(SB)/4, $(0.0022769915)
-DATA constant4<>+28(SB)/4, $(0.0022769915)
-DATA constant4<>+32(SB)/4, $(0.0022769915)
-DATA constant4<>+36(SB)/4, $(0.0022769915)
-DATA constant4<>+40(SB)/4, $(0.0022769915)
-DATA constant4<>+44(SB)/4, $(0.0022769915)
-DATA constant4<>+48(SB)/4, $(0.0022769915)
-DATA constant4<>+52(SB)/4, $(0.0022769915)
-DATA constant4<>+56(SB)/4, $(0.0022769915)
-DATA constant4<>+60(SB)/4, $(0.0022769915)
+DATA constant4<>+0(SB)/4, $(0.123021856)
+DATA constant4<>+4(SB)/4, $(0.123021856)
+DATA constant4<>+8(SB)/4, $(0.123021856)
+DATA constant4<>+12(SB)/4, $(0.123021856)
+DATA constant4<>+16(SB)/4, $(0.123021856)
+DATA constant4<>+20(SB)/4, $(0.123021856)
+DATA constant4<>+24(SB)/4, $(0.123021856)
+DATA constant4<>+28(SB)/4, $(0.123021856)
+DATA constant4<>+32(SB)/4, $(0.123021856)
+DATA constant4<>+36(SB)/4, $(0.123021856)
+DATA constant4<>+40(SB)/4, $(0.123021856)
+DATA constant4<>+44(SB)/4, $(0.123021856)
+DATA constant4<>+48(SB)/4, $(0.123021856)
+DATA constant4<>+52(SB)/4, $(0.123021856)
+DATA constant4<>+56(SB)/4, $(0.123021856)
+DATA constant4<>+60(SB)/4, $(0.123021856)
 GLOBL constant4<>(SB), RODATA|NOPTR, $64
 
-DATA constant5<>+0(SB)/4, $(0.021072192)
-DATA constant5<>+4(SB)/4, $(0.021072192)
-DATA constant5<>+8(SB)/4, $(0.021072192)
-DATA constant5<>+12(SB)/4, $(0.021072192)
-DATA constant5<>+16(SB)/4, $(0.021072192)
-DATA constant5<>+20(SB)/4, $(0.021072192)
-DATA constant5<>+24(SB)/4, $(0.021072192)
-DATA constant5<>+28(SB)/4, $(0.021072192)
-DATA constant5<>+32(SB)/4, $(0.021072192)
-DATA constant5<>+36(SB)/4, $(0.021072192)
-DATA constant5<>+40(SB)/4, $(0.021072192)
-DATA constant5<>+44(SB)/4, $(0.021072192)
-DATA constant5<>+48(SB)/4, $(0.021072192)
-DATA constant5<>+52(SB)/4, $(0.021072192)
-DATA constant5<>+56(SB)/4, $(0.021072192)
-DATA constant5<>+60(SB)/4, $(0.021072192)
+DATA constant5<>+0(SB)/4, $(0.9999957)
+DATA constant5<>+4(SB)/4, $(0.9999957)
+DATA constant5<>+8(SB)/4, $(0.9999957)
+DATA constant5<>+12(SB)/4, $(0.9999957)
+DATA constant5<>+16(SB)/4, $(0.9999957)
+DATA constant5<>+20(SB)/4, $(0.9999957)
+DATA constant5<>+24(SB)/4, $(0.9999957)
+DATA constant5<>+28(SB)/4, $(0.9999957)
+DATA constant5<>+32(SB)/4, $(0.9999957)
+DATA constant5<>+36(SB)/4, $(0.9999957)
+DATA constant5<>+40(SB)/4, $(0.9999957)
+DATA constant5<>+44(SB)/4, $(0.9999957)
+DATA constant5<>+48(SB)/4, $(0.9999957)
+DATA constant5<>+52(SB)/4, $(0.9999957)
+DATA constant5<>+56(SB)/4, $(0.9999957)
+DATA constant5<>+60(SB)/4, $(0.9999957)
 GLOBL constant5<>(SB), RODATA|NOPTR, $64
 
-DATA constant6<>+0(SB)/4, $(0.123021856)
-DATA constant6<>+4(SB)/4, $(0.123021856)
-DATA constant6<>+8(SB)/4, $(0.123021856)
-DATA constant6<>+12(SB)/4, $(0.123021856)
-DATA constant6<>+16(SB)/4, $(0.123021856)
-DATA constant6<>+20(SB)/4, $(0.123021856)
-DATA constant6<>+24(SB)/4, $(0.123021856)
-DATA constant6<>+28(SB)/4, $(0.123021856)
-DATA constant6<>+32(SB)/4, $(0.123021856)
-DATA constant6<>+36(SB)/4, $(0.123021856)
-DATA constant6<>+40(SB)/4, $(0.123021856)
-DATA constant6<>+44(SB)/4, $(0.123021856)
-DATA constant6<>+48(SB)/4, $(0.123021856)
-DATA constant6<>+52(SB)/4, $(0.123021856)
-DATA constant6<>+56(SB)/4, $(0.123021856)
-DATA constant6<>+60(SB)/4, $(0.123021856)
+DATA constant6<>+0(SB)/4, $(0.00014235114)
+DATA constant6<>+4(SB)/4, $(0.00014235114)
+DATA constant6<>+8(SB)/4, $(0.00014235114)
+DATA constant6<>+12(SB)/4, $(0.00014235114)
+DATA constant6<>+16(SB)/4, $(0.00014235114)
+DATA constant6<>+20(SB)/4, $(0.00014235114)
+DATA constant6<>+24(SB)/4, $(0.00014235114)
+DATA constant6<>+28(SB)/4, $(0.00014235114)
+DATA constant6<>+32(SB)/4, $(0.00014235114)
+DATA constant6<>+36(SB)/4, $(0.00014235114)
+DATA constant6<>+40(SB)/4, $(0.00014235114)
+DATA constant6<>+44(SB)/4, $(0.00014235114)
+DATA constant6<>+48(SB)/4, $(0.00014235114)
+DATA constant6<>+52(SB)/4, $(0.00014235114)
+DATA constant6<>+56(SB)/4, $(0.00014235114)
+DATA constant6<>+60(SB)/4, $(0.00014235114)
 GLOBL constant6<>(SB), RODATA|NOPTR, $64
 
-DATA constant7<>+0(SB)/4, $(0.45634034)
-DATA constant7<>+4(SB)/4, $(0.45634034)
-DATA constant7<>+8(SB)/4, $(0.45634034)
-DATA constant7<>+12(SB)/4, $(0.45634034)
-DATA constant7<>+16(SB)/4, $(0.45634034)
-DATA constant7<>+20(SB)/4, $(0.45634034)
-DATA constant7<>+24(SB)/4, $(0.45634034)
-DATA constant7<>+28(SB)/4, $(0.45634034)
-DATA constant7<>+32(SB)/4, $(0.45634034)
-DATA constant7<>+36(SB)/4, $(0.45634034)
-DATA constant7<>+40(SB)/4, $(0.45634034)
-DATA constant7<>+44(SB)/4, $(0.45634034)
-DATA constant7<>+48(SB)/4, $(0.45634034)
-DATA constant7<>+52(SB)/4, $(0.45634034)
-DATA constant7<>+56(SB)/4, $(0.45634034)
-DATA constant7<>+60(SB)/4, $(0.45634034)
+DATA constant7<>+0(SB)/4, $(0.021072192)
+DATA constant7<>+4(SB)/4, $(0.021072192)
+DATA constant7<>+8(SB)/4, $(0.021072192)
+DATA constant7<>+12(SB)/4, $(0.021072192)
+DATA constant7<>+16(SB)/4, $(0.021072192)
+DATA constant7<>+20(SB)/4, $(0.021072192)
+DATA constant7<>+24(SB)/4, $(0.021072192)
+DATA constant7<>+28(SB)/4, $(0.021072192)
+DATA constant7<>+32(SB)/4, $(0.021072192)
+DATA constant7<>+36(SB)/4, $(0.021072192)
+DATA constant7<>+40(SB)/4, $(0.021072192)
+DATA constant7<>+44(SB)/4, $(0.021072192)
+DATA constant7<>+48(SB)/4, $(0.021072192)
+DATA constant7<>+52(SB)/4, $(0.021072192)
+DATA constant7<>+56(SB)/4, $(0.021072192)
+DATA constant7<>+60(SB)/4, $(0.021072192)
 GLOBL constant7<>(SB), RODATA|NOPTR, $64
 
-DATA constant8<>+0(SB)/4, $(0.9999957)
-DATA constant8<>+4(SB)/4, $(0.9999957)
-DATA constant8<>+8(SB)/4, $(0.9999957)
-DATA constant8<>+12(SB)/4, $(0.9999957)
-DATA constant8<>+16(SB)/4, $(0.9999957)
-DATA constant8<>+20(SB)/4, $(0.9999957)
-DATA constant8<>+24(SB)/4, $(0.9999957)
-DATA constant8<>+28(SB)/4, $(0.9999957)
-DATA constant8<>+32(SB)/4, $(0.9999957)
-DATA constant8<>+36(SB)/4, $(0.9999957)
-DATA constant8<>+40(SB)/4, $(0.9999957)
-DATA constant8<>+44(SB)/4, $(0.9999957)
-DATA constant8<>+48(SB)/4, $(0.9999957)
-DATA constant8<>+52(SB)/4, $(0.9999957)
-DATA constant8<>+56(SB)/4, $(0.9999957)
-DATA constant8<>+60(SB)/4, $(0.9999957)
+DATA constant8<>+0(SB)/4, $(0.45634034)
+DATA constant8<>+4(SB)/4, $(0.45634034)
+DATA constant8<>+8(SB)/4, $(0.45634034)
+DATA constant8<>+12(SB)/4, $(0.45634034)
+DATA constant8<>+16(SB)/4, $(0.45634034)
+DATA constant8<>+20(SB)/4, $(0.45634034)
+DATA constant8<>+24(SB)/4, $(0.45634034)
+DATA constant8<>+28(SB)/4, $(0.45634034)
+DATA constant8<>+32(SB)/4, $(0.45634034)
+DATA constant8<>+36(SB)/4, $(0.45634034)
+DATA constant8<>+40(SB)/4, $(0.45634034)
+DATA constant8<>+44(SB)/4, $(0.45634034)
+DATA constant8<>+48(SB)/4, $(0.45634034)
+DATA constant8<>+52(SB)/4, $(0.45634034)
+DATA constant8<>+56(SB)/4, $(0.45634034)
+DATA constant8<>+60(SB)/4, $(0.45634034)
 GLOBL constant8<>(SB), RODATA|NOPTR, $64
 
 DATA constant9<>+0(SB)/4, $(1.0)
@@ -1358,18 +1476,18 @@ TEXT ·tanhBackwardAVX2(SB), NOSPLIT, $0-48
 	MOVQ y_len+32(FP), BX
 	XORQ BX, BX
 	CMPQ BX, CX
-	JGE  done92
+	JGE  done96
 
-loop91:
+loop95:
 	VMOVUPS      (DX)(BX*4), Y0
 	VFNMADD213PS constant9<>+0(SB), Y0, Y0
 	VMULPS       (AX)(BX*4), Y0, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, CX
-	JLT          loop91
+	JLT          loop95
 
-done92:
+done96:
 	VZEROUPPER
 	RET
 
@@ -1395,9 +1513,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-104
 	MOVQ         v_len+80(FP), DI
 	XORQ         DI, DI
 	CMPQ         DI, CX
-	JGE          done94
+	JGE          done98
 
-loop93:
+loop97:
 	VADDPS       (DX)(DI*4), Y7, Y8
 	VMULPS       (BX)(DI*4), Y0, Y9
 	VFMADD231PS  Y8, Y1, Y9
@@ -1414,98 +1532,15 @@ loop93:
 	VMOVUPS      Y8, (AX)(DI*4)
 	ADDQ         $0x00000008, DI
 	CMPQ         DI, CX
-	JLT          loop93
+	JLT          loop97
 
-done94:
+done98:
 	VZEROUPPER
 	RET
 
 // func gatesAVX2(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
 // Requires: AVX, FMA3
 TEXT ·gatesAVX2(SB), NOSPLIT, $0-96
-	MOVQ h+0(FP), AX
-	MOVQ hw+8(FP), CX
-	MOVQ width+64(FP), DI
-	LEAQ (DI)(DI*2), DX
-	MOVQ rows_base+72(FP), R8
-	MOVQ rows_len+80(FP), R9
-	XORQ R10, R10
-	CMPQ R10, R9
-	JGE  done96
-
-loop95:
-	MOVLQSX (R8)(R10*4), DX
-	IMULQ   yStride+40(FP), DX
-	ADDQ    y+16(FP), DX
-	MOVLQSX (R8)(R10*4), BX
-	IMULQ   xStride+48(FP), BX
-	ADDQ    x+24(FP), BX
-	MOVLQSX (R8)(R10*4), SI
-	IMULQ   tapeStride+56(FP), SI
-	ADDQ    tape+32(FP), SI
-	XORQ    R11, R11
-	CMPQ    R11, DI
-	JGE     done98
-
-loop97:
-	VMOVUPS     (BX), Y0
-	VADDPS      (CX), Y0, Y0
-	VMOVUPS     constant10<>+0(SB), Y12
-	VMULPS      Y12, Y0, Y0
-	VMOVUPS     constant0<>+0(SB), Y14
-	VMINPS      Y0, Y14, Y0
-	VMOVUPS     constant1<>+0(SB), Y14
-	VMAXPS      Y0, Y14, Y0
-	VMULPS      Y0, Y0, Y13
-	VMOVUPS     constant2<>+0(SB), Y14
-	VMOVUPS     constant3<>+0(SB), Y15
-	VFMADD213PS constant4<>+0(SB), Y13, Y14
-	VFMADD213PS constant5<>+0(SB), Y13, Y15
-	VFMADD213PS constant6<>+0(SB), Y13, Y14
-	VFMADD213PS constant7<>+0(SB), Y13, Y15
-	VFMADD213PS constant8<>+0(SB), Y13, Y14
-	VFMADD213PS constant9<>+0(SB), Y13, Y15
-	VMULPS      Y0, Y14, Y14
-	VDIVPS      Y15, Y14, Y0
-	VFMADD213PS Y12, Y12, Y0
-	VMOVUPS     Y0, (CX)
-	VMOVUPS     (BX)(DI*1), Y1
-	VADDPS      (CX)(DI*1), Y1, Y1
-	VMOVUPS     constant10<>+0(SB), Y12
-	VMULPS      Y12, Y1, Y1
-	VMOVUPS     constant0<>+0(SB), Y14
-	VMINPS      Y1, Y14, Y1
-	VMOVUPS     constant1<>+0(SB), Y14
-	VMAXPS      Y1, Y14, Y1
-	VMULPS      Y1, Y1, Y13
-	VMOVUPS     constant2<>+0(SB), Y14
-	VMOVUPS     constant3<>+0(SB), Y15
-	VFMADD213PS constant4<>+0(SB), Y13, Y14
-	VFMADD213PS constant5<>+0(SB), Y13, Y15
-	VFMADD213PS constant6<>+0(SB), Y13, Y14
-	VFMADD213PS constant7<>+0(SB), Y13, Y15
-	VFMADD213PS constant8<>+0(SB), Y13, Y14
-	VFMADD213PS constant9<>+0(SB), Y13, Y15
-	VMULPS      Y1, Y14, Y14
-	VDIVPS      Y15, Y14, Y1
-	VFMADD213PS Y12, Y12, Y1
-	VMOVUPS     Y1, (CX)(DI*1)
-	ADDQ        $0x20, AX
-	ADDQ        $0x20, CX
-	ADDQ        $0x20, DX
-	ADDQ        $0x20, BX
-	ADDQ        $0x20, SI
-	ADDQ        $0x00000020, R11
-	CMPQ        R11, DI
-	JLT         loop97
-
-done98:
-	LEAQ (CX)(DI*2), CX
-	ADDQ $0x00000001, R10
-	CMPQ R10, R9
-	JLT  loop95
-
-done96:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -1527,49 +1562,558 @@ loop99:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R11, R11
-	CMPQ    R11, DI
+	MOVQ    DI, R12
+	SUBQ    $0x0000007f, R12
+	CMPQ    R11, R12
 	JGE     done102
 
 loop101:
-	VMOVUPS     (BX)(DI*2), Y0
-	VMOVUPS     (CX)(DI*2), Y1
-	VFMADD231PS (CX), Y1, Y0
+	VMOVUPS     (BX), Y0
+	VADDPS      (CX), Y0, Y0
+	VMOVUPS     32(BX), Y1
+	VADDPS      32(CX), Y1, Y1
+	VMOVUPS     64(BX), Y2
+	VADDPS      64(CX), Y2, Y2
+	VMOVUPS     96(BX), Y3
+	VADDPS      96(CX), Y3, Y3
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y1, Y1
+	VMULPS      constant10<>+0(SB), Y2, Y2
+	VMULPS      constant10<>+0(SB), Y3, Y3
 	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
 	VMINPS      Y0, Y14, Y0
-	VMOVUPS     constant1<>+0(SB), Y14
-	VMAXPS      Y0, Y14, Y0
-	VMULPS      Y0, Y0, Y13
+	VMINPS      Y1, Y14, Y1
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
 	VMOVUPS     constant2<>+0(SB), Y14
-	VMOVUPS     constant3<>+0(SB), Y15
-	VFMADD213PS constant4<>+0(SB), Y13, Y14
-	VFMADD213PS constant5<>+0(SB), Y13, Y15
-	VFMADD213PS constant6<>+0(SB), Y13, Y14
-	VFMADD213PS constant7<>+0(SB), Y13, Y15
-	VFMADD213PS constant8<>+0(SB), Y13, Y14
-	VFMADD213PS constant9<>+0(SB), Y13, Y15
-	VMULPS      Y0, Y14, Y14
-	VDIVPS      Y15, Y14, Y0
-	VMOVUPS     (AX), Y2
-	VSUBPS      Y0, Y2, Y2
-	VFMADD132PS (CX)(DI*1), Y0, Y2
-	VMOVUPS     Y2, (AX)
-	VMOVUPS     Y2, (DX)
-	ADDQ        $0x20, AX
-	ADDQ        $0x20, CX
-	ADDQ        $0x20, DX
-	ADDQ        $0x20, BX
-	ADDQ        $0x20, SI
-	ADDQ        $0x00000020, R11
-	CMPQ        R11, DI
+	VMOVUPS     constant2<>+0(SB), Y15
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant3<>+0(SB), Y10, Y14
+	VFMADD213PS constant3<>+0(SB), Y11, Y15
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y10, Y14
+	VFMADD213PS constant4<>+0(SB), Y11, Y15
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y10, Y14
+	VFMADD213PS constant5<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VMOVUPS     constant6<>+0(SB), Y14
+	VMOVUPS     constant6<>+0(SB), Y15
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant7<>+0(SB), Y10, Y14
+	VFMADD213PS constant7<>+0(SB), Y11, Y15
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y10, Y14
+	VFMADD213PS constant8<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VFMADD213PS Y15, Y15, Y1
+	VFMADD213PS Y15, Y15, Y2
+	VFMADD213PS Y15, Y15, Y3
+	VMOVUPS     Y0, (CX)
+	VMOVUPS     Y1, 32(CX)
+	VMOVUPS     Y2, 64(CX)
+	VMOVUPS     Y3, 96(CX)
+	VMOVUPS     (BX)(DI*1), Y0
+	VADDPS      (CX)(DI*1), Y0, Y0
+	VMOVUPS     32(BX)(DI*1), Y1
+	VADDPS      32(CX)(DI*1), Y1, Y1
+	VMOVUPS     64(BX)(DI*1), Y2
+	VADDPS      64(CX)(DI*1), Y2, Y2
+	VMOVUPS     96(BX)(DI*1), Y3
+	VADDPS      96(CX)(DI*1), Y3, Y3
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y1, Y1
+	VMULPS      constant10<>+0(SB), Y2, Y2
+	VMULPS      constant10<>+0(SB), Y3, Y3
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VMOVUPS     constant2<>+0(SB), Y14
+	VMOVUPS     constant2<>+0(SB), Y15
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant3<>+0(SB), Y10, Y14
+	VFMADD213PS constant3<>+0(SB), Y11, Y15
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y10, Y14
+	VFMADD213PS constant4<>+0(SB), Y11, Y15
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y10, Y14
+	VFMADD213PS constant5<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VMOVUPS     constant6<>+0(SB), Y14
+	VMOVUPS     constant6<>+0(SB), Y15
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant7<>+0(SB), Y10, Y14
+	VFMADD213PS constant7<>+0(SB), Y11, Y15
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y10, Y14
+	VFMADD213PS constant8<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VFMADD213PS Y15, Y15, Y1
+	VFMADD213PS Y15, Y15, Y2
+	VFMADD213PS Y15, Y15, Y3
+	VMOVUPS     Y0, (CX)(DI*1)
+	VMOVUPS     Y1, 32(CX)(DI*1)
+	VMOVUPS     Y2, 64(CX)(DI*1)
+	VMOVUPS     Y3, 96(CX)(DI*1)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000080, DX
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, R11
+	CMPQ        R11, R12
 	JLT         loop101
 
 done102:
+	MOVQ DI, R12
+	SUBQ $0x0000003f, R12
+	CMPQ R11, R12
+	JGE  done104
+
+loop103:
+	VMOVUPS     (BX), Y0
+	VADDPS      (CX), Y0, Y0
+	VMOVUPS     32(BX), Y1
+	VADDPS      32(CX), Y1, Y1
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y1, Y1
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VFMADD213PS Y15, Y15, Y1
+	VMOVUPS     Y0, (CX)
+	VMOVUPS     Y1, 32(CX)
+	VMOVUPS     (BX)(DI*1), Y0
+	VADDPS      (CX)(DI*1), Y0, Y0
+	VMOVUPS     32(BX)(DI*1), Y1
+	VADDPS      32(CX)(DI*1), Y1, Y1
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y1, Y1
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VFMADD213PS Y15, Y15, Y1
+	VMOVUPS     Y0, (CX)(DI*1)
+	VMOVUPS     Y1, 32(CX)(DI*1)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, R12
+	JLT         loop103
+
+done104:
+	MOVQ DI, R12
+	SUBQ $0x0000001f, R12
+	CMPQ R11, R12
+	JGE  done106
+
+loop105:
+	VMOVUPS     (BX), Y0
+	VADDPS      (CX), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant2<>+0(SB), Y12
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant6<>+0(SB), Y12
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VMOVUPS     Y0, (CX)
+	VMOVUPS     (BX)(DI*1), Y0
+	VADDPS      (CX)(DI*1), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant2<>+0(SB), Y12
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant6<>+0(SB), Y12
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VMOVUPS     Y0, (CX)(DI*1)
+	ADDQ        $0x00000020, AX
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000020, DX
+	ADDQ        $0x00000020, BX
+	ADDQ        $0x00000020, SI
+	ADDQ        $0x00000020, R11
+	CMPQ        R11, R12
+	JLT         loop105
+
+done106:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
 	JLT  loop99
 
 done100:
+	MOVQ h+0(FP), AX
+	MOVQ hw+8(FP), CX
+	MOVQ width+64(FP), DI
+	LEAQ (DI)(DI*2), DX
+	MOVQ rows_base+72(FP), R8
+	MOVQ rows_len+80(FP), R9
+	XORQ R10, R10
+	CMPQ R10, R9
+	JGE  done108
+
+loop107:
+	MOVLQSX (R8)(R10*4), DX
+	IMULQ   yStride+40(FP), DX
+	ADDQ    y+16(FP), DX
+	MOVLQSX (R8)(R10*4), BX
+	IMULQ   xStride+48(FP), BX
+	ADDQ    x+24(FP), BX
+	MOVLQSX (R8)(R10*4), SI
+	IMULQ   tapeStride+56(FP), SI
+	ADDQ    tape+32(FP), SI
+	XORQ    R11, R11
+	MOVQ    DI, R12
+	SUBQ    $0x0000007f, R12
+	CMPQ    R11, R12
+	JGE     done110
+
+loop109:
+	VMOVUPS     (BX)(DI*2), Y0
+	VMOVUPS     (CX)(DI*2), Y4
+	VFMADD231PS (CX), Y4, Y0
+	VMOVUPS     32(BX)(DI*2), Y1
+	VMOVUPS     32(CX)(DI*2), Y4
+	VFMADD231PS 32(CX), Y4, Y1
+	VMOVUPS     64(BX)(DI*2), Y2
+	VMOVUPS     64(CX)(DI*2), Y4
+	VFMADD231PS 64(CX), Y4, Y2
+	VMOVUPS     96(BX)(DI*2), Y3
+	VMOVUPS     96(CX)(DI*2), Y4
+	VFMADD231PS 96(CX), Y4, Y3
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VMOVUPS     constant2<>+0(SB), Y14
+	VMOVUPS     constant2<>+0(SB), Y15
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant3<>+0(SB), Y10, Y14
+	VFMADD213PS constant3<>+0(SB), Y11, Y15
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y10, Y14
+	VFMADD213PS constant4<>+0(SB), Y11, Y15
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y10, Y14
+	VFMADD213PS constant5<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VMOVUPS     constant6<>+0(SB), Y14
+	VMOVUPS     constant6<>+0(SB), Y15
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant7<>+0(SB), Y10, Y14
+	VFMADD213PS constant7<>+0(SB), Y11, Y15
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y10, Y14
+	VFMADD213PS constant8<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     (AX), Y4
+	VSUBPS      Y0, Y4, Y4
+	VFMADD132PS (CX)(DI*1), Y0, Y4
+	VMOVUPS     Y4, (AX)
+	VMOVUPS     Y4, (DX)
+	VMOVUPS     32(AX), Y4
+	VSUBPS      Y1, Y4, Y4
+	VFMADD132PS 32(CX)(DI*1), Y1, Y4
+	VMOVUPS     Y4, 32(AX)
+	VMOVUPS     Y4, 32(DX)
+	VMOVUPS     64(AX), Y4
+	VSUBPS      Y2, Y4, Y4
+	VFMADD132PS 64(CX)(DI*1), Y2, Y4
+	VMOVUPS     Y4, 64(AX)
+	VMOVUPS     Y4, 64(DX)
+	VMOVUPS     96(AX), Y4
+	VSUBPS      Y3, Y4, Y4
+	VFMADD132PS 96(CX)(DI*1), Y3, Y4
+	VMOVUPS     Y4, 96(AX)
+	VMOVUPS     Y4, 96(DX)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000080, DX
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, R11
+	CMPQ        R11, R12
+	JLT         loop109
+
+done110:
+	MOVQ DI, R12
+	SUBQ $0x0000003f, R12
+	CMPQ R11, R12
+	JGE  done112
+
+loop111:
+	VMOVUPS     (BX)(DI*2), Y0
+	VMOVUPS     (CX)(DI*2), Y4
+	VFMADD231PS (CX), Y4, Y0
+	VMOVUPS     32(BX)(DI*2), Y1
+	VMOVUPS     32(CX)(DI*2), Y4
+	VFMADD231PS 32(CX), Y4, Y1
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VMOVUPS     (AX), Y4
+	VSUBPS      Y0, Y4, Y4
+	VFMADD132PS (CX)(DI*1), Y0, Y4
+	VMOVUPS     Y4, (AX)
+	VMOVUPS     Y4, (DX)
+	VMOVUPS     32(AX), Y4
+	VSUBPS      Y1, Y4, Y4
+	VFMADD132PS 32(CX)(DI*1), Y1, Y4
+	VMOVUPS     Y4, 32(AX)
+	VMOVUPS     Y4, 32(DX)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, R12
+	JLT         loop111
+
+done112:
+	MOVQ DI, R12
+	SUBQ $0x0000001f, R12
+	CMPQ R11, R12
+	JGE  done114
+
+loop113:
+	VMOVUPS     (BX)(DI*2), Y0
+	VMOVUPS     (CX)(DI*2), Y4
+	VFMADD231PS (CX), Y4, Y0
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant2<>+0(SB), Y12
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant6<>+0(SB), Y12
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VMOVUPS     (AX), Y4
+	VSUBPS      Y0, Y4, Y4
+	VFMADD132PS (CX)(DI*1), Y0, Y4
+	VMOVUPS     Y4, (AX)
+	VMOVUPS     Y4, (DX)
+	ADDQ        $0x00000020, AX
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000020, DX
+	ADDQ        $0x00000020, BX
+	ADDQ        $0x00000020, SI
+	ADDQ        $0x00000020, R11
+	CMPQ        R11, R12
+	JLT         loop113
+
+done114:
+	LEAQ (CX)(DI*2), CX
+	ADDQ $0x00000001, R10
+	CMPQ R10, R9
+	JLT  loop107
+
+done108:
 	VZEROUPPER
 	RET
 
@@ -1602,9 +2146,9 @@ TEXT ·gatesTapedAVX2(SB), NOSPLIT, $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done104
+	JGE  done116
 
-loop103:
+loop115:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -1615,70 +2159,344 @@ loop103:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R11, R11
-	CMPQ    R11, DI
-	JGE     done106
+	MOVQ    DI, R12
+	SUBQ    $0x0000007f, R12
+	CMPQ    R11, R12
+	JGE     done118
 
-loop105:
+loop117:
 	VMOVUPS     (BX), Y0
 	VADDPS      (CX), Y0, Y0
-	VMOVUPS     constant10<>+0(SB), Y12
-	VMULPS      Y12, Y0, Y0
+	VMOVUPS     32(BX), Y1
+	VADDPS      32(CX), Y1, Y1
+	VMOVUPS     64(BX), Y2
+	VADDPS      64(CX), Y2, Y2
+	VMOVUPS     96(BX), Y3
+	VADDPS      96(CX), Y3, Y3
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y1, Y1
+	VMULPS      constant10<>+0(SB), Y2, Y2
+	VMULPS      constant10<>+0(SB), Y3, Y3
 	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
 	VMINPS      Y0, Y14, Y0
-	VMOVUPS     constant1<>+0(SB), Y14
-	VMAXPS      Y0, Y14, Y0
-	VMULPS      Y0, Y0, Y13
+	VMINPS      Y1, Y14, Y1
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
 	VMOVUPS     constant2<>+0(SB), Y14
-	VMOVUPS     constant3<>+0(SB), Y15
-	VFMADD213PS constant4<>+0(SB), Y13, Y14
-	VFMADD213PS constant5<>+0(SB), Y13, Y15
-	VFMADD213PS constant6<>+0(SB), Y13, Y14
-	VFMADD213PS constant7<>+0(SB), Y13, Y15
-	VFMADD213PS constant8<>+0(SB), Y13, Y14
-	VFMADD213PS constant9<>+0(SB), Y13, Y15
-	VMULPS      Y0, Y14, Y14
-	VDIVPS      Y15, Y14, Y0
-	VFMADD213PS Y12, Y12, Y0
+	VMOVUPS     constant2<>+0(SB), Y15
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant3<>+0(SB), Y10, Y14
+	VFMADD213PS constant3<>+0(SB), Y11, Y15
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y10, Y14
+	VFMADD213PS constant4<>+0(SB), Y11, Y15
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y10, Y14
+	VFMADD213PS constant5<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VMOVUPS     constant6<>+0(SB), Y14
+	VMOVUPS     constant6<>+0(SB), Y15
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant7<>+0(SB), Y10, Y14
+	VFMADD213PS constant7<>+0(SB), Y11, Y15
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y10, Y14
+	VFMADD213PS constant8<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VFMADD213PS Y15, Y15, Y1
+	VFMADD213PS Y15, Y15, Y2
+	VFMADD213PS Y15, Y15, Y3
 	VMOVUPS     Y0, (CX)
 	VMOVUPS     Y0, (SI)
-	VMOVUPS     (BX)(DI*1), Y1
-	VADDPS      (CX)(DI*1), Y1, Y1
-	VMOVUPS     constant10<>+0(SB), Y12
-	VMULPS      Y12, Y1, Y1
+	VMOVUPS     Y1, 32(CX)
+	VMOVUPS     Y1, 32(SI)
+	VMOVUPS     Y2, 64(CX)
+	VMOVUPS     Y2, 64(SI)
+	VMOVUPS     Y3, 96(CX)
+	VMOVUPS     Y3, 96(SI)
+	VMOVUPS     (BX)(DI*1), Y0
+	VADDPS      (CX)(DI*1), Y0, Y0
+	VMOVUPS     32(BX)(DI*1), Y1
+	VADDPS      32(CX)(DI*1), Y1, Y1
+	VMOVUPS     64(BX)(DI*1), Y2
+	VADDPS      64(CX)(DI*1), Y2, Y2
+	VMOVUPS     96(BX)(DI*1), Y3
+	VADDPS      96(CX)(DI*1), Y3, Y3
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y1, Y1
+	VMULPS      constant10<>+0(SB), Y2, Y2
+	VMULPS      constant10<>+0(SB), Y3, Y3
 	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
 	VMINPS      Y1, Y14, Y1
-	VMOVUPS     constant1<>+0(SB), Y14
-	VMAXPS      Y1, Y14, Y1
-	VMULPS      Y1, Y1, Y13
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
 	VMOVUPS     constant2<>+0(SB), Y14
-	VMOVUPS     constant3<>+0(SB), Y15
-	VFMADD213PS constant4<>+0(SB), Y13, Y14
-	VFMADD213PS constant5<>+0(SB), Y13, Y15
-	VFMADD213PS constant6<>+0(SB), Y13, Y14
-	VFMADD213PS constant7<>+0(SB), Y13, Y15
-	VFMADD213PS constant8<>+0(SB), Y13, Y14
-	VFMADD213PS constant9<>+0(SB), Y13, Y15
-	VMULPS      Y1, Y14, Y14
-	VDIVPS      Y15, Y14, Y1
-	VFMADD213PS Y12, Y12, Y1
-	VMOVUPS     Y1, (CX)(DI*1)
-	VMOVUPS     Y1, (SI)(DI*1)
-	ADDQ        $0x20, AX
-	ADDQ        $0x20, CX
-	ADDQ        $0x20, DX
-	ADDQ        $0x20, BX
-	ADDQ        $0x20, SI
-	ADDQ        $0x00000020, R11
-	CMPQ        R11, DI
-	JLT         loop105
+	VMOVUPS     constant2<>+0(SB), Y15
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant3<>+0(SB), Y10, Y14
+	VFMADD213PS constant3<>+0(SB), Y11, Y15
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y10, Y14
+	VFMADD213PS constant4<>+0(SB), Y11, Y15
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y10, Y14
+	VFMADD213PS constant5<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VMOVUPS     constant6<>+0(SB), Y14
+	VMOVUPS     constant6<>+0(SB), Y15
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant7<>+0(SB), Y10, Y14
+	VFMADD213PS constant7<>+0(SB), Y11, Y15
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y10, Y14
+	VFMADD213PS constant8<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VFMADD213PS Y15, Y15, Y1
+	VFMADD213PS Y15, Y15, Y2
+	VFMADD213PS Y15, Y15, Y3
+	VMOVUPS     Y0, (CX)(DI*1)
+	VMOVUPS     Y0, (SI)(DI*1)
+	VMOVUPS     Y1, 32(CX)(DI*1)
+	VMOVUPS     Y1, 32(SI)(DI*1)
+	VMOVUPS     Y2, 64(CX)(DI*1)
+	VMOVUPS     Y2, 64(SI)(DI*1)
+	VMOVUPS     Y3, 96(CX)(DI*1)
+	VMOVUPS     Y3, 96(SI)(DI*1)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000080, DX
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, R11
+	CMPQ        R11, R12
+	JLT         loop117
 
-done106:
+done118:
+	MOVQ DI, R12
+	SUBQ $0x0000003f, R12
+	CMPQ R11, R12
+	JGE  done120
+
+loop119:
+	VMOVUPS     (BX), Y0
+	VADDPS      (CX), Y0, Y0
+	VMOVUPS     32(BX), Y1
+	VADDPS      32(CX), Y1, Y1
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y1, Y1
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VFMADD213PS Y15, Y15, Y1
+	VMOVUPS     Y0, (CX)
+	VMOVUPS     Y0, (SI)
+	VMOVUPS     Y1, 32(CX)
+	VMOVUPS     Y1, 32(SI)
+	VMOVUPS     (BX)(DI*1), Y0
+	VADDPS      (CX)(DI*1), Y0, Y0
+	VMOVUPS     32(BX)(DI*1), Y1
+	VADDPS      32(CX)(DI*1), Y1, Y1
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y1, Y1
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VFMADD213PS Y15, Y15, Y1
+	VMOVUPS     Y0, (CX)(DI*1)
+	VMOVUPS     Y0, (SI)(DI*1)
+	VMOVUPS     Y1, 32(CX)(DI*1)
+	VMOVUPS     Y1, 32(SI)(DI*1)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, R12
+	JLT         loop119
+
+done120:
+	MOVQ DI, R12
+	SUBQ $0x0000001f, R12
+	CMPQ R11, R12
+	JGE  done122
+
+loop121:
+	VMOVUPS     (BX), Y0
+	VADDPS      (CX), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant2<>+0(SB), Y12
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant6<>+0(SB), Y12
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VMOVUPS     Y0, (CX)
+	VMOVUPS     Y0, (SI)
+	VMOVUPS     (BX)(DI*1), Y0
+	VADDPS      (CX)(DI*1), Y0, Y0
+	VMULPS      constant10<>+0(SB), Y0, Y0
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant2<>+0(SB), Y12
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant6<>+0(SB), Y12
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VMOVUPS     constant10<>+0(SB), Y15
+	VFMADD213PS Y15, Y15, Y0
+	VMOVUPS     Y0, (CX)(DI*1)
+	VMOVUPS     Y0, (SI)(DI*1)
+	ADDQ        $0x00000020, AX
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000020, DX
+	ADDQ        $0x00000020, BX
+	ADDQ        $0x00000020, SI
+	ADDQ        $0x00000020, R11
+	CMPQ        R11, R12
+	JLT         loop121
+
+done122:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop103
+	JLT  loop115
 
-done104:
+done116:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -1687,9 +2505,9 @@ done104:
 	MOVQ rows_len+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done108
+	JGE  done124
 
-loop107:
+loop123:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -1700,52 +2518,234 @@ loop107:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R12, R12
-	CMPQ    R12, DI
-	JGE     done110
+	MOVQ    DI, R13
+	SUBQ    $0x0000007f, R13
+	CMPQ    R12, R13
+	JGE     done126
 
-loop109:
+loop125:
 	VMOVUPS     (BX)(DI*2), Y0
-	VMOVUPS     (CX)(DI*2), Y1
-	VFMADD231PS (CX), Y1, Y0
+	VMOVUPS     (CX)(DI*2), Y4
+	VFMADD231PS (CX), Y4, Y0
+	VMOVUPS     Y4, (SI)(R8*1)
+	VMOVUPS     32(BX)(DI*2), Y1
+	VMOVUPS     32(CX)(DI*2), Y4
+	VFMADD231PS 32(CX), Y4, Y1
+	VMOVUPS     Y4, 32(SI)(R8*1)
+	VMOVUPS     64(BX)(DI*2), Y2
+	VMOVUPS     64(CX)(DI*2), Y4
+	VFMADD231PS 64(CX), Y4, Y2
+	VMOVUPS     Y4, 64(SI)(R8*1)
+	VMOVUPS     96(BX)(DI*2), Y3
+	VMOVUPS     96(CX)(DI*2), Y4
+	VFMADD231PS 96(CX), Y4, Y3
+	VMOVUPS     Y4, 96(SI)(R8*1)
 	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
 	VMINPS      Y0, Y14, Y0
-	VMOVUPS     constant1<>+0(SB), Y14
-	VMAXPS      Y0, Y14, Y0
-	VMULPS      Y0, Y0, Y13
+	VMINPS      Y1, Y14, Y1
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
 	VMOVUPS     constant2<>+0(SB), Y14
-	VMOVUPS     constant3<>+0(SB), Y15
-	VFMADD213PS constant4<>+0(SB), Y13, Y14
-	VFMADD213PS constant5<>+0(SB), Y13, Y15
-	VFMADD213PS constant6<>+0(SB), Y13, Y14
-	VFMADD213PS constant7<>+0(SB), Y13, Y15
-	VFMADD213PS constant8<>+0(SB), Y13, Y14
-	VFMADD213PS constant9<>+0(SB), Y13, Y15
-	VMULPS      Y0, Y14, Y14
-	VDIVPS      Y15, Y14, Y0
-	VMOVUPS     (AX), Y2
+	VMOVUPS     constant2<>+0(SB), Y15
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant3<>+0(SB), Y10, Y14
+	VFMADD213PS constant3<>+0(SB), Y11, Y15
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y10, Y14
+	VFMADD213PS constant4<>+0(SB), Y11, Y15
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y10, Y14
+	VFMADD213PS constant5<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VMOVUPS     constant6<>+0(SB), Y14
+	VMOVUPS     constant6<>+0(SB), Y15
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant7<>+0(SB), Y10, Y14
+	VFMADD213PS constant7<>+0(SB), Y11, Y15
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y10, Y14
+	VFMADD213PS constant8<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     (AX), Y4
 	VMOVUPS     Y0, (SI)(DI*2)
-	VMOVUPS     Y1, (SI)(R8*1)
-	VMOVUPS     Y2, (SI)(DI*4)
-	VSUBPS      Y0, Y2, Y2
-	VFMADD132PS (CX)(DI*1), Y0, Y2
-	VMOVUPS     Y2, (AX)
-	VMOVUPS     Y2, (DX)
-	ADDQ        $0x20, AX
-	ADDQ        $0x20, CX
-	ADDQ        $0x20, DX
-	ADDQ        $0x20, BX
-	ADDQ        $0x20, SI
-	ADDQ        $0x00000020, R12
-	CMPQ        R12, DI
-	JLT         loop109
+	VMOVUPS     Y4, (SI)(DI*4)
+	VSUBPS      Y0, Y4, Y4
+	VFMADD132PS (CX)(DI*1), Y0, Y4
+	VMOVUPS     Y4, (AX)
+	VMOVUPS     Y4, (DX)
+	VMOVUPS     32(AX), Y4
+	VMOVUPS     Y1, 32(SI)(DI*2)
+	VMOVUPS     Y4, 32(SI)(DI*4)
+	VSUBPS      Y1, Y4, Y4
+	VFMADD132PS 32(CX)(DI*1), Y1, Y4
+	VMOVUPS     Y4, 32(AX)
+	VMOVUPS     Y4, 32(DX)
+	VMOVUPS     64(AX), Y4
+	VMOVUPS     Y2, 64(SI)(DI*2)
+	VMOVUPS     Y4, 64(SI)(DI*4)
+	VSUBPS      Y2, Y4, Y4
+	VFMADD132PS 64(CX)(DI*1), Y2, Y4
+	VMOVUPS     Y4, 64(AX)
+	VMOVUPS     Y4, 64(DX)
+	VMOVUPS     96(AX), Y4
+	VMOVUPS     Y3, 96(SI)(DI*2)
+	VMOVUPS     Y4, 96(SI)(DI*4)
+	VSUBPS      Y3, Y4, Y4
+	VFMADD132PS 96(CX)(DI*1), Y3, Y4
+	VMOVUPS     Y4, 96(AX)
+	VMOVUPS     Y4, 96(DX)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000080, DX
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, R12
+	CMPQ        R12, R13
+	JLT         loop125
 
-done110:
+done126:
+	MOVQ DI, R13
+	SUBQ $0x0000003f, R13
+	CMPQ R12, R13
+	JGE  done128
+
+loop127:
+	VMOVUPS     (BX)(DI*2), Y0
+	VMOVUPS     (CX)(DI*2), Y4
+	VFMADD231PS (CX), Y4, Y0
+	VMOVUPS     Y4, (SI)(R8*1)
+	VMOVUPS     32(BX)(DI*2), Y1
+	VMOVUPS     32(CX)(DI*2), Y4
+	VFMADD231PS 32(CX), Y4, Y1
+	VMOVUPS     Y4, 32(SI)(R8*1)
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant2<>+0(SB), Y12
+	VMOVUPS     constant2<>+0(SB), Y13
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant3<>+0(SB), Y9, Y13
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y9, Y13
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant6<>+0(SB), Y12
+	VMOVUPS     constant6<>+0(SB), Y13
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant7<>+0(SB), Y9, Y13
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VMOVUPS     (AX), Y4
+	VMOVUPS     Y0, (SI)(DI*2)
+	VMOVUPS     Y4, (SI)(DI*4)
+	VSUBPS      Y0, Y4, Y4
+	VFMADD132PS (CX)(DI*1), Y0, Y4
+	VMOVUPS     Y4, (AX)
+	VMOVUPS     Y4, (DX)
+	VMOVUPS     32(AX), Y4
+	VMOVUPS     Y1, 32(SI)(DI*2)
+	VMOVUPS     Y4, 32(SI)(DI*4)
+	VSUBPS      Y1, Y4, Y4
+	VFMADD132PS 32(CX)(DI*1), Y1, Y4
+	VMOVUPS     Y4, 32(AX)
+	VMOVUPS     Y4, 32(DX)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, R12
+	CMPQ        R12, R13
+	JLT         loop127
+
+done128:
+	MOVQ DI, R13
+	SUBQ $0x0000001f, R13
+	CMPQ R12, R13
+	JGE  done130
+
+loop129:
+	VMOVUPS     (BX)(DI*2), Y0
+	VMOVUPS     (CX)(DI*2), Y4
+	VFMADD231PS (CX), Y4, Y0
+	VMOVUPS     Y4, (SI)(R8*1)
+	VMOVUPS     constant0<>+0(SB), Y14
+	VMOVUPS     constant1<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant2<>+0(SB), Y12
+	VFMADD213PS constant3<>+0(SB), Y8, Y12
+	VFMADD213PS constant4<>+0(SB), Y8, Y12
+	VFMADD213PS constant5<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant6<>+0(SB), Y12
+	VFMADD213PS constant7<>+0(SB), Y8, Y12
+	VFMADD213PS constant8<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VMOVUPS     (AX), Y4
+	VMOVUPS     Y0, (SI)(DI*2)
+	VMOVUPS     Y4, (SI)(DI*4)
+	VSUBPS      Y0, Y4, Y4
+	VFMADD132PS (CX)(DI*1), Y0, Y4
+	VMOVUPS     Y4, (AX)
+	VMOVUPS     Y4, (DX)
+	ADDQ        $0x00000020, AX
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000020, DX
+	ADDQ        $0x00000020, BX
+	ADDQ        $0x00000020, SI
+	ADDQ        $0x00000020, R12
+	CMPQ        R12, R13
+	JLT         loop129
+
+done130:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop107
+	JLT  loop123
 
-done108:
+done124:
 	VZEROUPPER
 	RET
 
@@ -1761,9 +2761,9 @@ TEXT ·gatesBackwardAVX2(SB), NOSPLIT, $0-96
 	MOVQ    rows_len+80(FP), R10
 	XORQ    R11, R11
 	CMPQ    R11, R10
-	JGE     done112
+	JGE     done132
 
-loop111:
+loop131:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -1774,10 +2774,12 @@ loop111:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R12, R12
-	CMPQ    R12, DI
-	JGE     done114
+	MOVQ    DI, R13
+	SUBQ    $0x0000001f, R13
+	CMPQ    R12, R13
+	JGE     done134
 
-loop113:
+loop133:
 	VMOVUPS      (AX), Y1
 	VADDPS       (DX), Y1, Y1
 	VMULPS       (SI)(DI*1), Y1, Y2
@@ -1803,178 +2805,178 @@ loop113:
 	VMOVUPS      Y5, (SI)(DI*1)
 	VMOVUPS      Y7, (CX)(DI*2)
 	VMOVUPS      Y7, (SI)(DI*2)
-	ADDQ         $0x20, AX
-	ADDQ         $0x20, CX
-	ADDQ         $0x20, DX
-	ADDQ         $0x20, BX
-	ADDQ         $0x20, SI
+	ADDQ         $0x00000020, AX
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000020, DX
+	ADDQ         $0x00000020, BX
+	ADDQ         $0x00000020, SI
 	ADDQ         $0x00000020, R12
-	CMPQ         R12, DI
-	JLT          loop113
+	CMPQ         R12, R13
+	JLT          loop133
 
-done114:
+done134:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop111
+	JLT  loop131
 
-done112:
+done132:
 	VZEROUPPER
 	RET
 
 // func panel1AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·panel1AVX512(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x000000ff, CX
-	CMPQ AX, CX
-	JGE  done116
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x000000ff, DX
+	CMPQ CX, DX
+	JGE  done136
 
-loop115:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
-	JZ      zeros117
-	ADDQ    AX, DX
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VMOVUPS 192(DX), Z3
-	JMP     ready118
+loop135:
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
+	JZ      zeros137
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+	JMP     ready138
 
-zeros117:
+zeros137:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready118:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), BX
-	MOVQ depth+80(FP), BX
-	XORQ R9, R9
-	CMPQ R9, BX
-	JGE  done120
+ready138:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), SI
+	MOVQ depth+80(FP), SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  done140
 
-loop119:
-	VMOVUPS      (DI), Z10
-	VMOVUPS      64(DI), Z11
-	VMOVUPS      128(DI), Z12
-	VMOVUPS      192(DI), Z13
-	VBROADCASTSS (DX), Z14
+loop139:
+	VMOVUPS      (R8), Z10
+	VMOVUPS      64(R8), Z11
+	VMOVUPS      128(R8), Z12
+	VMOVUPS      192(R8), Z13
+	VBROADCASTSS (BX), Z14
 	VFMADD231PS  Z10, Z14, Z0
 	VFMADD231PS  Z11, Z14, Z1
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R9
-	CMPQ         R9, BX
-	JLT          loop119
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, SI
+	JLT          loop139
 
-done120:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	VMOVUPS Z2, 128(DX)
-	VMOVUPS Z3, 192(DX)
-	ADDQ    $0x00000100, AX
-	CMPQ    AX, CX
-	JLT     loop115
+done140:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, DX
+	JLT     loop135
 
-done116:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000007f, CX
-	CMPQ AX, CX
-	JGE  done122
+done136:
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
+	JGE  done142
 
-loop121:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
-	JZ      zeros123
-	ADDQ    AX, DX
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	JMP     ready124
+loop141:
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
+	JZ      zeros143
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	JMP     ready144
 
-zeros123:
+zeros143:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 
-ready124:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), BX
-	MOVQ depth+80(FP), BX
-	XORQ R9, R9
-	CMPQ R9, BX
-	JGE  done126
+ready144:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), SI
+	MOVQ depth+80(FP), SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  done146
 
-loop125:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VBROADCASTSS (DX), Z14
+loop145:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VBROADCASTSS (BX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R9
-	CMPQ         R9, BX
-	JLT          loop125
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, SI
+	JLT          loop145
 
-done126:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	ADDQ    $0x00000080, AX
-	CMPQ    AX, CX
-	JLT     loop121
+done146:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
+	JLT     loop141
 
-done122:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
-	JGE  done128
+done142:
+	SUBQ $0x0000003f, AX
+	CMPQ CX, AX
+	JGE  done148
 
-loop127:
+loop147:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros129
-	ADDQ    AX, DX
+	JZ      zeros149
+	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
-	JMP     ready130
+	JMP     ready150
 
-zeros129:
+zeros149:
 	VXORPS Z0, Z0, Z0
 
-ready130:
+ready150:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), BX
 	MOVQ depth+80(FP), BX
 	XORQ R9, R9
 	CMPQ R9, BX
-	JGE  done132
+	JGE  done152
 
-loop131:
+loop151:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -1982,46 +2984,47 @@ loop131:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R9
 	CMPQ         R9, BX
-	JLT          loop131
+	JLT          loop151
 
-done132:
+done152:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
-	JLT     loop127
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, AX
+	JLT     loop147
 
-done128:
+done148:
 	VZEROUPPER
 	RET
 
 // func panel2AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·panel2AVX512(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x000000ff, CX
-	CMPQ AX, CX
-	JGE  done134
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x000000ff, DX
+	CMPQ CX, DX
+	JGE  done154
 
-loop133:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
-	JZ      zeros135
-	ADDQ    AX, DX
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VMOVUPS 192(DX), Z3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	VMOVUPS 128(DX), Z6
-	VMOVUPS 192(DX), Z7
-	JMP     ready136
+loop153:
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
+	JZ      zeros155
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z4
+	VMOVUPS 64(BX), Z5
+	VMOVUPS 128(BX), Z6
+	VMOVUPS 192(BX), Z7
+	JMP     ready156
 
-zeros135:
+zeros155:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2031,157 +3034,156 @@ zeros135:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-ready136:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R9
-	MOVQ depth+80(FP), R9
-	XORQ R10, R10
-	CMPQ R10, R9
-	JGE  done138
+ready156:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R10
+	MOVQ depth+80(FP), R10
+	XORQ R11, R11
+	CMPQ R11, R10
+	JGE  done158
 
-loop137:
-	VMOVUPS      (DI), Z10
-	VMOVUPS      64(DI), Z11
-	VMOVUPS      128(DI), Z12
-	VMOVUPS      192(DI), Z13
-	VBROADCASTSS (DX), Z14
+loop157:
+	VMOVUPS      (R8), Z10
+	VMOVUPS      64(R8), Z11
+	VMOVUPS      128(R8), Z12
+	VMOVUPS      192(R8), Z13
+	VBROADCASTSS (BX), Z14
 	VFMADD231PS  Z10, Z14, Z0
 	VFMADD231PS  Z11, Z14, Z1
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (DX)(BX*1), Z15
+	VBROADCASTSS (BX)(SI*1), Z15
 	VFMADD231PS  Z10, Z15, Z4
 	VFMADD231PS  Z11, Z15, Z5
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, R9
-	JLT          loop137
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, R10
+	JLT          loop157
 
-done138:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	VMOVUPS Z2, 128(DX)
-	VMOVUPS Z3, 192(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	VMOVUPS Z6, 128(DX)
-	VMOVUPS Z7, 192(DX)
-	ADDQ    $0x00000100, AX
-	CMPQ    AX, CX
-	JLT     loop133
+done158:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	VMOVUPS Z6, 128(BX)
+	VMOVUPS Z7, 192(BX)
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, DX
+	JLT     loop153
 
-done134:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000007f, CX
-	CMPQ AX, CX
-	JGE  done140
+done154:
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
+	JGE  done160
 
-loop139:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
-	JZ      zeros141
-	ADDQ    AX, DX
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	JMP     ready142
+loop159:
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
+	JZ      zeros161
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	JMP     ready162
 
-zeros141:
+zeros161:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready142:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R9
-	MOVQ depth+80(FP), R9
-	XORQ R10, R10
-	CMPQ R10, R9
-	JGE  done144
+ready162:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R10
+	MOVQ depth+80(FP), R10
+	XORQ R11, R11
+	CMPQ R11, R10
+	JGE  done164
 
-loop143:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VBROADCASTSS (DX), Z14
+loop163:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VBROADCASTSS (BX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (DX)(BX*1), Z15
+	VBROADCASTSS (BX)(SI*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, R9
-	JLT          loop143
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, R10
+	JLT          loop163
 
-done144:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z2, (DX)
-	VMOVUPS Z3, 64(DX)
-	ADDQ    $0x00000080, AX
-	CMPQ    AX, CX
-	JLT     loop139
+done164:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
+	JLT     loop159
 
-done140:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
-	JGE  done146
+done160:
+	SUBQ $0x0000003f, AX
+	CMPQ CX, AX
+	JGE  done166
 
-loop145:
+loop165:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros147
-	ADDQ    AX, DX
+	JZ      zeros167
+	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
-	JMP     ready148
+	JMP     ready168
 
-zeros147:
+zeros167:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 
-ready148:
+ready168:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R9
 	MOVQ depth+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done150
+	JGE  done170
 
-loop149:
+loop169:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -2191,47 +3193,48 @@ loop149:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, R9
-	JLT          loop149
+	JLT          loop169
 
-done150:
+done170:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z1, (DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
-	JLT     loop145
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, AX
+	JLT     loop165
 
-done146:
+done166:
 	VZEROUPPER
 	RET
 
 // func panel3AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·panel3AVX512(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000007f, CX
-	CMPQ AX, CX
-	JGE  done152
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
+	JGE  done172
 
-loop151:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
-	JZ      zeros153
-	ADDQ    AX, DX
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	JMP     ready154
+loop171:
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
+	JZ      zeros173
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z4
+	VMOVUPS 64(BX), Z5
+	JMP     ready174
 
-zeros153:
+zeros173:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2239,91 +3242,90 @@ zeros153:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 
-ready154:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R9
-	MOVQ depth+80(FP), R9
-	XORQ R10, R10
-	CMPQ R10, R9
-	JGE  done156
+ready174:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R10
+	MOVQ depth+80(FP), R10
+	XORQ R11, R11
+	CMPQ R11, R10
+	JGE  done176
 
-loop155:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VBROADCASTSS (DX), Z14
+loop175:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VBROADCASTSS (BX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (DX)(BX*1), Z15
+	VBROADCASTSS (BX)(SI*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (DX)(BX*2), Z14
+	VBROADCASTSS (BX)(SI*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, R9
-	JLT          loop155
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, R10
+	JLT          loop175
 
-done156:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z2, (DX)
-	VMOVUPS Z3, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	ADDQ    $0x00000080, AX
-	CMPQ    AX, CX
-	JLT     loop151
+done176:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
+	JLT     loop171
 
-done152:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
-	JGE  done158
+done172:
+	SUBQ $0x0000003f, AX
+	CMPQ CX, AX
+	JGE  done178
 
-loop157:
+loop177:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros159
-	ADDQ    AX, DX
+	JZ      zeros179
+	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z2
-	JMP     ready160
+	JMP     ready180
 
-zeros159:
+zeros179:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 
-ready160:
+ready180:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R9
 	MOVQ depth+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done162
+	JGE  done182
 
-loop161:
+loop181:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -2335,52 +3337,53 @@ loop161:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, R9
-	JLT          loop161
+	JLT          loop181
 
-done162:
+done182:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z1, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z2, (DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
-	JLT     loop157
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, AX
+	JLT     loop177
 
-done158:
+done178:
 	VZEROUPPER
 	RET
 
 // func panel4AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·panel4AVX512(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000007f, CX
-	CMPQ AX, CX
-	JGE  done164
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
+	JGE  done184
 
-loop163:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
-	JZ      zeros165
-	ADDQ    AX, DX
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z6
-	VMOVUPS 64(DX), Z7
-	JMP     ready166
+loop183:
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
+	JZ      zeros185
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z4
+	VMOVUPS 64(BX), Z5
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z6
+	VMOVUPS 64(BX), Z7
+	JMP     ready186
 
-zeros165:
+zeros185:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2390,70 +3393,69 @@ zeros165:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-ready166:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R10
-	MOVQ depth+80(FP), R10
-	XORQ R11, R11
-	CMPQ R11, R10
-	JGE  done168
+ready186:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R11
+	MOVQ depth+80(FP), R11
+	XORQ R12, R12
+	CMPQ R12, R11
+	JGE  done188
 
-loop167:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VBROADCASTSS (DX), Z14
+loop187:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VBROADCASTSS (BX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (DX)(BX*1), Z15
+	VBROADCASTSS (BX)(SI*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (DX)(BX*2), Z14
+	VBROADCASTSS (BX)(SI*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*1), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R11
-	CMPQ         R11, R10
-	JLT          loop167
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, R11
+	JLT          loop187
 
-done168:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z2, (DX)
-	VMOVUPS Z3, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z6, (DX)
-	VMOVUPS Z7, 64(DX)
-	ADDQ    $0x00000080, AX
-	CMPQ    AX, CX
-	JLT     loop163
+done188:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
+	JLT     loop183
 
-done164:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
-	JGE  done170
+done184:
+	SUBQ $0x0000003f, AX
+	CMPQ CX, AX
+	JGE  done190
 
-loop169:
+loop189:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros171
-	ADDQ    AX, DX
+	JZ      zeros191
+	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
@@ -2461,29 +3463,29 @@ loop169:
 	VMOVUPS (DX), Z2
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z3
-	JMP     ready172
+	JMP     ready192
 
-zeros171:
+zeros191:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready172:
+ready192:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R10
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done174
+	JGE  done194
 
-loop173:
+loop193:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -2497,11 +3499,11 @@ loop173:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop173
+	JLT          loop193
 
-done174:
+done194:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z1, (DX)
@@ -2509,45 +3511,46 @@ done174:
 	VMOVUPS Z2, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z3, (DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
-	JLT     loop169
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, AX
+	JLT     loop189
 
-done170:
+done190:
 	VZEROUPPER
 	RET
 
 // func panel5AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·panel5AVX512(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000007f, CX
-	CMPQ AX, CX
-	JGE  done176
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
+	JGE  done196
 
-loop175:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
-	JZ      zeros177
-	ADDQ    AX, DX
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z6
-	VMOVUPS 64(DX), Z7
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z8
-	VMOVUPS 64(DX), Z9
-	JMP     ready178
+loop195:
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
+	JZ      zeros197
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z4
+	VMOVUPS 64(BX), Z5
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z6
+	VMOVUPS 64(BX), Z7
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z8
+	VMOVUPS 64(BX), Z9
+	JMP     ready198
 
-zeros177:
+zeros197:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2559,76 +3562,75 @@ zeros177:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 
-ready178:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R10
-	MOVQ depth+80(FP), R10
-	XORQ R11, R11
-	CMPQ R11, R10
-	JGE  done180
+ready198:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R11
+	MOVQ depth+80(FP), R11
+	XORQ R12, R12
+	CMPQ R12, R11
+	JGE  done200
 
-loop179:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VBROADCASTSS (DX), Z14
+loop199:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VBROADCASTSS (BX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (DX)(BX*1), Z15
+	VBROADCASTSS (BX)(SI*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (DX)(BX*2), Z14
+	VBROADCASTSS (BX)(SI*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*1), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	VBROADCASTSS (DX)(BX*4), Z14
+	VBROADCASTSS (BX)(SI*4), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R11
-	CMPQ         R11, R10
-	JLT          loop179
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, R11
+	JLT          loop199
 
-done180:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z2, (DX)
-	VMOVUPS Z3, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z6, (DX)
-	VMOVUPS Z7, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z8, (DX)
-	VMOVUPS Z9, 64(DX)
-	ADDQ    $0x00000080, AX
-	CMPQ    AX, CX
-	JLT     loop175
+done200:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z9, 64(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
+	JLT     loop195
 
-done176:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
-	JGE  done182
+done196:
+	SUBQ $0x0000003f, AX
+	CMPQ CX, AX
+	JGE  done202
 
-loop181:
+loop201:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros183
-	ADDQ    AX, DX
+	JZ      zeros203
+	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
@@ -2638,30 +3640,30 @@ loop181:
 	VMOVUPS (DX), Z3
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z4
-	JMP     ready184
+	JMP     ready204
 
-zeros183:
+zeros203:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 
-ready184:
+ready204:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R10
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done186
+	JGE  done206
 
-loop185:
+loop205:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -2677,11 +3679,11 @@ loop185:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop185
+	JLT          loop205
 
-done186:
+done206:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z1, (DX)
@@ -2691,48 +3693,49 @@ done186:
 	VMOVUPS Z3, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z4, (DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
-	JLT     loop181
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, AX
+	JLT     loop201
 
-done182:
+done202:
 	VZEROUPPER
 	RET
 
 // func panel6AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·panel6AVX512(SB), NOSPLIT, $0-88
-	XORQ AX, AX
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000007f, CX
-	CMPQ AX, CX
-	JGE  done188
+	MOVQ width+72(FP), AX
+	XORQ CX, CX
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
+	JGE  done208
 
-loop187:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
-	JZ      zeros189
-	ADDQ    AX, DX
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z6
-	VMOVUPS 64(DX), Z7
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z8
-	VMOVUPS 64(DX), Z9
-	ADDQ    initStride+40(FP), DX
-	VMOVUPS (DX), Z10
-	VMOVUPS 64(DX), Z11
-	JMP     ready190
+loop207:
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
+	JZ      zeros209
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z2
+	VMOVUPS 64(BX), Z3
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z4
+	VMOVUPS 64(BX), Z5
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z6
+	VMOVUPS 64(BX), Z7
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z8
+	VMOVUPS 64(BX), Z9
+	ADDQ    initStride+40(FP), BX
+	VMOVUPS (BX), Z10
+	VMOVUPS 64(BX), Z11
+	JMP     ready210
 
-zeros189:
+zeros209:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2746,82 +3749,81 @@ zeros189:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 
-ready190:
-	MOVQ a+16(FP), DX
-	MOVQ aStride+48(FP), BX
-	MOVQ aStep+56(FP), SI
-	MOVQ b+24(FP), DI
-	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
-	LEAQ (BX)(BX*2), R9
-	LEAQ (BX)(BX*4), R10
-	MOVQ depth+80(FP), R11
-	XORQ R12, R12
-	CMPQ R12, R11
-	JGE  done192
+ready210:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), R11
+	MOVQ depth+80(FP), R12
+	XORQ R13, R13
+	CMPQ R13, R12
+	JGE  done212
 
-loop191:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VBROADCASTSS (DX), Z14
+loop211:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VBROADCASTSS (BX), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (DX)(BX*1), Z15
+	VBROADCASTSS (BX)(SI*1), Z15
 	VFMADD231PS  Z12, Z15, Z2
 	VFMADD231PS  Z13, Z15, Z3
-	VBROADCASTSS (DX)(BX*2), Z14
+	VBROADCASTSS (BX)(SI*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DX)(R9*1), Z15
+	VBROADCASTSS (BX)(R10*1), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
-	VBROADCASTSS (DX)(BX*4), Z14
+	VBROADCASTSS (BX)(SI*4), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (DX)(R10*1), Z15
+	VBROADCASTSS (BX)(R11*1), Z15
 	VFMADD231PS  Z12, Z15, Z10
 	VFMADD231PS  Z13, Z15, Z11
-	ADDQ         SI, DX
-	ADDQ         R8, DI
-	ADDQ         $0x00000001, R12
-	CMPQ         R12, R11
-	JLT          loop191
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, R12
+	JLT          loop211
 
-done192:
-	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
-	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z2, (DX)
-	VMOVUPS Z3, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z4, (DX)
-	VMOVUPS Z5, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z6, (DX)
-	VMOVUPS Z7, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z8, (DX)
-	VMOVUPS Z9, 64(DX)
-	ADDQ    cStride+32(FP), DX
-	VMOVUPS Z10, (DX)
-	VMOVUPS Z11, 64(DX)
-	ADDQ    $0x00000080, AX
-	CMPQ    AX, CX
-	JLT     loop187
+done212:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z4, (BX)
+	VMOVUPS Z5, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z6, (BX)
+	VMOVUPS Z7, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z9, 64(BX)
+	ADDQ    cStride+32(FP), BX
+	VMOVUPS Z10, (BX)
+	VMOVUPS Z11, 64(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
+	JLT     loop207
 
-done188:
-	MOVQ width+72(FP), CX
-	SUBQ $0x0000003f, CX
-	CMPQ AX, CX
-	JGE  done194
+done208:
+	SUBQ $0x0000003f, AX
+	CMPQ CX, AX
+	JGE  done214
 
-loop193:
+loop213:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros195
-	ADDQ    AX, DX
+	JZ      zeros215
+	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
@@ -2833,9 +3835,9 @@ loop193:
 	VMOVUPS (DX), Z4
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z5
-	JMP     ready196
+	JMP     ready216
 
-zeros195:
+zeros215:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2843,21 +3845,21 @@ zeros195:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 
-ready196:
+ready216:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
 	MOVQ b+24(FP), DI
 	MOVQ bStride+64(FP), R8
-	ADDQ AX, DI
+	ADDQ CX, DI
 	LEAQ (BX)(BX*2), R9
 	LEAQ (BX)(BX*4), R10
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done198
+	JGE  done218
 
-loop197:
+loop217:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -2875,11 +3877,11 @@ loop197:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop197
+	JLT          loop217
 
-done198:
+done218:
 	MOVQ    c+0(FP), DX
-	ADDQ    AX, DX
+	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z1, (DX)
@@ -2891,11 +3893,11 @@ done198:
 	VMOVUPS Z4, (DX)
 	ADDQ    cStride+32(FP), DX
 	VMOVUPS Z5, (DX)
-	ADDQ    $0x00000040, AX
-	CMPQ    AX, CX
-	JLT     loop193
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, AX
+	JLT     loop213
 
-done194:
+done214:
 	VZEROUPPER
 	RET
 
@@ -2909,16 +3911,16 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-52
 	VXORPS Z0, Z0, Z0
 	XORQ   BX, BX
 	CMPQ   BX, CX
-	JGE    done200
+	JGE    done220
 
-loop199:
+loop219:
 	VMOVUPS     (AX)(BX*4), Z1
 	VFMADD231PS (DX)(BX*4), Z1, Z0
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop199
+	JLT         loop219
 
-done200:
+done220:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -2942,17 +3944,17 @@ TEXT ·blendAVX512(SB), NOSPLIT, $0-56
 	VBROADCASTSS scale+52(FP), Z1
 	XORQ         BX, BX
 	CMPQ         BX, CX
-	JGE          done202
+	JGE          done222
 
-loop201:
+loop221:
 	VMULPS      (AX)(BX*4), Z0, Z2
 	VFMADD231PS (DX)(BX*4), Z1, Z2
 	VMOVUPS     Z2, (AX)(BX*4)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop201
+	JLT         loop221
 
-done202:
+done222:
 	VZEROUPPER
 	RET
 
@@ -2961,33 +3963,151 @@ done202:
 TEXT ·tanhAVX512(SB), NOSPLIT, $0-24
 	MOVQ x_base+0(FP), AX
 	MOVQ x_len+8(FP), CX
+	SHLQ $0x02, CX
 	XORQ DX, DX
-	CMPQ DX, CX
-	JGE  done204
+	MOVQ CX, BX
+	SUBQ $0x000000ff, BX
+	CMPQ DX, BX
+	JGE  done224
 
-loop203:
-	VMOVUPS     (AX)(DX*4), Z0
+loop223:
+	VMOVUPS     (AX)(DX*1), Z0
+	VMOVUPS     64(AX)(DX*1), Z1
+	VMOVUPS     128(AX)(DX*1), Z2
+	VMOVUPS     192(AX)(DX*1), Z3
 	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
 	VMINPS      Z0, Z14, Z0
-	VMOVUPS     constant1<>+0(SB), Z14
-	VMAXPS      Z0, Z14, Z0
-	VMULPS      Z0, Z0, Z13
+	VMINPS      Z1, Z14, Z1
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
 	VMOVUPS     constant2<>+0(SB), Z14
-	VMOVUPS     constant3<>+0(SB), Z15
-	VFMADD213PS constant4<>+0(SB), Z13, Z14
-	VFMADD213PS constant5<>+0(SB), Z13, Z15
-	VFMADD213PS constant6<>+0(SB), Z13, Z14
-	VFMADD213PS constant7<>+0(SB), Z13, Z15
-	VFMADD213PS constant8<>+0(SB), Z13, Z14
-	VFMADD213PS constant9<>+0(SB), Z13, Z15
-	VMULPS      Z0, Z14, Z14
-	VDIVPS      Z15, Z14, Z0
-	VMOVUPS     Z0, (AX)(DX*4)
-	ADDQ        $0x00000010, DX
-	CMPQ        DX, CX
-	JLT         loop203
+	VMOVUPS     constant2<>+0(SB), Z15
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant3<>+0(SB), Z10, Z14
+	VFMADD213PS constant3<>+0(SB), Z11, Z15
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z10, Z14
+	VFMADD213PS constant4<>+0(SB), Z11, Z15
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z10, Z14
+	VFMADD213PS constant5<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VMOVUPS     constant6<>+0(SB), Z14
+	VMOVUPS     constant6<>+0(SB), Z15
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant7<>+0(SB), Z10, Z14
+	VFMADD213PS constant7<>+0(SB), Z11, Z15
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z10, Z14
+	VFMADD213PS constant8<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VMOVUPS     Z0, (AX)(DX*1)
+	VMOVUPS     Z1, 64(AX)(DX*1)
+	VMOVUPS     Z2, 128(AX)(DX*1)
+	VMOVUPS     Z3, 192(AX)(DX*1)
+	ADDQ        $0x00000100, DX
+	CMPQ        DX, BX
+	JLT         loop223
 
-done204:
+done224:
+	MOVQ CX, BX
+	SUBQ $0x0000007f, BX
+	CMPQ DX, BX
+	JGE  done226
+
+loop225:
+	VMOVUPS     (AX)(DX*1), Z0
+	VMOVUPS     64(AX)(DX*1), Z1
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VMOVUPS     Z0, (AX)(DX*1)
+	VMOVUPS     Z1, 64(AX)(DX*1)
+	ADDQ        $0x00000080, DX
+	CMPQ        DX, BX
+	JLT         loop225
+
+done226:
+	SUBQ $0x0000003f, CX
+	CMPQ DX, CX
+	JGE  done228
+
+loop227:
+	VMOVUPS     (AX)(DX*1), Z0
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant2<>+0(SB), Z12
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant6<>+0(SB), Z12
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VMOVUPS     Z0, (AX)(DX*1)
+	ADDQ        $0x00000040, DX
+	CMPQ        DX, CX
+	JLT         loop227
+
+done228:
 	VZEROUPPER
 	RET
 
@@ -3000,18 +4120,18 @@ TEXT ·tanhBackwardAVX512(SB), NOSPLIT, $0-48
 	MOVQ y_len+32(FP), BX
 	XORQ BX, BX
 	CMPQ BX, CX
-	JGE  done206
+	JGE  done230
 
-loop205:
+loop229:
 	VMOVUPS      (DX)(BX*4), Z0
 	VFNMADD213PS constant9<>+0(SB), Z0, Z0
 	VMULPS       (AX)(BX*4), Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, CX
-	JLT          loop205
+	JLT          loop229
 
-done206:
+done230:
 	VZEROUPPER
 	RET
 
@@ -3037,9 +4157,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $0-104
 	MOVQ         v_len+80(FP), DI
 	XORQ         DI, DI
 	CMPQ         DI, CX
-	JGE          done208
+	JGE          done232
 
-loop207:
+loop231:
 	VADDPS       (DX)(DI*4), Z7, Z8
 	VMULPS       (BX)(DI*4), Z0, Z9
 	VFMADD231PS  Z8, Z1, Z9
@@ -3056,9 +4176,9 @@ loop207:
 	VMOVUPS      Z8, (AX)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, CX
-	JLT          loop207
+	JLT          loop231
 
-done208:
+done232:
 	VZEROUPPER
 	RET
 
@@ -3073,9 +4193,9 @@ TEXT ·gatesAVX512(SB), NOSPLIT, $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done210
+	JGE  done234
 
-loop209:
+loop233:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -3086,68 +4206,330 @@ loop209:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R11, R11
-	CMPQ    R11, DI
-	JGE     done212
+	MOVQ    DI, R12
+	SUBQ    $0x000000ff, R12
+	CMPQ    R11, R12
+	JGE     done236
 
-loop211:
+loop235:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
-	VMOVUPS     constant10<>+0(SB), Z12
-	VMULPS      Z12, Z0, Z0
+	VMOVUPS     64(BX), Z1
+	VADDPS      64(CX), Z1, Z1
+	VMOVUPS     128(BX), Z2
+	VADDPS      128(CX), Z2, Z2
+	VMOVUPS     192(BX), Z3
+	VADDPS      192(CX), Z3, Z3
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z1, Z1
+	VMULPS      constant10<>+0(SB), Z2, Z2
+	VMULPS      constant10<>+0(SB), Z3, Z3
 	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
 	VMINPS      Z0, Z14, Z0
-	VMOVUPS     constant1<>+0(SB), Z14
-	VMAXPS      Z0, Z14, Z0
-	VMULPS      Z0, Z0, Z13
-	VMOVUPS     constant2<>+0(SB), Z14
-	VMOVUPS     constant3<>+0(SB), Z15
-	VFMADD213PS constant4<>+0(SB), Z13, Z14
-	VFMADD213PS constant5<>+0(SB), Z13, Z15
-	VFMADD213PS constant6<>+0(SB), Z13, Z14
-	VFMADD213PS constant7<>+0(SB), Z13, Z15
-	VFMADD213PS constant8<>+0(SB), Z13, Z14
-	VFMADD213PS constant9<>+0(SB), Z13, Z15
-	VMULPS      Z0, Z14, Z14
-	VDIVPS      Z15, Z14, Z0
-	VFMADD213PS Z12, Z12, Z0
-	VMOVUPS     Z0, (CX)
-	VMOVUPS     (BX)(DI*1), Z1
-	VADDPS      (CX)(DI*1), Z1, Z1
-	VMOVUPS     constant10<>+0(SB), Z12
-	VMULPS      Z12, Z1, Z1
-	VMOVUPS     constant0<>+0(SB), Z14
 	VMINPS      Z1, Z14, Z1
-	VMOVUPS     constant1<>+0(SB), Z14
-	VMAXPS      Z1, Z14, Z1
-	VMULPS      Z1, Z1, Z13
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
 	VMOVUPS     constant2<>+0(SB), Z14
-	VMOVUPS     constant3<>+0(SB), Z15
-	VFMADD213PS constant4<>+0(SB), Z13, Z14
-	VFMADD213PS constant5<>+0(SB), Z13, Z15
-	VFMADD213PS constant6<>+0(SB), Z13, Z14
-	VFMADD213PS constant7<>+0(SB), Z13, Z15
-	VFMADD213PS constant8<>+0(SB), Z13, Z14
-	VFMADD213PS constant9<>+0(SB), Z13, Z15
-	VMULPS      Z1, Z14, Z14
-	VDIVPS      Z15, Z14, Z1
-	VFMADD213PS Z12, Z12, Z1
-	VMOVUPS     Z1, (CX)(DI*1)
-	ADDQ        $0x40, AX
-	ADDQ        $0x40, CX
-	ADDQ        $0x40, DX
-	ADDQ        $0x40, BX
-	ADDQ        $0x40, SI
-	ADDQ        $0x00000040, R11
-	CMPQ        R11, DI
-	JLT         loop211
+	VMOVUPS     constant2<>+0(SB), Z15
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant3<>+0(SB), Z10, Z14
+	VFMADD213PS constant3<>+0(SB), Z11, Z15
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z10, Z14
+	VFMADD213PS constant4<>+0(SB), Z11, Z15
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z10, Z14
+	VFMADD213PS constant5<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VMOVUPS     constant6<>+0(SB), Z14
+	VMOVUPS     constant6<>+0(SB), Z15
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant7<>+0(SB), Z10, Z14
+	VFMADD213PS constant7<>+0(SB), Z11, Z15
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z10, Z14
+	VFMADD213PS constant8<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VFMADD213PS Z15, Z15, Z1
+	VFMADD213PS Z15, Z15, Z2
+	VFMADD213PS Z15, Z15, Z3
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z1, 64(CX)
+	VMOVUPS     Z2, 128(CX)
+	VMOVUPS     Z3, 192(CX)
+	VMOVUPS     (BX)(DI*1), Z0
+	VADDPS      (CX)(DI*1), Z0, Z0
+	VMOVUPS     64(BX)(DI*1), Z1
+	VADDPS      64(CX)(DI*1), Z1, Z1
+	VMOVUPS     128(BX)(DI*1), Z2
+	VADDPS      128(CX)(DI*1), Z2, Z2
+	VMOVUPS     192(BX)(DI*1), Z3
+	VADDPS      192(CX)(DI*1), Z3, Z3
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z1, Z1
+	VMULPS      constant10<>+0(SB), Z2, Z2
+	VMULPS      constant10<>+0(SB), Z3, Z3
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
+	VMOVUPS     constant2<>+0(SB), Z14
+	VMOVUPS     constant2<>+0(SB), Z15
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant3<>+0(SB), Z10, Z14
+	VFMADD213PS constant3<>+0(SB), Z11, Z15
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z10, Z14
+	VFMADD213PS constant4<>+0(SB), Z11, Z15
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z10, Z14
+	VFMADD213PS constant5<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VMOVUPS     constant6<>+0(SB), Z14
+	VMOVUPS     constant6<>+0(SB), Z15
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant7<>+0(SB), Z10, Z14
+	VFMADD213PS constant7<>+0(SB), Z11, Z15
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z10, Z14
+	VFMADD213PS constant8<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VFMADD213PS Z15, Z15, Z1
+	VFMADD213PS Z15, Z15, Z2
+	VFMADD213PS Z15, Z15, Z3
+	VMOVUPS     Z0, (CX)(DI*1)
+	VMOVUPS     Z1, 64(CX)(DI*1)
+	VMOVUPS     Z2, 128(CX)(DI*1)
+	VMOVUPS     Z3, 192(CX)(DI*1)
+	ADDQ        $0x00000100, AX
+	ADDQ        $0x00000100, CX
+	ADDQ        $0x00000100, DX
+	ADDQ        $0x00000100, BX
+	ADDQ        $0x00000100, SI
+	ADDQ        $0x00000100, R11
+	CMPQ        R11, R12
+	JLT         loop235
 
-done212:
+done236:
+	MOVQ DI, R12
+	SUBQ $0x0000007f, R12
+	CMPQ R11, R12
+	JGE  done238
+
+loop237:
+	VMOVUPS     (BX), Z0
+	VADDPS      (CX), Z0, Z0
+	VMOVUPS     64(BX), Z1
+	VADDPS      64(CX), Z1, Z1
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z1, Z1
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VFMADD213PS Z15, Z15, Z1
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z1, 64(CX)
+	VMOVUPS     (BX)(DI*1), Z0
+	VADDPS      (CX)(DI*1), Z0, Z0
+	VMOVUPS     64(BX)(DI*1), Z1
+	VADDPS      64(CX)(DI*1), Z1, Z1
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z1, Z1
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VFMADD213PS Z15, Z15, Z1
+	VMOVUPS     Z0, (CX)(DI*1)
+	VMOVUPS     Z1, 64(CX)(DI*1)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000080, DX
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, R11
+	CMPQ        R11, R12
+	JLT         loop237
+
+done238:
+	MOVQ DI, R12
+	SUBQ $0x0000003f, R12
+	CMPQ R11, R12
+	JGE  done240
+
+loop239:
+	VMOVUPS     (BX), Z0
+	VADDPS      (CX), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant2<>+0(SB), Z12
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant6<>+0(SB), Z12
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     (BX)(DI*1), Z0
+	VADDPS      (CX)(DI*1), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant2<>+0(SB), Z12
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant6<>+0(SB), Z12
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VMOVUPS     Z0, (CX)(DI*1)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, R12
+	JLT         loop239
+
+done240:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop209
+	JLT  loop233
 
-done210:
+done234:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -3156,9 +4538,9 @@ done210:
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done214
+	JGE  done242
 
-loop213:
+loop241:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -3169,49 +4551,213 @@ loop213:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R11, R11
-	CMPQ    R11, DI
-	JGE     done216
+	MOVQ    DI, R12
+	SUBQ    $0x000000ff, R12
+	CMPQ    R11, R12
+	JGE     done244
 
-loop215:
+loop243:
 	VMOVUPS     (BX)(DI*2), Z0
-	VMOVUPS     (CX)(DI*2), Z1
-	VFMADD231PS (CX), Z1, Z0
+	VMOVUPS     (CX)(DI*2), Z4
+	VFMADD231PS (CX), Z4, Z0
+	VMOVUPS     64(BX)(DI*2), Z1
+	VMOVUPS     64(CX)(DI*2), Z4
+	VFMADD231PS 64(CX), Z4, Z1
+	VMOVUPS     128(BX)(DI*2), Z2
+	VMOVUPS     128(CX)(DI*2), Z4
+	VFMADD231PS 128(CX), Z4, Z2
+	VMOVUPS     192(BX)(DI*2), Z3
+	VMOVUPS     192(CX)(DI*2), Z4
+	VFMADD231PS 192(CX), Z4, Z3
 	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
 	VMINPS      Z0, Z14, Z0
-	VMOVUPS     constant1<>+0(SB), Z14
-	VMAXPS      Z0, Z14, Z0
-	VMULPS      Z0, Z0, Z13
+	VMINPS      Z1, Z14, Z1
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
 	VMOVUPS     constant2<>+0(SB), Z14
-	VMOVUPS     constant3<>+0(SB), Z15
-	VFMADD213PS constant4<>+0(SB), Z13, Z14
-	VFMADD213PS constant5<>+0(SB), Z13, Z15
-	VFMADD213PS constant6<>+0(SB), Z13, Z14
-	VFMADD213PS constant7<>+0(SB), Z13, Z15
-	VFMADD213PS constant8<>+0(SB), Z13, Z14
-	VFMADD213PS constant9<>+0(SB), Z13, Z15
-	VMULPS      Z0, Z14, Z14
-	VDIVPS      Z15, Z14, Z0
-	VMOVUPS     (AX), Z2
-	VSUBPS      Z0, Z2, Z2
-	VFMADD132PS (CX)(DI*1), Z0, Z2
-	VMOVUPS     Z2, (AX)
-	VMOVUPS     Z2, (DX)
-	ADDQ        $0x40, AX
-	ADDQ        $0x40, CX
-	ADDQ        $0x40, DX
-	ADDQ        $0x40, BX
-	ADDQ        $0x40, SI
-	ADDQ        $0x00000040, R11
-	CMPQ        R11, DI
-	JLT         loop215
+	VMOVUPS     constant2<>+0(SB), Z15
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant3<>+0(SB), Z10, Z14
+	VFMADD213PS constant3<>+0(SB), Z11, Z15
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z10, Z14
+	VFMADD213PS constant4<>+0(SB), Z11, Z15
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z10, Z14
+	VFMADD213PS constant5<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VMOVUPS     constant6<>+0(SB), Z14
+	VMOVUPS     constant6<>+0(SB), Z15
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant7<>+0(SB), Z10, Z14
+	VFMADD213PS constant7<>+0(SB), Z11, Z15
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z10, Z14
+	VFMADD213PS constant8<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VMOVUPS     (AX), Z4
+	VSUBPS      Z0, Z4, Z4
+	VFMADD132PS (CX)(DI*1), Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VMOVUPS     Z4, (DX)
+	VMOVUPS     64(AX), Z4
+	VSUBPS      Z1, Z4, Z4
+	VFMADD132PS 64(CX)(DI*1), Z1, Z4
+	VMOVUPS     Z4, 64(AX)
+	VMOVUPS     Z4, 64(DX)
+	VMOVUPS     128(AX), Z4
+	VSUBPS      Z2, Z4, Z4
+	VFMADD132PS 128(CX)(DI*1), Z2, Z4
+	VMOVUPS     Z4, 128(AX)
+	VMOVUPS     Z4, 128(DX)
+	VMOVUPS     192(AX), Z4
+	VSUBPS      Z3, Z4, Z4
+	VFMADD132PS 192(CX)(DI*1), Z3, Z4
+	VMOVUPS     Z4, 192(AX)
+	VMOVUPS     Z4, 192(DX)
+	ADDQ        $0x00000100, AX
+	ADDQ        $0x00000100, CX
+	ADDQ        $0x00000100, DX
+	ADDQ        $0x00000100, BX
+	ADDQ        $0x00000100, SI
+	ADDQ        $0x00000100, R11
+	CMPQ        R11, R12
+	JLT         loop243
 
-done216:
+done244:
+	MOVQ DI, R12
+	SUBQ $0x0000007f, R12
+	CMPQ R11, R12
+	JGE  done246
+
+loop245:
+	VMOVUPS     (BX)(DI*2), Z0
+	VMOVUPS     (CX)(DI*2), Z4
+	VFMADD231PS (CX), Z4, Z0
+	VMOVUPS     64(BX)(DI*2), Z1
+	VMOVUPS     64(CX)(DI*2), Z4
+	VFMADD231PS 64(CX), Z4, Z1
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VMOVUPS     (AX), Z4
+	VSUBPS      Z0, Z4, Z4
+	VFMADD132PS (CX)(DI*1), Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VMOVUPS     Z4, (DX)
+	VMOVUPS     64(AX), Z4
+	VSUBPS      Z1, Z4, Z4
+	VFMADD132PS 64(CX)(DI*1), Z1, Z4
+	VMOVUPS     Z4, 64(AX)
+	VMOVUPS     Z4, 64(DX)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000080, DX
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, R11
+	CMPQ        R11, R12
+	JLT         loop245
+
+done246:
+	MOVQ DI, R12
+	SUBQ $0x0000003f, R12
+	CMPQ R11, R12
+	JGE  done248
+
+loop247:
+	VMOVUPS     (BX)(DI*2), Z0
+	VMOVUPS     (CX)(DI*2), Z4
+	VFMADD231PS (CX), Z4, Z0
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant2<>+0(SB), Z12
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant6<>+0(SB), Z12
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VMOVUPS     (AX), Z4
+	VSUBPS      Z0, Z4, Z4
+	VFMADD132PS (CX)(DI*1), Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VMOVUPS     Z4, (DX)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, R12
+	JLT         loop247
+
+done248:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop213
+	JLT  loop241
 
-done214:
+done242:
 	VZEROUPPER
 	RET
 
@@ -3226,9 +4772,9 @@ TEXT ·gatesTapedAVX512(SB), NOSPLIT, $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done218
+	JGE  done250
 
-loop217:
+loop249:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -3239,70 +4785,344 @@ loop217:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R11, R11
-	CMPQ    R11, DI
-	JGE     done220
+	MOVQ    DI, R12
+	SUBQ    $0x000000ff, R12
+	CMPQ    R11, R12
+	JGE     done252
 
-loop219:
+loop251:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
-	VMOVUPS     constant10<>+0(SB), Z12
-	VMULPS      Z12, Z0, Z0
+	VMOVUPS     64(BX), Z1
+	VADDPS      64(CX), Z1, Z1
+	VMOVUPS     128(BX), Z2
+	VADDPS      128(CX), Z2, Z2
+	VMOVUPS     192(BX), Z3
+	VADDPS      192(CX), Z3, Z3
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z1, Z1
+	VMULPS      constant10<>+0(SB), Z2, Z2
+	VMULPS      constant10<>+0(SB), Z3, Z3
 	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
 	VMINPS      Z0, Z14, Z0
-	VMOVUPS     constant1<>+0(SB), Z14
-	VMAXPS      Z0, Z14, Z0
-	VMULPS      Z0, Z0, Z13
+	VMINPS      Z1, Z14, Z1
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
 	VMOVUPS     constant2<>+0(SB), Z14
-	VMOVUPS     constant3<>+0(SB), Z15
-	VFMADD213PS constant4<>+0(SB), Z13, Z14
-	VFMADD213PS constant5<>+0(SB), Z13, Z15
-	VFMADD213PS constant6<>+0(SB), Z13, Z14
-	VFMADD213PS constant7<>+0(SB), Z13, Z15
-	VFMADD213PS constant8<>+0(SB), Z13, Z14
-	VFMADD213PS constant9<>+0(SB), Z13, Z15
-	VMULPS      Z0, Z14, Z14
-	VDIVPS      Z15, Z14, Z0
-	VFMADD213PS Z12, Z12, Z0
+	VMOVUPS     constant2<>+0(SB), Z15
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant3<>+0(SB), Z10, Z14
+	VFMADD213PS constant3<>+0(SB), Z11, Z15
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z10, Z14
+	VFMADD213PS constant4<>+0(SB), Z11, Z15
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z10, Z14
+	VFMADD213PS constant5<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VMOVUPS     constant6<>+0(SB), Z14
+	VMOVUPS     constant6<>+0(SB), Z15
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant7<>+0(SB), Z10, Z14
+	VFMADD213PS constant7<>+0(SB), Z11, Z15
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z10, Z14
+	VFMADD213PS constant8<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VFMADD213PS Z15, Z15, Z1
+	VFMADD213PS Z15, Z15, Z2
+	VFMADD213PS Z15, Z15, Z3
 	VMOVUPS     Z0, (CX)
 	VMOVUPS     Z0, (SI)
-	VMOVUPS     (BX)(DI*1), Z1
-	VADDPS      (CX)(DI*1), Z1, Z1
-	VMOVUPS     constant10<>+0(SB), Z12
-	VMULPS      Z12, Z1, Z1
+	VMOVUPS     Z1, 64(CX)
+	VMOVUPS     Z1, 64(SI)
+	VMOVUPS     Z2, 128(CX)
+	VMOVUPS     Z2, 128(SI)
+	VMOVUPS     Z3, 192(CX)
+	VMOVUPS     Z3, 192(SI)
+	VMOVUPS     (BX)(DI*1), Z0
+	VADDPS      (CX)(DI*1), Z0, Z0
+	VMOVUPS     64(BX)(DI*1), Z1
+	VADDPS      64(CX)(DI*1), Z1, Z1
+	VMOVUPS     128(BX)(DI*1), Z2
+	VADDPS      128(CX)(DI*1), Z2, Z2
+	VMOVUPS     192(BX)(DI*1), Z3
+	VADDPS      192(CX)(DI*1), Z3, Z3
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z1, Z1
+	VMULPS      constant10<>+0(SB), Z2, Z2
+	VMULPS      constant10<>+0(SB), Z3, Z3
 	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
 	VMINPS      Z1, Z14, Z1
-	VMOVUPS     constant1<>+0(SB), Z14
-	VMAXPS      Z1, Z14, Z1
-	VMULPS      Z1, Z1, Z13
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
 	VMOVUPS     constant2<>+0(SB), Z14
-	VMOVUPS     constant3<>+0(SB), Z15
-	VFMADD213PS constant4<>+0(SB), Z13, Z14
-	VFMADD213PS constant5<>+0(SB), Z13, Z15
-	VFMADD213PS constant6<>+0(SB), Z13, Z14
-	VFMADD213PS constant7<>+0(SB), Z13, Z15
-	VFMADD213PS constant8<>+0(SB), Z13, Z14
-	VFMADD213PS constant9<>+0(SB), Z13, Z15
-	VMULPS      Z1, Z14, Z14
-	VDIVPS      Z15, Z14, Z1
-	VFMADD213PS Z12, Z12, Z1
-	VMOVUPS     Z1, (CX)(DI*1)
-	VMOVUPS     Z1, (SI)(DI*1)
-	ADDQ        $0x40, AX
-	ADDQ        $0x40, CX
-	ADDQ        $0x40, DX
-	ADDQ        $0x40, BX
-	ADDQ        $0x40, SI
-	ADDQ        $0x00000040, R11
-	CMPQ        R11, DI
-	JLT         loop219
+	VMOVUPS     constant2<>+0(SB), Z15
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant3<>+0(SB), Z10, Z14
+	VFMADD213PS constant3<>+0(SB), Z11, Z15
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z10, Z14
+	VFMADD213PS constant4<>+0(SB), Z11, Z15
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z10, Z14
+	VFMADD213PS constant5<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VMOVUPS     constant6<>+0(SB), Z14
+	VMOVUPS     constant6<>+0(SB), Z15
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant7<>+0(SB), Z10, Z14
+	VFMADD213PS constant7<>+0(SB), Z11, Z15
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z10, Z14
+	VFMADD213PS constant8<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VFMADD213PS Z15, Z15, Z1
+	VFMADD213PS Z15, Z15, Z2
+	VFMADD213PS Z15, Z15, Z3
+	VMOVUPS     Z0, (CX)(DI*1)
+	VMOVUPS     Z0, (SI)(DI*1)
+	VMOVUPS     Z1, 64(CX)(DI*1)
+	VMOVUPS     Z1, 64(SI)(DI*1)
+	VMOVUPS     Z2, 128(CX)(DI*1)
+	VMOVUPS     Z2, 128(SI)(DI*1)
+	VMOVUPS     Z3, 192(CX)(DI*1)
+	VMOVUPS     Z3, 192(SI)(DI*1)
+	ADDQ        $0x00000100, AX
+	ADDQ        $0x00000100, CX
+	ADDQ        $0x00000100, DX
+	ADDQ        $0x00000100, BX
+	ADDQ        $0x00000100, SI
+	ADDQ        $0x00000100, R11
+	CMPQ        R11, R12
+	JLT         loop251
 
-done220:
+done252:
+	MOVQ DI, R12
+	SUBQ $0x0000007f, R12
+	CMPQ R11, R12
+	JGE  done254
+
+loop253:
+	VMOVUPS     (BX), Z0
+	VADDPS      (CX), Z0, Z0
+	VMOVUPS     64(BX), Z1
+	VADDPS      64(CX), Z1, Z1
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z1, Z1
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VFMADD213PS Z15, Z15, Z1
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z0, (SI)
+	VMOVUPS     Z1, 64(CX)
+	VMOVUPS     Z1, 64(SI)
+	VMOVUPS     (BX)(DI*1), Z0
+	VADDPS      (CX)(DI*1), Z0, Z0
+	VMOVUPS     64(BX)(DI*1), Z1
+	VADDPS      64(CX)(DI*1), Z1, Z1
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z1, Z1
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VFMADD213PS Z15, Z15, Z1
+	VMOVUPS     Z0, (CX)(DI*1)
+	VMOVUPS     Z0, (SI)(DI*1)
+	VMOVUPS     Z1, 64(CX)(DI*1)
+	VMOVUPS     Z1, 64(SI)(DI*1)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000080, DX
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, R11
+	CMPQ        R11, R12
+	JLT         loop253
+
+done254:
+	MOVQ DI, R12
+	SUBQ $0x0000003f, R12
+	CMPQ R11, R12
+	JGE  done256
+
+loop255:
+	VMOVUPS     (BX), Z0
+	VADDPS      (CX), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant2<>+0(SB), Z12
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant6<>+0(SB), Z12
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VMOVUPS     Z0, (CX)
+	VMOVUPS     Z0, (SI)
+	VMOVUPS     (BX)(DI*1), Z0
+	VADDPS      (CX)(DI*1), Z0, Z0
+	VMULPS      constant10<>+0(SB), Z0, Z0
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant2<>+0(SB), Z12
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant6<>+0(SB), Z12
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VMOVUPS     constant10<>+0(SB), Z15
+	VFMADD213PS Z15, Z15, Z0
+	VMOVUPS     Z0, (CX)(DI*1)
+	VMOVUPS     Z0, (SI)(DI*1)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, R12
+	JLT         loop255
+
+done256:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop217
+	JLT  loop249
 
-done218:
+done250:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -3311,9 +5131,9 @@ done218:
 	MOVQ rows_len+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done222
+	JGE  done258
 
-loop221:
+loop257:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -3324,52 +5144,234 @@ loop221:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R12, R12
-	CMPQ    R12, DI
-	JGE     done224
+	MOVQ    DI, R13
+	SUBQ    $0x000000ff, R13
+	CMPQ    R12, R13
+	JGE     done260
 
-loop223:
+loop259:
 	VMOVUPS     (BX)(DI*2), Z0
-	VMOVUPS     (CX)(DI*2), Z1
-	VFMADD231PS (CX), Z1, Z0
+	VMOVUPS     (CX)(DI*2), Z4
+	VFMADD231PS (CX), Z4, Z0
+	VMOVUPS     Z4, (SI)(R8*1)
+	VMOVUPS     64(BX)(DI*2), Z1
+	VMOVUPS     64(CX)(DI*2), Z4
+	VFMADD231PS 64(CX), Z4, Z1
+	VMOVUPS     Z4, 64(SI)(R8*1)
+	VMOVUPS     128(BX)(DI*2), Z2
+	VMOVUPS     128(CX)(DI*2), Z4
+	VFMADD231PS 128(CX), Z4, Z2
+	VMOVUPS     Z4, 128(SI)(R8*1)
+	VMOVUPS     192(BX)(DI*2), Z3
+	VMOVUPS     192(CX)(DI*2), Z4
+	VFMADD231PS 192(CX), Z4, Z3
+	VMOVUPS     Z4, 192(SI)(R8*1)
 	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
 	VMINPS      Z0, Z14, Z0
-	VMOVUPS     constant1<>+0(SB), Z14
-	VMAXPS      Z0, Z14, Z0
-	VMULPS      Z0, Z0, Z13
+	VMINPS      Z1, Z14, Z1
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
 	VMOVUPS     constant2<>+0(SB), Z14
-	VMOVUPS     constant3<>+0(SB), Z15
-	VFMADD213PS constant4<>+0(SB), Z13, Z14
-	VFMADD213PS constant5<>+0(SB), Z13, Z15
-	VFMADD213PS constant6<>+0(SB), Z13, Z14
-	VFMADD213PS constant7<>+0(SB), Z13, Z15
-	VFMADD213PS constant8<>+0(SB), Z13, Z14
-	VFMADD213PS constant9<>+0(SB), Z13, Z15
-	VMULPS      Z0, Z14, Z14
-	VDIVPS      Z15, Z14, Z0
-	VMOVUPS     (AX), Z2
+	VMOVUPS     constant2<>+0(SB), Z15
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant3<>+0(SB), Z10, Z14
+	VFMADD213PS constant3<>+0(SB), Z11, Z15
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z10, Z14
+	VFMADD213PS constant4<>+0(SB), Z11, Z15
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z10, Z14
+	VFMADD213PS constant5<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VMOVUPS     constant6<>+0(SB), Z14
+	VMOVUPS     constant6<>+0(SB), Z15
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant7<>+0(SB), Z10, Z14
+	VFMADD213PS constant7<>+0(SB), Z11, Z15
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z10, Z14
+	VFMADD213PS constant8<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VMOVUPS     (AX), Z4
 	VMOVUPS     Z0, (SI)(DI*2)
-	VMOVUPS     Z1, (SI)(R8*1)
-	VMOVUPS     Z2, (SI)(DI*4)
-	VSUBPS      Z0, Z2, Z2
-	VFMADD132PS (CX)(DI*1), Z0, Z2
-	VMOVUPS     Z2, (AX)
-	VMOVUPS     Z2, (DX)
-	ADDQ        $0x40, AX
-	ADDQ        $0x40, CX
-	ADDQ        $0x40, DX
-	ADDQ        $0x40, BX
-	ADDQ        $0x40, SI
-	ADDQ        $0x00000040, R12
-	CMPQ        R12, DI
-	JLT         loop223
+	VMOVUPS     Z4, (SI)(DI*4)
+	VSUBPS      Z0, Z4, Z4
+	VFMADD132PS (CX)(DI*1), Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VMOVUPS     Z4, (DX)
+	VMOVUPS     64(AX), Z4
+	VMOVUPS     Z1, 64(SI)(DI*2)
+	VMOVUPS     Z4, 64(SI)(DI*4)
+	VSUBPS      Z1, Z4, Z4
+	VFMADD132PS 64(CX)(DI*1), Z1, Z4
+	VMOVUPS     Z4, 64(AX)
+	VMOVUPS     Z4, 64(DX)
+	VMOVUPS     128(AX), Z4
+	VMOVUPS     Z2, 128(SI)(DI*2)
+	VMOVUPS     Z4, 128(SI)(DI*4)
+	VSUBPS      Z2, Z4, Z4
+	VFMADD132PS 128(CX)(DI*1), Z2, Z4
+	VMOVUPS     Z4, 128(AX)
+	VMOVUPS     Z4, 128(DX)
+	VMOVUPS     192(AX), Z4
+	VMOVUPS     Z3, 192(SI)(DI*2)
+	VMOVUPS     Z4, 192(SI)(DI*4)
+	VSUBPS      Z3, Z4, Z4
+	VFMADD132PS 192(CX)(DI*1), Z3, Z4
+	VMOVUPS     Z4, 192(AX)
+	VMOVUPS     Z4, 192(DX)
+	ADDQ        $0x00000100, AX
+	ADDQ        $0x00000100, CX
+	ADDQ        $0x00000100, DX
+	ADDQ        $0x00000100, BX
+	ADDQ        $0x00000100, SI
+	ADDQ        $0x00000100, R12
+	CMPQ        R12, R13
+	JLT         loop259
 
-done224:
+done260:
+	MOVQ DI, R13
+	SUBQ $0x0000007f, R13
+	CMPQ R12, R13
+	JGE  done262
+
+loop261:
+	VMOVUPS     (BX)(DI*2), Z0
+	VMOVUPS     (CX)(DI*2), Z4
+	VFMADD231PS (CX), Z4, Z0
+	VMOVUPS     Z4, (SI)(R8*1)
+	VMOVUPS     64(BX)(DI*2), Z1
+	VMOVUPS     64(CX)(DI*2), Z4
+	VFMADD231PS 64(CX), Z4, Z1
+	VMOVUPS     Z4, 64(SI)(R8*1)
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant2<>+0(SB), Z12
+	VMOVUPS     constant2<>+0(SB), Z13
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant3<>+0(SB), Z9, Z13
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z9, Z13
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant6<>+0(SB), Z12
+	VMOVUPS     constant6<>+0(SB), Z13
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant7<>+0(SB), Z9, Z13
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VMOVUPS     (AX), Z4
+	VMOVUPS     Z0, (SI)(DI*2)
+	VMOVUPS     Z4, (SI)(DI*4)
+	VSUBPS      Z0, Z4, Z4
+	VFMADD132PS (CX)(DI*1), Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VMOVUPS     Z4, (DX)
+	VMOVUPS     64(AX), Z4
+	VMOVUPS     Z1, 64(SI)(DI*2)
+	VMOVUPS     Z4, 64(SI)(DI*4)
+	VSUBPS      Z1, Z4, Z4
+	VFMADD132PS 64(CX)(DI*1), Z1, Z4
+	VMOVUPS     Z4, 64(AX)
+	VMOVUPS     Z4, 64(DX)
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000080, DX
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, R12
+	CMPQ        R12, R13
+	JLT         loop261
+
+done262:
+	MOVQ DI, R13
+	SUBQ $0x0000003f, R13
+	CMPQ R12, R13
+	JGE  done264
+
+loop263:
+	VMOVUPS     (BX)(DI*2), Z0
+	VMOVUPS     (CX)(DI*2), Z4
+	VFMADD231PS (CX), Z4, Z0
+	VMOVUPS     Z4, (SI)(R8*1)
+	VMOVUPS     constant0<>+0(SB), Z14
+	VMOVUPS     constant1<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant2<>+0(SB), Z12
+	VFMADD213PS constant3<>+0(SB), Z8, Z12
+	VFMADD213PS constant4<>+0(SB), Z8, Z12
+	VFMADD213PS constant5<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant6<>+0(SB), Z12
+	VFMADD213PS constant7<>+0(SB), Z8, Z12
+	VFMADD213PS constant8<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VMOVUPS     (AX), Z4
+	VMOVUPS     Z0, (SI)(DI*2)
+	VMOVUPS     Z4, (SI)(DI*4)
+	VSUBPS      Z0, Z4, Z4
+	VFMADD132PS (CX)(DI*1), Z0, Z4
+	VMOVUPS     Z4, (AX)
+	VMOVUPS     Z4, (DX)
+	ADDQ        $0x00000040, AX
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	ADDQ        $0x00000040, BX
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, R12
+	CMPQ        R12, R13
+	JLT         loop263
+
+done264:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop221
+	JLT  loop257
 
-done222:
+done258:
 	VZEROUPPER
 	RET
 
@@ -3385,9 +5387,9 @@ TEXT ·gatesBackwardAVX512(SB), NOSPLIT, $0-96
 	MOVQ    rows_len+80(FP), R10
 	XORQ    R11, R11
 	CMPQ    R11, R10
-	JGE     done226
+	JGE     done266
 
-loop225:
+loop265:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -3398,10 +5400,12 @@ loop225:
 	IMULQ   tapeStride+56(FP), SI
 	ADDQ    tape+32(FP), SI
 	XORQ    R12, R12
-	CMPQ    R12, DI
-	JGE     done228
+	MOVQ    DI, R13
+	SUBQ    $0x0000003f, R13
+	CMPQ    R12, R13
+	JGE     done268
 
-loop227:
+loop267:
 	VMOVUPS      (AX), Z1
 	VADDPS       (DX), Z1, Z1
 	VMULPS       (SI)(DI*1), Z1, Z2
@@ -3427,22 +5431,22 @@ loop227:
 	VMOVUPS      Z5, (SI)(DI*1)
 	VMOVUPS      Z7, (CX)(DI*2)
 	VMOVUPS      Z7, (SI)(DI*2)
-	ADDQ         $0x40, AX
-	ADDQ         $0x40, CX
-	ADDQ         $0x40, DX
-	ADDQ         $0x40, BX
-	ADDQ         $0x40, SI
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, DX
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000040, R12
-	CMPQ         R12, DI
-	JLT          loop227
+	CMPQ         R12, R13
+	JLT          loop267
 
-done228:
+done268:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop225
+	JLT  loop265
 
-done226:
+done266:
 	VZEROUPPER
 	RET
 
@@ -3455,9 +5459,9 @@ TEXT ·cbowAVX2(SB), NOSPLIT, $80-76
 	MOVQ width+24(FP), BX
 	XORQ SI, SI
 	CMPQ SI, CX
-	JGE  done230
+	JGE  done270
 
-loop229:
+loop269:
 	MOVQ         reach+56(FP), DI
 	MOVBQZX      (DI)(SI*1), DI
 	MOVQ         SI, R9
@@ -3503,7 +5507,7 @@ loop229:
 	ADDQ         $0x14, DX
 	LEAQ         1(SI), DI
 	CMPQ         DI, CX
-	JGE          last231
+	JGE          last271
 	MOVLQSX      (DX), DI
 	IMULQ        BX, DI
 	ADDQ         out+8(FP), DI
@@ -3530,7 +5534,7 @@ loop229:
 	PREFETCHT0   (DI)
 	PREFETCHT0   64(DI)
 
-last231:
+last271:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
@@ -3539,18 +5543,18 @@ last231:
 	VXORPS Y9, Y9, Y9
 	XORQ   DI, DI
 	CMPQ   DI, BX
-	JGE    done233
+	JGE    done273
 
-loop232:
+loop272:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   R9, R8
 	CMPQ   R8, R10
-	JGE    done235
+	JGE    done275
 
-loop234:
+loop274:
 	MOVQ    R8, R11
 	CMPQ    R8, SI
 	SBBQ    $-1, R11
@@ -3563,9 +5567,9 @@ loop234:
 	VADDPS  96(R11)(DI*1), Y3, Y3
 	ADDQ    $0x00000001, R8
 	CMPQ    R8, R10
-	JLT     loop234
+	JLT     loop274
 
-done235:
+done275:
 	MOVQ        mean+16(FP), R8
 	VMULPS      Y10, Y0, Y0
 	VMOVUPS     Y0, (R8)(DI*1)
@@ -3607,9 +5611,9 @@ done235:
 	VFMADD231PS 96(R8)(DI*1), Y3, Y9
 	ADDQ        $0x00000080, DI
 	CMPQ        DI, BX
-	JLT         loop232
+	JLT         loop272
 
-done233:
+done273:
 	VHADDPS      Y5, Y4, Y4
 	VHADDPS      Y7, Y6, Y6
 	VHADDPS      Y9, Y8, Y8
@@ -3618,24 +5622,24 @@ done233:
 	VPERM2F128   $0x21, Y8, Y4, Y5
 	VBLENDPS     $0xf0, Y8, Y4, Y4
 	VADDPS       Y5, Y4, Y4
-	VMOVUPS      constant10<>+0(SB), Y12
-	VMULPS       Y12, Y4, Y4
+	VMULPS       constant10<>+0(SB), Y4, Y4
 	VMOVUPS      constant0<>+0(SB), Y14
+	VMOVUPS      constant1<>+0(SB), Y15
 	VMINPS       Y4, Y14, Y4
-	VMOVUPS      constant1<>+0(SB), Y14
-	VMAXPS       Y4, Y14, Y4
-	VMULPS       Y4, Y4, Y13
-	VMOVUPS      constant2<>+0(SB), Y14
-	VMOVUPS      constant3<>+0(SB), Y15
-	VFMADD213PS  constant4<>+0(SB), Y13, Y14
-	VFMADD213PS  constant5<>+0(SB), Y13, Y15
-	VFMADD213PS  constant6<>+0(SB), Y13, Y14
-	VFMADD213PS  constant7<>+0(SB), Y13, Y15
-	VFMADD213PS  constant8<>+0(SB), Y13, Y14
-	VFMADD213PS  constant9<>+0(SB), Y13, Y15
-	VMULPS       Y4, Y14, Y14
-	VDIVPS       Y15, Y14, Y4
-	VFMADD213PS  Y12, Y12, Y4
+	VMAXPS       Y4, Y15, Y4
+	VMULPS       Y4, Y4, Y8
+	VMOVUPS      constant2<>+0(SB), Y12
+	VFMADD213PS  constant3<>+0(SB), Y8, Y12
+	VFMADD213PS  constant4<>+0(SB), Y8, Y12
+	VFMADD213PS  constant5<>+0(SB), Y8, Y12
+	VMULPS       Y12, Y4, Y4
+	VMOVUPS      constant6<>+0(SB), Y12
+	VFMADD213PS  constant7<>+0(SB), Y8, Y12
+	VFMADD213PS  constant8<>+0(SB), Y8, Y12
+	VFMADD213PS  constant9<>+0(SB), Y8, Y12
+	VDIVPS       Y12, Y4, Y4
+	VMOVUPS      constant10<>+0(SB), Y15
+	VFMADD213PS  Y15, Y15, Y4
 	VMOVSS       constant9<>+0(SB), X5
 	VSUBPS       Y4, Y5, Y4
 	VBROADCASTSS rate+72(FP), Y5
@@ -3643,9 +5647,9 @@ done233:
 	VMOVUPS      Y4, (SP)
 	XORQ         DI, DI
 	CMPQ         DI, BX
-	JGE          done237
+	JGE          done277
 
-loop236:
+loop276:
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
@@ -3765,9 +5769,9 @@ loop236:
 	VMOVUPS      Y12, 96(R8)(DI*1)
 	MOVQ         R9, R8
 	CMPQ         R8, R10
-	JGE          done239
+	JGE          done279
 
-loop238:
+loop278:
 	MOVQ    R8, R11
 	CMPQ    R8, SI
 	SBBQ    $-1, R11
@@ -3784,18 +5788,18 @@ loop238:
 	VMOVUPS Y12, 96(R11)(DI*1)
 	ADDQ    $0x00000001, R8
 	CMPQ    R8, R10
-	JLT     loop238
+	JLT     loop278
 
-done239:
+done279:
 	ADDQ $0x00000080, DI
 	CMPQ DI, BX
-	JLT  loop236
+	JLT  loop276
 
-done237:
+done277:
 	ADDQ $0x00000001, SI
 	CMPQ SI, CX
-	JLT  loop229
+	JLT  loop269
 
-done230:
+done270:
 	VZEROUPPER
 	RET

@@ -2,6 +2,7 @@ package main
 
 import (
 	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 
@@ -13,40 +14,70 @@ var (
 
 const tanhLimit = 7
 
-// tanh replaces x by its tanh. It uses registers 13 to 15, and lets NaN through.
-func (s isa) tanh(x reg.VecPhysical) {
-	square, p, q := s.regs[13], s.regs[14], s.regs[15]
-	VMOVUPS(constant(tanhLimit), p)
-	VMINPS(x, p, x)
-	VMOVUPS(constant(-tanhLimit), p)
-	VMAXPS(x, p, x)
-	VMULPS(x, x, square)
-	VMOVUPS(constant(tanhP[3]), p)
-	VMOVUPS(constant(tanhQ[3]), q)
-	for i := 2; i >= 0; i-- {
-		VFMADD213PS(constant(tanhP[i]), square, p)
-		VFMADD213PS(constant(tanhQ[i]), square, q)
+// chains is the number of vectors whose tanh is taken at once. One alone would mostly wait on its own results.
+const chains = 4
+
+// tanh replaces each of up to four registers by its tanh. It uses registers 8 to 15, and lets NaN through.
+func (s isa) tanh(xs ...reg.VecPhysical) {
+	stage := func(do func(x, square, t reg.VecPhysical)) {
+		for i, x := range xs {
+			do(x, s.regs[8+i], s.regs[12+i])
+		}
 	}
-	VMULPS(x, p, p)
-	VDIVPS(q, p, x)
+	polynomial := func(c [4]float32) {
+		stage(func(_, _, t reg.VecPhysical) { VMOVUPS(constant(c[3]), t) })
+		for i := 2; i >= 0; i-- {
+			stage(func(_, square, t reg.VecPhysical) { VFMADD213PS(constant(c[i]), square, t) })
+		}
+	}
+	high, low := s.regs[14], s.regs[15]
+	VMOVUPS(constant(tanhLimit), high)
+	VMOVUPS(constant(-tanhLimit), low)
+	stage(func(x, _, _ reg.VecPhysical) { VMINPS(x, high, x) })
+	stage(func(x, _, _ reg.VecPhysical) { VMAXPS(x, low, x) })
+	stage(func(x, square, _ reg.VecPhysical) { VMULPS(x, x, square) })
+	polynomial(tanhP)
+	stage(func(x, _, t reg.VecPhysical) { VMULPS(t, x, x) })
+	polynomial(tanhQ)
+	stage(func(x, _, t reg.VecPhysical) { VDIVPS(t, x, x) })
 }
 
-// sigmoid replaces x by (1 + tanh(x/2))/2.
-func (s isa) sigmoid(x reg.VecPhysical) {
-	half := s.regs[12]
+// sigmoid replaces each x by (1 + tanh(x/2))/2.
+func (s isa) sigmoid(xs ...reg.VecPhysical) {
+	half := s.regs[15]
+	for _, x := range xs {
+		VMULPS(constant(0.5), x, x)
+	}
+	s.tanh(xs...)
 	VMOVUPS(constant(0.5), half)
-	VMULPS(half, x, x)
-	s.tanh(x)
-	VFMADD213PS(half, half, x)
+	for _, x := range xs {
+		VFMADD213PS(half, half, x)
+	}
+}
+
+// inGroups emits a loop over a number of bytes, in groups of as many vectors as remain, up to most.
+func (s isa) inGroups(bytes reg.Register, most int, body func(offset reg.Register, vectors int)) {
+	offset := GP64()
+	XORQ(offset, offset)
+	for vectors := most; vectors > 0; vectors /= 2 {
+		end := clone(bytes)
+		SUBQ(U32(vectors*s.bytes-1), end)
+		while(offset, end, vectors*s.bytes, func() { body(offset, vectors) })
+	}
 }
 
 func (s isa) tanhInPlace() {
 	s.function("tanh", "func(x []float32)", func() {
 		x, n := loadSlice("x")
-		upTo(n, s.bytes/4, func(i reg.Register) {
-			VMOVUPS(at(x).Idx(i, 4), s.regs[0])
-			s.tanh(s.regs[0])
-			VMOVUPS(s.regs[0], at(x).Idx(i, 4))
+		SHLQ(U8(2), n)
+		s.inGroups(n, chains, func(offset reg.Register, vectors int) {
+			for v, r := range s.regs[:vectors] {
+				VMOVUPS(at(x).Idx(offset, 1).Offset(v*s.bytes), r)
+			}
+			s.tanh(s.regs[:vectors]...)
+			for v, r := range s.regs[:vectors] {
+				VMOVUPS(r, at(x).Idx(offset, 1).Offset(v*s.bytes))
+			}
 		})
 	})
 }

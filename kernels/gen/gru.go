@@ -25,8 +25,8 @@ func (g gruRow) slot(base reg.Register, i int) Mem {
 	return at(base).Idx(g.width, uint8(i))
 }
 
-// sweep emits a pass over every vector of every sequence's state.
-func (s isa) sweep(body func(gruRow)) {
+// sweep emits a pass over every sequence's state, in groups of up to most vectors.
+func (s isa) sweep(most int, body func(g gruRow, vectors int)) {
 	g := gruRow{h: load("h"), hw: load("hw"), y: GP64(), x: GP64(), tape: GP64(), width: load("width"), three: GP64()}
 	LEAQ(at(g.width).Idx(g.width, 2), g.three)
 	rows, n := loadSlice("rows")
@@ -37,10 +37,10 @@ func (s isa) sweep(body func(gruRow)) {
 			IMULQ(arg(name+"Stride"), p)
 			ADDQ(arg(name), p)
 		}
-		upTo(g.width, s.bytes, func(reg.Register) {
-			body(g)
+		s.inGroups(g.width, most, func(_ reg.Register, vectors int) {
+			body(g, vectors)
 			for _, p := range []reg.Register{g.h, g.hw, g.y, g.x, g.tape} {
-				ADDQ(U8(s.bytes), p)
+				ADDQ(U32(vectors*s.bytes), p)
 			}
 		})
 		LEAQ(g.slot(g.hw, 2), g.hw)
@@ -50,34 +50,47 @@ func (s isa) sweep(body func(gruRow)) {
 // gates makes two sweeps, because the candidate waits for the reset gate and shorter chains overlap better.
 func (s isa) gates(name string, taped bool) {
 	s.function(name, gatesSignature, func() {
-		record := func(g gruRow, slot int, r reg.VecPhysical) {
-			if taped {
-				VMOVUPS(r, g.slot(g.tape, slot))
+		each := func(vectors int, do func(r reg.VecPhysical, offset int)) {
+			for v, r := range s.regs[:vectors] {
+				do(r, v*s.bytes)
 			}
 		}
-		s.sweep(func(g gruRow) {
-			for i, gate := range s.regs[:2] {
-				VMOVUPS(g.slot(g.x, i), gate)
-				VADDPS(g.slot(g.hw, i), gate, gate)
-				s.sigmoid(gate)
-				VMOVUPS(gate, g.slot(g.hw, i))
-				record(g, i, gate)
+		record := func(g gruRow, slot, offset int, r reg.VecPhysical) {
+			if taped {
+				VMOVUPS(r, g.slot(g.tape, slot).Offset(offset))
+			}
+		}
+		s.sweep(chains, func(g gruRow, vectors int) {
+			for slot := range 2 {
+				each(vectors, func(gate reg.VecPhysical, offset int) {
+					VMOVUPS(g.slot(g.x, slot).Offset(offset), gate)
+					VADDPS(g.slot(g.hw, slot).Offset(offset), gate, gate)
+				})
+				s.sigmoid(s.regs[:vectors]...)
+				each(vectors, func(gate reg.VecPhysical, offset int) {
+					VMOVUPS(gate, g.slot(g.hw, slot).Offset(offset))
+					record(g, slot, offset, gate)
+				})
 			}
 		})
-		s.sweep(func(g gruRow) {
-			candidate, recurrent, state := s.regs[0], s.regs[1], s.regs[2]
-			VMOVUPS(g.slot(g.x, 2), candidate)
-			VMOVUPS(g.slot(g.hw, 2), recurrent)
-			VFMADD231PS(g.slot(g.hw, 0), recurrent, candidate)
-			s.tanh(candidate)
-			VMOVUPS(at(g.h), state)
-			record(g, 2, candidate)
-			record(g, 3, recurrent)
-			record(g, 4, state)
-			VSUBPS(candidate, state, state)
-			VFMADD132PS(g.slot(g.hw, 1), candidate, state)
-			VMOVUPS(state, at(g.h))
-			VMOVUPS(state, at(g.y))
+		s.sweep(chains, func(g gruRow, vectors int) {
+			recurrent, state := s.regs[chains], s.regs[chains]
+			each(vectors, func(candidate reg.VecPhysical, offset int) {
+				VMOVUPS(g.slot(g.x, 2).Offset(offset), candidate)
+				VMOVUPS(g.slot(g.hw, 2).Offset(offset), recurrent)
+				VFMADD231PS(g.slot(g.hw, 0).Offset(offset), recurrent, candidate)
+				record(g, 3, offset, recurrent)
+			})
+			s.tanh(s.regs[:vectors]...)
+			each(vectors, func(candidate reg.VecPhysical, offset int) {
+				VMOVUPS(at(g.h).Offset(offset), state)
+				record(g, 2, offset, candidate)
+				record(g, 4, offset, state)
+				VSUBPS(candidate, state, state)
+				VFMADD132PS(g.slot(g.hw, 1).Offset(offset), candidate, state)
+				VMOVUPS(state, at(g.h).Offset(offset))
+				VMOVUPS(state, at(g.y).Offset(offset))
+			})
 		})
 	})
 }
@@ -87,7 +100,7 @@ func (s isa) gatesBackward() {
 		r := s.regs
 		one, d, bypass, candidate, dcandidate, dupdate, dreset, drecurrent := r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7]
 		VMOVUPS(constant(1), one)
-		s.sweep(func(g gruRow) {
+		s.sweep(1, func(g gruRow, _ int) {
 			reset, update := g.slot(g.tape, 0), g.slot(g.tape, 1)
 			VMOVUPS(at(g.h), d)
 			VADDPS(at(g.y), d, d)

@@ -13,17 +13,11 @@ import (
 func (s isa) panel(rows int) {
 	const signature = "func(c, init, a, b *float32, cStride, initStride, aStride, aStep, bStride, width, depth int)"
 	s.function(fmt.Sprint("panel", rows), signature, func() {
-		column := GP64()
-		XORQ(column, column)
-		shapes := []int{2, 1}
+		widest := 2
 		if rows <= 2 { // Few rows need wider tiles to hide the latency of an addition.
-			shapes = []int{4, 2, 1}
+			widest = 4
 		}
-		for _, vectors := range shapes {
-			end := load("width")
-			SUBQ(U32(vectors*s.bytes-1), end)
-			while(column, end, vectors*s.bytes, func() { s.tile(rows, vectors, column) })
-		}
+		s.inGroups(load("width"), widest, func(column reg.Register, vectors int) { s.tile(rows, vectors, column) })
 	})
 }
 

@@ -67,6 +67,18 @@ func (b *Batch) Add(excerpt text.Doc, vocabulary *word2vec.Vectors) {
 	b.endText()
 }
 
+// slice makes b a copy of some of another batch's texts.
+func (b *Batch) slice(whole *Batch, from, to int) {
+	b.Reset()
+	for text := from; text < to; text++ {
+		for i := whole.texts[text]; i < whole.texts[text+1]; i++ {
+			b.words = append(b.words, whole.words[whole.sentences[i]:whole.sentences[i+1]]...)
+			b.endSentence()
+		}
+		b.endText()
+	}
+}
+
 func (b *Batch) endSentence() { b.sentences = end(b.sentences, len(b.words)) }
 
 func (b *Batch) endText() { b.texts = end(b.texts, len(b.sentences)-1) }

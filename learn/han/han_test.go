@@ -79,7 +79,7 @@ func TestMatchesPyTorch(t *testing.T) {
 		for step := range f.Steps {
 			f.trainer.Step(f.table, &f.batch, f.Classes)
 			if step == 0 {
-				mustBeClose(t, "gradients", f.trainer.read(f.trainer.grad.all), f.Gradients, 1e-6)
+				mustBeClose(t, "gradients", f.trainer.read(f.trainer.shards[0].grad.all), f.Gradients, 1e-6)
 			}
 		}
 		mustBeClose(t, "trained weights", f.trainer.State().Weights, f.Trained, 1e-4)
@@ -94,7 +94,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		}
 		f.trainer.stream.Write(f.trainer.net.all, f.Weights)
 		f.trainer.Step(f.table, &f.batch, f.Classes)
-		gradients, from := f.trainer.read(f.trainer.grad.all), 0
+		gradients, from := f.trainer.read(f.trainer.shards[0].grad.all), 0
 		f.trainer.net.each(func(_ *kernels.Tensor, rows, cols, _ int) {
 			gradient, length := gradients[from:][:rows*cols], 0.0
 			for _, g := range gradient {
@@ -118,6 +118,21 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 			}
 			from += rows * cols
 		})
+	})
+}
+
+func TestShardsGiveTheGradientOfTheWholeBatch(t *testing.T) {
+	onEachDevice(t, func(t *testing.T, f *fixture) {
+		const copies = 21 // They have the mean loss of one, and do not divide evenly.
+		var large Batch
+		for _, sentences := range slices.Repeat(f.Texts, copies) {
+			large.AddSentences(sentences)
+		}
+		f.trainer.Step(f.table, &large, slices.Repeat(f.Classes, copies))
+		if len(f.trainer.shards) < 2 {
+			t.Fatal("the batch was not cut")
+		}
+		mustBeClose(t, "gradients", f.trainer.read(f.trainer.shards[0].grad.all), f.Gradients, 1e-6)
 	})
 }
 

@@ -1,6 +1,7 @@
 package han
 
 import (
+	"math/bits"
 	"math/rand/v2"
 
 	"labeltide/kernels"
@@ -17,15 +18,26 @@ type State struct {
 type Trainer struct {
 	device        kernels.Device
 	stream        kernels.Stream
-	net, grad     *Net
+	net           *Net
+	shards        []*shard
+	streams       []kernels.Stream // for the shards
 	first, second kernels.Tensor
 	steps         int
+}
+
+// A large batch is cut into shards, which fit a core's cache and can run side by side. The cut depends on the batch
+// alone, so the sum of their gradients is the same on any number of cores.
+const shardWords, maxShards = 500, 8
+
+type shard struct {
+	batch Batch
+	grad  *Net
 }
 
 // NewTrainer starts from random weights.
 func NewTrainer(device kernels.Device, config Config, rng *rand.Rand) *Trainer {
 	t := &Trainer{
-		device: device, stream: device.NewStream(), net: newNet(device, config), grad: newNet(device, config),
+		device: device, stream: device.NewStream(), net: newNet(device, config),
 	}
 	t.first, t.second = device.NewTensor(1, t.net.all.Cols), device.NewTensor(1, t.net.all.Cols)
 	t.stream.Write(t.net.all, t.net.randomWeights(rng))
@@ -34,13 +46,42 @@ func NewTrainer(device kernels.Device, config Config, rng *rand.Rand) *Trainer {
 
 // Step takes one optimiser step on a batch whose texts have these classes.
 func (t *Trainer) Step(vectors kernels.Tensor, batch *Batch, classes []int32) {
-	p := t.net.forward(t.stream, vectors, batch, true)
-	t.net.backward(t.stream, t.grad, &p, classes)
+	n := max(1, min(batch.Words()/shardWords, batch.Len(), maxShards))
+	n = 1 << (bits.Len(uint(n)) - 1) // A power of two divides evenly among cores.
+	for len(t.shards) < n {
+		t.shards = append(t.shards, &shard{grad: newNet(t.device, t.net.Config)})
+	}
+	cores := min(n, t.device.Streams())
+	for len(t.streams) < cores {
+		t.streams = append(t.streams, t.device.NewStream())
+	}
+	span := func(i int) (from, to int) { return batch.Len() * i / n, batch.Len() * (i + 1) / n }
+	kernels.Parallel(cores, func(core int) {
+		s := t.streams[core]
+		for i := core; i < n; i += cores {
+			from, to := span(i)
+			t.shards[i].batch.slice(batch, from, to)
+			p := t.net.forward(s, vectors, &t.shards[i].batch, true)
+			t.net.backward(s, t.shards[i].grad, &p, classes[from:to])
+			s.Wait()
+			s.Reset()
+		}
+	})
+
+	sum := t.shards[0].grad.all
+	for i, shard := range t.shards[:n] {
+		from, to := span(i)
+		if share := float32(to-from) / float32(batch.Len()); i > 0 {
+			t.stream.Blend(sum, 1, shard.grad.all, share)
+		} else if n > 1 {
+			t.stream.Blend(sum, share, sum, 0)
+		}
+	}
 	t.steps++
-	t.stream.AdamW(t.net.all, t.grad.all, t.first, t.second, kernels.AdamStep{
+	t.stream.AdamW(t.net.all, sum, t.first, t.second, kernels.AdamStep{
 		Number: t.steps, Rate: 2e-3, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Decay: 0.01,
 	})
-	t.stream.Reset()
+	t.stream.Wait()
 }
 
 // Steps is the number of steps taken so far.

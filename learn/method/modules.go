@@ -77,7 +77,8 @@ func (m *modules) copyVectors() {
 	m.vectors = m.words.Vectors()
 	m.table = m.device.NewTensor(m.vectors.Len(), m.vectors.Dim)
 	m.stream.Write(m.table, m.vectors.Data)
-	m.stream.Scale(m.table, hanGain)
+	m.stream.Blend(m.table, hanGain, m.table, 0)
+	m.stream.Wait()
 }
 
 // teach trains the HAN at once. The lexicon counts over all true labels, so it waits until they have grown by a tenth,

@@ -1,0 +1,47 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, gocritic, intrange, misspell, nilerr, nilnil, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  settings:
+    misspell:
+      locale: UK
+      ignore-rules: [authorization, color, license, serialize, unauthorized]
+    staticcheck:
+      dot-import-whitelist: [github.com/mmcloughlin/avo/build, github.com/mmcloughlin/avo/operand]
+    # Imports run one way: cmd → daemon → ingest, state, learn; learn → kernels.
+    depguard:
+      rules:
+        kernels:
+          files: ["**/kernels/**"]
+          deny:
+            - {pkg: labeltide, desc: kernels is the bottom layer}
+        learn:
+          files: ["**/learn/**"]
+          deny:
+            - {pkg: labeltide/daemon, desc: learn knows nothing of its callers}
+            - {pkg: labeltide/ingest, desc: learn knows nothing of its callers}
+            - {pkg: labeltide/state, desc: learn knows nothing of its callers}
+        pure:
+          files: ["**/learn/**", "!$test"]
+          deny:
+            - {pkg: os, desc: "learn uses no network, disk or clock"}
+            - {pkg: net, desc: "learn uses no network, disk or clock"}
+            - {pkg: time, desc: "learn uses no network, disk or clock"}
+        ingest-and-state:
+          files: ["**/ingest/**", "**/state/**"]
+          deny:
+            - {pkg: labeltide/daemon, desc: imports run one way}
+            - {pkg: labeltide/learn, desc: ingest and state know nothing of models}
+            - {pkg: labeltide/kernels, desc: ingest and state know nothing of models}
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: kernels/gen/ # avo is meant to read like assembly
+        text: dot-imports
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [labeltide]
