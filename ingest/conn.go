@@ -49,9 +49,9 @@ type Conn struct {
 }
 
 // Connect makes one attempt to connect.
-func Connect(remote Remote, log *slog.Logger, extra ...nats.Option) (*Conn, error) {
+func Connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Conn, error) {
 	c := &Conn{log: log}
-	options := append(extra,
+	options = append(options,
 		nats.Name("labeltide"), nats.MaxReconnects(-1), nats.ReconnectWait(500*time.Millisecond), nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(20*time.Second), nats.ReconnectBufSize(-1),
 		nats.ErrorHandler(c.asyncError),

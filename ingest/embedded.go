@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -74,7 +73,7 @@ func (l *serverLog) Errorf(format string, v ...any) { l.log.Error(fmt.Sprintf(fo
 // Fatalf is how the server reports that it cannot start.
 func (l *serverLog) Fatalf(format string, v ...any) {
 	select {
-	case l.fatal <- errors.New(fmt.Sprintf(format, v...)):
+	case l.fatal <- fmt.Errorf(format, v...):
 	default:
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -96,6 +97,11 @@ func (f *file) read(name string, r io.Reader, format string) error {
 	head, err := f.peekLines(1)
 	if err != nil {
 		return err
+	}
+	if strings.Contains(head, "\r") && !strings.Contains(head, "\n") { // Excel's "CSV (Macintosh)"
+		f.in = bufio.NewReaderSize(transform.NewReader(f.in, runes.If(runes.Predicate(func(r rune) bool { return r == '\r' }),
+			runes.Map(func(rune) rune { return '\n' }), nil)), 64<<10)
+		head, _ = f.peekLines(1)
 	}
 	if strings.TrimSpace(head) == "[" {
 		head, _ = f.peekLines(2)

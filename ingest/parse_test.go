@@ -80,7 +80,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	)
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
-	zipper.Write([]byte(table))
+	_, _ = zipper.Write([]byte(table))
 	zipper.Close()
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(table)
 	for name, content := range map[string]string{
@@ -88,6 +88,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"-":          table,
 		"a.csv.gz":   zipped.String(),
 		"a.csv.zst":  string(zstd.EncodeTo(nil, []byte(table))),
+		"mac.csv":    strings.ReplaceAll(table, "\n", "\r"),
 		"utf16.csv":  utf16,
 		"excel.csv":  "\ufeffsep=;\r\nExport of March;;\r\n;;\r\nID; Text ;LABEL\r\n1;Good, very;pos\r\n;;\r\n\r\n2;\"a 5\"\" nail\";neg;;",
 		"tabs.txt":   "label\tid\ttext\npos\t1\tGood, very\nneg\t2\ta 5\" nail\n",

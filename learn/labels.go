@@ -12,7 +12,10 @@ import (
 )
 
 // Limits of a label set.
-const MaxLabels, MaxLabelBytes = 1000, 200
+const (
+	MaxLabels     = 1000
+	MaxLabelBytes = 200
+)
 
 // A LabelSet numbers labels as classes. Another letter case of a label is the same label.
 type LabelSet struct {
@@ -21,7 +24,9 @@ type LabelSet struct {
 }
 
 // Fold returns the form in which two spellings of a label are equal.
-func Fold(label string) string { return norm.NFC.String(cases.Fold().String(strings.TrimSpace(label))) }
+func Fold(label string) string {
+	return strings.TrimSuffix(strings.TrimSpace(cases.Fold().String(norm.NFKC.String(label))), ".")
+}
 
 // CheckLabel says why a string cannot be a label.
 func CheckLabel(label string) error {

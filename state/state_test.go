@@ -32,7 +32,7 @@ func open(t *testing.T, dir string) *Store {
 // parts do not compress.
 func parts(seed byte, size int) map[string][]byte {
 	weights := make([]byte, size)
-	rand.NewChaCha8([32]byte{seed}).Read(weights)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(weights)
 	return map[string][]byte{"weights": weights, "lexicon": {seed}, "empty": {}}
 }
 

@@ -12,7 +12,7 @@ class Packing:
 
     def __init__(self, lengths: list[int]) -> None:
         self.count = len(lengths)
-        packed = pack_sequence(list(torch.arange(sum(lengths)).split(lengths)), enforce_sorted=False)
+        packed = pack_sequence(list(torch.split(torch.arange(sum(lengths)), lengths)), enforce_sorted=False)
         self.rows, self.batch_sizes = packed.data, packed.batch_sizes
         self.owner = torch.arange(self.count).repeat_interleave(torch.tensor(lengths))[self.rows]
 
@@ -34,7 +34,7 @@ class Level(nn.Module):
 
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         states: Tensor = self.gru(PackedSequence(x, packing.batch_sizes))[0].data
-        weights = (self.key(states).tanh() @ self.query).exp().unsqueeze(1)  # tanh keeps the scores small
+        weights: Tensor = (self.key(states).tanh() @ self.query).exp().unsqueeze(1)  # tanh keeps the scores small
         totals = weights.new_zeros(packing.count, 1).index_add(0, packing.owner, weights)
         return states.new_zeros(packing.count, states.shape[1]).index_add(0, packing.owner, weights * states) / totals
 

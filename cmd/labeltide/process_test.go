@@ -40,7 +40,7 @@ func serve(t *testing.T, dir string, args ...string) *process {
 	p := &process{t, command(t, append([]string{"serve", "--state", dir}, args...)...), dir}
 	p.Stderr = t.Output()
 	check(t, p.Start())
-	t.Cleanup(func() { p.Wait() })
+	t.Cleanup(func() { _ = p.Wait() })
 	natstest.Eventually(t, "the daemon is ready", func() bool {
 		s, ok := p.status()
 		return ok && len(s.Problems) == 0
@@ -104,7 +104,7 @@ func TestAKilledDaemonLosesNothingAndLearnsTheSameModel(t *testing.T) {
 			if kill {
 				time.Sleep(time.Duration(rng.IntN(60)) * time.Millisecond)
 				check(t, p.Process.Kill())
-				p.Wait()
+				_ = p.Wait()
 				p = serve(t, p.state, flags...)
 			}
 		}
@@ -133,7 +133,7 @@ func TestSIGTERMDrainsAndASecondDaemonStops(t *testing.T) {
 	log, err := again.StderrPipe()
 	check(t, err)
 	check(t, again.Start())
-	t.Cleanup(func() { again.Wait() })
+	t.Cleanup(func() { _ = again.Wait() })
 	if line, _ := bufio.NewReader(log).ReadString('\n'); !strings.Contains(line, "resuming") || !strings.Contains(line, "records=700") {
 		t.Error(line)
 	}

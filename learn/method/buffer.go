@@ -24,8 +24,8 @@ func newBuffer(classes, size int) buffer {
 }
 
 func (b *buffer) add(class int, k kept) {
-	texts := append(b.ByClass[class], k)
-	if len(texts) > b.PerClass {
+	texts := b.ByClass[class]
+	if texts = append(texts, k); len(texts) > b.PerClass {
 		texts[0], texts = kept{}, texts[1:]
 	}
 	b.ByClass[class] = texts
