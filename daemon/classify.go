@@ -32,17 +32,18 @@ func (r *FileRun) start(ctx context.Context, rows []ingest.Record) (*recipe, *le
 	if err != nil {
 		return nil, nil, err
 	}
-	recipe, err := newRecipe(r.Feed, append(labelled, rows...), nil)
+	recipe, err := newRecipe(r.Feed, append(labelled, rows...), nil, &edits{})
 	if err != nil {
 		return nil, nil, err
 	}
-	if untaught := recipe.untaught(recipe.examples); len(untaught) == len(recipe.Labels) {
+	if untaught := recipe.Untaught(recipe.examples); len(untaught) == len(recipe.Labels) {
 		return nil, nil, fmt.Errorf("nothing says what the labels %v mean: give examples with --labelled, or words with --seed-words", untaught)
 	} else if untaught != nil {
 		r.Log.Warn("these labels have no examples or seed words, so they will hardly be given", "labels", untaught)
 	}
-	engine, err := recipe.engine(r.Device, 0)
+	engine, err := newEngine(recipe.Settings, r.Device, 0)
 	if err == nil {
+		engine.Frozen = r.Feed.Frozen
 		engine.Teach(recipe.examples)
 	}
 	return recipe, engine, err
@@ -51,12 +52,12 @@ func (r *FileRun) start(ctx context.Context, rows []ingest.Record) (*recipe, *le
 // Classify writes a result for each record of a file, in order, and learns as it goes. A record that cannot be read gets
 // a result without a label, and an error at the end.
 func (r *FileRun) Classify(ctx context.Context, file File, out io.Writer) error {
-	recipe, engine, err := r.start(ctx, nil)
+	_, engine, err := r.start(ctx, nil)
 	if err != nil {
 		return err
 	}
 	var (
-		encoder           = ingest.NewEncoder(recipe.Labels)
+		current           *model
 		lines             []byte
 		count, unreadable int
 		firstErr          error
@@ -72,7 +73,15 @@ func (r *FileRun) Classify(ctx context.Context, file File, out io.Writer) error 
 				}
 			}
 		}
-		lines = appendResults(lines[:0], encoder, records, engine.Label(textsOf(records)))
+		batch := batchOf(records)
+		lines = lines[:0]
+		engine.LearnEach(batch, func(snapshot *learn.Snapshot, from, to int) {
+			current = current.with(r.Feed, snapshot)
+			lines = current.appendResults(lines, records[from:to], batch[from:to])
+		})
+		for _, event := range engine.Events() {
+			r.Log.Warn(event.Message, "event", event.Kind, "record", count)
+		}
 		_, err := out.Write(lines)
 		return err
 	})

@@ -34,7 +34,7 @@ func NewClient(dir, address string) (*Client, error) {
 		return nil, fmt.Errorf("finding the daemon's token (or set LABELTIDE_TOKEN): %w", err)
 	}
 	// The transport has no proxy: texts and the token go to the daemon only.
-	return &Client{"http://" + address, token, http.Client{Timeout: time.Minute, Transport: &http.Transport{}}}, nil
+	return &Client{"http://" + address, token, http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{}}}, nil
 }
 
 // Close releases the connection.
@@ -90,14 +90,30 @@ func (c *Client) Feed(ctx context.Context, name string) (FeedStatus, error) {
 	return FeedStatus{}, fmt.Errorf("choose one of the feeds %v with --feed", names)
 }
 
+// Get decodes one of a feed's resources, such as "labels".
+func (c *Client) Get(ctx context.Context, feed, resource string, into any) error {
+	return c.call(ctx, http.MethodGet, feedPath(feed, resource), nil, into)
+}
+
+// Post has a feed carry out an operation, such as "rollback". The reply may be nil.
+func (c *Client) Post(ctx context.Context, feed, operation string, request, reply any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPost, feedPath(feed, operation), body, reply)
+}
+
+func feedPath(feed, rest string) string { return "/v1/feeds/" + url.PathEscape(feed) + "/" + rest }
+
 // Send publishes texts, and returns how many JetStream has confirmed. subject may be empty.
 func (c *Client) Send(ctx context.Context, feed, subject string, records []ingest.Record) (int, error) {
-	return c.publish(ctx, "/v1/feeds/"+url.PathEscape(feed)+"/texts?subject="+url.QueryEscape(subject), records)
+	return c.publish(ctx, feedPath(feed, "texts?subject="+url.QueryEscape(subject)), records)
 }
 
 // Teach publishes true labels, and returns how many JetStream has confirmed.
 func (c *Client) Teach(ctx context.Context, feed string, records []ingest.Record) (int, error) {
-	return c.publish(ctx, "/v1/feeds/"+url.PathEscape(feed)+"/labels", records)
+	return c.publish(ctx, feedPath(feed, "labels"), records)
 }
 
 // publish packs records into messages that any server takes, and waits while the stream is full.

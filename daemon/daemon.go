@@ -105,9 +105,10 @@ func (d *daemon) loadFeeds(ctx context.Context, store *state.Store) (learners []
 	for _, name := range d.FeedNames() {
 		f := &feed{
 			Feed: d.Feeds[name], log: d.log.With("feed", name), metrics: d.metrics.feed(name),
+			store: store.Feed(name), control: make(chan func(*learner)),
 			queue: ingest.NewQueue[served](d.Feeds[name].Lead), problems: map[string]string{"serving": starting},
 		}
-		l, err := newLearner(ctx, f, store.Feed(name), d.device)
+		l, err := newLearner(ctx, f, d.device)
 		if err != nil {
 			return nil, fmt.Errorf("feed %s: %w", name, err)
 		}

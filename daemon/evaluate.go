@@ -5,30 +5,48 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"labeltide/daemon/config"
 	"labeltide/ingest"
 	"labeltide/learn"
 	"labeltide/learn/score"
+	"labeltide/learn/watch"
 )
 
 // EvalOptions say how a labelled stream is scored.
 type EvalOptions struct {
-	First string // how many rows keep their labels: "700" or "0.5%"
-	By    string // domain, file, year, quarter, month, week or day
+	First       string // how many rows keep their labels: "700" or "0.5%"
+	By          string // domain, file, year, quarter, month, week or day
+	Ask         string // the share of the other rows whose labels the feed may ask for, such as "1%"
+	AskAtRandom bool   // in place of its own choice
 }
 
 // An Evaluation scores each model on the rows whose labels were hidden.
 type Evaluation struct {
-	Method   string   `json:"method"`
-	Labels   []string `json:"labels"`
-	Labelled int      `json:"labelled"`
-	Models   []string `json:"models"` // the method's answer first
-	Overall  Group    `json:"overall"`
-	Groups   []*Group `json:"groups"` // in the order of their first rows
+	Method   string     `json:"method"`
+	Labels   []string   `json:"labels"`
+	Labelled int        `json:"labelled"`
+	Models   []string   `json:"models"` // the method's answer first
+	Overall  Group      `json:"overall"`
+	Groups   []*Group   `json:"groups"` // in the order of their first rows
+	Asked    int        `json:"asked"`
+	Events   []RowEvent `json:"events"`
+	// MMD is between each two groups, if they are few.
+	MMD [][]float64 `json:"mmd,omitempty"`
+}
+
+// A RowEvent is an event, with the number of the scored row by which it had happened.
+type RowEvent struct {
+	Row     int            `json:"row"`
+	Kind    string         `json:"event"`
+	Message string         `json:"message"`
+	Details map[string]any `json:"details"`
 }
 
 // A Group is a domain or period.
@@ -37,10 +55,11 @@ type Group struct {
 	Rows   int                      `json:"rows"`
 	Scores map[string]score.Summary `json:"scores"` // by model
 
-	tallies []*score.Tally
+	tallies  []*score.Tally
+	language watch.Sample
 }
 
-const maxGroups = 5000
+const maxGroups, maxMatrix, maxEvents = 5000, 40, 1000
 
 type evaluator struct {
 	Evaluation
@@ -50,6 +69,11 @@ type evaluator struct {
 	frozen  *learn.Snapshot
 	byName  map[string]*Group
 	unseen  map[string]int // classes of the labels that the model was never told of
+	feed    *config.Feed
+	watcher watch.Watcher
+	block   []ingest.Record // rows that wait for their block to fill
+	files   []string        // of those rows
+	random  *rand.Rand
 }
 
 // Evaluate runs the files as one stream. The first rows teach, and of the others the engine sees only the texts.
@@ -62,6 +86,13 @@ func (r *FileRun) Evaluate(ctx context.Context, files []File, options EvalOption
 		return nil, err
 	}
 	e := &evaluator{options: options, byName: map[string]*Group{}, unseen: map[string]int{}}
+	if options.Ask != "" {
+		percent, err := strconv.ParseFloat(strings.TrimSuffix(options.Ask, "%"), 64)
+		if e.watcher.Asker.Share = percent / 100; err != nil || !(percent >= 0 && percent <= 100) || !strings.HasSuffix(options.Ask, "%") {
+			return nil, fmt.Errorf("--ask %q: give a share, such as 1%%", options.Ask)
+		}
+	}
+	e.feed, e.random = r.Feed, rand.New(rand.NewPCG(r.Feed.Seed, 0))
 	var teaching []ingest.Record
 	for _, file := range files {
 		err := file.Read(ctx, func(records []ingest.Record) error {
@@ -86,6 +117,9 @@ func (r *FileRun) Evaluate(ctx context.Context, files []File, options EvalOption
 			return nil, err
 		}
 	}
+	if err := e.flush(); err != nil {
+		return nil, err
+	}
 	if e.Overall.Rows == 0 {
 		return nil, fmt.Errorf("nothing to score: after the labelled rows, none has a %q field", r.Feed.Input.Label)
 	}
@@ -93,6 +127,15 @@ func (r *FileRun) Evaluate(ctx context.Context, files []File, options EvalOption
 		for i, tally := range group.tallies {
 			group.Scores[e.Models[i]] = tally.Summary()
 		}
+	}
+	for i := 0; len(e.Groups) > 1 && len(e.Groups) <= maxMatrix && i < len(e.Groups); i++ {
+		row := make([]float64, len(e.Groups))
+		for j, other := range e.Groups {
+			if i != j {
+				row[j] = max(0, watch.MMD(&e.Groups[i].language, &other.language))
+			}
+		}
+		e.MMD = append(e.MMD, row)
 	}
 	return &e.Evaluation, nil
 }
@@ -133,38 +176,84 @@ func (e *evaluator) start(ctx context.Context, r *FileRun, teaching []ingest.Rec
 func (e *evaluator) newGroup(name string) *Group {
 	group := &Group{Name: name, Scores: map[string]score.Summary{}}
 	for range e.Models {
-		group.tallies = append(group.tallies, new(score.Tally))
+		group.tallies = append(group.tallies, &score.Tally{MinConfidence: e.feed.MinConfidence})
 	}
 	return group
 }
 
+// Rows go to the engine in blocks of a fixed size, so that the labels that it asks for reach it at the same places
+// however the file is read.
+const evalBlock = 100
+
 func (e *evaluator) add(file string, records []ingest.Record) error {
-	if len(records) == 0 {
+	for _, r := range records {
+		if e.block, e.files = append(e.block, r), append(e.files, file); len(e.block) == evalBlock {
+			if err := e.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *evaluator) flush() error {
+	if len(e.block) == 0 {
 		return nil
 	}
-	texts := textsOf(records)
-	predictions, frozen := e.engine.Label(texts), e.frozen.Predict(texts)
-	for i := range records {
-		r, p := &records[i], &predictions[i]
-		if r.Label == "" || p.Class == learn.NoClass {
-			continue
-		}
-		group, err := e.groupOf(file, r)
-		truth := e.classOf(r.Label)
-		if err == nil && truth >= learn.MaxLabels {
-			err = fmt.Errorf("more than %d different labels", learn.MaxLabels)
-		}
-		if r.Err = err; err != nil {
-			return lineError(file, r)
-		}
-		for _, g := range []*Group{group, &e.Overall} {
-			g.Rows++
-			g.tallies[0].Add(truth, p.Scores)
-			for voter := range e.frozen.Voters {
-				g.tallies[1+voter].Add(truth, p.Vote(voter))
+	batch := batchOf(e.block)
+	e.engine.Learn(batch)
+	frozen := slices.Clone(batch)
+	e.frozen.Fill(frozen)
+	for i := range e.block {
+		r := &e.block[i]
+		if r.Label != "" && batch[i].Class != learn.NoClass {
+			if r.Err = e.score(e.files[i], r, &batch[i], &frozen[i]); r.Err != nil {
+				return lineError(e.files[i], r)
 			}
-			g.tallies[len(g.tallies)-1].Add(truth, frozen[i].Scores)
 		}
+		// The asker hands back a prediction, so its id carries the hidden label there. Surges name no examples here.
+		batch[i].ID = r.Label
+	}
+
+	events, asks := e.watcher.Observe(batch, e.Labels)
+	for _, event := range append(e.engine.Events(), events...) {
+		if delete(event.Details, "examples"); len(e.Events) < maxEvents {
+			e.Events = append(e.Events, RowEvent{e.Overall.Rows, event.Kind, event.Message, event.Details})
+		}
+	}
+	var answers []learn.Example
+	for _, p := range asks {
+		if e.options.AskAtRandom {
+			p = &batch[e.random.IntN(len(batch))]
+		}
+		if class, known := e.labels.Class(p.ID); known && !e.engine.Frozen {
+			answers = append(answers, learn.Example{Text: p.Text, Class: class})
+		}
+	}
+	e.engine.Teach(answers)
+	e.Asked, e.block, e.files = e.Asked+len(answers), e.block[:0], e.files[:0]
+	return nil
+}
+
+func (e *evaluator) score(file string, r *ingest.Record, p, frozen *learn.Prediction) error {
+	group, err := e.groupOf(file, r)
+	if err != nil {
+		return err
+	}
+	truth := e.classOf(r.Label)
+	if truth >= learn.MaxLabels {
+		return fmt.Errorf("more than %d different labels", learn.MaxLabels)
+	}
+	if len(e.Groups) <= maxMatrix && !p.Repeat {
+		group.language.Add(p.Doc)
+	}
+	for _, g := range []*Group{group, &e.Overall} {
+		g.Rows++
+		g.tallies[0].Add(truth, p.Scores)
+		for voter := range e.frozen.Voters {
+			g.tallies[1+voter].Add(truth, p.Vote(voter))
+		}
+		g.tallies[len(g.tallies)-1].Add(truth, frozen.Scores)
 	}
 	return nil
 }

@@ -7,16 +7,18 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 
 	"labeltide/daemon/config"
 	"labeltide/ingest"
 	"labeltide/learn"
+	"labeltide/learn/text"
+	"labeltide/state"
 )
 
 // A feed is what its two loops share. The serving loop reads the snapshot and fills the queue, and the learner does
@@ -29,32 +31,23 @@ type feed struct {
 	streams atomic.Pointer[streams]
 	model   atomic.Pointer[model]
 	queue   *ingest.Queue[served]
+	control chan func(*learner) // an operator's requests, which the learner carries out between rounds
+	store   *state.Feed
 	peers   []*feed // every feed of the daemon, this one too
 
 	mu       sync.Mutex
 	problems map[string]string // by activity
 	progress progress
+	frozen   bool
+	drift    float64        // the last window's MMD
 	saved    time.Time      // of the newest checkpoint
 	keepFrom *ingest.Cursor // the input that the oldest checkpoint needs
 }
 
 type streams struct{ input, labels *ingest.Stream }
 
-// A model is a snapshot, with what serving needs of its label set.
-type model struct {
-	*learn.Snapshot
-	encoder  *ingest.Encoder
-	subjects []string // by class+1
-}
-
 func (f *feed) publish(snapshot *learn.Snapshot) {
-	old := f.model.Load()
-	switch {
-	case old == nil || !slices.Equal(old.Labels, snapshot.Labels):
-		f.model.Store(&model{snapshot, ingest.NewEncoder(snapshot.Labels), labelSubjects(f.Output.Subject, snapshot.Labels)})
-	case old.Snapshot != snapshot:
-		f.model.Store(&model{snapshot, old.encoder, old.subjects})
-	}
+	f.model.Store(f.model.Load().with(f.Feed, snapshot))
 }
 
 func (f *feed) consumer() string { return "labeltide-" + f.Name }
@@ -112,6 +105,7 @@ func (f *feed) attach(ctx context.Context) (err error) {
 	}
 	for _, spec := range []ingest.StreamSpec{
 		{Name: name("OUT"), Subjects: []string{f.OutputFilter()}, MaxBytes: f.Output.MaxBytes.N},
+		{Name: name("ASK"), Subjects: []string{f.Subjects.Ask}, MaxBytes: sideBytes},
 		{Name: name("DEAD"), Subjects: []string{f.Subjects.Dead}, MaxBytes: sideBytes},
 		{Name: name("EVENTS"), Subjects: []string{f.Subjects.Events}, MaxBytes: sideBytes},
 	} {
@@ -163,15 +157,35 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 // event tells the log and the events subject of something that an operator should know.
-func (f *feed) event(ctx context.Context, kind, message string, details map[string]any) {
-	f.log.Warn(message, "event", kind)
-	body := map[string]any{"event": kind, "feed": f.Name, "time": time.Now().UTC(), "message": message}
-	maps.Copy(body, details)
+func (f *feed) event(ctx context.Context, e learn.Event) {
+	f.log.Info(e.Message, "event", e.Kind)
+	f.metrics.events.WithLabelValues(e.Kind).Inc()
+	body := map[string]any{"event": e.Kind, "feed": f.Name, "time": time.Now().UTC(), "message": e.Message}
+	maps.Copy(body, e.Details)
 	data, err := json.Marshal(body)
 	if err == nil {
 		err = f.conn.Store(ctx, ingest.NewMessage(f.Subjects.Events, nuid.Next(), data))
 	}
 	if err != nil {
 		f.log.Warn("the event was not published", "cause", err)
+	}
+}
+
+// ask offers texts for labelling. A text that is lost here is only a question not asked.
+func (f *feed) ask(ctx context.Context, asks []*learn.Prediction, labels []string) {
+	var messages []*nats.Msg
+	for _, p := range asks {
+		data, err := json.Marshal(struct {
+			ID         string  `json:"id"`
+			Text       string  `json:"text"`
+			Guess      string  `json:"guess"`
+			Confidence float32 `json:"confidence"`
+		}{p.ID, p.Text, labels[p.Class], p.Confidence()})
+		if err == nil && len(data) <= f.conn.MaxBody() {
+			messages = append(messages, ingest.NewMessage(f.Subjects.Ask, fmt.Sprint(f.Name, "/ask/", text.Key(p.Text)), data))
+		}
+	}
+	if len(messages) > 0 {
+		f.report("asking", f.conn.Store(ctx, messages...))
 	}
 }

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"bytes"
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
@@ -10,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -24,6 +27,13 @@ func (d *daemon) routes() http.Handler {
 	api.Handle("POST /v1/feeds/{feed}/classify", d.withFeed(postClassify))
 	api.Handle("POST /v1/feeds/{feed}/texts", d.withFeed(postTexts))
 	api.Handle("POST /v1/feeds/{feed}/labels", d.withFeed(postLabels))
+	api.Handle("GET /v1/feeds/{feed}/labels", d.withFeed(getLabels))
+	api.Handle("GET /v1/feeds/{feed}/checkpoints", d.withFeed(getCheckpoints))
+	api.Handle("GET /v1/feeds/{feed}/lexicon", d.withFeed(operation((*learner).lexicon)))
+	api.Handle("POST /v1/feeds/{feed}/lexicon", d.withFeed(operation((*learner).rule)))
+	api.Handle("POST /v1/feeds/{feed}/relabel", d.withFeed(operation((*learner).relabel)))
+	api.Handle("POST /v1/feeds/{feed}/rollback", d.withFeed(operation((*learner).rollback)))
+	api.Handle("POST /v1/feeds/{feed}/freeze", d.withFeed(operation((*learner).freeze)))
 
 	mux := http.NewServeMux()
 	mux.Handle("/", d.authorised(api))
@@ -103,6 +113,59 @@ func postLabels(w http.ResponseWriter, r *http.Request, f *feed, body []byte) (i
 		return http.StatusServiceUnavailable, errNotAttached
 	}
 	return f.accept(w, r, &nats.Msg{Subject: f.Subjects.Labels, Data: body})
+}
+
+func getLabels(w http.ResponseWriter, _ *http.Request, f *feed, _ []byte) (int, error) {
+	labels, err := f.store.Labels()
+	if err != nil {
+		return http.StatusInternalServerError, err
+	}
+	records := make([]TrueLabel, len(labels))
+	for i, l := range labels {
+		records[i] = TrueLabel{l.Text, l.Target, l.Label, time.Unix(0, l.Time).UTC()}
+	}
+	writeJSON(w, records)
+	return 0, nil
+}
+
+func getCheckpoints(w http.ResponseWriter, _ *http.Request, f *feed, _ []byte) (int, error) {
+	list := []Checkpoint{}
+	for _, c := range f.checkpoints() {
+		list = append(list, c.Checkpoint)
+	}
+	writeJSON(w, list)
+	return 0, nil
+}
+
+// operation runs a request on the feed's learner, between two of its rounds.
+func operation[Request, Reply any](do func(*learner, context.Context, Request) (Reply, error)) feedHandler {
+	return func(w http.ResponseWriter, r *http.Request, f *feed, body []byte) (int, error) {
+		var request Request
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		if decoder.DisallowUnknownFields(); len(body) > 0 {
+			if err := decoder.Decode(&request); err != nil {
+				return http.StatusBadRequest, err
+			}
+		}
+		done := make(chan error, 1)
+		var reply Reply
+		select {
+		case f.control <- func(l *learner) {
+			var err error
+			reply, err = do(l, context.WithoutCancel(r.Context()), request)
+			done <- err
+		}:
+		case <-time.After(30 * time.Second):
+			return http.StatusServiceUnavailable, errors.New("the feed's learner is busy, or has not started: nothing was changed")
+		case <-r.Context().Done():
+			return http.StatusServiceUnavailable, r.Context().Err()
+		}
+		err := <-done
+		if err == nil {
+			writeJSON(w, reply)
+		}
+		return http.StatusConflict, err
+	}
 }
 
 var errNotAttached = errors.New("the feed has not reached NATS yet")

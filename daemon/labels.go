@@ -12,7 +12,6 @@ import (
 
 	"labeltide/ingest"
 	"labeltide/learn"
-	"labeltide/learn/text"
 	"labeltide/state"
 )
 
@@ -62,7 +61,7 @@ func (l *learner) teachUpToNextRecord(ctx context.Context) error {
 func (l *learner) teachUpTo(ctx context.Context, until int64) error {
 	for l.nextLabel != nil && l.nextLabel.Time <= until && l.nextLabel.Sequence <= l.end.Sequence {
 		m, end := l.nextLabel, l.end
-		l.flush()
+		l.flush(ctx)
 		l.nextLabel, l.end = nil, ingest.Cursor{} // After a failure, findLabels starts from the cursor.
 		err := l.teach(ctx, m)
 		if err == nil {
@@ -80,122 +79,108 @@ func (l *learner) teachUpTo(ctx context.Context, until int64) error {
 // teach stores the labels of one message and learns them. Up to the learning, it can be repeated.
 func (l *learner) teach(ctx context.Context, m *ingest.Message) error {
 	var (
-		labels   []state.Label
-		examples []learn.Example
-		dead     []*nats.Msg
+		labels []state.Label
+		dead   []*nats.Msg
 	)
-	finder := finder{learner: l}
+	finder, edits := finder{learner: l}, l.edits.clone()
 	for _, r := range ingest.NewLabelParser().Parse(m.Data, "") {
-		original := string(ingest.AppendRecord(nil, &r))
+		original := r
 		if r.Err == nil && !r.HasText {
 			if err := finder.find(ctx, &r); err != nil {
 				return err
 			}
 		}
-		var class int
 		if r.Err == nil {
-			class, r.Err = l.classOf(&r)
+			r.Label, r.Err = l.nameOf(&r, &edits)
 		}
-		if r.Err != nil {
-			if r.Raw == "" {
-				r.Raw = strings.TrimSpace(original)
-			}
-			dead = append(dead, l.deadLetter(m, &r))
+		if r.Err == nil {
+			labels = append(labels, state.Label{Text: r.Text, Target: r.Target, Label: r.Label, Time: m.Time})
 			continue
 		}
-		labels = append(labels, state.Label{Text: r.Text, Target: r.Target, Label: l.recipe.Labels[class], Time: m.Time})
-		examples = append(examples, learn.Example{Text: r.Text, Class: class})
+		if r.Raw == "" {
+			r.Raw = strings.TrimSpace(string(ingest.AppendRecord(nil, &original)))
+		}
+		dead = append(dead, l.deadLetter(m, &r))
 	}
-	if err := errors.Join(l.conn.Store(ctx, dead...), l.store.PutLabels(labels)); err != nil {
+	if err := l.conn.Store(ctx, dead...); err != nil {
+		return err
+	}
+	first, err := l.store.PutLabels(labels)
+	if err != nil {
 		return err
 	}
 	l.metrics.deadLabels.Add(float64(len(dead)))
 	l.metrics.trueLabels.Add(float64(len(labels)))
 	l.at.Labels, l.unsavedLabels = m.Cursor, l.unsavedLabels+int64(m.Size())
 	l.at.TrueLabels += uint64(len(labels))
+	l.checkAccuracy(labels, first)
+
+	if len(edits.Added) > len(l.edits.Added) {
+		return l.adopt(ctx, edits)
+	}
 	l.train(func() {
-		if !l.Frozen {
-			l.engine.Teach(examples)
-		} else if len(examples) > 0 {
-			l.untaught = true
+		if !l.engine.Frozen {
+			l.engine.Teach(examplesOf(labels, l.recipe.labels))
+		} else if len(labels) > 0 {
+			l.taught = digest{}
 		}
 	})
 	return nil
 }
 
-func (l *learner) classOf(r *ingest.Record) (int, error) {
+// maxAdded keeps a program that sends ids or free text as labels from growing the model without end.
+const maxAdded = 100
+
+// nameOf returns the feed's spelling of a record's label. It adds a label that the feed has not seen to edits.
+func (l *learner) nameOf(r *ingest.Record, edits *edits) (string, error) {
 	switch {
 	case r.Label == "":
-		return 0, errors.New(`no "label" field`)
+		return "", errors.New(`no "label" field`)
 	case strings.TrimSpace(r.Text) == "":
-		return 0, errors.New("the text is empty")
+		return "", errors.New("the text is empty")
 	}
-	return l.recipe.class(r.Label)
-}
-
-// recent lists the latest records. It keeps no text: that is read from the input stream when a label names a record.
-type recent struct {
-	Records []recentRecord
-	Bytes   int64 // of their messages
-
-	limit    int
-	maxBytes int64
-}
-
-type recentRecord struct {
-	_        struct{} `cbor:",toarray"`
-	ID       uint64   // hashed
-	Sequence uint64
-	Time     int64
-	Bytes    int64 // its message's size, on the message's last record
-}
-
-func (r *recent) add(m *served) {
-	for i, id := range m.ids {
-		record := recentRecord{ID: id, Sequence: m.Sequence, Time: m.Time}
-		if i == len(m.ids)-1 {
-			record.Bytes = int64(m.size)
+	for _, name := range []string{r.Label, edits.current(r.Label)} {
+		if class, known := l.recipe.labels.Class(name); known {
+			return l.recipe.Labels[class], nil
 		}
-		r.Records, r.Bytes = append(r.Records, record), r.Bytes+record.Bytes
 	}
-	for len(r.Records) > r.limit || r.Bytes > r.maxBytes {
-		r.Records, r.Bytes = r.Records[1:], r.Bytes-r.Records[0].Bytes
+	if i := slices.IndexFunc(edits.Added, sameLabel(r.Label)); i >= 0 {
+		return edits.Added[i], nil
 	}
+	if len(l.recipe.Labels)+len(edits.Added)-len(l.edits.Added) >= maxAdded {
+		return "", fmt.Errorf("%.60q is a new label, and a feed adds labels only up to %d: name more in its config", r.Label, maxAdded)
+	}
+	if err := learn.CheckLabel(r.Label); err != nil {
+		return "", err
+	}
+	edits.Added = append(edits.Added, r.Label)
+	return r.Label, nil
 }
 
-// A finder looks up records by id. It remembers the last message, which the next label probably names too.
-type finder struct {
-	*learner
-	time    int64
-	records []ingest.Record
+func examplesOf(labels []state.Label, set *learn.LabelSet) (examples []learn.Example) {
+	for _, label := range labels {
+		if class, known := set.Class(label.Label); known {
+			examples = append(examples, learn.Example{Text: label.Text, Class: class})
+		}
+	}
+	return examples
 }
 
-// find gives r the text of the newest record with its id, or sets its Err.
-func (f *finder) find(ctx context.Context, r *ingest.Record) error {
-	id := text.Key(r.ID)
-	r.Err = fmt.Errorf("none of the last %d records has the id %.100q", len(f.recent.Records), r.ID)
-	for i := len(f.recent.Records) - 1; i >= 0; i-- {
-		known := &f.recent.Records[i]
-		if known.ID != id {
-			continue
+// checkAccuracy asks the model about texts whose label it is about to learn for the first time.
+func (l *learner) checkAccuracy(labels []state.Label, first []bool) {
+	const recentLabels = 500
+	var texts, truths []string
+	for i, label := range labels {
+		if first[i] {
+			texts, truths = append(texts, label.Text), append(truths, label.Label)
 		}
-		if f.time != known.Time {
-			m, err := f.streams.Load().input.Next(ctx, known.Sequence)
-			if err != nil {
-				return err
-			}
-			if f.time, f.records = known.Time, nil; m != nil && m.Time == known.Time {
-				f.records = newMessageParser(&f.Input).parse(m)
-			}
-		}
-		r.Err = fmt.Errorf("the record with the id %.100q is no longer in the input stream", r.ID)
-		for _, record := range slices.Backward(f.records) {
-			if record.ID == r.ID && record.Err == nil {
-				r.Text, r.Target, r.Err = record.Text, record.Target, nil
-				break
-			}
-		}
-		break
 	}
-	return nil
+	for i, p := range l.engine.Snapshot().Predict(texts) {
+		right := 0.0
+		if p.Class != learn.NoClass && l.settings.Labels[p.Class] == truths[i] {
+			right = 1
+		}
+		l.at.Checked++
+		l.at.Accuracy += (right - l.at.Accuracy) / float64(min(l.at.Checked, recentLabels))
+	}
 }

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"labeltide/ingest"
+	"labeltide/kernels"
 	"labeltide/learn"
-	"labeltide/state"
+	"labeltide/learn/method"
+	"labeltide/learn/watch"
 )
 
 // progress is how far a learner has come.
@@ -15,23 +17,54 @@ type progress struct {
 	Input, Labels ingest.Cursor // the last message of each that it has finished with
 	Records       uint64        // learned from, ever
 	TrueLabels    uint64
+	// Of the first labels for their texts: how many there were, and the recent share that the model had right.
+	Checked  uint64
+	Accuracy float64
 }
 
 // A learner is a feed's learning loop. It takes served records and true labels in the order in which NATS stored them,
 // so a run that resumes from a checkpoint meets them in the same order as one that never stopped.
 type learner struct {
 	*feed
-	recipe *recipe
-	engine *learn.Engine
-	store  *state.Feed
-	at     progress
-	recent recent
+	device kernels.Device
+	rows   []ingest.Record // of the labelled file
+	edits  edits
+	recipe *recipe // what the config and the edits ask for
+
+	engine   *learn.Engine
+	settings method.Settings // of the engine, which may lag behind the recipe
+	taught   digest          // the recipe's examples, once the engine has had them and all stored labels
+	watcher  watch.Watcher
+	at       progress
+	recent   recent
 	keeper
 
 	work        []served           // taken from the queue
 	batch       []learn.Prediction // from work, on their way to the engine
 	batchWeight int
 	labelReader
+}
+
+// newLearner resumes a feed, or trains its first model. If the config has changed since, the old model serves until run
+// has trained the new one.
+func newLearner(ctx context.Context, f *feed, device kernels.Device) (l *learner, err error) {
+	l = &learner{feed: f, device: device, recent: recent{limit: f.LabelWindow, maxBytes: f.Input.MaxBytes.N / 4}}
+	l.watcher.Asker.Share = f.AskShare
+	if l.rows, err = readLabelled(ctx, f.Feed); err != nil {
+		return nil, err
+	}
+	if err := l.resume(); err != nil {
+		return nil, err
+	}
+	if l.recipe, err = newRecipe(f.Feed, l.rows, l.settings.Labels, &l.edits); err != nil {
+		return nil, err
+	}
+	if l.fresh {
+		err = l.conform(ctx)
+	} else {
+		l.train(func() {})
+	}
+	return l, err
 }
 
 const (
@@ -45,9 +78,20 @@ const (
 func (l *learner) run(ctx context.Context) error {
 	finishing, cancel := withGrace(ctx)
 	defer cancel()
-	for {
+	for conformed := false; ; {
+		var err error
 		ending := ctx.Err() != nil
-		err := l.round(finishing)
+		if !conformed {
+			err = l.conform(finishing)
+		}
+		if conformed = err == nil; conformed {
+			err = l.round(finishing)
+		}
+		select {
+		case do := <-l.control:
+			do(l)
+		default:
+		}
 		if ending && (err != nil || l.queue.Weight() == 0) {
 			// What is not learned now is read again after the restart.
 			return l.checkpoint(finishing)
@@ -66,6 +110,8 @@ func (l *learner) wait(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(labelPoll):
+	case do := <-l.control:
+		do(l)
 	case <-l.queue.Filled():
 		if l.queue.Weight() < min(batchRecords, l.Lead)/2 {
 			sleep(ctx, gatherTime)
@@ -89,7 +135,7 @@ func (l *learner) round(ctx context.Context) error {
 }
 
 func (l *learner) learnWork(ctx context.Context) error {
-	defer l.flush()
+	defer l.flush(ctx)
 	for ; len(l.work) > 0; l.work = l.work[1:] {
 		m := &l.work[0]
 		if err := l.teachUpTo(ctx, m.Time); err != nil {
@@ -99,7 +145,7 @@ func (l *learner) learnWork(ctx context.Context) error {
 		l.batchWeight += m.weight
 		l.at.Input, l.unsavedInput = m.Cursor, l.unsavedInput+int64(m.size)
 		if l.batch = append(l.batch, m.predictions...); len(l.batch) >= batchRecords {
-			l.flush()
+			l.flush(ctx)
 		}
 		if l.holdsUpStreams() {
 			l.checkpointIfDue(ctx)
@@ -110,9 +156,20 @@ func (l *learner) learnWork(ctx context.Context) error {
 }
 
 // flush brings the engine and the serving snapshot up to the cursors.
-func (l *learner) flush() {
-	l.at.Records += uint64(len(l.batch))
-	l.train(func() { l.engine.Learn(l.batch) })
+func (l *learner) flush(ctx context.Context) {
+	if l.engine.Frozen {
+		l.metrics.skipped.Add(float64(len(l.batch)))
+	} else {
+		l.at.Records += uint64(len(l.batch))
+	}
+	l.train(func() {
+		l.engine.Learn(l.batch)
+		events, asks := l.watcher.Observe(l.batch, l.settings.Labels)
+		for _, event := range append(l.engine.Events(), events...) {
+			l.event(ctx, event)
+		}
+		l.ask(ctx, asks, l.settings.Labels)
+	})
 	l.queue.Done(l.batchWeight)
 	clear(l.batch)
 	l.batch, l.batchWeight = l.batch[:0], 0
@@ -124,7 +181,7 @@ func (l *learner) train(do func()) {
 	l.publish(l.engine.Snapshot())
 	l.metrics.training.Add(time.Since(began).Seconds())
 	l.mu.Lock()
-	l.progress = l.at
+	l.progress, l.frozen, l.drift = l.at, l.engine.Frozen, l.watcher.Drift.MMD
 	l.mu.Unlock()
 }
 

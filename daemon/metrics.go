@@ -17,8 +17,8 @@ type metrics struct {
 	registry *prometheus.Registry
 	daemon   *daemon
 
-	records, trueLabels, requests, skipped, gaps, training *prometheus.CounterVec
-	latency, checkpoints                                   *prometheus.HistogramVec
+	records, trueLabels, requests, skipped, gaps, training, events *prometheus.CounterVec
+	latency, checkpoints                                           *prometheus.HistogramVec
 }
 
 func newMetrics(d *daemon) *metrics {
@@ -38,6 +38,7 @@ func newMetrics(d *daemon) *metrics {
 	m.requests = counter("request_records_total", "Records classified by request and reply.")
 	m.skipped = counter("learner_skipped_records_total", "Records not learned from, because of overload or freezing.")
 	m.gaps = counter("gap_messages_total", "Messages that left the input stream before the feed had finished with them.")
+	m.events = counter("events_total", "Events, as on the events subject.", "event")
 	m.training = counter("training_seconds_total", "Time that the learner spent learning.")
 	m.latency = histogram("message_latency_seconds", "From a message being stored, or a request arriving, to its results being stored or sent.", 1e-4, "path")
 	m.checkpoints = histogram("checkpoint_duration_seconds", "Time to encode and store a checkpoint.", 1e-3)
@@ -45,17 +46,18 @@ func newMetrics(d *daemon) *metrics {
 }
 
 type feedMetrics struct {
-	records *prometheus.CounterVec
-	labels  []string
-	byClass []prometheus.Counter // by class+1; for the serving loop only
+	records, events *prometheus.CounterVec
+	labels          []string
+	byClass         []prometheus.Counter // by class+1; for the serving loop only
 
-	dead, trueLabels, deadLabels, requests, skipped, gaps, training prometheus.Counter
-	streamLatency, requestLatency, checkpoints                      prometheus.Observer
+	dead, abstained, trueLabels, deadLabels, requests, skipped, gaps, training prometheus.Counter
+	streamLatency, requestLatency, checkpoints                                 prometheus.Observer
 }
 
 func (m *metrics) feed(name string) *feedMetrics {
 	return &feedMetrics{
 		records: m.records.MustCurryWith(prometheus.Labels{"feed": name}), dead: m.records.WithLabelValues(name, "", "dead"),
+		events: m.events.MustCurryWith(prometheus.Labels{"feed": name}), abstained: m.records.WithLabelValues(name, "", "abstained"),
 		trueLabels: m.trueLabels.WithLabelValues(name, "stored"), deadLabels: m.trueLabels.WithLabelValues(name, "dead"),
 		requests: m.requests.WithLabelValues(name), skipped: m.skipped.WithLabelValues(name),
 		gaps: m.gaps.WithLabelValues(name), training: m.training.WithLabelValues(name),
@@ -66,6 +68,9 @@ func (m *metrics) feed(name string) *feedMetrics {
 
 // register makes each label's series exist from the start, so that its first increase shows in a rate.
 func (m *feedMetrics) register(labels []string) {
+	for _, kind := range []string{"drift", "surge", "rollback", "promotion", "gap"} {
+		m.events.WithLabelValues(kind)
+	}
 	m.labels, m.byClass = labels, []prometheus.Counter{m.records.WithLabelValues("", "empty")}
 	for _, label := range labels {
 		m.byClass = append(m.byClass, m.records.WithLabelValues(label, "labelled"))
@@ -77,7 +82,11 @@ func (m *feedMetrics) count(model *model, predictions []learn.Prediction) {
 		m.register(model.Labels)
 	}
 	for i := range predictions {
-		m.byClass[predictions[i].Class+1].Inc()
+		if p := &predictions[i]; answer(model.feed, p) == p.Class {
+			m.byClass[p.Class+1].Inc()
+		} else {
+			m.abstained.Inc()
+		}
 	}
 }
 
@@ -103,6 +112,10 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		gauge("problems", "Things that keep the feed from working; /readyz lists them.", float64(len(s.Problems)))
 		gauge("learner_lag_records", "Records with a result that the learner has yet to take.", float64(s.LearnerLag))
 		gauge("snapshot_id", "The snapshot that serves.", float64(s.Snapshot))
+		gauge("drift_mmd", "The squared MMD between the last window of records and the reference.", s.Drift)
+		if s.Accuracy != nil {
+			gauge("live_accuracy_ratio", "The share of recent true labels that the model had right before it learned them.", *s.Accuracy)
+		}
 		if s.Backlog != nil {
 			gauge("consumer_lag_messages", "Input messages without a result.", float64(*s.Backlog))
 		}
@@ -122,7 +135,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			gauge("pseudo_label_threshold_ratio", "The confidence that a pseudo-label needs.", float64(bar), "label", model.Labels[class])
 		}
 		for voter, weight := range stats.Weights {
-			gauge("merge_weight_ratio", "A voter's weight in the merge.", float64(weight), "voter", model.Voters[voter])
+			gauge("merge_weight_ratio", "A voter's weight in the merge.", float64(weight), "voter", voter)
 		}
 		for buffer, size := range stats.Buffers {
 			gauge("buffer_texts", "Texts in a training buffer.", float64(size), "buffer", buffer)

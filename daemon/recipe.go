@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"slices"
@@ -12,19 +13,19 @@ import (
 	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/method"
-	"labeltide/state"
 )
 
 // A recipe is all that a feed's first model is made from. serve, classify and eval make theirs the same way.
 type recipe struct {
 	method.Settings
-	labels   *learn.LabelSet
-	examples []learn.Example
-	frozen   bool
+	labels         *learn.LabelSet
+	examples       []learn.Example
+	examplesDigest digest
 }
 
 // newRecipe takes the labels from the config, or else from the examples and seed words, or else those that the feed had.
-func newRecipe(feed *config.Feed, rows []ingest.Record, had []string) (*recipe, error) {
+// The operator's edits lie over all of them.
+func newRecipe(feed *config.Feed, rows []ingest.Record, had []string, edits *edits) (*recipe, error) {
 	names := feed.Labels
 	if names == nil {
 		for i := range rows {
@@ -37,29 +38,36 @@ func newRecipe(feed *config.Feed, rows []ingest.Record, had []string) (*recipe, 
 			names = []string{"positive", "negative"}
 		}
 	}
-	labels, err := learn.NewLabelSet(names)
+	labels, err := learn.NewLabelSet(edits.labelSet(names))
 	if err != nil {
 		return nil, fmt.Errorf("%w: give examples of each label, or name them all with --labels", err)
 	}
 
-	r := &recipe{labels: labels, frozen: feed.Frozen, Settings: method.Settings{
+	r := &recipe{labels: labels, Settings: method.Settings{
 		Method: feed.Method, Labels: labels.Names, Seed: feed.Seed, SentiStream: feed.SentiStream,
-		SeedWords: map[string][]string{},
+		SeedWords: map[string][]string{}, Formerly: edits.formerly(),
 	}}
 	for _, label := range sortedKeys(feed.SeedWords) {
-		class, err := r.class(label)
-		if err != nil {
-			return nil, fmt.Errorf("seed words: %w", err)
+		if name := edits.current(label); name != "" {
+			class, err := r.class(name)
+			if err != nil {
+				return nil, fmt.Errorf("seed words: %w", err)
+			}
+			r.SeedWords[labels.Names[class]] = append(r.SeedWords[labels.Names[class]], feed.SeedWords[label]...)
 		}
-		r.SeedWords[labels.Names[class]] = append(r.SeedWords[labels.Names[class]], feed.SeedWords[label]...)
 	}
+	hash := sha256.New()
 	for i := range rows {
-		class, err := r.class(rows[i].Label)
-		if err != nil {
-			return nil, fmt.Errorf("the labelled text on line %d: %w", rows[i].Line, err)
+		if name := edits.current(rows[i].Label); name != "" {
+			class, err := r.class(name)
+			if err != nil {
+				return nil, fmt.Errorf("the labelled text on line %d: %w", rows[i].Line, err)
+			}
+			r.examples = append(r.examples, learn.Example{Text: rows[i].Text, Class: class})
+			fmt.Fprintln(hash, class, len(rows[i].Text), rows[i].Text)
 		}
-		r.examples = append(r.examples, learn.Example{Text: rows[i].Text, Class: class})
 	}
+	hash.Sum(r.examplesDigest[:0])
 	return r, nil
 }
 
@@ -71,40 +79,13 @@ func (r *recipe) class(label string) (int, error) {
 	return class, nil
 }
 
-// with returns the recipe's examples, followed by those of the stored labels that are in its label set.
-func (r *recipe) with(stored []state.Label) []learn.Example {
-	examples := slices.Clone(r.examples)
-	for _, label := range stored {
-		if class, known := r.labels.Class(label.Label); known {
-			examples = append(examples, learn.Example{Text: label.Text, Class: class})
-		}
-	}
-	return examples
-}
-
-// untaught lists the labels that have neither seed words nor one of the examples.
-func (r *recipe) untaught(examples []learn.Example) (labels []string) {
-	taught := make([]bool, len(r.Labels))
-	for _, example := range examples {
-		taught[example.Class] = true
-	}
-	for class, seeds := range r.Seeds() {
-		if len(seeds) == 0 && !taught[class] {
-			labels = append(labels, r.Labels[class])
-		}
-	}
-	return labels
-}
-
-// engine returns one that has learned nothing.
-func (r *recipe) engine(device kernels.Device, firstID uint64) (*learn.Engine, error) {
-	m, err := method.New(r.Settings, device)
+// newEngine returns one that has learned nothing.
+func newEngine(settings method.Settings, device kernels.Device, firstID uint64) (*learn.Engine, error) {
+	m, err := method.New(settings, device)
 	if err != nil {
 		return nil, err
 	}
-	engine := learn.NewEngine(m, r.Labels, device.Streams(), firstID)
-	engine.Frozen = r.frozen
-	return engine, nil
+	return learn.NewEngine(m, settings.Labels, device.Streams(), firstID), nil
 }
 
 // readLabelled returns the rows of a feed's labelled file that have a text and a label.

@@ -11,36 +11,68 @@ import (
 	"labeltide/learn"
 )
 
-// resultOf puts a record and its prediction together. A record that could not be read has an empty text.
-func resultOf(r *ingest.Record, p *learn.Prediction) ingest.Result {
-	result := ingest.Result{ID: r.ID, Class: p.Class, Snapshot: p.Snapshot, By: "student", Fields: r.Fields}
-	switch {
-	case r.Err != nil:
-		result.Class, result.Reason = learn.NoClass, fmt.Sprintf("line %d: %v", r.Line, r.Err)
-	case p.Class == learn.NoClass:
-		result.Reason = "empty text"
-	default:
-		result.Scores = p.Scores
-	}
-	return result
+// A model is a snapshot, with what writing its results needs.
+type model struct {
+	*learn.Snapshot
+	feed     *config.Feed
+	encoder  *ingest.Encoder
+	subjects []string // by class+1
 }
 
-func appendResults(b []byte, encoder *ingest.Encoder, records []ingest.Record, predictions []learn.Prediction) []byte {
+// with returns the model of another snapshot. m may be nil.
+func (m *model) with(feed *config.Feed, snapshot *learn.Snapshot) *model {
+	switch {
+	case m == nil || !slices.Equal(m.Labels, snapshot.Labels):
+		return &model{snapshot, feed, ingest.NewEncoder(snapshot.Labels), labelSubjects(feed.Output.Subject, snapshot.Labels)}
+	case m.Snapshot != snapshot:
+		return &model{snapshot, feed, m.encoder, m.subjects}
+	}
+	return m
+}
+
+// answer is a prediction's class, or none if the feed abstains.
+func answer(feed *config.Feed, p *learn.Prediction) int {
+	if p.Class != learn.NoClass && p.Confidence() < feed.MinConfidence {
+		return learn.NoClass
+	}
+	return p.Class
+}
+
+const whyWords = 5
+
+// appendResults adds a line for each record. One that could not be read has been predicted as an empty text.
+func (m *model) appendResults(b []byte, records []ingest.Record, predictions []learn.Prediction) []byte {
 	for i := range records {
-		result := resultOf(&records[i], &predictions[i])
-		b = encoder.Append(b, &result)
+		r, p := &records[i], &predictions[i]
+		result := ingest.Result{ID: r.ID, Class: answer(m.feed, p), Snapshot: p.Snapshot, By: "student", Fields: r.Fields}
+		switch {
+		case r.Err != nil:
+			result.Reason = fmt.Sprintf("line %d: %v", r.Line, r.Err)
+		case p.Class == learn.NoClass:
+			result.Reason = "empty text"
+		default:
+			result.Scores, result.Reason = p.Scores, "low confidence"
+		}
+		if result.Class != learn.NoClass && (r.Explain || m.feed.Explain) {
+			result.Why = []ingest.Reason{}
+			for _, reason := range m.Explain(p, whyWords) {
+				result.Why = append(result.Why, ingest.Reason(reason))
+			}
+		}
+		b = m.encoder.Append(b, &result)
 	}
 	return b
 }
 
-func textsOf(records []ingest.Record) []string {
-	texts := make([]string, len(records))
+// batchOf returns the records' texts, to be predicted.
+func batchOf(records []ingest.Record) []learn.Prediction {
+	batch := make([]learn.Prediction, len(records))
 	for i := range records {
-		if records[i].Err == nil {
-			texts[i] = records[i].Text
+		if batch[i].ID = records[i].ID; records[i].Err == nil {
+			batch[i].Text = records[i].Text
 		}
 	}
-	return texts
+	return batch
 }
 
 // noLabelToken stands in a subject for a result without a label. No label is written so.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -72,8 +71,10 @@ func (s *answerer) run(ctx context.Context) error {
 func (s *answerer) serve(ctx context.Context) (err error) {
 	s.source, err = s.streams.Load().input.Source(ctx, s.consumer(), s.handed, func(n uint64) {
 		s.metrics.gaps.Add(float64(n))
-		s.event(ctx, "gap", fmt.Sprintf("up to %d messages left the input stream before the feed had finished with them", n),
-			map[string]any{"messages": n})
+		s.event(ctx, learn.Event{
+			Kind: "gap", Message: fmt.Sprintf("up to %d messages left the input stream before the feed had finished with them", n),
+			Details: map[string]any{"messages": n},
+		})
 	})
 	if err != nil {
 		return err
@@ -145,7 +146,8 @@ func (f *feed) deadLetter(m *ingest.Message, r *ingest.Record) *nats.Msg {
 // or have been learned and need only an answer.
 func (s *answerer) answer(ctx context.Context) error {
 	model := s.model.Load()
-	predictions := model.Predict(textsOf(s.records))
+	predictions := batchOf(s.records)
+	model.Fill(predictions)
 	s.each(func(m *ingest.Message, from, to int) {
 		if m.Sequence > s.source.Answered && from < to {
 			s.addResults(model, m, s.records[from:to], predictions[from:to])
@@ -158,7 +160,7 @@ func (s *answerer) answer(ctx context.Context) error {
 	ackErr := last.Ack()
 
 	now, ids := time.Now(), make([]uint64, len(s.records))
-	skip := s.Frozen || last.Pending > s.Overload && s.queue.Full()
+	skip := last.Pending > s.Overload && s.queue.Full()
 	s.metrics.dead.Add(float64(s.dead))
 	s.each(func(m *ingest.Message, from, to int) {
 		if m.Sequence > s.source.Answered {
@@ -203,13 +205,13 @@ func (s *answerer) addResults(model *model, m *ingest.Message, records []ingest.
 			part += "/" + strconv.Itoa(from) + "-" + strconv.Itoa(to)
 		}
 		if size > 0 {
-			s.out = append(s.out, ingest.NewMessage(model.subjects[predictions[from].Class+1], part, body[:size:size]))
+			s.out = append(s.out, ingest.NewMessage(model.subjects[answer(s.Feed, &predictions[from])+1], part, body[:size:size]))
 		}
 		body, from = body[size:], to
 	}
 	for i := range records {
 		before := len(body)
-		if body = appendResults(body, model.encoder, records[i:i+1], predictions[i:i+1]); len(body)-before > limit {
+		if body = model.appendResults(body, records[i:i+1], predictions[i:i+1]); len(body)-before > limit {
 			big := ingest.Record{Line: records[i].Line, Raw: string(m.Data), Err: errors.New("the result exceeds the server's limit on a message")}
 			body, s.out, s.dead = body[:before], append(s.out, s.deadLetter(m, &big)), s.dead+1
 		}
@@ -220,44 +222,4 @@ func (s *answerer) addResults(model *model, m *ingest.Message, records []ingest.
 			send(i+1, len(body))
 		}
 	}
-}
-
-// shapeHeader marks a message that `labeltide send` wrote, in the default shape whatever the feed's is.
-const shapeHeader = "Labeltide-Shape"
-
-type messageParser struct {
-	own, standard *ingest.Parser
-	idHeader      string
-}
-
-func newMessageParser(input *config.Input) *messageParser {
-	return &messageParser{
-		own: ingest.NewParser(input.Shape, input.Format), idHeader: input.IDHeader,
-		standard: ingest.NewParser(ingest.DefaultShape(), ingest.FormatAuto),
-	}
-}
-
-func (p *messageParser) parse(m *ingest.Message) []ingest.Record {
-	id, parser := strconv.FormatUint(m.Sequence, 10), p.own
-	for name, values := range m.Header {
-		if name == shapeHeader {
-			parser = p.standard
-		} else if strings.EqualFold(name, p.idHeader) && len(values) > 0 && values[0] != "" {
-			id = values[0]
-		}
-	}
-	return parser.Parse(m.Data, id)
-}
-
-// classify answers a request. Nothing is stored or learned.
-func (f *feed) classify(header nats.Header, data []byte) ([]byte, error) {
-	began, model := time.Now(), f.model.Load()
-	records := newMessageParser(&f.Input).parse(&ingest.Message{Cursor: ingest.Cursor{Sequence: 1}, Header: header, Data: data})
-	if !slices.ContainsFunc(records, func(r ingest.Record) bool { return r.Err == nil }) {
-		return nil, fmt.Errorf("line %d: %w", records[0].Line, records[0].Err)
-	}
-	reply := appendResults(nil, model.encoder, records, model.Predict(textsOf(records)))
-	f.metrics.requests.Add(float64(len(records)))
-	f.metrics.requestLatency.Observe(time.Since(began).Seconds())
-	return reply, nil
 }

@@ -29,6 +29,8 @@ type FeedStatus struct {
 	LearnerLag int       `json:"learner_lag"` // records with a result that the learner has yet to take
 	Learned    uint64    `json:"learned"`     // records, ever
 	TrueLabels uint64    `json:"true_labels"` // ever
+	Accuracy   *float64  `json:"accuracy"`    // on recent true labels, before they were learned
+	Drift      float64   `json:"drift"`       // the MMD of the last window of records
 	Snapshot   uint64    `json:"snapshot"`
 	Vocabulary int       `json:"vocabulary"`
 	Checkpoint time.Time `json:"checkpoint,omitzero"`
@@ -45,7 +47,7 @@ func (d *daemon) status(ctx context.Context) Status {
 }
 
 func (f *feed) status(ctx context.Context) FeedStatus {
-	s := FeedStatus{Name: f.Name, Method: f.Method, Frozen: f.Frozen, Output: f.Output.Subject, Problems: f.listProblems()}
+	s := FeedStatus{Name: f.Name, Method: f.Method, Output: f.Output.Subject, Problems: f.listProblems()}
 	if streams := f.streams.Load(); streams != nil {
 		s.Stream, s.Input = streams.input.Name, streams.input.Subjects()
 		if backlog, err := streams.input.Backlog(ctx, f.consumer()); err == nil {
@@ -56,6 +58,9 @@ func (f *feed) status(ctx context.Context) FeedStatus {
 	s.LearnerLag, s.Labels, s.Snapshot, s.Vocabulary = f.queue.Weight(), model.Labels, model.ID, model.Stats.Vocabulary
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if s.Frozen, s.Drift = f.frozen, f.drift; f.progress.Checked > 0 {
+		s.Accuracy = new(f.progress.Accuracy)
+	}
 	s.Learned, s.TrueLabels, s.Checkpoint = f.progress.Records, f.progress.TrueLabels, f.saved
 	return s
 }

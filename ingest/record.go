@@ -17,6 +17,8 @@ type Record struct {
 	ID, Text, Label, Target, Time, Domain string
 	// HasText tells an empty text from none, which a label by id may have.
 	HasText bool
+	// Explain asks for the words behind the result.
+	Explain bool
 	// Fields holds the members of a JSON object: what is passed through to the result.
 	Fields []byte
 
@@ -43,16 +45,16 @@ func DefaultShape() Shape {
 
 // A decoder turns values into records. It serves JSON objects and rows of a table alike.
 type decoder struct {
-	names  []string // the five single fields, then Text, then Keep
+	names  []string // the single fields, then Text, then Keep
 	html   []bool   // by Text
 	values []gjson.Result
 	byID   bool // a record may have an id in place of a text
 }
 
-const singleFields = 5
+const singleFields = 6
 
 func newDecoder(shape Shape, byID bool) *decoder {
-	d := &decoder{names: []string{shape.ID, shape.Label, shape.Target, shape.Time, shape.Domain}, byID: byID}
+	d := &decoder{names: []string{shape.ID, shape.Label, shape.Target, shape.Time, shape.Domain, "explain"}, byID: byID}
 	d.names = append(append(d.names, shape.Text...), shape.Keep...)
 	for _, name := range shape.Text {
 		isHTML := false
@@ -131,8 +133,8 @@ func checkJSON(raw string) error {
 
 // record assembles the values.
 func (d *decoder) record(line int) Record {
-	r := Record{Line: line}
-	for i, field := range [singleFields]*string{&r.ID, &r.Label, &r.Target, &r.Time, &r.Domain} {
+	r := Record{Line: line, Explain: d.values[singleFields-1].Type == gjson.True}
+	for i, field := range [singleFields - 1]*string{&r.ID, &r.Label, &r.Target, &r.Time, &r.Domain} {
 		if value := &d.values[i]; value.Exists() {
 			*field = strings.TrimSpace(scalar(value))
 		}

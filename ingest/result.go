@@ -17,7 +17,14 @@ type Result struct {
 	Reason   string // why there is no label
 	Snapshot uint64
 	By       string
-	Fields   []byte // as in Record
+	Fields   []byte   // as in Record
+	Why      []Reason // left out if nil
+}
+
+// A Reason is a word that spoke for a result's label.
+type Reason struct {
+	Word   string
+	Weight float32
 }
 
 // An Encoder writes results for one label set.
@@ -55,6 +62,14 @@ func (e *Encoder) Append(b []byte, r *Result) []byte {
 	}
 	b = strconv.AppendUint(append(b, `,"snapshot":`...), r.Snapshot, 10)
 	b = append(append(append(b, `,"by":"`...), r.By...), '"')
+	if r.Why != nil {
+		var items []byte
+		for _, reason := range r.Why {
+			items = AppendString(append(appendComma(items), `{"word":`...), reason.Word)
+			items = append(strconv.AppendFloat(append(items, `,"weight":`...), float64(reason.Weight), 'f', 2, 32), '}')
+		}
+		b = append(append(append(b, `,"why":[`...), items...), ']')
+	}
 	if r.Fields != nil {
 		b = append(append(append(b, `,"fields":{`...), r.Fields...), '}')
 	}
@@ -84,6 +99,9 @@ func AppendRecord(b []byte, r *Record) []byte {
 		if field[1] != "" {
 			members = AppendString(append(AppendString(appendComma(members), field[0]), ':'), field[1])
 		}
+	}
+	if r.Explain {
+		members = append(appendComma(members), `"explain":true`...)
 	}
 	if r.HasText {
 		members = AppendString(append(appendComma(members), `"text":`...), r.Text)

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -20,17 +21,20 @@ type Engine struct {
 	cores        int
 	state        engineState
 	pendingBytes int
+	rules        *Rules
+	events       []Event
 	snapshot     *Snapshot // nil when the method has changed since
 }
 
 type engineState struct {
 	Version uint64
 	Pending []Prediction // the records since the last step
+	Seen    seen
 }
 
 // NewEngine returns an engine that labels on up to this many cores. Its snapshots have ids from firstID on.
 func NewEngine(method Method, labels []string, cores int, firstID uint64) *Engine {
-	return &Engine{method: method, labels: labels, cores: cores, state: engineState{Version: firstID}}
+	return &Engine{method: method, labels: labels, cores: cores, state: engineState{Version: firstID, Seen: make(seen, 2<<seenBits)}}
 }
 
 // Snapshot returns the current model.
@@ -39,7 +43,7 @@ func (e *Engine) Snapshot() *Snapshot {
 		model := e.method.Model()
 		e.snapshot = &Snapshot{
 			ID: e.state.Version, Labels: e.labels, Voters: model.Voters(), Stats: e.method.Stats(),
-			model: model, cores: e.cores,
+			model: model, cores: e.cores, rules: e.rules,
 		}
 	}
 	return e.snapshot
@@ -58,60 +62,82 @@ func (e *Engine) changed() {
 	e.snapshot = nil
 }
 
+// SetRules lays an operator's rules over the model. They are not part of what Save returns, so set them before Load.
+func (e *Engine) SetRules(rules *Rules) {
+	e.rules = rules
+	e.changed()
+}
+
+// Events returns what the method has reported since the last call.
+func (e *Engine) Events() (events []Event) {
+	events, e.events = e.events, nil
+	return events
+}
+
 // Label predicts each text from those before it, then learns from it.
 func (e *Engine) Label(texts []string) []Prediction {
-	batch := make([]Prediction, len(texts))
-	for i, t := range texts {
-		batch[i].Text, batch[i].Snapshot = t, math.MaxUint64
-	}
-	if e.Frozen {
-		e.Snapshot().predict(batch)
-	} else {
-		e.Learn(batch)
-	}
+	batch := newBatch(texts)
+	e.Learn(batch)
 	return batch
 }
 
-// Learn learns from records that some snapshot has labelled. Those that another snapshot than the current one labelled
-// are predicted again, in place, so what is learned does not depend on how far serving ran ahead.
-func (e *Engine) Learn(batch []Prediction) {
-	for len(batch) > 0 && !e.Frozen {
+// Learn learns from records. Those that the current snapshot has not labelled are predicted first, in place, so what
+// is learned does not depend on how far serving ran ahead. A repeated text counts once.
+func (e *Engine) Learn(batch []Prediction) { e.LearnEach(batch, func(*Snapshot, int, int) {}) }
+
+// LearnEach is like Learn, and calls predicted with each range of the batch and the snapshot that labelled it.
+func (e *Engine) LearnEach(batch []Prediction, predicted func(snapshot *Snapshot, from, to int)) {
+	done := 0
+	for len(batch) > 0 {
+		room := e.method.StepSize() - len(e.state.Pending)
+		if e.Frozen {
+			room = len(batch)
+		}
 		n, stale := 0, false
-		for room := e.method.StepSize() - len(e.state.Pending); n < len(batch) && n < room && e.pendingBytes < stepBytes; n++ {
-			e.pendingBytes += len(batch[n].Text)
-			stale = stale || batch[n].Snapshot != e.state.Version
+		for bytes := e.pendingBytes; n < min(room, len(batch)) && bytes < stepBytes; n++ {
+			bytes += len(batch[n].Text)
+			stale = stale || batch[n].Scores == nil || batch[n].Snapshot != e.state.Version
 		}
 		if stale {
-			e.Snapshot().predict(batch[:n])
+			e.Snapshot().Fill(batch[:n])
 		}
-		e.state.Pending, batch = append(e.state.Pending, batch[:n]...), batch[n:]
-		if len(e.state.Pending) >= e.method.StepSize() || e.pendingBytes >= stepBytes {
-			e.step()
+		for i := range batch[:n] {
+			p := &batch[i]
+			if p.Repeat = e.state.Seen.again(p.Doc.Key()); !p.Repeat && len(p.Doc) > 0 && !e.Frozen {
+				e.state.Pending, e.pendingBytes = append(e.state.Pending, *p), e.pendingBytes+len(p.Text)
+			}
+		}
+		predicted(e.Snapshot(), done, done+n)
+		if batch, done = batch[n:], done+n; len(e.state.Pending) >= e.method.StepSize() || e.pendingBytes >= stepBytes {
+			e.events = append(e.events[max(0, len(e.events)-maxEvents):], e.method.Step(e.state.Pending)...)
+			e.changed()
+			e.dropPending()
 		}
 	}
 }
 
-func (e *Engine) step() {
-	records := e.state.Pending[:0]
-	for _, p := range e.state.Pending {
-		if len(p.Doc) > 0 {
-			records = append(records, p)
-		}
-	}
-	if len(records) > 0 {
-		e.method.Step(records)
-		e.changed()
-	}
+const maxEvents = 100 // that wait for an owner who does not ask
+
+func (e *Engine) dropPending() {
 	clear(e.state.Pending)
 	e.state.Pending, e.pendingBytes = e.state.Pending[:0], 0
 }
 
-// Pending is the number of records that wait for the next step.
-func (e *Engine) Pending() int { return len(e.state.Pending) }
+const seenBits = 20
+
+// seen remembers about the last million texts, by two bytes of their keys. It takes one new text in 65,000 for a repeat.
+type seen []byte
+
+func (s seen) again(key uint64) bool {
+	entry, mark := s[2*(key>>(64-seenBits)):], max(1, uint16(key))
+	repeat := binary.LittleEndian.Uint16(entry) == mark
+	binary.LittleEndian.PutUint16(entry, mark)
+	return repeat
+}
 
 // Texts need not be valid UTF-8, so strings are stored as bytes.
 var (
-	encoding, _ = cbor.EncOptions{Sort: cbor.SortBytewiseLexical, String: cbor.StringToByteString}.EncMode()
+	encoding, _ = cbor.EncOptions{Sort: cbor.SortBytewiseLexical, String: cbor.StringToByteString, NilContainers: cbor.NilContainerAsEmpty}.EncMode()
 	decoding, _ = cbor.DecOptions{
 		MaxArrayElements: math.MaxInt32, ByteStringToString: cbor.ByteStringToStringAllowed,
 		FieldNameByteString: cbor.FieldNameByteStringAllowed,
@@ -123,13 +149,10 @@ const enginePart = "engine"
 // Save encodes everything that affects later results, as named parts. Equal states give equal bytes.
 func (e *Engine) Save() (map[string][]byte, error) {
 	values, parts := e.method.Save(), map[string][]byte{}
-	state := e.state
-	state.Pending = append([]Prediction{}, state.Pending...) // nil and empty are one state
-	values[enginePart] = state
+	values[enginePart] = &e.state
 	for name, value := range values {
-		var err error
-		if parts[name], err = encoding.Marshal(value); err != nil {
-			return nil, fmt.Errorf("encoding %s: %w", name, err)
+		if err := Encode(parts, name, value); err != nil {
+			return nil, err
 		}
 	}
 	return parts, nil
@@ -137,17 +160,34 @@ func (e *Engine) Save() (map[string][]byte, error) {
 
 // Load takes over what an engine with the same settings saved.
 func (e *Engine) Load(parts map[string][]byte) error {
-	decode := func(name string, into any) error {
-		if err := decoding.Unmarshal(parts[name], into); err != nil {
-			return fmt.Errorf("decoding %s: %w", name, err)
-		}
-		return nil
-	}
 	e.state, e.snapshot = engineState{}, nil
-	if err := decode(enginePart, &e.state); err != nil {
+	if err := Decode(parts, enginePart, &e.state); err != nil {
 		return err
 	}
-	tokenize(e.state.Pending)
+	tokenize(e.state.Pending, e.rules)
 	e.pendingBytes = textBytes(e.state.Pending)
-	return e.method.Load(decode)
+	return e.method.Load(func(name string, into any) error { return Decode(parts, name, into) })
+}
+
+// Rewind takes over the model alone. Snapshot ids go on rising.
+func (e *Engine) Rewind(parts map[string][]byte) error {
+	e.dropPending()
+	e.changed()
+	return e.method.Load(func(name string, into any) error { return Decode(parts, name, into) })
+}
+
+// Encode adds a value to the parts of a checkpoint.
+func Encode(parts map[string][]byte, name string, value any) (err error) {
+	if parts[name], err = encoding.Marshal(value); err != nil {
+		return fmt.Errorf("encoding %s: %w", name, err)
+	}
+	return nil
+}
+
+// Decode takes it out again.
+func Decode(parts map[string][]byte, name string, into any) error {
+	if err := decoding.Unmarshal(parts[name], into); err != nil {
+		return fmt.Errorf("decoding %s: %w", name, err)
+	}
+	return nil
 }

@@ -18,12 +18,13 @@ const NoClass = -1
 
 // A Prediction is a text with what one snapshot made of it.
 type Prediction struct {
-	Text     string
+	ID, Text string
 	Doc      text.Doc `cbor:"-"`
+	Repeat   bool     // the engine has met this text lately, and did not learn from it again
 	Snapshot uint64
 	Class    int
 	Scores   []float32 // by class; they sum to 1
-	Votes    []float32 // (voters, classes): each of the model's voters alone
+	Votes    []float32 // (votes, classes): what the model's parts said
 }
 
 // Confidence is the score of the predicted class.
@@ -34,10 +35,24 @@ func (p *Prediction) Vote(voter int) []float32 { return p.Votes[voter*len(p.Scor
 
 // A Model is immutable, and safe for concurrent use.
 type Model interface {
-	// Voters names the modules whose votes the model reports.
+	// Votes is the number of votes that the model leaves in a prediction.
+	Votes() int
+	// Voters names the first of them, which are the scores of modules that could answer alone.
 	Voters() []string
 	// Predict fills in Scores and Votes from Doc. The result for one text does not depend on the others.
 	Predict(batch []Prediction)
+}
+
+// An Explainer is a Model that can say why it chose a class.
+type Explainer interface {
+	// Weigh sets how much each token speaks for the class, in log-odds.
+	Weigh(weights []float32, doc text.Doc, class int)
+}
+
+// An Event is something that an operator should know.
+type Event struct {
+	Kind, Message string
+	Details       map[string]any
 }
 
 // A Method is a way of learning. Only the engine's owner calls it.
@@ -49,7 +64,7 @@ type Method interface {
 	// StepSize is the number of records that the next Step wants.
 	StepSize() int
 	// Step learns from records, given what its own model predicted for them.
-	Step(records []Prediction)
+	Step(records []Prediction) []Event
 	Stats() Stats
 	// Save returns everything that affects later results, by name. The values are valid until the next call.
 	Save() map[string]any
@@ -64,8 +79,16 @@ type Stats struct {
 	Buffers    map[string]int // texts, by buffer
 	Offered    uint64         // pseudo-labels, ever
 	Accepted   uint64
-	Thresholds []float32 // by class
-	Weights    []float32 // by voter
+	Thresholds []float32          // by class
+	Weights    map[string]float32 // by voter
+	Words      []Word
+}
+
+// A Word is one that a method takes as a sign of a class.
+type Word struct {
+	Spelling string
+	Class    int
+	Origin   string // seeded, taught or learned
 }
 
 // Top returns the class with the highest score, and that score.
@@ -76,4 +99,25 @@ func Top(scores []float32) (class int, score float32) {
 		}
 	}
 	return class, scores[class]
+}
+
+// Lead is how far the top score is ahead of the next, from 0 for a tie to 1.
+func Lead(scores []float32) float32 {
+	class, top := Top(scores)
+	var second float32
+	for i, score := range scores {
+		if i != class && score > second {
+			second = score
+		}
+	}
+	return (top - second) / (top + second)
+}
+
+// Margin is a class's logit less the mean of the others.
+func Margin(logits []float32, class int) float32 {
+	var sum float32
+	for _, logit := range logits {
+		sum += logit
+	}
+	return logits[class] - (sum-logits[class])/float32(len(logits)-1)
 }

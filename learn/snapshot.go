@@ -16,23 +16,30 @@ type Snapshot struct {
 
 	model Model
 	cores int
+	rules *Rules
 }
 
 // shareBytes is the amount of text that repays waking another core.
 const shareBytes = 32 << 10
 
-// Predict labels texts.
-func (s *Snapshot) Predict(texts []string) []Prediction {
+// newBatch returns texts that have yet to be predicted.
+func newBatch(texts []string) []Prediction {
 	batch := make([]Prediction, len(texts))
 	for i, t := range texts {
 		batch[i].Text = t
 	}
-	s.predict(batch)
 	return batch
 }
 
-// predict fills in a batch from its texts. It keeps the tokens that are already there.
-func (s *Snapshot) predict(batch []Prediction) {
+// Predict labels texts.
+func (s *Snapshot) Predict(texts []string) []Prediction {
+	batch := newBatch(texts)
+	s.Fill(batch)
+	return batch
+}
+
+// Fill predicts a batch in place. It keeps the tokens that are already there.
+func (s *Snapshot) Fill(batch []Prediction) {
 	parts := max(1, min(s.cores, len(batch), textBytes(batch)/shareBytes))
 	kernels.Parallel(parts, func(part int) {
 		s.predictPart(batch[len(batch)*part/parts : len(batch)*(part+1)/parts])
@@ -40,9 +47,9 @@ func (s *Snapshot) predict(batch []Prediction) {
 }
 
 func (s *Snapshot) predictPart(batch []Prediction) {
-	tokenize(batch)
+	tokenize(batch, s.rules)
 	classes := len(s.Labels)
-	width := classes * (1 + len(s.Voters))
+	width := classes * (1 + s.model.Votes())
 	scores := make([]float32, len(batch)*width)
 	for i := range batch {
 		p, own := &batch[i], scores[i*width:(i+1)*width]
@@ -51,6 +58,7 @@ func (s *Snapshot) predictPart(batch []Prediction) {
 	s.model.Predict(batch)
 	for i := range batch {
 		p := &batch[i]
+		s.rules.tilt(p)
 		if p.Class, _ = Top(p.Scores); len(p.Doc) == 0 && strings.TrimSpace(p.Text) == "" {
 			p.Class = NoClass
 		}
@@ -58,7 +66,7 @@ func (s *Snapshot) predictPart(batch []Prediction) {
 }
 
 // tokenize gives each text its tokens, out of one allocation for the batch.
-func tokenize(batch []Prediction) {
+func tokenize(batch []Prediction, rules *Rules) {
 	var tokens text.Doc
 	for i := range batch {
 		p := &batch[i]
@@ -69,7 +77,7 @@ func tokenize(batch []Prediction) {
 			const bytesPerToken = 5
 			tokens = make(text.Doc, 0, len(batch)+textBytes(batch[i:])/bytesPerToken)
 		}
-		tokens = text.Append(tokens, p.Text)
+		tokens = rules.allowed(text.Append(tokens, p.Text))
 		p.Doc, tokens = tokens[:len(tokens):len(tokens)], tokens[len(tokens):]
 	}
 }

@@ -13,7 +13,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// Kept is the number of checkpoints that a feed keeps.
+// Kept is the number of newest checkpoints that a feed keeps, to resume from. To roll back to, it also keeps the first
+// of each of the last Kept hours and days in which it took any.
 const Kept = 3
 
 const (
@@ -94,9 +95,16 @@ func (f *Feed) Save(header any, parts map[string][]byte, now time.Time) (manifes
 
 // prune drops old manifests, and chunks without a manifest, which a crash may also have left.
 func (f *Feed) prune(tx *bolt.Tx) error {
-	manifests, kept := f.bucket(tx, manifestsBucket).Cursor(), map[string]bool{}
-	for key, _ := manifests.Last(); key != nil && len(kept) < Kept; key, _ = manifests.Prev() {
-		kept[string(key)] = true
+	manifests, _ := f.manifests(tx) // A damaged one goes too.
+	kept := map[string]bool{}
+	for _, period := range []time.Duration{0, time.Hour, 24 * time.Hour} {
+		periods := 0
+		for i, m := range manifests {
+			if periods < Kept && (period == 0 || i+1 == len(manifests) || m.Time/int64(period) != manifests[i+1].Time/int64(period)) {
+				kept[string(manifestKey(m.ID))] = true
+				periods++
+			}
+		}
 	}
 	for _, name := range [][]byte{manifestsBucket, chunksBucket} {
 		var stale [][]byte
@@ -119,15 +127,21 @@ func (f *Feed) prune(tx *bolt.Tx) error {
 // Manifests lists the feed's checkpoints, newest first. Those that it could read come back even with an error.
 func (f *Feed) Manifests() (manifests []Manifest, damage error) {
 	err := f.view(func(tx *bolt.Tx) error {
-		return f.each(tx, manifestsBucket, func(key, value []byte) error {
-			var m Manifest
-			if err := decode(key, value, &m); err != nil {
-				damage = errors.Join(damage, fmt.Errorf("a checkpoint's manifest is %w", err))
-			} else {
-				manifests = append(manifests, m)
-			}
-			return nil
-		})
+		manifests, damage = f.manifests(tx)
+		return nil
+	})
+	return manifests, errors.Join(damage, err)
+}
+
+func (f *Feed) manifests(tx *bolt.Tx) (manifests []Manifest, damage error) {
+	err := f.each(tx, manifestsBucket, func(key, value []byte) error {
+		var m Manifest
+		if err := decode(key, value, &m); err != nil {
+			damage = errors.Join(damage, fmt.Errorf("a checkpoint's manifest is %w", err))
+		} else {
+			manifests = append(manifests, m)
+		}
+		return nil
 	})
 	slices.Reverse(manifests)
 	return manifests, errors.Join(damage, err)

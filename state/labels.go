@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -21,30 +22,48 @@ func (l *Label) key() []byte {
 	return sum[:16]
 }
 
-// PutLabels stores labels. Of two for the same text and target, the later stays.
-func (f *Feed) PutLabels(labels []Label) error {
-	return f.update(func(tx *bolt.Tx) error {
+// PutLabels stores labels, and reports which are the first for their text and target. Of two, the later stays.
+func (f *Feed) PutLabels(labels []Label) (first []bool, err error) {
+	keys, order := make([][]byte, len(labels)), make([]int, len(labels))
+	for i := range labels {
+		keys[i], order[i] = labels[i].key(), i
+	}
+	// bbolt splits a page only on commit, so many inserts in random order would take quadratic time.
+	slices.SortStableFunc(order, func(a, b int) int { return slices.Compare(keys[a], keys[b]) })
+	first = make([]bool, len(labels))
+	return first, f.update(func(tx *bolt.Tx) error {
 		bucket := f.bucket(tx, labelsBucket)
-		type keyed struct {
-			key   []byte
-			label *Label
-		}
-		sorted := make([]keyed, len(labels))
-		for i := range labels {
-			sorted[i] = keyed{labels[i].key(), &labels[i]}
-		}
-		// bbolt splits a page only on commit, so many inserts in random order would take quadratic time.
-		slices.SortStableFunc(sorted, func(a, b keyed) int { return slices.Compare(a.key, b.key) })
-		for _, k := range sorted {
+		for _, i := range order {
 			var old Label
-			if value := bucket.Get(k.key); value != nil && decode(k.key, value, &old) == nil && old.Time > k.label.Time {
+			value := bucket.Get(keys[i])
+			if first[i] = value == nil; !first[i] && decode(keys[i], value, &old) == nil && old.Time > labels[i].Time {
 				continue
 			}
-			if err := put(bucket, k.key, k.label); err != nil {
+			if err := put(bucket, keys[i], &labels[i]); err != nil {
 				return err
 			}
 		}
 		return nil
+	})
+}
+
+// Relabel gives a new name to each label that matches, or deletes it if the name is empty. It changes all or none.
+func (f *Feed) Relabel(matches func(label string) bool, name string) error {
+	return f.update(func(tx *bolt.Tx) error {
+		var found []Label
+		err := f.eachLabel(tx, func(l Label) {
+			if matches(l.Label) {
+				found = append(found, l)
+			}
+		})
+		for _, l := range found {
+			if l.Label = name; name == "" {
+				err = errors.Join(err, f.bucket(tx, labelsBucket).Delete(l.key()))
+			} else {
+				err = errors.Join(err, put(f.bucket(tx, labelsBucket), l.key(), l))
+			}
+		}
+		return err
 	})
 }
 

@@ -29,6 +29,12 @@ func open(t *testing.T, dir string) *Store {
 	return s
 }
 
+func putLabels(t *testing.T, feed *Feed, labels []Label) {
+	t.Helper()
+	_, err := feed.PutLabels(labels)
+	check(t, err)
+}
+
 // parts do not compress.
 func parts(seed byte, size int) map[string][]byte {
 	weights := make([]byte, size)
@@ -53,16 +59,17 @@ func TestCheckpointsAreKeptAndTheFileLevelsOff(t *testing.T) {
 	dir := t.TempDir()
 	s, sizes := open(t, dir), []int64{}
 	for seed := range byte(20) {
-		_, err := s.Feed("a").Save(seed, parts(seed, 1<<20), time.Now())
+		_, err := s.Feed("a").Save(seed, parts(seed, 1<<20), time.Unix(0, 0).Add(time.Duration(seed)*20*time.Minute))
 		check(t, err)
 		check(t, s.db.View(func(tx *bolt.Tx) error { sizes = append(sizes, tx.Size()); return nil }))
 	}
 	check(t, s.Close())
 	s = open(t, dir)
 	mustHold(t, s.Feed("a"), 19, 1<<20)
+	// The newest three, the first of the two hours before the last one, and the first of the day.
 	mine, _ := s.Feed("a").Manifests()
 	other, _ := s.Feed("b").Manifests()
-	if len(mine) != Kept || len(other) != 0 || sizes[19] > sizes[9]*5/4 {
+	if len(mine) != 6 || len(other) != 0 || sizes[19] > sizes[12]*5/4 {
 		t.Errorf("%d and %d checkpoints; sizes %v", len(mine), len(other), sizes)
 	}
 }
@@ -98,8 +105,8 @@ func TestACheckpointThatStopsHalfwayLeavesTheLastOne(t *testing.T) {
 
 func TestTheLaterLabelStays(t *testing.T) {
 	feed := open(t, t.TempDir()).Feed("a")
-	check(t, feed.PutLabels([]Label{{"x", "", "old", 1}, {"y\xff", "", "other", 2}, {"x", "", "new", 3}, {"x", "z", "aimed", 4}}))
-	check(t, feed.PutLabels([]Label{{"x", "", "old", 1}})) // read again after a crash
+	putLabels(t, feed, []Label{{"x", "", "old", 1}, {"y\xff", "", "other", 2}, {"x", "", "new", 3}, {"x", "z", "aimed", 4}})
+	putLabels(t, feed, []Label{{"x", "", "old", 1}}) // read again after a crash
 	got, err := feed.Labels()
 	check(t, err)
 	if want := []Label{{"y\xff", "", "other", 2}, {"x", "", "new", 3}, {"x", "z", "aimed", 4}}; !reflect.DeepEqual(got, want) {
@@ -118,7 +125,7 @@ func TestOneProcessAtATime(t *testing.T) {
 func TestDamageIsReportedAndTheFileLeftAlone(t *testing.T) {
 	source := t.TempDir()
 	s := open(t, source)
-	check(t, s.Feed("a").PutLabels([]Label{{"a precious label", "", "x", 1}}))
+	putLabels(t, s.Feed("a"), []Label{{"a precious label", "", "x", 1}})
 	check(t, s.db.Update(func(tx *bolt.Tx) error { return put(tx.Bucket(metaBucket), []byte("spare"), 0) }))
 	good, err := os.ReadFile(filepath.Join(source, FileName))
 	check(t, err)

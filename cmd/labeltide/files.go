@@ -1,12 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
-	"strconv"
-	"text/tabwriter"
-
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon"
@@ -63,6 +57,8 @@ func evalCommand() *cobra.Command {
 	var options daemon.EvalOptions
 	flags.StringVar(&options.First, "first", "0.5%", "the first `N` or N% of rows keep their labels; none by default with --labelled")
 	flags.StringVar(&options.By, "by", "domain", "group by domain, file, year, quarter, month, week or day")
+	flags.StringVar(&options.Ask, "ask", "", "let the feed ask for this `share` of the hidden labels, such as 1%")
+	flags.BoolVar(&options.AskAtRandom, "ask-at-random", false, "give it as many labels, of random rows")
 	asJSON := flags.Bool("json", false, "print JSON")
 	s.addFeed()
 	in := newInput(s)
@@ -86,40 +82,4 @@ func evalCommand() *cobra.Command {
 		return printEvaluation(cmd.OutOrStdout(), evaluation)
 	}
 	return cmd
-}
-
-func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
-func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
-
-// printable keeps a user's text from acting on the terminal or the table.
-func printable(s string) string {
-	quoted := strconv.Quote(s)
-	return quoted[1 : len(quoted)-1]
-}
-
-func printEvaluation(out io.Writer, e *daemon.Evaluation) error {
-	fmt.Fprintf(out, "%s: %d labelled rows, %d scored, %d labels\n\n", e.Method, e.Labelled, e.Overall.Rows, len(e.Labels))
-	table := newTable(out)
-	fmt.Fprintln(table, "GROUP\tROWS\tMODEL\tACCURACY\tMACRO-F1\tAUC")
-	groups := []*daemon.Group{&e.Overall}
-	if len(e.Groups) > 1 {
-		groups = append(groups, e.Groups...)
-	}
-	for _, group := range groups {
-		head := fmt.Sprintf("%s\t%d", printable(group.Name), group.Rows)
-		for _, model := range e.Models {
-			s, auc := group.Scores[model], "-"
-			if s.AUC != nil {
-				auc = fmt.Sprintf("%.1f", *s.AUC*100)
-			}
-			fmt.Fprintf(table, "%s\t%s\t%.1f\t%.1f\t%s\n", head, model, s.Accuracy*100, s.MacroF1*100, auc)
-			head = "\t"
-		}
-	}
-	return table.Flush()
 }

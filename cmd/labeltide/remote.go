@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
-	"time"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon"
 	"labeltide/daemon/config"
 	"labeltide/ingest"
-	"labeltide/learn"
 )
 
 // A remote command talks to a running daemon.
@@ -39,10 +36,30 @@ func (r *remote) connect() (*daemon.Client, *config.Feed, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	feed, _ := r.chosenFeed(c)
+	feed, err := r.chosenFeed(c)
+	if err != nil {
+		feed = config.NewFeed(name)
+	}
 	r.feed = name
 	client, err := daemon.NewClient(c.State, r.address)
 	return client, feed, err
+}
+
+func (r *remote) addFeedName() {
+	r.flags().StringVar(&r.feed, "feed", "", "the feed, if the daemon has several")
+}
+
+func (r *remote) withFeed(do func(t target, local *config.Feed) error) error {
+	client, local, err := r.connect()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	feed, err := client.Feed(r.cmd.Context(), r.feed)
+	if err != nil {
+		return err
+	}
+	return do(target{r.cmd, client, feed}, local)
 }
 
 type publisher func(ctx context.Context, client *daemon.Client, feed daemon.FeedStatus, records []ingest.Record) (int, error)
@@ -50,36 +67,27 @@ type publisher func(ctx context.Context, client *daemon.Client, feed daemon.Feed
 // publishCommand sends a file's records up to the first that is wrong, and says how many went.
 func publishCommand(cmd *cobra.Command, what string, byID bool, publish publisher) *cobra.Command {
 	r := newRemote(cmd)
-	cmd.Flags().StringVar(&r.feed, "feed", "", "the feed, if the daemon has several")
+	r.addFeedName()
 	in := newInput(r.settings)
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		client, local, err := r.connect()
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		feed, err := client.Feed(ctx, r.feed)
-		if err != nil {
-			return err
-		}
-		options := ingest.FileOptions{Shape: ingest.DefaultShape(), ByID: byID}
-		if local != nil {
-			options.Shape = local.Input.Shape
-		}
-		files, err := in.open(args, options)
-		if err != nil {
-			return err
-		}
-		sent := 0
-		err = files[0].Read(ctx, func(records []ingest.Record) error {
-			n, err := publish(ctx, client, feed, records)
-			sent += n
+		return r.withFeed(func(t target, local *config.Feed) error {
+			files, err := in.open(args, ingest.FileOptions{Shape: local.Input.Shape, ByID: byID})
+			if err != nil {
+				return err
+			}
+			sent := 0
+			err = files[0].Read(cmd.Context(), func(records []ingest.Record) error {
+				n, err := publish(cmd.Context(), t.client, t.feed, records)
+				sent += n
+				return err
+			})
+			if err == nil && sent == 0 {
+				return fmt.Errorf("%s has no %s", args[0], what)
+			}
+			fmt.Fprintf(cmd.ErrOrStderr(), "sent %d %s to feed %s\n", sent, what, t.feed.Name)
 			return err
 		})
-		fmt.Fprintf(cmd.ErrOrStderr(), "sent %d %s to feed %s\n", sent, what, feed.Name)
-		return err
 	}
 	return cmd
 }
@@ -112,16 +120,8 @@ func teachCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "teach FILE|-", Short: "Publish true labels, by text or by id, to a running daemon"}
 	return publishCommand(cmd, "labels", true,
 		func(ctx context.Context, client *daemon.Client, feed daemon.FeedStatus, records []ingest.Record) (int, error) {
-			labels, err := learn.NewLabelSet(feed.Labels)
-			if err != nil {
-				return 0, err
-			}
-			for i := range records {
-				if _, known := labels.Class(records[i].Label); !known && records[i].Err == nil {
-					records[i].Err = fmt.Errorf("its label is %.60q, and the feed's are %s", records[i].Label, strings.Join(feed.Labels, ", "))
-				}
-			}
-			records, wrong := upToError(records)
+			// A row without a label is one that a person has not got to yet.
+			records, wrong := upToError(slices.DeleteFunc(records, func(r ingest.Record) bool { return r.Err == nil && r.Label == "" }))
 			n, err := client.Teach(ctx, feed.Name, records)
 			return n, errors.Join(err, wrong)
 		})
@@ -147,33 +147,6 @@ func statusCommand() *cobra.Command {
 		return printStatus(cmd.OutOrStdout(), &status)
 	}
 	return cmd
-}
-
-func printStatus(out io.Writer, status *daemon.Status) error {
-	ago := func(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }
-	fmt.Fprintf(out, "labeltide %s on %s, up for %s\n", status.Version, status.Device, ago(status.Started))
-	table := newTable(out)
-	for _, f := range status.Feeds {
-		if f.Frozen {
-			f.Method += ", frozen"
-		}
-		fmt.Fprintf(table, "\nfeed %s (%s)\n", f.Name, f.Method)
-		for _, problem := range f.Problems {
-			fmt.Fprintf(table, "  PROBLEM\t%s\n", problem)
-		}
-		fmt.Fprintf(table, "  labels\t%s\n", printable(strings.Join(f.Labels, ", ")))
-		fmt.Fprintf(table, "  input\t%s in stream %s\n", strings.Join(f.Input, ", "), f.Stream)
-		fmt.Fprintf(table, "  output\t%s\n", f.Output)
-		if f.Backlog != nil {
-			fmt.Fprintf(table, "  waiting\t%d messages for a result, %d records for the learner\n", *f.Backlog, f.LearnerLag)
-		}
-		fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
-		fmt.Fprintf(table, "  model\tsnapshot %d, %d words\n", f.Snapshot, f.Vocabulary)
-		if !f.Checkpoint.IsZero() {
-			fmt.Fprintf(table, "  checkpoint\t%s ago\n", ago(f.Checkpoint))
-		}
-	}
-	return table.Flush()
 }
 
 func tokenCommand() *cobra.Command {

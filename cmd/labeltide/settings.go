@@ -99,6 +99,7 @@ func (s *settings) addFeed() {
 	flags := s.flags()
 	flags.StringVar(&s.feed, "feed", "", "the feed that the flags below apply to, if the config has several")
 	feedOption(s, flags.StringVar, "method", func(f *feed) *string { return &f.Method }, strings.Join(method.Names(), " or "))
+	feedOption(s, flags.StringVar, "model", func(f *feed) *string { return &f.Model }, "the model that answers in auto")
 	feedOption(s, flags.StringVar, "labelled", func(f *feed) *string { return &f.Labelled }, "`file` of texts with true labels to start from")
 	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },
 		"the label set, as `a,b,c` (default: that of --labelled, or positive,negative)")
@@ -115,6 +116,8 @@ func (s *settings) addFeed() {
 		return nil
 	})
 	feedOption(s, flags.BoolVar, "frozen", func(f *feed) *bool { return &f.Frozen }, "do not adapt")
+	feedOption(s, flags.Float32Var, "min-confidence", func(f *feed) *float32 { return &f.MinConfidence }, "give no label below this confidence")
+	feedOption(s, flags.BoolVar, "explain", func(f *feed) *bool { return &f.Explain }, "list the words behind each result")
 	feedOption(s, flags.Uint64Var, "seed", func(f *feed) *uint64 { return &f.Seed }, "random seed")
 	option(s, flags.StringVar, "device", func(c *config.Config) *string { return &c.Device }, "auto or cpu")
 	feedOption(s, flags.BoolVar, "lexicon-update", func(f *feed) *bool { return &f.SentiStream.LexiconUpdate },

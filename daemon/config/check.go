@@ -95,7 +95,7 @@ func (f *Feed) OutputFilter() string { return strings.ReplaceAll(f.Output.Subjec
 func (f *Feed) ownSubjects() []keyedSubject {
 	return []keyedSubject{
 		{"output.subject", f.OutputFilter()}, {"subjects.labels", f.Subjects.Labels}, {"subjects.dead", f.Subjects.Dead},
-		{"subjects.events", f.Subjects.Events}, {"subjects.classify", f.Subjects.Classify},
+		{"subjects.ask", f.Subjects.Ask}, {"subjects.events", f.Subjects.Events}, {"subjects.classify", f.Subjects.Classify},
 	}
 }
 
@@ -119,6 +119,9 @@ func (f *Feed) check(check *checker) {
 	check.file("labelled", f.Labelled)
 	check.that(f.SentiStream.Similarity > 0 && f.SentiStream.Similarity <= 1, "sentistream.similarity", "must be above 0, up to 1")
 	check.that(f.SentiStream.Threshold >= 0 && f.SentiStream.Threshold < 1, "sentistream.threshold", "must be from 0 to below 1")
+	check.that(f.Model == "ngram", "model", `must be "ngram"`)
+	check.that(f.MinConfidence >= 0 && f.MinConfidence < 1, "min_confidence", "must be from 0 to below 1")
+	check.that(f.AskShare >= 0 && f.AskShare <= 1, "ask_share", "must be from 0 to 1")
 	check.that(f.Lead > 0, "lead", "must be at least 1")
 	check.that(f.LabelWindow >= 0, "label_window", "must not be negative")
 	check.that(f.CheckpointEvery.Duration > 0, "checkpoint_every", `must be a duration such as "90s"`)

@@ -38,12 +38,17 @@ type Feed struct {
 	Name string `toml:"-"`
 
 	Method      string                     `toml:"method"`
+	Model       string                     `toml:"model"` // the one that answers in auto
 	Labels      []string                   `toml:"labels"`
 	Labelled    string                     `toml:"labelled"` // a file of texts with true labels
 	SeedWords   map[string][]string        `toml:"seed_words"`
 	Seed        uint64                     `toml:"seed"`
 	Frozen      bool                       `toml:"frozen"`
 	SentiStream method.SentiStreamSettings `toml:"sentistream"`
+
+	MinConfidence float32 `toml:"min_confidence"` // below it, a result has no label
+	Explain       bool    `toml:"explain"`        // every result, not only those that ask
+	AskShare      float64 `toml:"ask_share"`      // of records, that are offered for labelling
 
 	Lead            int      `toml:"lead"`         // records by which serving may run ahead of the learner
 	Overload        uint64   `toml:"overload"`     // the backlog, in messages, beyond which the learner samples
@@ -79,6 +84,7 @@ type Output struct {
 // Subjects are a feed's other subjects.
 type Subjects struct {
 	Labels   string `toml:"labels"`
+	Ask      string `toml:"ask"`
 	Dead     string `toml:"dead"`
 	Events   string `toml:"events"`
 	Classify string `toml:"classify"`
@@ -102,12 +108,12 @@ func DefaultState() string {
 // NewFeed returns a feed's defaults.
 func NewFeed(name string) *Feed {
 	return &Feed{
-		Name: name, Method: method.Default, Seed: 1, SentiStream: method.SentiStreamDefaults,
+		Name: name, Method: method.Default, Model: "ngram", Seed: 1, AskShare: 0.01, SentiStream: method.SentiStreamDefaults,
 		Lead: 4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute},
 		Input:  Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: ingest.FormatAuto, Shape: ingest.DefaultShape()},
 		Output: Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},
 		Subjects: Subjects{
-			Labels: "labeltide.labels." + name, Dead: "labeltide.dead." + name,
+			Labels: "labeltide.labels." + name, Ask: "labeltide.ask." + name, Dead: "labeltide.dead." + name,
 			Events: "labeltide.events." + name, Classify: "labeltide.classify." + name,
 		},
 	}

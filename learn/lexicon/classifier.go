@@ -1,7 +1,10 @@
 package lexicon
 
 import (
+	"math"
+
 	"labeltide/kernels"
+	"labeltide/learn"
 	"labeltide/learn/text"
 	"labeltide/learn/word2vec"
 )
@@ -36,8 +39,29 @@ func (l *Lexicon) Classifier(vectors *word2vec.Vectors) *Classifier {
 
 // Score sets the probability of each class. scratch holds Dim+classes numbers.
 func (c *Classifier) Score(probs []float32, doc text.Doc, scratch []float32) {
+	mean, matches := c.sum(doc, scratch)
+	word2vec.Normalise(mean, cosineWeight*c.maturity)
+	c.logits(probs, mean, matches)
+	kernels.Softmax(probs)
+}
+
+// Weigh sets each token's part in the lead of a class over the mean of the others.
+func (c *Classifier) Weigh(weights []float32, doc text.Doc, class int) {
+	classes := len(c.centroids) / c.vectors.Dim
+	scratch, logits := make([]float32, c.vectors.Dim+classes), make([]float32, classes)
+	whole, _ := c.sum(doc, scratch)
+	scale := cosineWeight * c.maturity / float32(math.Sqrt(float64(kernels.Dot(whole, whole))+1e-12))
+	for i := range doc {
+		vector, matches := c.sum(doc[i:i+1], scratch)
+		kernels.Scale(vector, scale)
+		c.logits(logits, vector, matches)
+		weights[i] = learn.Margin(logits, class)
+	}
+}
+
+func (c *Classifier) sum(doc text.Doc, scratch []float32) (vector, matches []float32) {
 	clear(scratch)
-	mean, matches := scratch[:c.vectors.Dim], scratch[c.vectors.Dim:]
+	vector, matches = scratch[:c.vectors.Dim], scratch[c.vectors.Dim:]
 	for _, token := range doc {
 		if token.Is(text.Stop) {
 			continue
@@ -46,15 +70,17 @@ func (c *Classifier) Score(probs []float32, doc text.Doc, scratch []float32) {
 		if id == word2vec.Unknown {
 			continue
 		}
-		kernels.AddScaled(mean, 1, c.vectors.Row(id))
+		kernels.AddScaled(vector, 1, c.vectors.Row(id))
 		if match := c.matches[id]; match > 0 {
 			matches[match-1]++
 		} else if match < 0 {
 			matches[-match-1]--
 		}
 	}
-	word2vec.Normalise(mean, cosineWeight*c.maturity)
-	kernels.Dots(probs, c.centroids, mean)
-	kernels.AddScaled(probs, youngMatchWeight+c.maturity*(matchWeight-youngMatchWeight), matches)
-	kernels.Softmax(probs)
+	return vector, matches
+}
+
+func (c *Classifier) logits(logits, vector, matches []float32) {
+	kernels.Dots(logits, c.centroids, vector)
+	kernels.AddScaled(logits, youngMatchWeight+c.maturity*(matchWeight-youngMatchWeight), matches)
 }

@@ -19,6 +19,8 @@ const (
 	Learned               // found by Update
 )
 
+func (o Origin) String() string { return [...]string{"seeded", "taught", "learned"}[o] }
+
 // An Entry is a word of the lexicon.
 type Entry struct {
 	Word     text.Token

@@ -5,7 +5,7 @@ import "strings"
 // Seeds returns the built-in seed words of a label, if it has any. They are table 5 of the SentiStream paper
 // (Wu et al., 2023).
 func Seeds(label string) []string {
-	switch strings.ToLower(label) {
+	switch label {
 	case "positive":
 		return strings.Fields(`brilliant bliss excellent fantastic super masterpiece admire cool amuse love wonderful
 			best great rejoice beautiful awesome fun`)

@@ -10,14 +10,8 @@ type vote struct {
 }
 
 func voteOf(scores []float32) vote {
-	class, top := learn.Top(scores)
-	var second float32
-	for i, score := range scores {
-		if i != class {
-			second = max(second, score)
-		}
-	}
-	return vote{class, (top - second) / (top + second)}
+	class, _ := learn.Top(scores)
+	return vote{class, learn.Lead(scores)}
 }
 
 func (v vote) opposes(other vote) bool { return v.class != other.class && v.confidence > 0 }

@@ -2,6 +2,7 @@
 package method
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,9 +14,10 @@ import (
 )
 
 // Default is the method that runs when none is named.
-const Default = "sentistream"
+const Default = "auto"
 
 var methods = map[string]func(Settings, kernels.Device) learn.Method{
+	"auto":        newAuto,
 	"sentistream": newSentiStream,
 }
 
@@ -24,6 +26,7 @@ type Settings struct {
 	Method      string
 	Labels      []string
 	SeedWords   map[string][]string // by label; they replace that label's built-in ones
+	Formerly    map[string]string   // a renamed label's first name, which says what built-in words it has
 	Seed        uint64
 	SentiStream SentiStreamSettings
 }
@@ -52,8 +55,36 @@ func (s *Settings) Seeds() [][]string {
 	seeds := make([][]string, len(s.Labels))
 	for class, label := range s.Labels {
 		if seeds[class] = s.SeedWords[label]; seeds[class] == nil {
-			seeds[class] = lexicon.Seeds(label)
+			seeds[class] = lexicon.Seeds(s.meaning(label))
 		}
 	}
 	return seeds
+}
+
+func (s *Settings) meaning(label string) string { return learn.Fold(cmp.Or(s.Formerly[label], label)) }
+
+// classOf returns the class with a meaning such as "positive", or -1.
+func (s *Settings) classOf(meaning string) int {
+	return slices.IndexFunc(s.Labels, func(label string) bool { return s.meaning(label) == meaning })
+}
+
+// Untaught lists the labels that nothing says anything about: no seed word, built-in knowledge or example.
+func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
+	taught := make([]bool, len(s.Labels))
+	for _, example := range examples {
+		taught[example.Class] = true
+	}
+	if neutral := s.classOf("neutral"); neutral >= 0 && s.Method == "auto" && s.isSentiment() {
+		taught[neutral] = true
+	}
+	for class, seeds := range s.Seeds() {
+		if len(seeds) == 0 && !taught[class] {
+			labels = append(labels, s.Labels[class])
+		}
+	}
+	return labels
+}
+
+func (s *Settings) isSentiment() bool {
+	return s.classOf("positive") >= 0 && s.classOf("negative") >= 0
 }

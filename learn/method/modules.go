@@ -174,8 +174,12 @@ func (m *modules) trainHAN(draws int, musts []lexicon.Labelled) {
 }
 
 func (m *modules) stats() learn.Stats {
+	words := make([]learn.Word, len(m.lexicon.Entries))
+	for i, e := range m.lexicon.Entries {
+		words[i] = learn.Word{Spelling: e.Spelling, Class: e.Class, Origin: e.Origin.String()}
+	}
 	return learn.Stats{
-		Vocabulary: m.words.Len(), Lexicon: m.lexicon.Sizes(),
+		Words: words, Vocabulary: m.words.Len(), Lexicon: m.lexicon.Sizes(),
 		Buffers: map[string]int{"true": m.buffers.Truth.len(), "pseudo": m.buffers.Pseudo.len()},
 	}
 }

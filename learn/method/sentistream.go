@@ -6,6 +6,7 @@ import (
 	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/lexicon"
+	"labeltide/learn/text"
 )
 
 // SentiStreamSettings are the switches of the paper's ablation study (its table 7).
@@ -49,7 +50,7 @@ func (s *sentiStream) StepSize() int { return stepSize(s.state.Offered) }
 // stepSize starts small, because a young model changes fastest.
 func stepSize(seen uint64) int { return int(min(1000, max(50, seen/4))) }
 
-func (s *sentiStream) Step(records []learn.Prediction) {
+func (s *sentiStream) Step(records []learn.Prediction) []learn.Event {
 	votes, merged := make([][2]vote, len(records)), make([]vote, len(records))
 	for i := range records {
 		votes[i], merged[i] = moduleVotes(&records[i]), voteOf(records[i].Scores)
@@ -72,13 +73,15 @@ func (s *sentiStream) Step(records []learn.Prediction) {
 	if s.LexiconUpdate {
 		s.lexicon.Update(confident, s.vectors, s.Similarity)
 	}
+	return nil
 }
 
 func moduleVotes(p *learn.Prediction) [2]vote { return [2]vote{voteOf(p.Vote(0)), voteOf(p.Vote(1))} }
 
 func (s *sentiStream) Stats() learn.Stats {
 	stats, weights := s.stats(), s.state.Merge.Weights
-	stats.Offered, stats.Accepted, stats.Weights = s.state.Offered, s.state.Accepted, weights[:]
+	stats.Offered, stats.Accepted = s.state.Offered, s.state.Accepted
+	stats.Weights = map[string]float32{"lexicon": weights[0], "han": weights[1]}
 	for class := range s.classes {
 		stats.Thresholds = append(stats.Thresholds, s.state.Threshold.bar(class))
 	}
@@ -105,6 +108,8 @@ type sentiStreamModel struct {
 	merge merge
 }
 
+func (*sentiStreamModel) Votes() int { return 2 }
+
 func (*sentiStreamModel) Voters() []string { return []string{"lexicon", "han"} }
 
 func (m *sentiStreamModel) Predict(batch []learn.Prediction) {
@@ -113,4 +118,9 @@ func (m *sentiStreamModel) Predict(batch []learn.Prediction) {
 		p := &batch[i]
 		copy(p.Scores, p.Vote(m.merge.pick(moduleVotes(p))))
 	}
+}
+
+// Weigh speaks for the lexicon. The HAN's attention says where it looked, but not what it concluded there.
+func (m *sentiStreamModel) Weigh(weights []float32, doc text.Doc, class int) {
+	m.lexicon.Weigh(weights, doc, class)
 }

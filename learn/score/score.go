@@ -16,11 +16,20 @@ type Summary struct {
 	MacroF1 float64 `json:"macro_f1"`
 	// AUC is the mean over the classes of each against the rest, and nil if only one class occurs.
 	AUC *float64 `json:"auc"`
+	// CalibrationError is how far confidence is from accuracy, over ten bins of confidence weighted by their sizes.
+	CalibrationError float64 `json:"calibration_error"`
+	// Answered is the share with at least the least confidence, and AnsweredAccuracy the accuracy among them.
+	Answered         float64 `json:"answered"`
+	AnsweredAccuracy float64 `json:"answered_accuracy"`
 }
 
 // A Tally counts predictions. Its zero value is empty.
 type Tally struct {
-	classes []class
+	MinConfidence float32
+
+	classes                []class
+	overconfidence         [10]float64 // confidence less hits, by bin
+	answered, answeredHits float64
 }
 
 type class struct {
@@ -39,10 +48,17 @@ func (t *Tally) Add(truth int, scores []float32) {
 	for len(t.classes) <= max(truth, len(scores)-1) {
 		t.classes = append(t.classes, class{byScore: map[int32]*[2]float64{}})
 	}
-	said, _ := learn.Top(scores)
+	said, confidence := learn.Top(scores)
+	hit := 0.0
+	if said == truth {
+		hit = 1
+	}
 	t.classes[truth].truth++
-	if t.classes[said].said++; said == truth {
-		t.classes[said].hits++
+	t.classes[said].said++
+	t.classes[said].hits += hit
+	t.overconfidence[min(9, int(confidence*10))] += float64(confidence) - hit
+	if confidence >= t.MinConfidence {
+		t.answered, t.answeredHits = t.answered+1, t.answeredHits+hit
 	}
 	for c, score := range scores {
 		at := bin(score)
@@ -79,6 +95,10 @@ func (t *Tally) Summary() (s Summary) {
 			auc, ranked = auc+wins/below/c.truth, ranked+1
 		}
 	}
+	for _, gap := range t.overconfidence {
+		s.CalibrationError += math.Abs(gap) / rows
+	}
+	s.Answered, s.AnsweredAccuracy = t.answered/rows, t.answeredHits/max(1, t.answered)
 	if s.Accuracy, s.MacroF1 = s.Accuracy/rows, s.MacroF1/present; ranked > 0 {
 		s.AUC = new(auc / ranked)
 	}

@@ -49,3 +49,20 @@ func withFlags(token Token) Token {
 		}
 	}
 }
+
+// ending returns the length of the ending to drop from a word, given its last characters, 21 bits each. It leaves short
+// words alone: "wine" is not "win".
+func ending(tail uint64, letters uint) uint {
+	const e, two, three = 'e' << 21, 1<<42 - 1, 1<<63 - 1
+	switch last, pair := tail&(1<<21-1), tail&two; {
+	case letters < 4 || last > 'z' || 1<<(last%64)&uint64(1<<('d'%64)|1<<('e'%64)|1<<('g'%64)|1<<('s'%64)|1<<('y'%64)) == 0:
+		return 0
+	case letters >= 7 && tail&three == 'i'<<42|'n'<<21|'g':
+		return 3
+	case letters >= 6 && (pair == e|'d' || pair == e|'s' || pair == 'l'<<21|'y'):
+		return 2
+	case last == 's' && pair != 's'<<21|'s', letters >= 5 && (last == 'e' || pair == e|'d'):
+		return 1
+	}
+	return 0
+}

@@ -52,12 +52,13 @@ func TestSpellingsOfOneWord(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"café", "cafe\u0301"}, {"GOOD", "ｇｏｏｄ"}, {"goood", "gooooooood"}, {"don't", "don’t"},
 		{"👍", "👍🏽"}, {"❤", "❤️"}, {"film", "film's"}, {"Ужасно", "ужасно"}, {":)", "=]"},
+		{"disappointed", "disappointing"}, {"waste", "wastes"}, {"loved", "loves"}, {"bad", "bads"},
 	} {
 		if a, b := Append(nil, pair[0]), Append(nil, pair[1]); len(a) != 1 || !slices.Equal(a, b) {
 			t.Errorf("%q and %q: %x and %x", pair[0], pair[1], a, b)
 		}
 	}
-	for _, pair := range [][2]string{{"100", "1000"}, {"god", "good"}, {"well", "we'll"}, {"👍", "👎"}} {
+	for _, pair := range [][2]string{{"100", "1000"}, {"god", "good"}, {"wine", "win"}, {"made", "mad"}, {"less", "les"}, {"well", "we'll"}, {"👍", "👎"}} {
 		if Append(nil, pair[0])[0].Bare() == Append(nil, pair[1])[0].Bare() {
 			t.Errorf("%q and %q are one word", pair[0], pair[1])
 		}

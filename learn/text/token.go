@@ -41,6 +41,23 @@ func Key(s string) uint64 { return xxhash.Sum64String(s) }
 // A Doc is the tokens of one text.
 type Doc []Token
 
+// Key is equal for texts that differ only in letter case, endings, stop words and what they link to or mention.
+func (d Doc) Key() uint64 {
+	key := uint64(hashStart)
+	for _, token := range d {
+		next := (key ^ uint64(token.Bare())>>8) * 0x9e3779b97f4a7c15
+		if !token.Is(Stop) {
+			key = next ^ next>>29
+		}
+	}
+	if key == hashStart { // It has nothing else.
+		for _, token := range d {
+			key = (key ^ uint64(token.Bare())>>8) * 0x9e3779b97f4a7c15
+		}
+	}
+	return key
+}
+
 // FNV-1a.
 const (
 	hashStart = 14695981039346656037

@@ -10,7 +10,8 @@ import (
 
 // Append adds the tokens of s to doc.
 //
-// Text is normalised (NFKC) and lower-cased, and keeps its accents. A letter counts at most twice in a row. A hashtag
+// Text is normalised (NFKC) and lower-cased, and keeps its accents. A letter counts at most twice in a row, and
+// common English endings are dropped. A hashtag
 // is split at its capitals. Each emoji and emoticon is a word, every link is the word "http", and every mention is
 // "@user". Scripts without spaces give each character and each pair of characters. Invalid UTF-8 separates words.
 func Append(doc Doc, s string) Doc {
@@ -88,8 +89,12 @@ func (t *tokenizer) emit(token Token, spelling string) {
 
 // word reads the word at the start of s and returns its length, or 0 if s must be normalised first.
 func (t *tokenizer) word(s string, normalised bool) int {
+	var (
+		hashes  [4]uint64 // of the word's last four prefixes, by their length modulo 4
+		tail    uint64    // its last characters, 21 bits each
+		letters uint
+	)
 	hash, n := uint64(hashStart), 0
-	var last, lastButOne rune
 	for n < len(s) {
 		r, size := rune(lower[s[n]]), 1
 		if r == 0 {
@@ -103,10 +108,10 @@ func (t *tokenizer) word(s string, normalised bool) int {
 				break
 			}
 		}
-		if (r^last)|(r^lastButOne) != 0 || r <= '9' {
-			hash = mix(hash, r)
+		if n += size; tail&(1<<42-1) != uint64(r)<<21|uint64(r) || r <= '9' {
+			hash, tail, letters = mix(hash, r), tail<<21|uint64(r), letters+1
+			hashes[letters%4] = hash
 		}
-		last, lastButOne, n = r, last, n+size
 	}
 	if rest := s[n:]; len(rest) > 2 && (rest[0] == ':' && rest[1] == '/' && rest[2] == '/' || rest[0] == '.' && s[:n] == "www") {
 		t.emit(link, "http")
@@ -115,7 +120,11 @@ func (t *tokenizer) word(s string, normalised bool) int {
 		}
 		return len(s)
 	}
-	t.emit(withFlags(finish(hash)), s[:n])
+	listed, stem := withFlags(finish(hash)), finish(hashes[(letters-ending(tail, letters))%4])
+	if listed.Is(flags) {
+		stem = listed
+	}
+	t.emit(stem, s[:n])
 	return n
 }
 

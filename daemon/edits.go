@@ -1,0 +1,162 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"labeltide/learn"
+	"labeltide/learn/method"
+	"labeltide/learn/text"
+	"labeltide/learn/watch"
+	"labeltide/state"
+)
+
+// edits are what has been done to a running feed, over its config. They are part of each checkpoint, and outlive a rollback.
+type edits struct {
+	Added   []string          // labels
+	Renamed map[string]string // a folded label to its present name, or to "" if it was deleted
+	Rules   map[string]string // a word to the label that it is pinned to, or to "" if it is banned
+	Frozen  bool
+}
+
+func (e *edits) clone() edits {
+	c := edits{slices.Clone(e.Added), map[string]string{}, map[string]string{}, e.Frozen}
+	maps.Copy(c.Renamed, e.Renamed)
+	maps.Copy(c.Rules, e.Rules)
+	return c
+}
+
+func sameLabel(label string) func(string) bool {
+	folded := learn.Fold(label)
+	return func(other string) bool { return learn.Fold(other) == folded }
+}
+
+// current is the present name of a label from the config or the labelled file.
+func (e *edits) current(label string) string {
+	if len(e.Renamed) > 0 {
+		if name, renamed := e.Renamed[learn.Fold(label)]; renamed {
+			return name
+		}
+	}
+	return label
+}
+
+func (e *edits) labelSet(configured []string) (names []string) {
+	for _, label := range configured {
+		if name := e.current(label); name != "" || label == "" {
+			names = append(names, name)
+		}
+	}
+	return append(names, e.Added...)
+}
+
+// formerly lets "good" keep the built-in knowledge of the "positive" that it was renamed from.
+func (e *edits) formerly() map[string]string {
+	names := map[string]string{}
+	for _, old := range []string{"neutral", "negative", "positive"} {
+		if name := e.Renamed[old]; name != "" && !slices.ContainsFunc([]string{"neutral", "negative", "positive"}, sameLabel(name)) {
+			names[name] = old
+		}
+	}
+	return names
+}
+
+// rename sends a label to another name, or with "" deletes it.
+func (e *edits) rename(from, to string) {
+	isFrom := sameLabel(from)
+	for old, name := range e.Renamed {
+		if name != "" && isFrom(name) {
+			e.Renamed[old] = to
+		}
+	}
+	for word, label := range e.Rules {
+		if label != "" && isFrom(label) {
+			if e.Rules[word] = to; to == "" {
+				delete(e.Rules, word)
+			}
+		}
+	}
+	e.Renamed[learn.Fold(from)] = to
+	if e.Added = slices.DeleteFunc(e.Added, isFrom); to != "" && !slices.ContainsFunc(e.Added, sameLabel(to)) {
+		e.Added = append(e.Added, to)
+	}
+}
+
+func (l *learner) applyEdits() {
+	classes := map[text.Token]int{}
+	for word, label := range l.edits.Rules {
+		class := slices.IndexFunc(l.settings.Labels, sameLabel(label))
+		if token, err := learn.RuleWord(word); err == nil && label == "" {
+			classes[token] = learn.Banned
+		} else if err == nil && class >= 0 {
+			classes[token] = class
+		}
+	}
+	l.engine.SetRules(learn.NewRules(classes))
+	l.engine.Frozen = l.Frozen || l.edits.Frozen
+}
+
+// adopt takes over edits, and trains what they call for. A frozen feed waits with that until it thaws.
+func (l *learner) adopt(ctx context.Context, edits edits) error {
+	recipe, err := newRecipe(l.Feed, l.rows, l.settings.Labels, &edits)
+	if err != nil {
+		return err
+	}
+	l.recipe, l.edits, l.taught = recipe, edits, digest{}
+	if l.engine.Frozen {
+		return nil
+	}
+	return l.conform(ctx)
+}
+
+// identity is of the settings that a model cannot outlive.
+func identity(s *method.Settings) digest {
+	return digestOf(fmt.Sprintf("%q %q %d %q %q", s.Method, s.Labels, s.Seed, s.SeedWords, s.Formerly))
+}
+
+// conform brings the engine in line with the recipe. The old snapshot serves until it has finished.
+func (l *learner) conform(ctx context.Context) error {
+	r, old := l.recipe, l.engine
+	isNew := old == nil || identity(&l.settings) != identity(&r.Settings)
+	if !isNew && (l.taught == r.examplesDigest || old.Frozen) {
+		return nil
+	}
+	stored, err := l.labelsSince(0)
+	if err != nil {
+		return err
+	}
+	examples := slices.Concat(r.examples, stored)
+	if isNew {
+		var firstID uint64
+		if old != nil {
+			firstID = old.Snapshot().ID
+		}
+		engine, err := newEngine(r.Settings, l.device, firstID)
+		if err != nil {
+			return err
+		}
+		if untaught := r.Untaught(examples); untaught != nil {
+			l.log.Warn("these labels have no examples or seed words, and will not be given until they are taught", "labels", untaught)
+		}
+		l.engine, l.settings, l.watcher.Surge, l.watcher.Asker.Best = engine, r.Settings, watch.Surge{}, nil
+		l.applyEdits()
+	}
+	l.train(func() { l.engine.Teach(examples) })
+	if l.taught = r.examplesDigest; isNew && old != nil {
+		l.event(ctx, learn.Event{
+			Kind: "promotion", Message: fmt.Sprintf("a new model, trained on %d true labels, has taken over", len(examples)),
+			Details: map[string]any{"method": r.Method, "labels": r.Labels, "snapshot": l.engine.Snapshot().ID},
+		})
+	}
+	return nil
+}
+
+// labelsSince returns the stored labels from after a time up to the learner's cursor. A crash may have left later ones,
+// which the learner will meet again.
+func (l *learner) labelsSince(after int64) ([]learn.Example, error) {
+	stored, err := l.store.Labels()
+	stored = slices.DeleteFunc(stored, func(label state.Label) bool { return label.Time <= after || label.Time > l.at.Labels.Time })
+	return examplesOf(stored, l.recipe.labels), err
+}

@@ -1,0 +1,319 @@
+package method
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/ngram"
+	"labeltide/learn/text"
+)
+
+// auto serves an n-gram student with two sets of weights. The anchor comes from true labels and a prior, and the
+// other set is self-trained on what the anchor, itself and a panel of costlier voters make of the stream.
+type auto struct {
+	labels     []string
+	wordless   []string // the labels that have no prior
+	space      ngram.Space
+	extractors *sync.Pool
+	extractor  ngram.Extractor
+	usual      blend // where no true label says otherwise
+	panel      *panel
+	truth      truth
+	counts     *ngram.Counts
+	trusted    *ngram.Counts // an earlier copy, which the guard can go back to
+	state      autoState
+}
+
+type autoState struct {
+	Random            *rand.PCG
+	Offered, Accepted uint64
+	Steps             int
+	Fitted            blend   // on the true labels
+	Familiar          float32 // from 1 while the stream is like the labelled texts, to 0
+	Tide              tide
+	Words             []spelled
+}
+
+func newAuto(settings Settings, device kernels.Device) learn.Method {
+	k := len(settings.Labels)
+	a := &auto{labels: settings.Labels, wordless: settings.Untaught(nil), space: ngram.NewSpace(k), panel: newPanel(settings, device)}
+	a.extractor.Space, a.counts, a.trusted = a.space, ngram.NewCounts(a.space), ngram.NewCounts(a.space)
+	a.extractors = &sync.Pool{New: func() any { return &ngram.Extractor{Space: a.space} }}
+	a.usual = blend{Anchor: 1, Self: 10, Bias: make([]float32, k), Sharpness: 0.7}
+
+	a.truth.prior, a.truth.sizes = ngram.NewPrior(a.space), make([]int, k)
+	for class, seeds := range settings.Seeds() {
+		if settings.SeedWords[settings.Labels[class]] != nil || !settings.isSentiment() {
+			a.truth.prior.AddSeeds(class, seeds)
+		}
+	}
+	if settings.isSentiment() {
+		a.truth.prior.AddPolarity(settings.classOf("positive"), settings.classOf("negative"))
+		if neutral := settings.classOf("neutral"); neutral >= 0 {
+			a.usual.Bias[neutral] = 0.4 // It wins where no word leans far either way.
+		}
+	}
+	a.state = autoState{Random: rand.NewPCG(settings.Seed, 1), Fitted: a.usual.toward(&a.usual, 0), Familiar: 1}
+	a.truth.Anchor = ngram.Fit(a.truth.prior, nil, nil)
+	a.truth.index()
+	a.state.Tide = tide{Recent: a.truth.mix(), Usual: a.truth.mix()}
+	return a
+}
+
+// reliance is how far the true labels speak for the stream as it is now.
+func (a *auto) reliance() float32 {
+	const halfEnough = 20
+	n := float32(len(a.truth.Examples))
+	return a.state.Familiar * n / (n + halfEnough)
+}
+
+func (a *auto) blend() blend {
+	// In a new domain the self-trained weights count for more, but only where they have proved themselves in the old one.
+	abroad := a.usual
+	abroad.Self = min(abroad.Self, 3*a.state.Fitted.Self)
+	b := abroad.toward(&a.state.Fitted, a.reliance())
+	b.Sharpness *= 0.85 // A stream is always a little harder than the texts that were labelled before it.
+	for class := range b.Bias {
+		// Just under half of what Bayes' rule would add, since the mix is only estimated from the answers.
+		b.Bias[class] += 0.45 * float32(math.Log(float64(a.state.Tide.swell(class)))) / b.Sharpness
+		if a.isBlank(class) {
+			b.Bias[class] = -6
+		}
+	}
+	return b
+}
+
+// isBlank reports whether nothing says what a class means.
+func (a *auto) isBlank(class int) bool {
+	return slices.Contains(a.wordless, a.labels[class]) && a.truth.sizes[class] == 0
+}
+
+func (a *auto) Model() learn.Model {
+	return &student{a.space, a.truth.Anchor.Weights, a.counts.Share(), a.blend(), a.truth.known, a.extractors}
+}
+
+func (a *auto) Teach(examples []learn.Example) {
+	var fresh []*taught
+	for _, e := range examples {
+		if doc := text.Append(nil, e.Text); len(doc) > 0 {
+			example := ngram.Example{Features: a.extractor.Extract(doc).Clone(), Class: e.Class}
+			fresh = append(fresh, &taught{example, doc.Key(), a.state.Offered})
+		}
+	}
+	a.panel.teach(examples)
+	if a.truth.add(fresh, a.state.Fitted.Bias, rand.New(a.state.Random)); a.truth.Unfitted == 0 {
+		a.refit(trialsOf(a.truth.held(), a.counts.Weights), 30)
+	}
+}
+
+func (a *auto) refit(trials []trial, steps int) {
+	a.state.Fitted.fit(trials, a.truth.mix(), &a.usual, steps)
+}
+
+func (a *auto) StepSize() int { return stepSize(a.state.Offered) }
+
+// Counts fade by fadeBy every fadeSteps steps, which halves them in 200,000 records.
+const fadeSteps, fadeBy = 50, 0.84
+
+func (a *auto) Step(records []learn.Prediction) (events []learn.Event) {
+	s := &a.state
+	s.Steps, s.Offered = s.Steps+1, s.Offered+uint64(len(records))
+	s.Tide.observe(records, s.Offered)
+	guesses := a.guess(records)
+	mix := a.expectedMix()
+	align(guesses, mix)
+	a.panel.learn(guesses)
+	if a.counts.Learn(guesses, a.truth.Anchor, mix); s.Steps%fadeSteps == 0 {
+		a.counts.Fade(fadeBy, mix)
+	}
+
+	held := a.truth.held()
+	a.familiarise(held, guesses)
+	var trials []trial
+	if len(held) > 0 && (s.Steps < 30 || s.Steps%4 == 0) {
+		trials = trialsOf(held, a.counts.Weights)
+		a.refit(trials, 6)
+	}
+	a.noteWords(records)
+	return a.guard(records, guesses, held[:len(trials)], trials)
+}
+
+// guess gives each record a soft pseudo-label. The self-trained weights have less say than they have in an answer, or
+// they would drown out the anchor and wander off, and less still where the anchor is at home.
+func (a *auto) guess(records []learn.Prediction) []ngram.Guess {
+	k, teacher := len(a.labels), a.blend()
+	teacher.Self *= 0.45 - 0.3*a.reliance()
+	clear(teacher.Bias)
+	guesses, probs := make([]ngram.Guess, len(records)), make([]float32, len(records)*k)
+	rows := make([]uint32, 0, 2*tokensOf(records))
+	for i := range records {
+		p, g := &records[i], &guesses[i]
+		f := a.extractor.Extract(p.Doc)
+		rows = append(rows, f.Rows...)
+		// Sharp labels teach more. A long text's are the sharper already.
+		sharpness := float32(4 / math.Cbrt(float64(len(f.Rows)+1)/30))
+		*g = ngram.Guess{
+			Features: ngram.Features{Rows: rows[len(rows)-len(f.Rows):], Content: f.Content}, Probs: probs[i*k:][:k],
+			ByAnchor: sharpness * teacher.Anchor, BySelf: sharpness * teacher.Self,
+		}
+		teacher.logits(g.Probs, p.Vote(0), p.Vote(1))
+		kernels.Scale(g.Probs, sharpness)
+	}
+	a.panel.vote(records, guesses)
+	for _, g := range guesses {
+		if kernels.Softmax(g.Probs); learn.Lead(g.Probs) > sure {
+			a.state.Accepted++
+		}
+	}
+	return guesses
+}
+
+func tokensOf(records []learn.Prediction) (n int) {
+	for i := range records {
+		n += len(records[i].Doc)
+	}
+	return n
+}
+
+// expectedMix is the mix of the true labels where they apply, and otherwise an even one, moved by any surge.
+func (a *auto) expectedMix() []float32 {
+	mix, reliance := a.truth.mix(), a.reliance()
+	var sum float32
+	for c := range mix {
+		mix[c] = reliance*mix[c] + (1-reliance)/float32(len(mix))
+		mix[c] *= a.state.Tide.swell(c)
+		if a.isBlank(c) {
+			mix[c] = 1e-4
+		}
+		sum += mix[c]
+	}
+	kernels.Scale(mix, 1/sum)
+	return mix
+}
+
+// align rescales pseudo-labels until they have a mix, which keeps one class from feeding on itself. Only the order of
+// texts within the step is learned from them. Answers are never aligned, so a real surge shows in full.
+func align(guesses []ngram.Guess, mix []float32) {
+	factors := make([]float32, len(mix))
+	for range 8 {
+		clear(factors)
+		for _, g := range guesses {
+			for c, p := range g.Probs {
+				factors[c] += p
+			}
+		}
+		for c := range factors {
+			factors[c] = mix[c] * float32(len(guesses)) / (factors[c] + 1e-3)
+		}
+		for _, g := range guesses {
+			var sum float32
+			for c := range g.Probs {
+				g.Probs[c] = (g.Probs[c] + 1e-9) * factors[c]
+				sum += g.Probs[c]
+			}
+			for c := range g.Probs {
+				g.Probs[c] /= sum
+			}
+		}
+	}
+}
+
+// familiarise compares how much of the stream's features the anchor has seen with how much of a labelled text's it has
+// seen elsewhere.
+func (a *auto) familiarise(held []*taught, guesses []ngram.Guess) {
+	const sample = 200
+	var theirs, ours float32
+	held, guesses = held[:min(sample, len(held))], guesses[:min(sample, len(guesses))]
+	for _, e := range held {
+		theirs += a.truth.Anchor.Coverage(e.Features, 1) / float32(len(held))
+	}
+	for _, g := range guesses {
+		ours += a.truth.Anchor.Coverage(g.Features, 0) / float32(len(guesses))
+	}
+	if theirs > 0 {
+		const foreign, familiar = 0.73, 0.98 // Restaurant reviews know 0.77 as much of film reviews as of their own.
+		a.state.Familiar += (min(1, max(0, (ours/theirs-foreign)/(familiar-foreign))) - a.state.Familiar) / 2
+	}
+}
+
+// trustSteps is how often the guard takes a copy of counts that have passed.
+const trustSteps = 20
+
+// guard lets a step's result serve, or else goes back: to the trusted counts, and if they fail too, to the anchor alone.
+func (a *auto) guard(records []learn.Prediction, guesses []ngram.Guess, held []*taught, trials []trial) []learn.Event {
+	objection := a.hear(records, guesses, held, trials).objection()
+	if objection == "" {
+		if a.state.Steps%trustSteps == 0 {
+			a.trusted = a.counts.Clone()
+		}
+		return nil
+	}
+	to := "an earlier model"
+	if a.counts, a.trusted = a.trusted, ngram.NewCounts(a.space); len(a.counts.Weights) == 0 ||
+		a.hear(records, guesses, held, trialsOf(held, a.counts.Weights)).objection() != "" {
+		a.counts, to = ngram.NewCounts(a.space), "the anchor"
+	}
+	a.state.Fitted, a.state.Tide.Recent = a.usual.toward(&a.usual, 0), slices.Clone(a.state.Tide.Usual)
+	a.refit(trialsOf(a.truth.held(), a.counts.Weights), 30)
+	return []learn.Event{{
+		Kind: "rollback", Message: "the guard refused a new snapshot and went back to " + to + ": " + objection,
+		Details: map[string]any{"by": "guard", "cause": objection},
+	}}
+}
+
+func (a *auto) hear(records []learn.Prediction, guesses []ngram.Guess, held []*taught, trials []trial) *hearing {
+	const sample = 400
+	k, candidate, mix := len(a.labels), a.blend(), a.truth.mix()
+	anchor, h, self := candidate, &hearing{labels: a.labels}, make([]float32, k)
+	anchor.Self = 0
+	both := func(anchorLogits, self []float32) (theirs, ours []float32) {
+		z := make([]float32, 2*k)
+		anchor.scores(z[:k], anchorLogits, make([]float32, k))
+		candidate.scores(z[k:], anchorLogits, self)
+		return z[:k], z[k:]
+	}
+	for i, g := range guesses[:min(sample, len(guesses))] {
+		a.counts.Weights.Sum(self, g.Rows[:g.Content], g.Scale())
+		theirs, ours := both(records[i].Vote(0), self)
+		h.anchor, h.candidate = append(h.anchor, theirs), append(h.candidate, ours)
+	}
+	for i, t := range trials {
+		if a.state.Familiar < 0.9 && recency(held[i], a.state.Offered) < 0.5 { // It says nothing about this stream.
+			continue
+		}
+		theirs, ours := both(t.anchor, t.self)
+		before, _ := learn.Top(theirs)
+		after, _ := learn.Top(ours)
+		h.compare(before == t.class, after == t.class, classWeight(mix, t.class))
+	}
+	return h
+}
+
+func (a *auto) Stats() learn.Stats {
+	stats, b := a.panel.stats(), a.blend()
+	stats.Offered, stats.Accepted, stats.Buffers["true"] = a.state.Offered, a.state.Accepted, len(a.truth.Examples)
+	stats.Weights["anchor"], stats.Weights["self-trained"] = b.Anchor, b.Self
+	stats.Thresholds = slices.Repeat([]float32{sure}, len(a.labels))
+	stats.Words = a.listWords(stats.Words)
+	return stats
+}
+
+func (a *auto) Save() map[string]any {
+	parts := a.panel.save()
+	parts["auto"], parts["truth"], parts["counts"], parts["trusted"] = &a.state, &a.truth, a.counts, a.trusted
+	return parts
+}
+
+func (a *auto) Load(decode func(string, any) error) error {
+	a.state, a.truth = autoState{Random: a.state.Random}, truth{prior: a.truth.prior, sizes: a.truth.sizes}
+	a.counts, a.trusted = new(ngram.Counts), new(ngram.Counts)
+	err := errors.Join(a.panel.load(decode),
+		decode("auto", &a.state), decode("truth", &a.truth), decode("counts", a.counts), decode("trusted", a.trusted))
+	a.truth.index()
+	return err
+}

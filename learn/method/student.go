@@ -1,0 +1,51 @@
+package method
+
+import (
+	"sync"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/ngram"
+	"labeltide/learn/text"
+)
+
+// A student is the model that answers for auto.
+type student struct {
+	space        ngram.Space
+	anchor, self ngram.Table
+	blend        blend
+	known        map[uint64]int // the class of each text that has a true label
+	extractors   *sync.Pool
+}
+
+// Its votes are logits, for the next step to learn from. Neither part is meant to stand alone.
+func (*student) Voters() []string { return nil }
+
+func (*student) Votes() int { return 2 }
+
+// knownScore is the score of a text's own true label.
+const knownScore = 0.99
+
+func (s *student) Predict(batch []learn.Prediction) {
+	extractor := s.extractors.Get().(*ngram.Extractor)
+	defer s.extractors.Put(extractor)
+	for i := range batch {
+		p := &batch[i]
+		f, anchor, self := extractor.Extract(p.Doc), p.Vote(0), p.Vote(1)
+		s.anchor.Sum(anchor, f.Rows, f.Scale())
+		s.self.Sum(self, f.Rows[:f.Content], f.Scale())
+		s.blend.scores(p.Scores, anchor, self)
+		if class, known := s.known[p.Doc.Key()]; known {
+			kernels.Scale(p.Scores, 1-knownScore)
+			p.Scores[class] += knownScore
+		}
+	}
+}
+
+func (s *student) Weigh(weights []float32, doc text.Doc, class int) {
+	extractor := s.extractors.Get().(*ngram.Extractor)
+	defer s.extractors.Put(extractor)
+	scale := s.blend.Sharpness * extractor.Extract(doc).Scale()
+	s.space.Weigh(weights, s.anchor, scale*s.blend.Anchor, doc, class)
+	s.space.Weigh(weights, s.self, scale*s.blend.Self, doc, class)
+}

@@ -1,0 +1,200 @@
+package ngram
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"labeltide/kernels"
+)
+
+// An Example is a text with its true class.
+type Example struct {
+	Features
+	Class int
+	// Held is the logits of an anchor that had not seen the example, which say how far an anchor can be trusted.
+	Held []float32
+}
+
+// An Anchor is what true labels and the prior say, untouched by self-training. It is immutable.
+type Anchor struct {
+	Weights Table
+	Texts   []uint8 // by row: how many examples have it, up to 255
+}
+
+// Fit trains an anchor from scratch, and sets each example's Held by cross-validation.
+func Fit(prior *Prior, examples []*Example, rng *rand.Rand) *Anchor {
+	space, width := prior.space, prior.space.Classes-1
+	a := &Anchor{Weights: space.newWeights(), Texts: make([]uint8, space.rows())}
+	prior.addTo(a.Weights, func(row uint32) int32 { return int32(row) })
+	if len(examples) == 0 {
+		return a
+	}
+
+	// Training runs on the rows that occur, numbered densely, which fit in the cache.
+	var rows []uint32
+	places, packed := make([]int32, space.rows()), make([]Example, len(examples))
+	for i, e := range examples {
+		packed[i] = Example{Features: e.Clone(), Class: e.Class}
+		for j, row := range e.Rows {
+			if places[row] == 0 {
+				rows = append(rows, row)
+				places[row] = int32(len(rows))
+			}
+			packed[i].Rows[j], a.Texts[row] = uint32(places[row]-1), min(a.Texts[row], 254)+1
+		}
+	}
+	start := make(Table, len(rows)*width)
+	prior.addTo(start, func(row uint32) int32 { return places[row] - 1 })
+
+	const folds, enoughHeld = 5, 2000
+	sum, models := make(Table, len(start)), float32(1)
+	for _, e := range examples {
+		e.Held = nil
+	}
+	for fold := 0; fold < folds && fold*len(examples)/folds < enoughHeld; fold++ {
+		var rest []Example
+		for i, e := range packed {
+			if i%folds != fold {
+				rest = append(rest, e)
+			}
+		}
+		weights := train(start, rest, space.Classes, rng)
+		kernels.AddScaled(sum, 1, weights)
+		models++
+		for i := fold; i < len(packed); i += folds {
+			examples[i].Held = make([]float32, space.Classes)
+			weights.Sum(examples[i].Held, packed[i].Rows, packed[i].Scale())
+		}
+	}
+	// The mean of all these models has less of the noise of dropout than any one.
+	kernels.AddScaled(sum, 1, train(start, packed, space.Classes, rng))
+	kernels.Scale(sum, 1/models)
+	for place, row := range rows {
+		copy(a.Weights[int(row)*width:], sum[place*width:][:width])
+	}
+	return a
+}
+
+const learningRate = 1.5
+
+// rarity lets a rare feature learn faster, as weighting by inverse document frequency would.
+func rarity(texts, of float32) float32 {
+	idf := 0.2 + log(of/texts)/5
+	return idf * idf
+}
+
+// train is logistic regression with dropout, in which classes count equally. It starts from the prior, with a touch of
+// naive Bayes, which learns faster from the first few labels.
+func train(start Table, examples []Example, classes int, rng *rand.Rand) Table {
+	weights, features := slices.Clone(start), len(start)/(classes-1)
+	in, texts := make([]float32, features*classes), make([]float32, features)
+	sizes, mass, total := make([]float32, classes), make([]float32, classes), float32(0)
+	for _, e := range examples {
+		sizes[e.Class], mass[e.Class], total = sizes[e.Class]+1, mass[e.Class]+float32(len(e.Rows)), total+float32(len(e.Rows))
+		for _, row := range e.Rows {
+			in[int(row)*classes+e.Class]++
+			texts[row]++
+		}
+	}
+	z, bias, present := make([]float32, classes), make([]float32, classes), float32(0)
+	for _, size := range sizes {
+		present += min(1, size)
+	}
+	for class, size := range sizes {
+		if size == 0 && present > 1 { // A class without examples is no reason to weigh words against it.
+			bias[class] = -3
+		}
+	}
+	const naiveBayes = 0.2
+	for row, n := range texts {
+		if n == 0 {
+			continue
+		}
+		for c := range z {
+			share := mass[c] / total
+			smoothing := 2*share*present + 1e-6
+			z[c] = log((in[row*classes+c] + smoothing) / (n*share + smoothing))
+		}
+		weights.add(uint32(row), naiveBayes, z)
+		texts[row] = rarity(n, float32(len(examples)))
+	}
+
+	epochs := min(10, max(3, 50_000/max(1, len(examples))))
+	var kept []uint32
+	for epoch := range epochs {
+		for _, i := range rng.Perm(len(examples)) {
+			e := &examples[i]
+			kept = half(kept, e.Rows, rng)
+			weights.Sum(z, kept, scaleOf(len(kept)))
+			addScaled(z, 1, bias)
+			kernels.Softmax(z)
+			z[e.Class]--
+			rate := -learningRate * (1 - float32(epoch)/float32(epochs)) * min(10, float32(len(examples))/present/sizes[e.Class])
+			addScaled(bias, rate/50, z)
+			rate *= scaleOf(len(kept))
+			for _, row := range kept {
+				weights.add(row, rate*texts[row], z)
+			}
+		}
+	}
+	return weights
+}
+
+// half returns a random half of the rows, in the memory of kept.
+func half(kept, rows []uint32, rng *rand.Rand) []uint32 {
+	kept = slices.Grow(kept[:0], len(rows))[:len(rows)]
+	var n, coins uint64
+	for i, row := range rows {
+		if i%64 == 0 {
+			coins = rng.Uint64()
+		}
+		kept[n], n, coins = row, n+coins&1, coins>>1
+	}
+	return kept[:n]
+}
+
+// With returns an anchor that has also learned a few more examples, out of total in all, and sets their Held.
+// It is far quicker than Fit, and a little worse.
+func (a *Anchor) With(examples []*Example, total int, bias []float32) *Anchor {
+	next := &Anchor{slices.Clone(a.Weights), slices.Clone(a.Texts)}
+	z := make([]float32, len(bias))
+	for _, e := range examples {
+		e.Held = make([]float32, len(bias))
+		next.Weights.Sum(e.Held, e.Rows, e.Scale())
+		for _, row := range e.Rows {
+			next.Texts[row] = min(next.Texts[row], 254) + 1
+		}
+		for range 3 {
+			next.Weights.Sum(z, e.Rows, e.Scale())
+			addScaled(z, 1, bias)
+			kernels.Softmax(z)
+			z[e.Class]--
+			for _, row := range e.Rows {
+				if texts := next.Texts[row]; texts < 255 {
+					next.Weights.add(row, -learningRate*e.Scale()*rarity(float32(texts), float32(max(total, int(texts)))), z)
+				}
+			}
+		}
+	}
+	return next
+}
+
+// Coverage is the share of a text's features that more than this many examples have.
+func (a *Anchor) Coverage(f Features, beyond uint8) float32 {
+	known := 0
+	for _, row := range f.Rows {
+		if a.Texts[row] > beyond {
+			known++
+		}
+	}
+	return float32(known) / float32(len(f.Rows)+1)
+}
+
+// log is the natural logarithm of a positive number, to within 1e-4. Counts takes one for every feature that it meets.
+func log(x float32) float32 {
+	raw := math.Float32bits(x)
+	exponent, mantissa := float32(int32(raw>>23)-127), math.Float32frombits(raw&(1<<23-1)|127<<23)
+	t := (mantissa - 1) / (mantissa + 1)
+	return exponent*math.Ln2 + 2*t*(1+t*t*(1.0/3+t*t*0.22))
+}

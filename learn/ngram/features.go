@@ -1,0 +1,162 @@
+// Package ngram is a linear model over hashed words and pairs of words. It has two sets of weights: an Anchor, from
+// true labels and a prior, and Counts, from pseudo-labels.
+package ngram
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/text"
+)
+
+// A Space is the shape of a model's tables: a row for each hashed feature, and a column for each class but the first,
+// whose weight is zero.
+type Space struct {
+	Classes int
+	Bits    uint
+}
+
+// NewSpace gives many classes fewer rows, so that a table's size stays about the same.
+func NewSpace(classes int) Space {
+	return Space{classes, uint(min(20, max(12, 22-bits.Len(uint(classes-1)))))}
+}
+
+func (s Space) rows() int { return 1 << s.Bits }
+
+func (s Space) unigram(token text.Token) uint32 {
+	return uint32((token.Bare() | token&text.InNegation&^(token&text.Stop*text.InNegation)).Slot(s.Bits))
+}
+
+func (s Space) bigram(first, second text.Token) uint32 {
+	return uint32((first.Bare()*31 + second.Bare()>>7).Slot(s.Bits))
+}
+
+// Features are the rows of a text's words and pairs, each once.
+type Features struct {
+	Rows []uint32
+	// The rows from Content on are of stop words alone. They tell style more than meaning, and self-training that used
+	// them would sort texts by style.
+	Content int
+}
+
+// Scale keeps a long text's logits in proportion to a short one's.
+func (f Features) Scale() float32 { return scaleOf(len(f.Rows)) }
+
+func scaleOf(features int) float32 { return float32(1 / math.Sqrt(float64(features+8))) }
+
+// Clone returns a copy that outlives the extractor's next call.
+func (f Features) Clone() Features { return Features{slices.Clone(f.Rows), f.Content} }
+
+// An Extractor finds features without allocating. One goroutine uses it at a time.
+type Extractor struct {
+	Space
+	rows, stops []uint32
+	text        uint64
+	met         [2048]uint64 // the number of the text above a row. A clash lets a repeat through, which does no harm
+}
+
+// Extract returns features that are valid until the next call.
+func (e *Extractor) Extract(doc text.Doc) Features {
+	if len(e.rows) <= 2*len(doc) {
+		e.rows, e.stops = make([]uint32, 4*len(doc)+1), make([]uint32, 4*len(doc)+1)
+	}
+	e.text += 1 << 32
+	rows, stops, number := e.rows, e.stops, e.text
+	var n, m uint64
+	add := func(row uint32, wanted, stop uint64) { // with no branch to mispredict
+		met := &e.met[row%uint32(len(e.met))]
+		mark := number | uint64(row)
+		if *met == mark {
+			wanted = 0
+		}
+		*met, rows[n], stops[m] = mark, row, row
+		n, m = n+wanted&^stop, m+wanted&stop
+	}
+	var previous text.Token
+	for _, token := range doc {
+		add(e.unigram(token), 1, uint64(token&text.Stop))
+		add(e.bigram(previous, token), uint64(^token&text.Opens/text.Opens), uint64(previous&token&text.Stop))
+		previous = token
+	}
+	return Features{append(rows[:n], stops[:m]...), int(n)}
+}
+
+// A Table holds numbers by row. In a checkpoint it is little-endian bytes.
+type Table []float32
+
+// MarshalBinary implements encoding.BinaryMarshaler.
+func (t Table) MarshalBinary() ([]byte, error) {
+	return binary.Append(nil, binary.LittleEndian, []float32(t))
+}
+
+// UnmarshalBinary implements encoding.BinaryUnmarshaler.
+func (t *Table) UnmarshalBinary(data []byte) error {
+	*t = make(Table, len(data)/4)
+	_, err := binary.Decode(data, binary.LittleEndian, []float32(*t))
+	return err
+}
+
+func (s Space) newWeights() Table { return make(Table, s.rows()*(s.Classes-1)) }
+
+// Sum sets logits to scale times the sum of some rows of weights. An empty table is all zeros.
+func (t Table) Sum(logits []float32, rows []uint32, scale float32) {
+	clear(logits)
+	switch width := len(logits) - 1; {
+	case len(t) == 0:
+	case width == 1:
+		var even, odd float32
+		for ; len(rows) > 1; rows = rows[2:] {
+			even, odd = even+t[rows[0]], odd+t[rows[1]]
+		}
+		if len(rows) > 0 {
+			even += t[rows[0]]
+		}
+		logits[1] = scale * (even + odd)
+	default:
+		for _, row := range rows {
+			addScaled(logits[1:], scale, t[int(row)*width:])
+		}
+	}
+}
+
+// add adds scale times a weight for each class to a row.
+func (t Table) add(row uint32, scale float32, byClass []float32) {
+	weights := t[int(row)*(len(byClass)-1):]
+	for c, w := range byClass[1:] {
+		weights[c] += scale * (w - byClass[0])
+	}
+}
+
+// addScaled adds scale·x to y. A call into assembly pays only for many classes.
+func addScaled(y []float32, scale float32, x []float32) {
+	if len(y) >= 16 {
+		kernels.AddScaled(y, scale, x)
+		return
+	}
+	for i := range y {
+		y[i] += scale * x[i]
+	}
+}
+
+// Weigh adds each token's part in a class's margin to weights. A pair's part is shared by its words.
+func (s Space) Weigh(weights []float32, t Table, scale float32, doc text.Doc, class int) {
+	logits, met := make([]float32, s.Classes), map[uint32]bool{}
+	margin := func(row uint32) float32 {
+		if met[row] {
+			return 0
+		}
+		met[row] = true
+		t.Sum(logits, []uint32{row}, scale)
+		return learn.Margin(logits, class)
+	}
+	for i, token := range doc {
+		if weights[i] += margin(s.unigram(token)); i > 0 && !token.Is(text.Opens) {
+			pair := margin(s.bigram(doc[i-1], token))
+			weights[i-1], weights[i] = weights[i-1]+pair/2, weights[i]+pair/2
+		}
+	}
+}

@@ -1,0 +1,28 @@
+package watch
+
+import "labeltide/learn"
+
+// A Watcher is all three. It is its own checkpoint.
+type Watcher struct {
+	Drift Drift
+	Surge Surge
+	Asker Asker
+}
+
+// Observe takes the next records, after the engine has.
+func (w *Watcher) Observe(batch []learn.Prediction, labels []string) (events []learn.Event, asks []*learn.Prediction) {
+	for i := range batch {
+		p := &batch[i]
+		if p.Repeat || len(p.Doc) == 0 {
+			continue
+		}
+		if event := w.Drift.Observe(p); event != nil {
+			events = append(events, *event)
+		}
+		events = append(events, w.Surge.Observe(p, labels)...)
+		if ask := w.Asker.Observe(p); ask != nil {
+			asks = append(asks, ask)
+		}
+	}
+	return events, asks
+}
