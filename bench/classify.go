@@ -5,16 +5,21 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
 	"labeltide/ingest"
+	"labeltide/kernels"
 	"labeltide/learn/method"
+	"labeltide/learn/ngram"
+	"labeltide/learn/text"
 )
 
 // A classified run is `labeltide classify` on a file, start-up included.
 type classified struct {
-	cpu, accuracy float64
+	cpu  float64
+	said []string
 }
 
 func classify(labelled, records []ingest.Record, flags ...string) (c classified) {
@@ -23,12 +28,8 @@ func classify(labelled, records []ingest.Record, flags ...string) (c classified)
 	cmd.Stdout, cmd.Stderr = out, os.Stderr
 	check(cmd.Run())
 	check(out.Close())
-	i := 0
 	for line := range bytes.Lines(must(os.ReadFile(out.Name()))) {
-		if gjson.GetBytes(line, "label").Str == records[i].Label {
-			c.accuracy += 100 / float64(len(records))
-		}
-		i++
+		c.said = append(c.said, gjson.GetBytes(line, "label").Str)
 	}
 	c.cpu = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 	return c
@@ -44,7 +45,50 @@ func benchClassify() {
 		for _, name := range method.Names() {
 			c := classify(input.records[:firstLabels], input.records[firstLabels:], "--method", name)
 			report(fmt.Sprintf("`classify`, `%s`, %s", name, input.name), "texts/CPU s", float64(len(input.records)-firstLabels)/c.cpu,
-				"", 0, fmt.Sprintf("%.1f%% accurate", c.accuracy))
+				"", 0, fmt.Sprintf("%.1f%% accurate", accuracy(input.records[firstLabels:], c.said)))
 		}
+	}
+}
+
+func benchStudent() {
+	for _, c := range []corpus{tweets, {"reviews", reviews.stream, 49_000}} {
+		all := c.read()
+		labelled, records := all[:firstLabels], all[firstLabels:]
+		n, job := float64(len(records)), map[string]any{"labelled": labelled, "records": records}
+		// The peers' loading and training are not timed, so neither is ours.
+		ours := median(func() float64 {
+			return classify(labelled, slices.Repeat(records, 4), "--frozen").cpu - classify(labelled, records[:1], "--frozen").cpu
+		}) / 4
+		for _, dim := range []int{100, 10} {
+			job["dim"] = dim
+			report("`classify --frozen`, "+c.name, "texts/CPU s", n/ours, fmt.Sprint("fastText, dimension ", dim), n/peer("fasttext_predict", job).CPU, "")
+		}
+		report("n-gram model, predicting and learning, "+c.name, "texts/CPU s", n/best(func() { predictAndLearn(records) }).CPU,
+			"Vowpal Wabbit", n/peer("vowpal_learn", job).CPU, "")
+	}
+}
+
+// predictAndLearn runs the student's own work from raw text, with true labels where auto would have pseudo-labels.
+func predictAndLearn(records []ingest.Record) {
+	space := ngram.NewSpace(2)
+	anchor, counts, extractor := ngram.Fit(ngram.NewPrior(space), nil, nil), ngram.NewCounts(space), ngram.Extractor{Space: space}
+	var (
+		doc     text.Doc
+		rows    []uint32
+		guesses []ngram.Guess
+	)
+	logits, truths := make([]float32, 2), map[string][]float32{"negative": {1, 0}, "positive": {0, 1}}
+	for step := range slices.Chunk(records, 1000) {
+		weights := counts.Share()
+		rows, guesses = rows[:0], guesses[:0]
+		for _, r := range step {
+			doc = text.Append(doc[:0], r.Text)
+			f := extractor.Extract(doc)
+			weights.Sum(logits, f.Rows[:f.Content], f.Scale())
+			kernels.Softmax(logits)
+			rows = append(rows, f.Rows...)
+			guesses = append(guesses, ngram.Guess{Features: ngram.Features{Rows: rows[len(rows)-len(f.Rows):], Content: f.Content}, Probs: truths[r.Label]})
+		}
+		counts.Learn(guesses, anchor, []float32{0.5, 0.5})
 	}
 }

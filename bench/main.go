@@ -39,7 +39,8 @@ var benchmarks = []struct {
 	run  func()
 }{
 	{"classify", benchClassify}, {"word2vec", benchWord2vec}, {"han", benchHAN},
-	{"throughput", benchThroughput}, {"latency", benchLatency},
+	{"student", benchStudent}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
+	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
 }
 
 func main() {
@@ -158,11 +159,17 @@ func median(run func() float64) float64 {
 }
 
 // peer runs one of bench/peers/run.py's jobs.
-func peer(job string, input any) (t timing) {
-	cmd := exec.CommandContext(background, *python, "-B", "-m", "bench.peers.run", job, writeScratch("job.json", must(json.Marshal(input))))
-	cmd.Stderr = os.Stderr
-	check(json.Unmarshal(must(cmd.Output()), &t))
+func peer(job string, input map[string]any) (t timing) {
+	input["scratch"] = scratch
+	runPython(&t, input, "bench.peers.run", job)
 	return t
+}
+
+func runPython(output, input any, module ...string) {
+	args := slices.Concat([]string{"-B", "-m"}, module, []string{writeScratch("job.json", must(json.Marshal(input)))})
+	cmd := exec.CommandContext(background, *python, args...)
+	cmd.Stderr = os.Stderr
+	check(json.Unmarshal(must(cmd.Output()), output))
 }
 
 func coreCounts() []int { return slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) }

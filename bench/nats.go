@@ -2,9 +2,13 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -40,7 +44,7 @@ func until(condition func() bool) {
 func launch(name string, syncEvery time.Duration, labelled, backlog []ingest.Record) *running {
 	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
 	s, js := embed(r.dir, time.Minute)
-	must(js.CreateStream(background, jetstream.StreamConfig{Name: inStream, Subjects: []string{inSubject}}))
+	must(js.CreateStream(background, jetstream.StreamConfig{Name: inStream, Subjects: []string{inSubject}, MaxBytes: 1 << 30}))
 	for _, record := range backlog {
 		must(js.PublishAsync(inSubject, []byte(record.Text), jetstream.WithStallWait(time.Minute)))
 	}
@@ -119,9 +123,9 @@ func benchThroughput() {
 }
 
 // p99 publishes on a fixed schedule, whether or not results keep up, and returns milliseconds.
-func p99(name string, syncEvery time.Duration, labelled, records []ingest.Record) float64 {
+func p99(name string, labelled, records []ingest.Record) float64 {
 	const interval = time.Millisecond
-	r := launch(name, syncEvery, labelled, nil)
+	r := launch(name, 0, labelled, nil)
 	defer r.stop()
 	sent, took := make([]atomic.Int64, len(records)), make(chan float64, len(records))
 	began := time.Now()
@@ -145,14 +149,42 @@ func p99(name string, syncEvery time.Duration, labelled, records []ingest.Record
 func benchLatency() {
 	for _, c := range []corpus{tweets, reviews} {
 		records := c.read()
-		labelled, texts := records[:firstLabels], records[firstLabels:][:10_000]
-		for _, syncEvery := range []time.Duration{0, time.Second} {
-			theirs := median(func() float64 { return p99(bare, syncEvery, labelled, texts) })
-			for _, name := range method.Names() {
-				ours := median(func() float64 { return p99(name, syncEvery, labelled, texts) })
-				fmt.Printf("| Publish to result at 1,000/s, `%s`, %s | p99, ms | %.1f | %s | %.1f | %+.1f ms | %s |\n",
-					name, c.name, ours, bare, theirs, ours-theirs, syncName(syncEvery))
-			}
+		labelled, texts := records[:firstLabels], records[firstLabels:][:8000]
+		theirs := median(func() float64 { return p99(bare, labelled, texts) })
+		for _, name := range method.Names() {
+			ours := median(func() float64 { return p99(name, labelled, texts) })
+			fmt.Printf("| Publish to result at 1,000/s, `%s`, %s | p99, ms | %.1f | %s | %.1f | %+.1f ms | %s |\n",
+				name, c.name, ours, bare, theirs, ours-theirs, syncName(0))
 		}
 	}
+}
+
+// benchMemory sends the daemon records of words that it has never seen, and reads its resident memory now and then.
+func benchMemory() {
+	const records, perMessage, readings = 10_000_000, 1000, 5
+	r := launch(method.Default, time.Second, tweets.read()[:firstLabels], nil)
+	defer r.stop()
+	var resident []string
+	var peak float64
+	for sent := perMessage; sent <= records; sent += perMessage {
+		var body []byte
+		for range perMessage {
+			body = append(body, `{"text":"`...)
+			for range 5 { // twice each, so that they enter the vocabulary
+				word := strconv.FormatUint(rand.Uint64N(1<<40), 36)
+				body = append(body, word+" "+word+" "...)
+			}
+			body = append(body, []string{"good\"}\n", "bad\"}\n"}[rand.IntN(2)]...)
+		}
+		must(r.Publish(background, inSubject, body))
+		if sent%(50*perMessage) == 0 {
+			until(func() bool { return must(r.api.Feed(background, "")).Learned >= uint64(sent-25*perMessage) })
+		}
+		if sent%(records/readings) == 0 {
+			status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", r.cmd.Process.Pid)))
+			megabytes := must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+			resident, peak = append(resident, fmt.Sprintf("%.0f", megabytes)), max(peak, megabytes)
+		}
+	}
+	report("Resident memory of the daemon, 10M records of new words", "MB", peak, "", 0, "every 2M: "+strings.Join(resident, ", "))
 }

@@ -116,13 +116,18 @@ func identity(s *method.Settings) digest {
 	return digestOf(fmt.Sprintf("%q %q %d %q %q", s.Method, s.Labels, s.Seed, s.SeedWords, s.Formerly))
 }
 
-// conform brings the engine in line with the recipe. The old snapshot serves until it has finished.
+// conform brings the engine in line with the recipe.
 func (l *learner) conform(ctx context.Context) error {
-	r, old := l.recipe, l.engine
-	isNew := old == nil || identity(&l.settings) != identity(&r.Settings)
-	if !isNew && (l.taught == r.examplesDigest || old.Frozen) {
+	isNew := l.engine == nil || identity(&l.settings) != identity(&l.recipe.Settings)
+	if !isNew && (l.taught == l.recipe.examplesDigest || l.engine.Frozen) {
 		return nil
 	}
+	return l.retrain(ctx, isNew)
+}
+
+// retrain teaches all true labels, to the engine or to a new one. The old snapshot serves until it has finished.
+func (l *learner) retrain(ctx context.Context, isNew bool) error {
+	r, old := l.recipe, l.engine
 	stored, err := l.labelsSince(0)
 	if err != nil {
 		return err

@@ -67,6 +67,7 @@ func TestLabelsOutliveTheModel(t *testing.T) {
 	const two = "[feeds.default]\nlabels = ['class00', 'class01']\n"
 	mustKnow := func(when string, want bool) {
 		t.Helper()
+		check(t, h.api.Get(t.Context(), "default", "lexicon", nil)) // It returns once the learner is up.
 		if accuracy := h.accuracy(probe, labels); accuracy > 0.8 != want {
 			t.Errorf("%s: accuracy %.2f", when, accuracy)
 		}
@@ -84,6 +85,8 @@ func TestLabelsOutliveTheModel(t *testing.T) {
 	h.restart("[feeds.default]\nlabels = ['class00', 'class01', 'extra']")
 	mustKnow("with another label set", true)
 	h.equal(len(h.status().Labels), 3)
+	h.restart(two + "method = 'sentistream'")
+	mustKnow("with another method", true)
 }
 
 func TestADamagedCheckpointGivesWayToTheOneBefore(t *testing.T) {

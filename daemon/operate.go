@@ -75,8 +75,7 @@ func (l *learner) confirm(ctx context.Context, format string, v ...any) (Done, e
 func (l *learner) rollback(ctx context.Context, r Rollback) (Done, error) {
 	to, err := "the true labels alone", error(nil)
 	if r.Start {
-		l.settings.Method = "" // No recipe has that identity.
-		err = l.conform(ctx)
+		err = l.retrain(ctx, true)
 	} else {
 		to, err = l.rewind(r.To)
 	}

@@ -4,6 +4,7 @@ Reading the job and preparing batches are not timed, which favours the peer.
 """
 
 import json
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -11,8 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import fasttext
 import gensim.models
 import torch
+import vowpalwabbit
 
 from bench.peers.han import HAN, Batch
 
@@ -74,7 +77,40 @@ def han_training(job: Job) -> Runs:
     yield train
 
 
-JOBS: dict[str, Callable[[Job], Runs]] = {f.__name__: f for f in (word2vec, han_inference, han_training)}
+def scratch_file(job: Job, name: str, lines: Iterable[str]) -> str:
+    path = Path(job["scratch"], name)
+    path.write_text("".join(f"{line}\n" for line in lines))
+    return str(path)
+
+
+def plain(text: str) -> str:
+    """Both tools leave tokenizing to their caller."""
+    return " ".join(re.findall(r"[\w']+|[!?]", text.lower()))
+
+
+def fasttext_predict(job: Job) -> Runs:
+    """Its own loop over a file of lines, with no Python and no output."""
+
+    def rows(part: str) -> Iterable[str]:
+        return (f"__label__{row['Label']} {plain(row['Text'])}" for row in job[part])
+
+    model = fasttext.train_supervised(
+        scratch_file(job, "train.txt", rows("labelled")), wordNgrams=2, dim=job["dim"], epoch=25, thread=1, verbose=0
+    )
+    yield partial(model.test, scratch_file(job, "test.txt", rows("records")))
+
+
+def vowpal_learn(job: Job) -> Runs:
+    """Its own driver over a file: parse, predict and learn."""
+    rows = (f"{1 if row['Label'] == 'positive' else -1} | {plain(row['Text'])}" for row in job["records"])
+    path = scratch_file(job, "vw.txt", rows)
+    arguments = ["--quiet", "--ngram", "2", "-b", "20", "--loss_function", "logistic", "--onethread", "-d", path]
+    yield lambda: vowpalwabbit.Workspace(arg_list=arguments).finish()
+
+
+JOBS: dict[str, Callable[[Job], Runs]] = {
+    f.__name__: f for f in (word2vec, han_inference, han_training, fasttext_predict, vowpal_learn)
+}
 
 
 def main(name: str, path: str) -> None:

@@ -117,6 +117,23 @@ func TestEvalAgreesWithClassify(t *testing.T) {
 	}
 }
 
+func TestEvalAsksAndShowsDrift(t *testing.T) {
+	file := csvFile(t, table(6000))
+	eval := func(flags ...string) (e daemon.Evaluation) {
+		check(t, json.Unmarshal([]byte(mustInvoke(t, "", append([]string{"eval", "--json", "--first", "20", file}, flags...)...)), &e))
+		return e
+	}
+	plain, asking := eval(), eval("--ask", "2%", "--min-confidence", "0.8")
+	with := asking.Overall.Scores["auto"]
+	if asking.Asked < 118 || asking.Asked > 119 || with.Accuracy <= plain.Overall.Scores["auto"].Accuracy ||
+		with.Answered == 1 || with.AnsweredAccuracy <= with.Accuracy {
+		t.Errorf("%d asked: %+v, and without: %+v", asking.Asked, with, plain.Overall.Scores["auto"])
+	}
+	if plain.MMD[0][1] < 0.005 || plain.MMD[0][1] != plain.MMD[1][0] || plain.Events[0].Kind != "drift" || plain.Events[0].Row < 3000 {
+		t.Error(plain.MMD, plain.Events)
+	}
+}
+
 func TestMistakesGetAClearMessage(t *testing.T) {
 	rows := csvFile(t, table(200))
 	for want, args := range map[string][]string{

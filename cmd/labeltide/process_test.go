@@ -18,6 +18,7 @@ import (
 
 	"labeltide/daemon"
 	"labeltide/ingest/natstest"
+	"labeltide/learn/method"
 	"labeltide/state"
 )
 
@@ -86,9 +87,15 @@ func (p *process) terminate() map[string][]byte {
 }
 
 func TestAKilledDaemonLosesNothingAndLearnsTheSameModel(t *testing.T) {
+	for _, name := range method.Names() {
+		t.Run(name, func(t *testing.T) { killAndCompare(t, name) })
+	}
+}
+
+func killAndCompare(t *testing.T, name string) {
 	const rounds, perRound, labelsPerRound = 6, 1500, 20
 	rows := table(100 + rounds*perRound + 20)
-	flags := []string{"--labelled", csvFile(t, rows[:100]), "--config", write(t, "c.toml", "[feeds.default]\ncheckpoint_every = '150ms'")}
+	flags := []string{"--method", name, "--labelled", csvFile(t, rows[:100]), "--config", write(t, "c.toml", "[feeds.default]\ncheckpoint_every = '150ms'")}
 	run := func(kill bool) map[string][]byte {
 		rng := rand.New(rand.NewPCG(1, 1))
 		p := serve(t, t.TempDir(), flags...)
@@ -149,6 +156,34 @@ func TestTokenFromTheEnvironment(t *testing.T) {
 	if _, err := invoke(t, "", "status", "--state", p.state); err == nil || !strings.Contains(err.Error(), "token") {
 		t.Error(err)
 	}
+}
+
+func TestOperatorCommands(t *testing.T) {
+	p := serve(t, t.TempDir())
+	do := func(stdin, want string, args ...string) string {
+		t.Helper()
+		out := mustInvoke(t, stdin, append(args, "--state", p.state)...)
+		if !strings.Contains(strings.Join(strings.Fields(out), " "), want) {
+			t.Errorf("%v printed %q, want %q in it", args, out, want)
+		}
+		return out
+	}
+	do("text;label\nmy bill;Money\nlater;\n", "", "labels", "import", "-")
+	p.awaitLearned(0, 1)
+	do("", "are now billing, negative, positive", "labels", "rename", "money", "billing")
+	do("", "billing 1 negative 0", "labels")
+	exported := do("", `{"text":"my bill","label":"billing",`, "labels", "export")
+	do("", "are now negative, positive", "labels", "delete", "billing")
+	do(exported, "", "teach", "-")
+	p.awaitLearned(0, 2)
+	do("", "are now negative, positive", "labels", "merge", "billing", "negative")
+	do("", "is pinned", "lexicon", "pin", "late", "negative")
+	do("", "negative pinned late", "lexicon")
+	do("", "CHECKPOINT", "rollback", "--list")
+	do("", "rolled back to checkpoint", "rollback")
+	do("", "is frozen", "freeze")
+	do("", "(auto, frozen)", "status")
+	do("", "is learning", "freeze", "--off")
 }
 
 func TestDemoShowsResults(t *testing.T) {

@@ -42,7 +42,7 @@ type autoState struct {
 func newAuto(settings Settings, device kernels.Device) learn.Method {
 	k := len(settings.Labels)
 	a := &auto{labels: settings.Labels, wordless: settings.Untaught(nil), space: ngram.NewSpace(k), panel: newPanel(settings, device)}
-	a.extractor.Space, a.counts, a.trusted = a.space, ngram.NewCounts(a.space), ngram.NewCounts(a.space)
+	a.extractor.Space = a.space
 	a.extractors = &sync.Pool{New: func() any { return &ngram.Extractor{Space: a.space} }}
 	a.usual = blend{Anchor: 1, Self: 10, Bias: make([]float32, k), Sharpness: 0.7}
 
@@ -58,24 +58,20 @@ func newAuto(settings Settings, device kernels.Device) learn.Method {
 			a.usual.Bias[neutral] = 0.4 // It wins where no word leans far either way.
 		}
 	}
-	a.state = autoState{Random: rand.NewPCG(settings.Seed, 1), Fitted: a.usual.toward(&a.usual, 0), Familiar: 1}
+	a.state = autoState{Random: rand.NewPCG(settings.Seed, 1), Familiar: 1}
 	a.truth.Anchor = ngram.Fit(a.truth.prior, nil, nil)
 	a.truth.index()
-	a.state.Tide = tide{Recent: a.truth.mix(), Usual: a.truth.mix()}
+	a.goBackTo(ngram.NewCounts(a.space))
 	return a
 }
 
 // reliance is how far the true labels speak for the stream as it is now.
-func (a *auto) reliance() float32 {
-	const halfEnough = 20
-	n := float32(len(a.truth.Examples))
-	return a.state.Familiar * n / (n + halfEnough)
-}
+func (a *auto) reliance() float32 { return a.state.Familiar * a.truth.enough(20) }
 
 func (a *auto) blend() blend {
 	// In a new domain the self-trained weights count for more, but only where they have proved themselves in the old one.
 	abroad := a.usual
-	abroad.Self = min(abroad.Self, 3*a.state.Fitted.Self)
+	abroad.Self -= a.truth.enough(100) * max(0, abroad.Self-3*a.state.Fitted.Self)
 	b := abroad.toward(&a.state.Fitted, a.reliance())
 	b.Sharpness *= 0.85 // A stream is always a little harder than the texts that were labelled before it.
 	for class := range b.Bias {
@@ -239,59 +235,6 @@ func (a *auto) familiarise(held []*taught, guesses []ngram.Guess) {
 		const foreign, familiar = 0.73, 0.98 // Restaurant reviews know 0.77 as much of film reviews as of their own.
 		a.state.Familiar += (min(1, max(0, (ours/theirs-foreign)/(familiar-foreign))) - a.state.Familiar) / 2
 	}
-}
-
-// trustSteps is how often the guard takes a copy of counts that have passed.
-const trustSteps = 20
-
-// guard lets a step's result serve, or else goes back: to the trusted counts, and if they fail too, to the anchor alone.
-func (a *auto) guard(records []learn.Prediction, guesses []ngram.Guess, held []*taught, trials []trial) []learn.Event {
-	objection := a.hear(records, guesses, held, trials).objection()
-	if objection == "" {
-		if a.state.Steps%trustSteps == 0 {
-			a.trusted = a.counts.Clone()
-		}
-		return nil
-	}
-	to := "an earlier model"
-	if a.counts, a.trusted = a.trusted, ngram.NewCounts(a.space); len(a.counts.Weights) == 0 ||
-		a.hear(records, guesses, held, trialsOf(held, a.counts.Weights)).objection() != "" {
-		a.counts, to = ngram.NewCounts(a.space), "the anchor"
-	}
-	a.state.Fitted, a.state.Tide.Recent = a.usual.toward(&a.usual, 0), slices.Clone(a.state.Tide.Usual)
-	a.refit(trialsOf(a.truth.held(), a.counts.Weights), 30)
-	return []learn.Event{{
-		Kind: "rollback", Message: "the guard refused a new snapshot and went back to " + to + ": " + objection,
-		Details: map[string]any{"by": "guard", "cause": objection},
-	}}
-}
-
-func (a *auto) hear(records []learn.Prediction, guesses []ngram.Guess, held []*taught, trials []trial) *hearing {
-	const sample = 400
-	k, candidate, mix := len(a.labels), a.blend(), a.truth.mix()
-	anchor, h, self := candidate, &hearing{labels: a.labels}, make([]float32, k)
-	anchor.Self = 0
-	both := func(anchorLogits, self []float32) (theirs, ours []float32) {
-		z := make([]float32, 2*k)
-		anchor.scores(z[:k], anchorLogits, make([]float32, k))
-		candidate.scores(z[k:], anchorLogits, self)
-		return z[:k], z[k:]
-	}
-	for i, g := range guesses[:min(sample, len(guesses))] {
-		a.counts.Weights.Sum(self, g.Rows[:g.Content], g.Scale())
-		theirs, ours := both(records[i].Vote(0), self)
-		h.anchor, h.candidate = append(h.anchor, theirs), append(h.candidate, ours)
-	}
-	for i, t := range trials {
-		if a.state.Familiar < 0.9 && recency(held[i], a.state.Offered) < 0.5 { // It says nothing about this stream.
-			continue
-		}
-		theirs, ours := both(t.anchor, t.self)
-		before, _ := learn.Top(theirs)
-		after, _ := learn.Top(ours)
-		h.compare(before == t.class, after == t.class, classWeight(mix, t.class))
-	}
-	return h
 }
 
 func (a *auto) Stats() learn.Stats {

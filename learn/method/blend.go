@@ -91,7 +91,7 @@ func (b *blend) fit(trials []trial, mix []float32, usual *blend, steps int) {
 			selfSlope += w * (selfMean - t.self[t.class])
 			slope[t.class] -= w
 		}
-		selfSlope += selfDoubt * float32(math.Sqrt(float64(selfCurve)))
+		selfSlope += selfDoubt * float32(math.Sqrt(float64(max(0, selfCurve-selfPull))))
 		b.Anchor = max(leastAnchor, b.Anchor-newton(anchorSlope, anchorCurve))
 		b.Self = max(0, b.Self-newton(selfSlope, selfCurve))
 		for c := range k {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"labeltide/learn"
+	"labeltide/learn/ngram"
 )
 
 // A hearing is what the guard knows of a candidate: its scores and the anchor's on the same recent texts, and on recent
@@ -80,4 +81,63 @@ func (h *hearing) surest(class int) (surest, kept int) {
 		}
 	}
 	return len(texts) / 4, kept
+}
+
+// trustSteps is how often the guard takes a copy of counts that have passed.
+const trustSteps = 20
+
+// guard lets a step's result serve, or else goes back: to the trusted counts, and if they fail too, to the anchor alone.
+func (a *auto) guard(records []learn.Prediction, guesses []ngram.Guess, held []*taught, trials []trial) []learn.Event {
+	objection := a.hear(records, guesses, held, trials).objection()
+	if objection == "" {
+		if a.state.Steps%trustSteps == 0 {
+			a.trusted = a.counts.Clone()
+		}
+		return nil
+	}
+	to := "an earlier model"
+	if a.goBackTo(a.trusted); len(a.counts.Weights) == 0 ||
+		a.hear(records, guesses, held, trialsOf(held, a.counts.Weights)).objection() != "" {
+		to = "the anchor"
+		a.goBackTo(ngram.NewCounts(a.space))
+	}
+	return []learn.Event{{
+		Kind: "rollback", Message: "the guard refused a new snapshot and went back to " + to + ": " + objection,
+		Details: map[string]any{"by": "guard", "cause": objection},
+	}}
+}
+
+// goBackTo takes over other counts, and forgets what was fitted to the old ones.
+func (a *auto) goBackTo(counts *ngram.Counts) {
+	a.counts, a.trusted = counts, ngram.NewCounts(a.space)
+	a.state.Fitted, a.state.Tide = a.usual.toward(&a.usual, 0), tide{Recent: a.truth.mix(), Usual: a.truth.mix()}
+	a.refit(trialsOf(a.truth.held(), counts.Weights), 30)
+}
+
+func (a *auto) hear(records []learn.Prediction, guesses []ngram.Guess, held []*taught, trials []trial) *hearing {
+	const sample = 400
+	k, candidate, mix := len(a.labels), a.blend(), a.truth.mix()
+	anchor, h, self := candidate, &hearing{labels: a.labels}, make([]float32, k)
+	anchor.Self = 0
+	both := func(anchorLogits, self []float32) (theirs, ours []float32) {
+		z := make([]float32, 2*k)
+		anchor.scores(z[:k], anchorLogits, make([]float32, k))
+		candidate.scores(z[k:], anchorLogits, self)
+		return z[:k], z[k:]
+	}
+	for i, g := range guesses[:min(sample, len(guesses))] {
+		a.counts.Weights.Sum(self, g.Rows[:g.Content], g.Scale())
+		theirs, ours := both(records[i].Vote(0), self)
+		h.anchor, h.candidate = append(h.anchor, theirs), append(h.candidate, ours)
+	}
+	for i, t := range trials {
+		if a.state.Familiar < 0.9 && recency(held[i], a.state.Offered) < 0.5 { // It says nothing about this stream.
+			continue
+		}
+		theirs, ours := both(t.anchor, t.self)
+		before, _ := learn.Top(theirs)
+		after, _ := learn.Top(ours)
+		h.compare(before == t.class, after == t.class, classWeight(mix, t.class))
+	}
+	return h
 }

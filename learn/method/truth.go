@@ -95,6 +95,11 @@ func (t *truth) mix() (mix []float32) {
 	return mix
 }
 
+// enough rises from 0 toward 1 with the number of examples, and is a half at this many.
+func (t *truth) enough(half int) float32 {
+	return float32(len(t.Examples)) / float32(len(t.Examples)+half)
+}
+
 // held returns the newest examples that have held-out logits.
 func (t *truth) held() (examples []*taught) {
 	const most = 2000

@@ -31,7 +31,7 @@ func (s *Sample) Add(doc text.Doc) {
 	if len(doc) == 0 {
 		return
 	}
-	if s.Sum == nil {
+	if len(s.Sum) == 0 {
 		s.Sum = make([]float32, 1<<sketchBits)
 	}
 	if s.seen == nil {

@@ -1,0 +1,146 @@
+package daemon
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"labeltide/learn/learntest"
+)
+
+func (h *harness) post(operation string, request any) error {
+	return h.api.Post(h.Context(), "default", operation, request, nil)
+}
+
+func (h *harness) classify(text string) string {
+	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.token, text)
+	return reply
+}
+
+func (h *harness) labels() string { return strings.Join(h.status().Labels, " ") }
+
+func TestLabelsAreAddedRenamedMergedAndDeleted(t *testing.T) {
+	h, _, c := withServer(t, "")
+	h.file("first.csv", "text,label\nfree coins,spam\nlovely,positive\nnasty,negative\n")
+	const toml = "[feeds.default]\nlabelled = 'first.csv'"
+	h.start(toml)
+	c.Send(labelsIn, "{\"text\":\"where is my invoice\",\"label\":\"Billing\"}\n{\"text\":\"invoice twice\",\"label\":\"billing\"}",
+		`{"text":"win a prize","label":"SPAM"}`, `{"text":"charge my card","label":"payment"}`)
+	h.awaitLearned(0, 4)
+	eventually(t, "the labels are added", func() bool { return h.labels() == "Billing negative payment positive spam" })
+	h.contains(h.classify("an invoice"), `"label":"Billing"`)
+	h.contains(column(c.Lines(events, 2), "event"), "promotion promotion")
+
+	for _, wrong := range []Relabel{{"rename", "spam", "billing"}, {"merge", "spam", "nothing"}, {"delete", "nothing", ""}, {"rename", "spam", " "}} {
+		if h.post("relabel", wrong) == nil {
+			t.Errorf("%v was carried out", wrong)
+		}
+	}
+	for _, r := range []Relabel{{"rename", "positive", "happy"}, {"merge", "payment", "billing"}, {"delete", "spam", ""}} {
+		check(t, h.post("relabel", r))
+	}
+	h.restart(toml)
+	h.equal(h.labels(), "Billing happy negative")
+	h.contains(h.classify("what a marvellous, delightful gift"), `"label":"happy"`)
+	c.Send(labelsIn, `{"text":"by card","label":"payment"}`) // from a program that still uses the old name
+	h.awaitLearned(0, 5)
+	stored := strings.Fields(strings.ReplaceAll(h.storedLabels(), "=", " ="))
+	h.equal(fmt.Sprint(slices.DeleteFunc(stored, func(s string) bool { return s[0] != '=' })), "[=Billing =Billing =Billing =Billing]")
+}
+
+func TestRollbackRestoresAModelButNoCursorAndKeepsLabels(t *testing.T) {
+	h, _, c := withServer(t, "")
+	const toml = "[feeds.default]\n" + cueSeeds
+	stream := learntest.NewStream(2, 1)
+	labels, probe := []string{"a", "b"}, stream.Take(300)
+	h.start(toml)
+	before := h.accuracy(probe, labels)
+	c.Send(in, jsonLines(learntest.Texts(stream.Take(5000)), 0))
+	c.Send(labelsIn, `{"text":"an odd one","label":"b"}`)
+	h.awaitLearned(5000, 1)
+	learned, snapshot := h.accuracy(probe, labels), h.status().Snapshot
+	check(t, h.post("freeze", Freeze{false})) // which takes a checkpoint
+	var checkpoints []Checkpoint
+	check(t, h.api.Get(t.Context(), "default", "checkpoints", &checkpoints))
+
+	check(t, h.post("rollback", Rollback{Freeze: true}))
+	h.restart(toml)
+	if after := h.accuracy(probe, labels); learned < before+0.15 || after > before+0.05 || h.status().Snapshot <= snapshot {
+		t.Errorf("accuracy went %.2f, %.2f, %.2f", before, learned, after)
+	}
+	h.contains(h.classify("an odd one"), `"label":"b","confidence":0.99`)
+	c.Send(in, "not learned")
+	h.equal(len(c.Lines(results, 5001)), 5001)
+	h.equal(h.status().Frozen, true)
+	h.contains(column(c.Lines(events, 1), "by"), "operator")
+
+	check(t, h.post("rollback", Rollback{To: checkpoints[0].ID}))
+	h.equal(h.accuracy(probe, labels), learned)
+	check(t, h.post("rollback", Rollback{Start: true}))
+	if h.accuracy(probe, labels) > before+0.05 || h.post("rollback", Rollback{To: 999}) == nil {
+		t.Error("the rollback to the start did nothing, or one to no checkpoint succeeded")
+	}
+	check(t, h.post("freeze", Freeze{false}))
+	c.Send(in, "learned")
+	eventually(t, "it learns again", func() bool { return h.status().Learned > 5000 })
+}
+
+func TestAsksEventsAndLiveAccuracy(t *testing.T) {
+	h, _, c := withServer(t, "")
+	stream := learntest.NewStream(2, 1)
+	h.file("first.jsonl", labelLines(stream.Take(200), stream.Labels()))
+	h.start("[feeds.default]\nlabelled = 'first.jsonl'")
+	c.Send(in, jsonLines(learntest.Texts(stream.Take(2000)), 0))
+	stream.Topic = "outage"
+	var complaints []string
+	for range 1000 {
+		complaints = append(complaints, stream.Text(0))
+	}
+	c.Send(in, jsonLines(complaints, 2000))
+	h.awaitLearned(3000, 0)
+	happened := c.Lines(events, 2)
+	h.equal(column(happened, "event"), "surge drift")
+	h.contains(happened[0].Get("examples")+happened[1].Get("rose"), "[21", "outage")
+
+	asks := c.Lines("LABELTIDE_ASK_default", 29)
+	c.Send(labelsIn, fmt.Sprintf(`{"id":%q,"label":"class00"}`, asks[0].Get("id")))
+	h.awaitLearned(3000, 1)
+	h.contains(h.classify(asks[0].Get("text")), `"label":"class00","confidence":0.99`)
+	wrong := stream.Take(99)
+	for i := range wrong {
+		wrong[i].Class = 1 - wrong[i].Class
+	}
+	c.Send(labelsIn, labelLines(wrong, stream.Labels()), labelLines(wrong, stream.Labels()))
+	h.awaitLearned(3000, 199)
+	if accuracy := *h.status().Accuracy; accuracy > 0.25 {
+		t.Errorf("a live accuracy of %.2f has seen the labels", accuracy)
+	}
+	_, metrics := h.http("GET", "/metrics", "", "")
+	h.contains(metrics, `labeltide_events_total{event="drift",feed="default"} 1`, "labeltide_live_accuracy_ratio", "labeltide_drift_mmd")
+}
+
+func TestAbstainingExplainingAndRules(t *testing.T) {
+	h, _, c := withServer(t, "")
+	const toml = "[feeds.default]\nmin_confidence = 0.6"
+	h.start(toml)
+	c.Send(in, "Tuesday", `{"text":"a wonderful Tuesday","explain":true}`, "a wonderful Monday")
+	lines := c.Lines(results, 3)
+	h.equal(column(lines, "reason")+" "+column(lines, "confidence")[:3], "low confidence <nil> <nil> 0.5")
+	h.contains(lines[1].Get("why"), "word:wonderful")
+	h.equal(lines[2].Get("why"), "<nil>")
+
+	check(t, h.post("lexicon", Rule{"pin", "Tuesday", "Negative"}))
+	check(t, h.post("lexicon", Rule{"ban", "wonderful", ""}))
+	if h.post("lexicon", Rule{"ban", "two words", ""}) == nil {
+		t.Error("a phrase was banned")
+	}
+	h.restart(toml)
+	h.contains(h.classify("tuesday"), `"label":"negative"`)
+	h.contains(h.classify("wonderful"), `"label":null`)
+	var words []LexiconWord
+	check(t, h.api.Get(t.Context(), "default", "lexicon", &words))
+	h.contains(fmt.Sprint(words), "{wonderful  banned}", "{tuesday negative pinned}", "{awful negative seeded}")
+	check(t, h.post("lexicon", Rule{"clear", "WONDERFUL", ""}))
+	h.contains(h.classify("wonderful"), `"label":"positive"`)
+}
