@@ -75,10 +75,16 @@ func (r *FileRun) Classify(ctx context.Context, file File, out io.Writer) error 
 		}
 		batch := batchOf(records)
 		lines = lines[:0]
-		engine.LearnEach(batch, func(snapshot *learn.Snapshot, from, to int) {
+		write := func(snapshot *learn.Snapshot, from, to int) {
 			current = current.with(r.Feed, snapshot)
 			lines = current.appendResults(lines, records[from:to], batch[from:to])
-		})
+		}
+		if engine.Frozen {
+			engine.Snapshot().Fill(batch)
+			write(engine.Snapshot(), 0, len(batch))
+		} else {
+			engine.LearnEach(batch, write)
+		}
 		for _, event := range engine.Events() {
 			r.Log.Warn(event.Message, "event", event.Kind, "record", count)
 		}

@@ -3,6 +3,7 @@ package ingest
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -50,7 +51,7 @@ func ReadFile(ctx context.Context, name string, r io.Reader, options FileOptions
 	go func() {
 		f := &file{decoder: newDecoder(options.Shape, options.ByID), yield: func(r Record) error {
 			queue.Put(r, recordBytes+len(r.Text)+len(r.Raw)+len(r.Fields))
-			return errors.Join(queue.WaitForRoom(ctx), ctx.Err())
+			return cmp.Or(queue.WaitForRoom(ctx), ctx.Err())
 		}}
 		err := f.read(name, r, options.Format)
 		if !errors.Is(err, io.EOF) {

@@ -56,7 +56,8 @@ func (q *Queue[T]) Filled() <-chan struct{} { return q.filled }
 // Take returns all the items that wait, and counts those that it returned before as done.
 func (q *Queue[T]) Take() (items []T) {
 	q.mu.Lock()
-	items, q.items, q.taken, q.waiting = q.items, nil, q.waiting, 0
+	// The next batch will probably be as large.
+	items, q.items, q.taken, q.waiting = q.items, make([]T, 0, len(q.items)), q.waiting, 0
 	q.mu.Unlock()
 	signal(q.eased)
 	return items

@@ -103,7 +103,7 @@ func (e *Engine) LearnEach(batch []Prediction, predicted func(snapshot *Snapshot
 		}
 		for i := range batch[:n] {
 			p := &batch[i]
-			if p.Repeat = e.state.Seen.again(p.Doc.Key()); !p.Repeat && len(p.Doc) > 0 && !e.Frozen {
+			if p.Repeat = e.state.Seen.again(p.Key); !p.Repeat && len(p.Doc) > 0 && !e.Frozen {
 				e.state.Pending, e.pendingBytes = append(e.state.Pending, *p), e.pendingBytes+len(p.Text)
 			}
 		}

@@ -20,6 +20,7 @@ const NoClass = -1
 type Prediction struct {
 	ID, Text string
 	Doc      text.Doc `cbor:"-"`
+	Key      uint64   // of Doc
 	Repeat   bool     // the engine has met this text lately, and did not learn from it again
 	Snapshot uint64
 	Class    int

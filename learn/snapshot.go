@@ -71,6 +71,7 @@ func tokenize(batch []Prediction, rules *Rules) {
 	for i := range batch {
 		p := &batch[i]
 		if p.Doc != nil {
+			p.Key = p.Doc.Key()
 			continue
 		}
 		if tokens == nil {
@@ -79,6 +80,7 @@ func tokenize(batch []Prediction, rules *Rules) {
 		}
 		tokens = rules.allowed(text.Append(tokens, p.Text))
 		p.Doc, tokens = tokens[:len(tokens):len(tokens)], tokens[len(tokens):]
+		p.Key = p.Doc.Key()
 	}
 }
 

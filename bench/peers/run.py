@@ -104,7 +104,7 @@ def vowpal_learn(job: Job) -> Runs:
     """Its own driver over a file: parse, predict and learn."""
     rows = (f"{1 if row['Label'] == 'positive' else -1} | {plain(row['Text'])}" for row in job["records"])
     path = scratch_file(job, "vw.txt", rows)
-    arguments = ["--quiet", "--ngram", "2", "-b", "20", "--loss_function", "logistic", "--onethread", "-d", path]
+    arguments = ["--quiet", "--ngram", "2", "-b", "20", "--loss_function", "logistic", "-d", path]
     yield lambda: vowpalwabbit.Workspace(arg_list=arguments).finish()
 
 

@@ -130,6 +130,7 @@ func TestTheGuardGoesBack(t *testing.T) {
 		for a.state.Steps%4 != 0 { // The next step does not refit the blend, which would mend some of the damage.
 			engine.Label(learntest.Texts(stream.Take(1000)))
 		}
+		engine.Snapshot() // The damage happens in the next step, not in what serves.
 		damage(a)
 		examples := stream.Take(3000)
 		accuracy := learntest.Accuracy(engine.Label(learntest.Texts(examples)), examples)

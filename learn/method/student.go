@@ -35,7 +35,7 @@ func (s *student) Predict(batch []learn.Prediction) {
 		s.anchor.Sum(anchor, f.Rows, f.Scale())
 		s.self.Sum(self, f.Rows[:f.Content], f.Scale())
 		s.blend.scores(p.Scores, anchor, self)
-		if class, known := s.known[p.Doc.Key()]; known {
+		if class, known := s.known[p.Key]; known {
 			kernels.Scale(p.Scores, 1-knownScore)
 			p.Scores[class] += knownScore
 		}

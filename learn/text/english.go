@@ -50,19 +50,20 @@ func withFlags(token Token) Token {
 	}
 }
 
-// ending returns the length of the ending to drop from a word, given its last characters, 21 bits each. It leaves short
-// words alone: "wine" is not "win".
-func ending(tail uint64, letters uint) uint {
-	const e, two, three = 'e' << 21, 1<<42 - 1, 1<<63 - 1
-	switch last, pair := tail&(1<<21-1), tail&two; {
-	case letters < 4 || last > 'z' || 1<<(last%64)&uint64(1<<('d'%64)|1<<('e'%64)|1<<('g'%64)|1<<('s'%64)|1<<('y'%64)) == 0:
+// ending returns the length of the ending to drop from a word of some length, given its last three bytes, little-endian.
+// It leaves short words alone: "wine" is not "win".
+func ending(tail uint64, length int) int {
+	switch last, pair := byte(tail>>16), uint16(tail>>8); {
+	case length < 4 || !mayEnd[last]:
 		return 0
-	case letters >= 7 && tail&three == 'i'<<42|'n'<<21|'g':
+	case length >= 7 && tail&0xffffff == 'i'|'n'<<8|'g'<<16:
 		return 3
-	case letters >= 6 && (pair == e|'d' || pair == e|'s' || pair == 'l'<<21|'y'):
+	case length >= 6 && (pair == 'e'|'d'<<8 || pair == 'e'|'s'<<8 || pair == 'l'|'y'<<8):
 		return 2
-	case last == 's' && pair != 's'<<21|'s', letters >= 5 && (last == 'e' || pair == e|'d'):
+	case last == 's' && pair != 's'|'s'<<8, length >= 5 && (last == 'e' || pair == 'e'|'d'<<8):
 		return 1
 	}
 	return 0
 }
+
+var mayEnd = [256]bool{'d': true, 'e': true, 'g': true, 's': true, 'y': true}

@@ -66,13 +66,19 @@ func TestSpellingsOfOneWord(t *testing.T) {
 }
 
 func FuzzTokenize(f *testing.F) {
-	for _, seed := range []string{"not good :)", "#AbCé", "a'", "é\xff👍🏽\u200d", "x://", "好ー", ":-", "\u0301\ufe0f"} {
+	for _, seed := range []string{"not good :)", "WALKING", "wasted", "looks9", "aaab", "12345678", "#AbCé", "a'", "é\xff👍🏽\u200d", "x://", "好ー", ":-", "\u0301\ufe0f"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
 		doc, words := Spell(s)
 		if len(doc) != len(words) || !slices.Equal(doc, Append(nil, s)) {
 			t.Fatalf("Spell and Append disagree on %q", s)
+		}
+		if word := strings.TrimSpace(s) + "         "; lower[word[0]] != 0 {
+			var slow tokenizer
+			if token, n := shortWord(word); n > 0 && (slow.word(word, true) != n || slow.doc[0].Bare() != token.Bare()) {
+				t.Fatalf("shortWord and word disagree on %q", word)
+			}
 		}
 		if len(doc) > 0 && !doc[0].Is(Opens) || slices.Contains(words, "") {
 			t.Fatalf("%q gives %q, %x", s, words, doc)

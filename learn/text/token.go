@@ -45,37 +45,38 @@ type Doc []Token
 func (d Doc) Key() uint64 {
 	key := uint64(hashStart)
 	for _, token := range d {
-		next := (key ^ uint64(token.Bare())>>8) * 0x9e3779b97f4a7c15
-		if !token.Is(Stop) {
-			key = next ^ next>>29
+		if next := mix(key, uint64(token>>8)); !token.Is(Stop) {
+			key = next
 		}
 	}
 	if key == hashStart { // It has nothing else.
 		for _, token := range d {
-			key = (key ^ uint64(token.Bare())>>8) * 0x9e3779b97f4a7c15
+			key = mix(key, uint64(token>>8))
 		}
 	}
 	return key
 }
 
-// FNV-1a.
-const (
-	hashStart = 14695981039346656037
-	hashPrime = 1099511628211
-)
+const hashStart = 14695981039346656037
 
-func mix(hash uint64, r rune) uint64 { return (hash ^ uint64(r)) * hashPrime }
+// mix takes in eight bytes, little-endian.
+func mix(hash, chunk uint64) uint64 {
+	hash = (hash ^ chunk) * 0x9e3779b97f4a7c15
+	return hash ^ hash>>29
+}
 
-// finish makes a token, which is never zero. FNV's last step leaves most of the high bits alone, so it mixes once more.
+// finish makes a token, which is never zero.
 func finish(hash uint64) Token {
 	hash *= 0xd6e8feb86659fd93
 	return Token(hash^hash>>32|1<<63) &^ flags
 }
 
-func tokenOf(word string) Token {
-	hash := uint64(hashStart)
-	for _, r := range word {
-		hash = mix(hash, r)
+func tokenOf[S string | []byte](word S) Token {
+	hash, chunk := uint64(hashStart), uint64(0)
+	for i := range len(word) {
+		if chunk |= uint64(word[i]) << (i % 8 * 8); i%8 == 7 || i == len(word)-1 {
+			hash, chunk = mix(hash, chunk), 0
+		}
 	}
 	return finish(hash)
 }

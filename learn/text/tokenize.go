@@ -1,6 +1,7 @@
 package text
 
 import (
+	"math/bits"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -55,7 +56,12 @@ func (t *tokenizer) run(s string) {
 		var n int
 		switch c := s[0]; {
 		case lower[c] != 0:
-			n = t.word(s, normalised)
+			var token Token
+			if token, n = shortWord(s); n > 0 {
+				t.emit(token, s[:n])
+			} else {
+				n = t.word(s, normalised)
+			}
 		case c < utf8.RuneSelf:
 			n = t.punctuation(s, normalised)
 		case normalised:
@@ -87,14 +93,38 @@ func (t *tokenizer) emit(token Token, spelling string) {
 	t.pending &= InNegation | passesOn
 }
 
+// shortWord reads most words, eight bytes at once and with hardly a branch: those of up to eight ASCII letters and digits,
+// followed by a space or comma. It returns the token that word would, or a length of 0.
+func shortWord(s string) (token Token, n int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	if len(s) <= 8 {
+		return 0, 0
+	}
+	raw := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
+		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+	chunk := raw | 0x20*ones
+	letters := (chunk + (0x80-'a')*ones) &^ (chunk + (0x7f-'z')*ones)
+	digits := (raw + (0x80-'0')*ones) &^ (raw + (0x7f-'9')*ones)
+	n = bits.TrailingZeros64(^((letters|digits)&^raw)&highs) / 8
+	first := func(n int) uint64 { return ^uint64(0) >> (uint(64-8*n) % 64) }
+	chunk &= first(n)
+	runs := (chunk ^ chunk>>8) | (chunk ^ chunk>>16) // has a zero byte where three are the same
+	if s[n] != ' ' && s[n] != ',' || (runs-ones)&^runs&highs&first(n) != 0 {
+		return 0, 0
+	}
+	if token = withFlags(finish(mix(hashStart, chunk))); !token.Is(flags) {
+		token = finish(mix(hashStart, chunk&first(n-ending(chunk>>(uint(8*n-24)%64), n))))
+	}
+	return token, n
+}
+
 // word reads the word at the start of s and returns its length, or 0 if s must be normalised first.
 func (t *tokenizer) word(s string, normalised bool) int {
 	var (
-		hashes  [4]uint64 // of the word's last four prefixes, by their length modulo 4
-		tail    uint64    // its last characters, 21 bits each
-		letters uint
+		space            [64]byte
+		last, lastButOne rune
 	)
-	hash, n := uint64(hashStart), 0
+	word, n := space[:0], 0
 	for n < len(s) {
 		r, size := rune(lower[s[n]]), 1
 		if r == 0 {
@@ -108,23 +138,25 @@ func (t *tokenizer) word(s string, normalised bool) int {
 				break
 			}
 		}
-		if n += size; tail&(1<<42-1) != uint64(r)<<21|uint64(r) || r <= '9' {
-			hash, tail, letters = mix(hash, r), tail<<21|uint64(r), letters+1
-			hashes[letters%4] = hash
+		if (r^last)|(r^lastButOne) != 0 || r <= '9' {
+			word = utf8.AppendRune(word, r)
 		}
+		last, lastButOne, n = r, last, n+size
 	}
-	if rest := s[n:]; len(rest) > 2 && (rest[0] == ':' && rest[1] == '/' && rest[2] == '/' || rest[0] == '.' && s[:n] == "www") {
+	if rest := s[n:]; strings.HasPrefix(rest, "://") || s[:n] == "www" && len(rest) > 2 && rest[0] == '.' {
 		t.emit(link, "http")
 		if end := strings.IndexFunc(rest, func(r rune) bool { return r <= ' ' || r >= utf8.RuneSelf }); end >= 0 {
 			return n + end
 		}
 		return len(s)
 	}
-	listed, stem := withFlags(finish(hash)), finish(hashes[(letters-ending(tail, letters))%4])
-	if listed.Is(flags) {
-		stem = listed
+	token := withFlags(tokenOf(word))
+	if end := len(word); !token.Is(flags) && end > 3 {
+		if drop := ending(uint64(word[end-3])|uint64(word[end-2])<<8|uint64(word[end-1])<<16, end); drop > 0 {
+			token = tokenOf(word[:end-drop])
+		}
 	}
-	t.emit(stem, s[:n])
+	t.emit(token, s[:n])
 	return n
 }
 

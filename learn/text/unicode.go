@@ -76,7 +76,7 @@ func (t *tokenizer) emoji(s string) int {
 			end = n
 			break
 		}
-		hash, last = mix(hash, r), r
+		hash, last = mix(hash, uint64(r)), r
 		parts++
 	}
 	t.pending &= Opens
