@@ -79,12 +79,11 @@ func predictAndLearn(records []ingest.Record) {
 	)
 	logits, truths := make([]float32, 2), map[string][]float32{"negative": {1, 0}, "positive": {0, 1}}
 	for step := range slices.Chunk(records, 1000) {
-		weights := counts.Share()
 		rows, guesses = rows[:0], guesses[:0]
 		for _, r := range step {
 			doc = text.Append(doc[:0], r.Text)
 			f := extractor.Extract(doc)
-			weights.Sum(logits, f.Rows[:f.Content], f.Scale())
+			counts.Weights.Sum(logits, f.Rows[:f.Content], f.Scale())
 			kernels.Softmax(logits)
 			rows = append(rows, f.Rows...)
 			guesses = append(guesses, ngram.Guess{Features: ngram.Features{Rows: rows[len(rows)-len(f.Rows):], Content: f.Content}, Probs: truths[r.Label]})

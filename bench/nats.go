@@ -44,7 +44,7 @@ func until(condition func() bool) {
 func launch(name string, syncEvery time.Duration, labelled, backlog []ingest.Record) *running {
 	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
 	s, js := embed(r.dir, time.Minute)
-	must(js.CreateStream(background, jetstream.StreamConfig{Name: inStream, Subjects: []string{inSubject}, MaxBytes: 1 << 30}))
+	must(js.CreateStream(background, jetstream.StreamConfig{Name: inStream, Subjects: []string{inSubject}}))
 	for _, record := range backlog {
 		must(js.PublishAsync(inSubject, []byte(record.Text), jetstream.WithStallWait(time.Minute)))
 	}
@@ -53,10 +53,8 @@ func launch(name string, syncEvery time.Duration, labelled, backlog []ingest.Rec
 	s.Shutdown()
 	s.WaitForShutdown()
 
-	check(os.Setenv("LABELTIDE_TOKEN", token))
 	if r.cmd = exec.CommandContext(background, os.Args[0], "-bare", r.dir, "-bare-sync", syncEvery.String()); name != bare {
-		r.cmd = exec.CommandContext(background, *binary, "serve", "--state", r.dir, "--method", name,
-			"--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0", "--labelled", writeRecords("labelled.jsonl", labelled, true),
+		r.cmd = serve(r.dir, name, labelled, "--nats-listen", "127.0.0.1:0",
 			"--config", writeScratch("config.toml", fmt.Appendf(nil, "nats.sync_every = %q", syncEvery)))
 	}
 	check(r.cmd.Start())
@@ -66,14 +64,26 @@ func launch(name string, syncEvery time.Duration, labelled, backlog []ingest.Rec
 		return addresses.NATS != ""
 	})
 	r.JetStream = must(jetstream.New(must(nats.Connect(addresses.NATS, nats.Token(token)))))
-	if name != bare {
-		r.api = must(daemon.NewClient(r.dir, ""))
-	}
+	r.await(name != bare)
+	return r
+}
+
+func serve(dir, name string, labelled []ingest.Record, flags ...string) *exec.Cmd {
+	check(os.Setenv("LABELTIDE_TOKEN", token))
+	return exec.CommandContext(background, *binary, append([]string{
+		"serve", "--state", dir, "--method", name, "--listen", "127.0.0.1:0", "--labelled", writeRecords("labelled.jsonl", labelled, true),
+	}, flags...)...)
+}
+
+// await returns when the process is consuming.
+func (r *running) await(isDaemon bool) {
 	until(func() bool {
 		_, err := r.Consumer(background, inStream, reader)
 		return err == nil
 	})
-	return r
+	if isDaemon {
+		r.api = must(daemon.NewClient(r.dir, ""))
+	}
 }
 
 func (r *running) stop() {
@@ -160,12 +170,22 @@ func benchLatency() {
 }
 
 // benchMemory sends the daemon records of words that it has never seen, and reads its resident memory now and then.
+// NATS runs in this process, so that the figure is the feed's.
 func benchMemory() {
 	const records, perMessage, readings = 10_000_000, 1000, 5
-	r := launch(method.Default, time.Second, tweets.read()[:firstLabels], nil)
+	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
+	s, js := embed(r.dir, time.Second)
+	defer s.Shutdown()
+	r.JetStream, r.cmd = js, serve(r.dir, method.Default, tweets.read()[:firstLabels],
+		"--nats-url", strings.Replace(s.ClientURL(), "//", "//"+token+"@", 1))
+	check(r.cmd.Start())
 	defer r.stop()
+	r.await(true)
+	memory := func(field string) float64 {
+		status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", r.cmd.Process.Pid)))
+		return must(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+	}
 	var resident []string
-	var peak float64
 	for sent := perMessage; sent <= records; sent += perMessage {
 		var body []byte
 		for range perMessage {
@@ -181,10 +201,9 @@ func benchMemory() {
 			until(func() bool { return must(r.api.Feed(background, "")).Learned >= uint64(sent-25*perMessage) })
 		}
 		if sent%(records/readings) == 0 {
-			status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", r.cmd.Process.Pid)))
-			megabytes := must(strconv.ParseFloat(string(regexp.MustCompile(`VmRSS:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
-			resident, peak = append(resident, fmt.Sprintf("%.0f", megabytes)), max(peak, megabytes)
+			resident = append(resident, fmt.Sprintf("%.0f", memory("VmRSS")))
 		}
 	}
-	report("Resident memory of the daemon, 10M records of new words", "MB", peak, "", 0, "every 2M: "+strings.Join(resident, ", "))
+	report("Resident memory of a feed after 10M records of new words", "MB", memory("VmRSS"), "", 0,
+		fmt.Sprintf("every 2M: %s; peak %.0f", strings.Join(resident, ", "), memory("VmHWM")))
 }

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -94,8 +95,8 @@ func (e *Engine) LearnEach(batch []Prediction, predicted func(snapshot *Snapshot
 			room = len(batch)
 		}
 		n, stale := 0, false
-		for bytes := e.pendingBytes; n < min(room, len(batch)) && bytes < stepBytes; n++ {
-			bytes += len(batch[n].Text)
+		for size := e.pendingBytes; n < min(room, len(batch)) && size < stepBytes; n++ {
+			size += len(batch[n].Text)
 			stale = stale || batch[n].Scores == nil || batch[n].Snapshot != e.state.Version
 		}
 		if stale {
@@ -137,7 +138,7 @@ func (s seen) again(key uint64) bool {
 
 // Texts need not be valid UTF-8, so strings are stored as bytes.
 var (
-	encoding, _ = cbor.EncOptions{Sort: cbor.SortBytewiseLexical, String: cbor.StringToByteString, NilContainers: cbor.NilContainerAsEmpty}.EncMode()
+	encoding, _ = cbor.EncOptions{Sort: cbor.SortBytewiseLexical, String: cbor.StringToByteString, NilContainers: cbor.NilContainerAsEmpty}.UserBufferEncMode()
 	decoding, _ = cbor.DecOptions{
 		MaxArrayElements: math.MaxInt32, ByteStringToString: cbor.ByteStringToStringAllowed,
 		FieldNameByteString: cbor.FieldNameByteStringAllowed,
@@ -177,10 +178,12 @@ func (e *Engine) Rewind(parts map[string][]byte) error {
 }
 
 // Encode adds a value to the parts of a checkpoint.
-func Encode(parts map[string][]byte, name string, value any) (err error) {
-	if parts[name], err = encoding.Marshal(value); err != nil {
+func Encode(parts map[string][]byte, name string, value any) error {
+	var encoded bytes.Buffer // The library's own would stay in its pool, at the size of the largest part.
+	if err := encoding.MarshalToBuffer(value, &encoded); err != nil {
 		return fmt.Errorf("encoding %s: %w", name, err)
 	}
+	parts[name] = encoded.Bytes()
 	return nil
 }
 

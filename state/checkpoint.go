@@ -20,13 +20,13 @@ const Kept = 3
 const (
 	chunkBytes = 256 << 10
 	// A transaction holds its pages in memory and keeps other feeds from writing, so a checkpoint takes several.
-	chunksPerCommit = 32
+	chunksPerCommit = 16
 )
 
 var (
 	manifestsBucket, chunksBucket = []byte("manifests"), []byte("chunks")
 
-	compressor, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+	compressor, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(chunkBytes))
 	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 
 	// afterCommit lets tests stop a checkpoint at each of its steps.
@@ -65,9 +65,7 @@ func (f *Feed) Save(header any, parts map[string][]byte, now time.Time) (manifes
 	var chunks [][]byte
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		before := len(chunks)
-		for chunk := range slices.Chunk(parts[name], chunkBytes) {
-			chunks = append(chunks, compressor.EncodeAll(chunk, nil))
-		}
+		chunks = slices.AppendSeq(chunks, slices.Chunk(parts[name], chunkBytes))
 		manifest.Parts = append(manifest.Parts, Part{name, len(chunks) - before})
 	}
 
@@ -77,7 +75,7 @@ func (f *Feed) Save(header any, parts map[string][]byte, now time.Time) (manifes
 				manifest.ID, err = f.bucket(tx, manifestsBucket).NextSequence()
 			}
 			for i := n; err == nil && i < min(len(chunks), n+chunksPerCommit); i++ {
-				err = put(f.bucket(tx, chunksBucket), chunkKey(manifest.ID, i), chunks[i])
+				err = put(f.bucket(tx, chunksBucket), chunkKey(manifest.ID, i), compressor.EncodeAll(chunks[i], nil))
 			}
 			return err
 		})

@@ -167,7 +167,13 @@ type Feed struct {
 func (s *Store) Feed(name string) *Feed { return &Feed{s.db, []byte(name)} }
 
 func (f *Feed) view(do func(*bolt.Tx) error) error {
-	return guarded(func() error { return f.db.View(do) })
+	return guarded(func() error {
+		return f.db.View(func(tx *bolt.Tx) error {
+			// Pages of the map that were read would count as our memory for good. They stay in the kernel's cache.
+			defer syscall.Syscall(syscall.SYS_MADVISE, f.db.Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED) //nolint:errcheck // only advice
+			return do(tx)
+		})
+	})
 }
 
 // update makes the feed's buckets if they are missing.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,9 @@ func serveCommand() *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+		if os.Getenv("GOGC") == "" { // Most of the heap is tables without pointers, which cost a collection nothing.
+			debug.SetGCPercent(30)
+		}
 		if *isDemo {
 			return demo.Run(ctx, c, logger(cmd), cmd.OutOrStdout())
 		}

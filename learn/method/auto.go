@@ -69,14 +69,17 @@ func newAuto(settings Settings, device kernels.Device) learn.Method {
 func (a *auto) reliance() float32 { return a.state.Familiar * a.truth.enough(20) }
 
 func (a *auto) blend() blend {
+	const (
+		modesty     = 0.85 // A stream is always a little harder than the texts that were labelled before it.
+		swellWeight = 0.45 // Bayes' rule would say 1, but the mix is only estimated from the answers.
+	)
 	// In a new domain the self-trained weights count for more, but only where they have proved themselves in the old one.
 	abroad := a.usual
 	abroad.Self -= a.truth.enough(100) * max(0, abroad.Self-3*a.state.Fitted.Self)
 	b := abroad.toward(&a.state.Fitted, a.reliance())
-	b.Sharpness *= 0.85 // A stream is always a little harder than the texts that were labelled before it.
+	b.Sharpness *= modesty
 	for class := range b.Bias {
-		// Just under half of what Bayes' rule would add, since the mix is only estimated from the answers.
-		b.Bias[class] += 0.45 * float32(math.Log(float64(a.state.Tide.swell(class)))) / b.Sharpness
+		b.Bias[class] += swellWeight * float32(math.Log(float64(a.state.Tide.swell(class)))) / b.Sharpness
 		if a.isBlank(class) {
 			b.Bias[class] = -6
 		}
@@ -116,7 +119,7 @@ func (a *auto) StepSize() int { return stepSize(a.state.Offered) }
 // Counts fade by fadeBy every fadeSteps steps, which halves them in 200,000 records.
 const fadeSteps, fadeBy = 50, 0.84
 
-func (a *auto) Step(records []learn.Prediction) (events []learn.Event) {
+func (a *auto) Step(records []learn.Prediction) []learn.Event {
 	s := &a.state
 	s.Steps, s.Offered = s.Steps+1, s.Offered+uint64(len(records))
 	s.Tide.observe(records, s.Offered)

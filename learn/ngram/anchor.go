@@ -191,10 +191,4 @@ func (a *Anchor) Coverage(f Features, beyond uint8) float32 {
 	return float32(known) / float32(len(f.Rows)+1)
 }
 
-// log is the natural logarithm of a positive number, to within 1e-4. Counts takes one for every feature that it meets.
-func log(x float32) float32 {
-	raw := math.Float32bits(x)
-	exponent, mantissa := float32(int32(raw>>23)-127), math.Float32frombits(raw&(1<<23-1)|127<<23)
-	t := (mantissa - 1) / (mantissa + 1)
-	return exponent*math.Ln2 + 2*t*(1+t*t*(1.0/3+t*t*0.22))
-}
+func log(x float32) float32 { return float32(math.Log(float64(x))) }

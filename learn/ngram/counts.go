@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"labeltide/kernels"
 )
 
 // Counts learns from soft pseudo-labels. A feature's weight for a class is the log of how often it was observed with
@@ -13,7 +15,10 @@ type Counts struct {
 	Space   Space
 	Tallies Table // (rows, 2·classes): observed, then expected
 	Weights Table
-	shared  bool // a snapshot has Weights
+
+	shared  bool     // a snapshot has Weights
+	touched []uint64 // a bit for each row
+	scratch []float32
 }
 
 // NewCounts returns counts of nothing, which take no memory yet.
@@ -26,7 +31,9 @@ func (c *Counts) Share() Table {
 }
 
 // Clone returns a copy.
-func (c *Counts) Clone() *Counts { return &Counts{c.Space, slices.Clone(c.Tallies), c.Share(), true} }
+func (c *Counts) Clone() *Counts {
+	return &Counts{Space: c.Space, Tallies: slices.Clone(c.Tallies), Weights: c.Share(), shared: true}
+}
 
 // A Guess is a text with a soft pseudo-label.
 type Guess struct {
@@ -52,45 +59,69 @@ func (c *Counts) Learn(guesses []Guess, anchor *Anchor, mix []float32) {
 		expected[class] /= total
 	}
 
+	if c.touched == nil {
+		c.touched = make([]uint64, c.Space.rows()/64)
+	}
 	rest := make([]float32, k)
-	for _, g := range guesses {
-		byAnchor, bySelf := -g.ByAnchor*g.Scale(), -g.BySelf*g.Scale()
+	for i := range guesses {
+		g := &guesses[i]
+		if k == 2 {
+			c.countTwo(g, anchor.Weights, expected)
+		} else {
+			c.count(g, anchor.Weights, expected, rest)
+		}
 		for _, row := range g.Rows[:g.Content] {
-			tally := c.Tallies[int(row)*2*k:][:2*k]
-			if k == 2 {
-				second := g.Probs[1] * exp(byAnchor*anchor.Weights[row]+bySelf*c.Weights[row])
-				second /= g.Probs[0] + second
-				tally[0], tally[1], tally[2], tally[3] = tally[0]+1-second, tally[1]+second, tally[2]+expected[0], tally[3]+expected[1]
-				continue
-			}
-			theirs, ours := anchor.Weights[int(row)*(k-1):], c.Weights[int(row)*(k-1):]
-			sum := g.Probs[0]
-			rest[0] = sum
-			for j, p := range g.Probs[1:] {
-				rest[j+1] = p * exp(byAnchor*theirs[j]+bySelf*ours[j])
-				sum += rest[j+1]
-			}
-			addScaled(tally[:k], 1/sum, rest)
-			addScaled(tally[k:], 1, expected)
+			c.touched[row/64] |= 1 << (row % 64)
 		}
 	}
-
-	smoothing, done := c.smoothing(mix), make([]uint64, c.Space.rows()/64)
-	for _, g := range guesses {
-		for _, row := range g.Rows[:g.Content] {
-			done[row/64] |= 1 << (row % 64)
-		}
-	}
-	for i, word := range done { // in the order of memory
+	smoothing := c.smoothing(mix)
+	for i, word := range c.touched { // in the order of memory
 		for ; word != 0; word &= word - 1 {
 			c.weigh(i*64+bits.TrailingZeros64(word), smoothing)
 		}
+	}
+	clear(c.touched)
+}
+
+func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
+	k, byAnchor, bySelf := len(rest), -g.ByAnchor*g.Scale(), -g.BySelf*g.Scale()
+	for _, row := range g.Rows[:g.Content] {
+		theirs, ours := anchor[int(row)*(k-1):], c.Weights[int(row)*(k-1):]
+		sum := g.Probs[0]
+		rest[0] = sum
+		for j, p := range g.Probs[1:] {
+			over, under := exp(byAnchor*theirs[j] + bySelf*ours[j])
+			rest[j+1] = p * over / under
+			sum += rest[j+1]
+		}
+		tally := c.Tallies[int(row)*2*k:][:2*k]
+		addScaled(tally[:k], 1/sum, rest)
+		addScaled(tally[k:], 1, expected)
+	}
+}
+
+// countTwo is count for two classes. It reads, computes and writes in separate loops, which lets many cache misses overlap.
+func (c *Counts) countTwo(g *Guess, anchor Table, expected []float32) {
+	rows, byAnchor, bySelf := g.Rows[:g.Content], -g.ByAnchor*g.Scale(), -g.BySelf*g.Scale()
+	c.scratch = slices.Grow(c.scratch[:0], len(rows))
+	seconds, weights, tallies := c.scratch[:len(rows)], c.Weights, c.Tallies
+	for i, row := range rows {
+		seconds[i] = byAnchor*anchor[row] + bySelf*weights[row]
+	}
+	first, second, expectedFirst, expectedSecond := g.Probs[0], g.Probs[1], expected[0], expected[1]
+	for i, x := range seconds {
+		over, under := exp(x)
+		seconds[i] = second * over / (first*under + second*over)
+	}
+	for i, row := range rows {
+		t := (*[4]float32)(tallies[4*row:])
+		t[0], t[1], t[2], t[3] = t[0]+1-seconds[i], t[1]+seconds[i], t[2]+expectedFirst, t[3]+expectedSecond
 	}
 }
 
 func (c *Counts) own() {
 	if len(c.Tallies) == 0 {
-		c.Tallies, c.Weights = make(Table, c.Space.rows()*2*c.Space.Classes), c.Space.newWeights()
+		c.Tallies, c.Weights = kernels.Large(c.Space.rows()*2*c.Space.Classes), c.Space.newWeights()
 	} else if c.shared {
 		c.Weights = slices.Clone(c.Weights)
 	}
@@ -105,30 +136,26 @@ func (c *Counts) smoothing(mix []float32) []float32 {
 	return smoothing
 }
 
-const faint = 0.12
-
-// weigh sets a row's weights. Faint leanings count as none: they are mostly about topic, and thousands of them would
-// outvote the few words that matter.
+// weigh sets a row's weights.
 func (c *Counts) weigh(row int, smoothing []float32) {
 	k := len(smoothing)
 	tally, weights := c.Tallies[row*2*k:][:2*k], c.Weights[row*(k-1):]
-	var first float32
-	for class, s := range smoothing {
-		var w float32
-		if ratio := (tally[class] + s) / (tally[k+class] + s); (ratio-1)*(ratio-1) > faint*faint*ratio {
-			if w = log(ratio); w > 0 {
-				w -= faint
-			} else {
-				w += faint
-			}
-		}
-		if class == 0 {
-			first = w
-		} else {
-			weights[class-1] = w - first
-		}
+	first := leaning(tally[0], tally[k], smoothing[0])
+	for class := 1; class < k; class++ {
+		weights[class-1] = leaning(tally[class], tally[k+class], smoothing[class]) - first
 	}
 }
+
+// leaning is about the log of observed over expected, and never beyond 3.1. A faint one counts as none: those are mostly
+// about topic, and thousands of them would outvote the few words that matter.
+func leaning(observed, expected, smoothing float32) float32 {
+	const faint = 0.12
+	t := (observed - expected) / (observed + expected + 2*smoothing)
+	w := t * (2 + t*t*(2.0/3+t*t*0.55))
+	return w + (abs(w-faint)-abs(w+faint))/2
+}
+
+func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ (1 << 31)) }
 
 // Fade multiplies every count by a factor, so that the past gives way.
 func (c *Counts) Fade(factor float32, mix []float32) {
@@ -144,9 +171,8 @@ func (c *Counts) Fade(factor float32, mix []float32) {
 	}
 }
 
-// exp is close to the exponential near zero, and grows more gently beyond.
-func exp(x float32) float32 {
-	size := math.Float32frombits(math.Float32bits(x) &^ (1 << 31))
-	even := 2 + x*x/2 + size
-	return (even + x*(1+size/2)) / (even - x*(1+size/2))
+// exp returns a fraction that is close to the exponential near zero, and grows more gently beyond.
+func exp(x float32) (over, under float32) {
+	even, odd := 2+x*x/2+abs(x), x*(1+abs(x)/2)
+	return even + odd, even - odd
 }

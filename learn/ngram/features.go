@@ -3,10 +3,10 @@
 package ngram
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -88,19 +88,22 @@ func (e *Extractor) Extract(doc text.Doc) Features {
 // A Table holds numbers by row. In a checkpoint it is little-endian bytes.
 type Table []float32
 
-// MarshalBinary implements encoding.BinaryMarshaler.
-func (t Table) MarshalBinary() ([]byte, error) {
-	return binary.Append(nil, binary.LittleEndian, []float32(t))
-}
+// MarshalBinary returns the table's own memory, since a copy would double a feed's during each checkpoint.
+// Both of our architectures are little-endian.
+func (t Table) MarshalBinary() ([]byte, error) { return t.bytes(), nil }
 
 // UnmarshalBinary implements encoding.BinaryUnmarshaler.
 func (t *Table) UnmarshalBinary(data []byte) error {
-	*t = make(Table, len(data)/4)
-	_, err := binary.Decode(data, binary.LittleEndian, []float32(*t))
-	return err
+	*t = kernels.Large(len(data) / 4)
+	copy(t.bytes(), data)
+	return nil
 }
 
-func (s Space) newWeights() Table { return make(Table, s.rows()*(s.Classes-1)) }
+func (t Table) bytes() []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(t))), 4*len(t))
+}
+
+func (s Space) newWeights() Table { return kernels.Large(s.rows() * (s.Classes - 1)) }
 
 // Sum sets logits to scale times the sum of some rows of weights. An empty table is all zeros.
 func (t Table) Sum(logits []float32, rows []uint32, scale float32) {

@@ -65,6 +65,13 @@ func TestSpellingsOfOneWord(t *testing.T) {
 	}
 }
 
+func TestKey(t *testing.T) {
+	key := func(s string) uint64 { return Append(nil, s).Key() }
+	if key("@ann Win BIG, https://a.example") != key("@bob win big http://b.example/1") || key("prices are up") == key("prices are down") {
+		t.Error("a key tells apart what it should not, or the reverse")
+	}
+}
+
 func FuzzTokenize(f *testing.F) {
 	for _, seed := range []string{"not good :)", "WALKING", "wasted", "looks9", "aaab", "12345678", "#AbCé", "a'", "é\xff👍🏽\u200d", "x://", "好ー", ":-", "\u0301\ufe0f"} {
 		f.Add(seed)

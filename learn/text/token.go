@@ -41,18 +41,11 @@ func Key(s string) uint64 { return xxhash.Sum64String(s) }
 // A Doc is the tokens of one text.
 type Doc []Token
 
-// Key is equal for texts that differ only in letter case, endings, stop words and what they link to or mention.
+// Key is equal for texts that differ only in letter case, endings, most punctuation, and what they link to or mention.
 func (d Doc) Key() uint64 {
 	key := uint64(hashStart)
 	for _, token := range d {
-		if next := mix(key, uint64(token>>8)); !token.Is(Stop) {
-			key = next
-		}
-	}
-	if key == hashStart { // It has nothing else.
-		for _, token := range d {
-			key = mix(key, uint64(token>>8))
-		}
+		key = mix(key, uint64(token.Bare()))
 	}
 	return key
 }
