@@ -121,7 +121,7 @@ func benchThroughput() {
 		for _, syncEvery := range []time.Duration{0, time.Second} {
 			labelled, backlog := records[:firstLabels], records[firstLabels:]
 			if syncEvery == 0 {
-				backlog = backlog[:10_000]
+				backlog = backlog[:8000]
 			}
 			theirs := median(func() float64 { return drain(bare, syncEvery, labelled, backlog) })
 			for _, name := range method.Names() {

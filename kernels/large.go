@@ -15,3 +15,6 @@ func Large(n int) []float32 {
 	}
 	return table
 }
+
+// Prefetch starts to load some rows of a table into the cache, and does not wait for them.
+func Prefetch(table []float32, rows []uint32, width int) { prefetch(table, rows, width) }

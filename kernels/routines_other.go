@@ -3,3 +3,5 @@
 package kernels
 
 func available() []routines { return []routines{reference{}} }
+
+func prefetch([]float32, []uint32, int) {}

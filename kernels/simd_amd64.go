@@ -88,3 +88,6 @@ func gatesBackwardAVX512(h *float32, hw *float32, y *float32, x *float32, tape *
 
 //go:noescape
 func cbowAVX2(in *float32, out *float32, mean *float32, width int, words []int32, reach *uint8, noise *int32, rate float32)
+
+//go:noescape
+func prefetch(table []float32, rows []uint32, width int)

@@ -5803,3 +5803,26 @@ done277:
 done270:
 	VZEROUPPER
 	RET
+
+// func prefetch(table []float32, rows []uint32, width int)
+// Requires: MMX+
+TEXT ·prefetch(SB), NOSPLIT, $0-56
+	MOVQ table_base+0(FP), AX
+	MOVQ table_len+8(FP), CX
+	MOVQ rows_base+24(FP), CX
+	MOVQ rows_len+32(FP), DX
+	MOVQ width+48(FP), BX
+	XORQ SI, SI
+	CMPQ SI, DX
+	JGE  done281
+
+loop280:
+	MOVL       (CX)(SI*4), DI
+	IMULQ      BX, DI
+	PREFETCHT0 (AX)(DI*4)
+	ADDQ       $0x00000001, SI
+	CMPQ       SI, DX
+	JLT        loop280
+
+done281:
+	RET

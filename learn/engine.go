@@ -23,6 +23,7 @@ type Engine struct {
 	state        engineState
 	pendingBytes int
 	rules        *Rules
+	sizes        map[string]int // of the parts, when last saved
 	events       []Event
 	snapshot     *Snapshot // nil when the method has changed since
 }
@@ -35,7 +36,8 @@ type engineState struct {
 
 // NewEngine returns an engine that labels on up to this many cores. Its snapshots have ids from firstID on.
 func NewEngine(method Method, labels []string, cores int, firstID uint64) *Engine {
-	return &Engine{method: method, labels: labels, cores: cores, state: engineState{Version: firstID, Seen: make(seen, 2<<seenBits)}}
+	return &Engine{method: method, labels: labels, cores: cores, sizes: map[string]int{},
+		state: engineState{Version: firstID, Seen: make(seen, 2<<seenBits)}}
 }
 
 // Snapshot returns the current model.
@@ -152,9 +154,11 @@ func (e *Engine) Save() (map[string][]byte, error) {
 	values, parts := e.method.Save(), map[string][]byte{}
 	values[enginePart] = &e.state
 	for name, value := range values {
+		parts[name] = make([]byte, 0, e.sizes[name]+e.sizes[name]/16) // Growing it would take twice the memory.
 		if err := Encode(parts, name, value); err != nil {
 			return nil, err
 		}
+		e.sizes[name] = len(parts[name])
 	}
 	return parts, nil
 }
@@ -179,8 +183,8 @@ func (e *Engine) Rewind(parts map[string][]byte) error {
 
 // Encode adds a value to the parts of a checkpoint.
 func Encode(parts map[string][]byte, name string, value any) error {
-	var encoded bytes.Buffer // The library's own would stay in its pool, at the size of the largest part.
-	if err := encoding.MarshalToBuffer(value, &encoded); err != nil {
+	encoded := bytes.NewBuffer(parts[name]) // The library's own would stay in its pool, at the size of the largest part.
+	if err := encoding.MarshalToBuffer(value, encoded); err != nil {
 		return fmt.Errorf("encoding %s: %w", name, err)
 	}
 	parts[name] = encoded.Bytes()

@@ -46,6 +46,7 @@ func main() {
 		set.gatesBackward()
 	}
 	avx2.cbow()
+	prefetch()
 	Generate()
 }
 
@@ -120,4 +121,19 @@ func constant(value float32) Mem {
 		}
 	}
 	return constants[value]
+}
+
+func prefetch() {
+	TEXT("prefetch", NOSPLIT, "func(table []float32, rows []uint32, width int)")
+	Pragma("noescape")
+	table, _ := loadSlice("table")
+	rows, n := loadSlice("rows")
+	width := load("width")
+	upTo(n, 1, func(i reg.Register) {
+		row := GP64()
+		MOVL(at(rows).Idx(i, 4), row.As32())
+		IMULQ(width, row)
+		PREFETCHT0(at(table).Idx(row, 4))
+	})
+	RET()
 }

@@ -65,12 +65,16 @@ func (c *Counts) Learn(guesses []Guess, anchor *Anchor, mix []float32) {
 	rest := make([]float32, k)
 	for i := range guesses {
 		g := &guesses[i]
+		rows := g.Rows[:g.Content]
+		kernels.Prefetch(anchor.Weights, rows, k-1)
+		kernels.Prefetch(c.Weights, rows, k-1)
+		kernels.Prefetch(c.Tallies, rows, 2*k)
 		if k == 2 {
 			c.countTwo(g, anchor.Weights, expected)
 		} else {
 			c.count(g, anchor.Weights, expected, rest)
 		}
-		for _, row := range g.Rows[:g.Content] {
+		for _, row := range rows {
 			c.touched[row/64] |= 1 << (row % 64)
 		}
 	}
