@@ -159,7 +159,7 @@ func p99(name string, labelled, records []ingest.Record) float64 {
 func benchLatency() {
 	for _, c := range []corpus{tweets, reviews} {
 		records := c.read()
-		labelled, texts := records[:firstLabels], records[firstLabels:][:8000]
+		labelled, texts := records[:firstLabels], records[firstLabels:][:6000]
 		theirs := median(func() float64 { return p99(bare, labelled, texts) })
 		for _, name := range method.Names() {
 			ours := median(func() float64 { return p99(name, labelled, texts) })

@@ -8,8 +8,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -30,6 +32,19 @@ type Options struct {
 	Log *slog.Logger
 	// Beside, if set, runs once every feed is ready, on the daemon's connection. Its error stops the daemon.
 	Beside func(ctx context.Context, conn *ingest.Conn) error
+}
+
+// cores is how many the process was given, before Tune.
+var cores = runtime.GOMAXPROCS(0)
+
+// Tune sets the Go runtime up for a process that serves.
+func Tune() {
+	// While training and the collector hold all of Go's processors, a goroutine with a message to answer waits out their
+	// 10 ms. With spare ones it wakes a thread, which the kernel lets in at once.
+	runtime.GOMAXPROCS(2*cores + 2)
+	if os.Getenv("GOGC") == "" { // Most of the heap is tables without pointers, which cost a collection nothing.
+		debug.SetGCPercent(30)
+	}
 }
 
 type daemon struct {
@@ -54,7 +69,7 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 		return err
 	}
 	// One core is left to NATS and to answering, so that training does not show in latency.
-	if d.device, err = kernels.Open(cfg.Device, max(1, runtime.GOMAXPROCS(0)-1)); err != nil {
+	if d.device, err = kernels.Open(cfg.Device, max(1, cores-1)); err != nil {
 		return err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)

@@ -98,16 +98,13 @@ func (l *learner) applyEdits() {
 	l.engine.Frozen = l.Frozen || l.edits.Frozen
 }
 
-// adopt takes over edits, and trains what they call for. A frozen feed waits with that until it thaws.
+// adopt takes over edits, and trains what they call for.
 func (l *learner) adopt(ctx context.Context, edits edits) error {
 	recipe, err := newRecipe(l.Feed, l.rows, l.settings.Labels, &edits)
 	if err != nil {
 		return err
 	}
 	l.recipe, l.edits, l.taught = recipe, edits, digest{}
-	if l.engine.Frozen {
-		return nil
-	}
 	return l.conform(ctx)
 }
 
@@ -116,9 +113,15 @@ func identity(s *method.Settings) digest {
 	return digestOf(fmt.Sprintf("%q %q %d %q %q", s.Method, s.Labels, s.Seed, s.SeedWords, s.Formerly))
 }
 
-// conform brings the engine in line with the recipe.
+// conform brings the engine in line with the recipe. What true labels have changed waits while the feed is frozen.
 func (l *learner) conform(ctx context.Context) error {
-	isNew := l.engine == nil || identity(&l.settings) != identity(&l.recipe.Settings)
+	wanted := l.recipe.Settings
+	if l.engine != nil && l.engine.Frozen {
+		wanted.Labels = slices.DeleteFunc(slices.Clone(wanted.Labels), func(label string) bool {
+			return slices.Contains(l.edits.Added, label) && !slices.Contains(l.settings.Labels, label)
+		})
+	}
+	isNew := l.engine == nil || identity(&l.settings) != identity(&wanted)
 	if !isNew && (l.taught == l.recipe.examplesDigest || l.engine.Frozen) {
 		return nil
 	}

@@ -98,7 +98,7 @@ func (l *learner) rewind(id uint64) (string, error) {
 		return "", errors.New("there is no such earlier checkpoint: see --list, or use --start")
 	}
 	c := kept[i]
-	if identity(&c.header.Settings) != identity(&l.settings) {
+	if theirs := identity(&c.header.Settings); theirs != identity(&l.settings) || theirs != identity(&l.recipe.Settings) {
 		return "", fmt.Errorf("checkpoint %d is of another method, label set, seed or seed words", c.ID)
 	}
 	parts, err := l.store.Load(c.manifest)
@@ -177,9 +177,6 @@ func (l *learner) relabel(ctx context.Context, r Relabel) (Done, error) {
 	edits := l.edits.clone()
 	edits.rename(r.From, r.To)
 	if err := l.adopt(ctx, edits); err != nil {
-		return Done{}, err
-	}
-	if err := l.conform(ctx); err != nil { // even if it is frozen
 		return Done{}, err
 	}
 	return l.confirm(ctx, "the labels are now %s", strings.Join(l.recipe.Labels, ", "))

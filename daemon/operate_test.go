@@ -49,6 +49,19 @@ func TestLabelsAreAddedRenamedMergedAndDeleted(t *testing.T) {
 	h.equal(fmt.Sprint(slices.DeleteFunc(stored, func(s string) bool { return s[0] != '=' })), "[=Billing =Billing =Billing =Billing]")
 }
 
+func TestAFrozenFeedAddsALabelWhenItThaws(t *testing.T) {
+	h, _, c := withServer(t, "")
+	h.start("")
+	check(t, h.post("freeze", Freeze{true}))
+	c.Send(labelsIn, `{"text":"my invoice","label":"billing"}`)
+	h.awaitLearned(0, 1)
+	h.restart("")
+	check(t, h.post("freeze", Freeze{true}))
+	h.equal(h.labels(), "negative positive")
+	check(t, h.post("freeze", Freeze{false}))
+	h.contains(h.classify("my invoice"), `"label":"billing"`)
+}
+
 func TestRollbackRestoresAModelButNoCursorAndKeepsLabels(t *testing.T) {
 	h, _, c := withServer(t, "")
 	const toml = "[feeds.default]\n" + cueSeeds

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -43,9 +42,7 @@ func serveCommand() *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-		if os.Getenv("GOGC") == "" { // Most of the heap is tables without pointers, which cost a collection nothing.
-			debug.SetGCPercent(30)
-		}
+		daemon.Tune()
 		if *isDemo {
 			return demo.Run(ctx, c, logger(cmd), cmd.OutOrStdout())
 		}

@@ -93,8 +93,11 @@ func (t *tokenizer) emit(token Token, spelling string) {
 	t.pending &= InNegation | passesOn
 }
 
+// closes has the bytes that end a word and cannot make it a link. "www." is left to word by its run of letters.
+var closes = [256]bool{' ': true, ',': true, '.': true, '!': true, '?': true, '"': true, ')': true, '-': true, ';': true, '\n': true}
+
 // shortWord reads most words, eight bytes at once and with hardly a branch: those of up to eight ASCII letters and digits,
-// followed by a space or comma. It returns the token that word would, or a length of 0.
+// followed by plain punctuation. It returns the token that word would, or a length of 0.
 func shortWord(s string) (token Token, n int) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	if len(s) <= 8 {
@@ -109,7 +112,7 @@ func shortWord(s string) (token Token, n int) {
 	first := func(n int) uint64 { return ^uint64(0) >> (uint(64-8*n) % 64) }
 	chunk &= first(n)
 	runs := (chunk ^ chunk>>8) | (chunk ^ chunk>>16) // has a zero byte where three are the same
-	if s[n] != ' ' && s[n] != ',' || (runs-ones)&^runs&highs&first(n) != 0 {
+	if !closes[s[n]] || (runs-ones)&^runs&highs&first(n) != 0 {
 		return 0, 0
 	}
 	if token = withFlags(finish(mix(hashStart, chunk))); !token.Is(flags) {
