@@ -40,8 +40,8 @@ var cores = runtime.GOMAXPROCS(0)
 // Tune sets the Go runtime up for a process that serves.
 func Tune() {
 	// While training and the collector hold all of Go's processors, a goroutine with a message to answer waits out their
-	// 10 ms. With spare ones it wakes a thread, which the kernel lets in at once.
-	runtime.GOMAXPROCS(2*cores + 2)
+	// 10 ms. With a spare one it wakes a thread, which the kernel lets in at once.
+	runtime.GOMAXPROCS(cores + 1)
 	if os.Getenv("GOGC") == "" { // Most of the heap is tables without pointers, which cost a collection nothing.
 		debug.SetGCPercent(30)
 	}

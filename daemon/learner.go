@@ -3,6 +3,8 @@ package daemon
 import (
 	"context"
 	"errors"
+	"runtime"
+	"syscall"
 	"time"
 
 	"labeltide/ingest"
@@ -76,6 +78,9 @@ const (
 
 // run learns until ctx ends, then finishes what has been served and takes a checkpoint.
 func (l *learner) run(ctx context.Context) error {
+	// The learner gets a thread of low priority, which ends with its goroutine. Without that, it only competes as an equal.
+	runtime.LockOSThread()
+	_ = syscall.Setpriority(syscall.PRIO_PROCESS, syscall.Gettid(), 10)
 	finishing, cancel := withGrace(ctx)
 	defer cancel()
 	for conformed := false; ; {
