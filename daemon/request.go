@@ -34,11 +34,12 @@ func newMessageParser(input *config.Input) *messageParser {
 func (p *messageParser) parse(m *ingest.Message) []ingest.Record {
 	id, parser, explain := strconv.FormatUint(m.Sequence, 10), p.own, false
 	for name, values := range m.Header {
-		if name == shapeHeader {
+		switch {
+		case name == shapeHeader:
 			parser = p.standard
-		} else if strings.EqualFold(name, explainHeader) {
+		case strings.EqualFold(name, explainHeader):
 			explain = true
-		} else if strings.EqualFold(name, p.idHeader) && len(values) > 0 && values[0] != "" {
+		case strings.EqualFold(name, p.idHeader) && len(values) > 0 && values[0] != "":
 			id = values[0]
 		}
 	}
