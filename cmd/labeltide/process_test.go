@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -122,8 +121,11 @@ func killAndCompare(t *testing.T, name string) {
 		}
 		return p.terminate()
 	}
-	if !maps.EqualFunc(run(false), run(true), slices.Equal) {
-		t.Error("the models differ")
+	unbroken, killed := run(false), run(true)
+	for part, want := range unbroken {
+		if !slices.Equal(killed[part], want) {
+			t.Errorf("part %s differs", part)
+		}
 	}
 }
 

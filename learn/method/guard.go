@@ -96,11 +96,11 @@ func (a *auto) guard(records []learn.Prediction, guesses []ngram.Guess, held []*
 		return nil
 	}
 	to := "an earlier model"
-	if a.goBackTo(a.trusted); len(a.counts.Weights) == 0 ||
+	if a.counts = a.trusted; len(a.counts.Weights) == 0 ||
 		a.hear(records, guesses, held, trialsOf(held, a.counts.Weights)).objection() != "" {
-		to = "the anchor"
-		a.goBackTo(ngram.NewCounts(a.space))
+		a.counts, to = ngram.NewCounts(a.space), "the anchor"
 	}
+	a.goBackTo(a.counts)
 	return []learn.Event{{
 		Kind: "rollback", Message: "the guard refused a new snapshot and went back to " + to + ": " + objection,
 		Details: map[string]any{"by": "guard", "cause": objection},
