@@ -103,10 +103,13 @@ func killAndCompare(t *testing.T, name string) {
 			var labels []string
 			for _, row := range batch[:labelsPerRound] {
 				cells := strings.Split(row, ",")
-				labels = append(labels, cells[0]+","+cells[2]+"\n")
+				labels = append(labels, fmt.Sprintf(`{"id":%q,"label":%q}`, cells[0], cells[2]))
 			}
 			mustInvoke(t, "", "send", "--state", p.state, csvFile(t, batch))
-			mustInvoke(t, "", "teach", "--state", p.state, write(t, "labels.csv", "id,label\n"+strings.Join(labels, "")))
+			// A message of labels is learned as one, and `teach` would cut them into messages as they happen to be read.
+			client := p.client()
+			client.Send("labeltide.labels.default", strings.Join(labels, "\n"))
+			client.Conn().Close()
 			if kill {
 				time.Sleep(time.Duration(rng.IntN(60)) * time.Millisecond)
 				check(t, p.Process.Kill())
