@@ -54,9 +54,9 @@ func (e *edits) labelSet(configured []string) (names []string) {
 
 // formerly lets "good" keep the built-in knowledge of the "positive" that it was renamed from.
 func (e *edits) formerly() map[string]string {
-	names := map[string]string{}
-	for _, old := range []string{"neutral", "negative", "positive"} {
-		if name := e.Renamed[old]; name != "" && !slices.ContainsFunc([]string{"neutral", "negative", "positive"}, sameLabel(name)) {
+	names, builtIn := map[string]string{}, []string{"neutral", "negative", "positive"}
+	for _, old := range builtIn {
+		if name := e.Renamed[old]; name != "" && !slices.ContainsFunc(builtIn, sameLabel(name)) {
 			names[name] = old
 		}
 	}

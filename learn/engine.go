@@ -171,13 +171,17 @@ func (e *Engine) Load(parts map[string][]byte) error {
 	}
 	tokenize(e.state.Pending, e.rules)
 	e.pendingBytes = textBytes(e.state.Pending)
-	return e.method.Load(func(name string, into any) error { return Decode(parts, name, into) })
+	return e.loadMethod(parts)
 }
 
 // Rewind takes over the model alone. Snapshot ids go on rising.
 func (e *Engine) Rewind(parts map[string][]byte) error {
 	e.dropPending()
 	e.changed()
+	return e.loadMethod(parts)
+}
+
+func (e *Engine) loadMethod(parts map[string][]byte) error {
 	return e.method.Load(func(name string, into any) error { return Decode(parts, name, into) })
 }
 
