@@ -38,6 +38,7 @@ var benchmarks = []struct {
 	run  func()
 }{
 	{"classify", benchClassify}, {"word2vec", benchWord2vec}, {"han", benchHAN},
+	{"wordpiece", benchWordPiece}, {"bert-inference", benchInference}, {"bert-training", benchFineTuning},
 	{"student", benchStudent}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
 	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
 }
@@ -157,9 +158,11 @@ func median(run func() float64) float64 {
 }
 
 // peer runs one of bench/peers/run.py's jobs.
-func peer(job string, input map[string]any) (t timing) {
+func peer(job string, input map[string]any) timing { return peerIn("run", job, input) }
+
+func peerIn(module, job string, input map[string]any) (t timing) {
 	input["scratch"] = scratch
-	runPython(&t, input, "bench.peers.run", job)
+	runPython(&t, input, "bench.peers."+module, job)
 	return t
 }
 

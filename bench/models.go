@@ -56,7 +56,7 @@ func benchWord2vec() {
 func productRate() float64 {
 	const rows, in, out, times = 48, 96, 64, 20_000
 	device := kernels.NewCPU(1)
-	s, y, x := device.NewStream(), device.NewTensor(rows, out), device.NewTensor(rows, in)
+	s, y, x := device.NewStream(kernels.Use{}), device.NewTensor(rows, out), device.NewTensor(rows, in)
 	w, b := device.NewTensor(in, out), device.NewTensor(1, out)
 	return rows * in * out * times / best(func() {
 		for range times {
@@ -109,7 +109,7 @@ func benchHAN() {
 			for i := range vectors {
 				vectors[i] = float32(rand.NormFloat64())
 			}
-			device.NewStream().Write(table, vectors)
+			device.NewStream(kernels.Use{}).Write(table, vectors)
 			row := func(job string, passes float64, ours timing) {
 				theirs := peer("han_"+job, map[string]any{"texts": in.texts, "words": in.words, "cores": cores, "config": hanConfig, "batch": han.BatchSize})
 				n := float64(len(in.texts))
@@ -120,7 +120,7 @@ func benchHAN() {
 			net, batches := trainer.Net(), in.batches(len(in.texts), han.CachedWords)
 			row("inference", 1, best(func() {
 				kernels.Parallel(cores, func(part int) {
-					s, probs := device.NewStream(), make([]float32, han.CachedWords*hanConfig.Classes)
+					s, probs := device.NewStream(kernels.Use{}), make([]float32, han.CachedWords*hanConfig.Classes)
 					for _, batch := range batches[len(batches)*part/cores : len(batches)*(part+1)/cores] {
 						net.Predict(s, probs, table, batch)
 					}

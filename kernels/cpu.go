@@ -3,13 +3,16 @@ package kernels
 import (
 	"math"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 type cpu struct {
 	routines
 	cores     int
 	shareable int
+	busy      atomic.Int32 // streams that hold scratch memory
 }
 
 // NewCPU returns the CPU with the fastest routines that it supports. It uses all cores if cores is 0.
@@ -22,7 +25,7 @@ func AllCPUs(cores int) []Device {
 	}
 	var devices []Device
 	for _, r := range available() {
-		devices = append(devices, &cpu{r, cores, shareable})
+		devices = append(devices, &cpu{routines: r, cores: cores, shareable: shareable})
 	}
 	return devices
 }
@@ -31,20 +34,33 @@ func (c *cpu) Name() string { return "cpu/" + c.name() }
 
 func (c *cpu) Streams() int { return c.cores }
 
+func (*cpu) BatchRows() int { return 384 }
+
 func (c *cpu) NewTensor(rows, cols int) Tensor {
 	data := make([]float32, rows*cols)
 	return Tensor{Rows: rows, Cols: cols, stride: cols, memory: &data}
 }
 
-func (c *cpu) NewStream() Stream { return &cpuStream{cpu: c, arena: new([]float32)} }
+func (c *cpu) Fastest(training bool) Precision {
+	switch {
+	case training && c.isNative(BF16):
+		return BF16
+	case !training && c.isNative(Int8):
+		return Int8
+	}
+	return F32
+}
+
+func (c *cpu) NewStream(use Use) Stream { return &cpuStream{cpu: c, precision: use.Precision} }
 
 // A cpuStream runs each operation at once, on the calling goroutine, and shares out only the large ones.
 type cpuStream struct {
 	*cpu
-	arena *[]float32
-	used  int
-	order []int32 // for longestFirst
-	count []int32
+	precision Precision
+	chunks    []*[]float32
+	arena     arena
+	order     []int32 // for longestFirst
+	count     []int32
 }
 
 func onHost(t Tensor) matrix {
@@ -57,27 +73,31 @@ func onHost(t Tensor) matrix {
 func flat(t Tensor) []float32 { return onHost(t.View(0, 1, t.Rows*t.Cols)).row(0) }
 
 func (s *cpuStream) Scratch(rows, cols int) Tensor {
+	if s.arena.isEmpty() {
+		s.busy.Add(1)
+	}
 	const cacheLine = 16
-	size := (rows*cols + cacheLine - 1) &^ (cacheLine - 1)
-	if s.used+size > len(*s.arena) {
-		// Tensors that are in use keep the old arena alive. The new one has room for them after the next Reset.
-		grown := make([]float32, max(1<<14, (s.used+size)*3/2))
-		s.arena = &grown
-	}
-	s.used += size
-	return Tensor{Rows: rows, Cols: cols, stride: cols, offset: s.used - size, memory: s.arena}
+	chunk, offset := s.arena.take((rows*cols+cacheLine)&^(cacheLine-1), func(size int) {
+		s.chunks = append(s.chunks, new(Large(size)))
+	})
+	return Tensor{Rows: rows, Cols: cols, stride: cols, offset: offset, memory: s.chunks[chunk]}
 }
 
-func (s *cpuStream) Sequences(starts []int32) Sequences {
-	for i, start := range starts {
-		if i == 0 && start != 0 || i > 0 && start <= starts[i-1] {
-			panic("kernels: sequences must start at row 0 and have a row each")
-		}
+func (s *cpuStream) Narrow(rows, cols int) Tensor { return s.Scratch(rows, cols) }
+
+func (s *cpuStream) temporary(rows, cols int) matrix { return onHost(s.Scratch(rows, cols)) }
+
+// release gives back the scratch memory that was taken after a place.
+func (s *cpuStream) release(to place) {
+	if !s.arena.isEmpty() && to == (place{}) {
+		s.busy.Add(-1)
 	}
-	return Sequences{starts}
+	s.arena.place = to
 }
 
-func (s *cpuStream) Reset() { s.used = 0 }
+func (*cpuStream) Sequences(starts []int32) Sequences { return newSequences(starts) }
+
+func (s *cpuStream) Reset() { s.release(place{}) }
 
 func (*cpuStream) Wait() {}
 
@@ -96,6 +116,14 @@ func (s *cpuStream) Gather(y, table Tensor, ids []int32) {
 	mustIndex(ids, table.Rows)
 	for i, id := range ids {
 		copy(to.row(i), from.row(int(id)))
+	}
+}
+
+func (s *cpuStream) GatherBackward(dtable, dy Tensor, ids []int32) {
+	to, from := onHost(dtable), onHost(dy.must(len(ids), dtable.Cols))
+	mustIndex(ids, dtable.Rows)
+	for i, id := range ids {
+		s.blend(to.row(int(id)), 1, from.row(i), 1)
 	}
 }
 
@@ -123,25 +151,48 @@ func (s *cpuStream) CrossEntropyBackward(probs Tensor, classes []int32) {
 	}
 }
 
+func (s *cpuStream) Clip(limit float32, gradients ...Tensor) {
+	var squares float64
+	for _, g := range gradients {
+		for piece := range slices.Chunk(flat(g), 4096) { // Longer sums lose too much in float32.
+			squares += float64(s.dot(piece, piece))
+		}
+	}
+	if factor := limit / float32(math.Sqrt(squares)+1e-6); factor < 1 {
+		for _, g := range gradients {
+			s.Blend(g, factor, g, 0)
+		}
+	}
+}
+
 func (s *cpuStream) AdamW(w, dw, m, v Tensor, step AdamStep) {
-	n := float64(step.Number)
-	correction := math.Sqrt(1 - math.Pow(step.Beta2, n))
 	like := func(t Tensor) []float32 { return flat(t.must(w.Rows, w.Cols)) }
-	s.adamW(flat(w), like(dw), like(m), like(v), &adamFactors{
-		beta1: float32(step.Beta1), rest1: float32(1 - step.Beta1),
-		beta2: float32(step.Beta2), rest2: float32(1 - step.Beta2),
-		keep:    float32(1 - step.Rate*step.Decay),
-		rate:    float32(step.Rate * correction / (1 - math.Pow(step.Beta1, n))),
-		epsilon: float32(step.Epsilon * correction),
-		floor:   1e-15,
-	})
+	ws, dws, ms, vs, factors := flat(w), like(dw), like(m), like(v), step.factors()
+	s.shareElements(len(ws), func(from, to int) { s.adamW(ws[from:to], dws[from:to], ms[from:to], vs[from:to], &factors) })
 }
 
 // shareable is the number of multiply-adds that repay waking another core, and moving operands to its cache.
 const shareable = 32 << 20
 
+// elementWork is about what an element costs in an operation that is no product, in multiply-adds.
+const elementWork = 128
+
 // parts says how many cores an operation of this many multiply-adds should use.
-func (s *cpuStream) parts(work int) int { return max(1, min(s.cores, work/s.shareable)) }
+func (s *cpuStream) parts(work int) int {
+	return max(1, min(s.cores/max(1, int(s.busy.Load())), work/s.shareable))
+}
+
+// share cuts n items into a range for each core.
+func (s *cpuStream) share(n, work int, do func(from, to int)) {
+	parts := max(1, min(s.parts(work), n))
+	Parallel(parts, func(part int) { do(n*part/parts, n*(part+1)/parts) })
+}
+
+// shareElements cuts between whole vectors, so that the same routine meets an element on any number of cores.
+func (s *cpuStream) shareElements(n int, do func(from, to int)) {
+	const vectors = 64
+	s.share((n+vectors-1)/vectors, n*elementWork, func(from, to int) { do(from*vectors, min(n, to*vectors)) })
+}
 
 // Parallel calls do(0) to do(parts-1), each on a goroutine of its own, and waits for them.
 func Parallel(parts int, do func(part int)) {

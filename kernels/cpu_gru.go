@@ -34,7 +34,7 @@ func (s *cpuStream) BiGRUBackward(dx, dw, db, dy, tape, w Tensor, seqs Sequences
 	dxs, dys := onHost(dx.must(rows, 6*size)), onHost(dy.must(rows, 2*size))
 	tapes, back := onHost(tape.must(rows, GRUTape*size)), [2]matrix{}
 	for d := range back {
-		back[d] = s.transpose(onHost(w.must(2*size, 3*size)).rowRange(d*size, (d+1)*size))
+		back[d] = s.upright(onHost(w.must(2*size, 3*size)).rowRange(d*size, (d+1)*size).transposed())
 	}
 	s.eachGroup(seqs, size, func(g *gruWalk) {
 		dx, dy, tape := g.half(dxs), g.half(dys), g.half(tapes)
@@ -47,10 +47,12 @@ func (s *cpuStream) BiGRUBackward(dx, dw, db, dy, tape, w Tensor, seqs Sequences
 			}
 		}
 	})
+	s.Zero(dw)
+	s.Zero(db)
 	dws, dbs := onHost(dw.must(2*size, 3*size)), onHost(db.must(2, 3*size))
 	for d := range 2 {
 		tape := tapes.colRange(d*tapeSlots*size, (d+1)*tapeSlots*size)
-		s.weightGradients(dws.rowRange(d*size, (d+1)*size), dbs.rowRange(d, d+1),
+		s.addWeightGradients(dws.rowRange(d*size, (d+1)*size), dbs.rowRange(d, d+1),
 			tape.colRange(0, 3*size), tape.colRange(4*size, 5*size))
 	}
 }

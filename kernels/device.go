@@ -7,7 +7,10 @@
 // which other sequences share its batch, and no result depends on the number of cores.
 package kernels
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+)
 
 // A Device owns memory and runs operations on it. It is safe for concurrent use.
 type Device interface {
@@ -15,9 +18,37 @@ type Device interface {
 	Name() string
 	// Streams is the number of streams that can usefully run at once.
 	Streams() int
+	// BatchRows is the number of rows with which a large product runs best.
+	BatchRows() int
 	// NewTensor returns zeros that live as long as they are referenced.
 	NewTensor(rows, cols int) Tensor
-	NewStream() Stream
+	// Pack returns weights for Linear in the form that is fastest at a precision. They serve for nothing else, and w
+	// must not change afterwards.
+	Pack(w Tensor, precision Precision) Tensor
+	// Fastest is the precision to use unless the user names one.
+	Fastest(training bool) Precision
+	NewStream(use Use) Stream
+}
+
+// A Precision is that of the operands of large products. Their sums, and everything else, are in float32.
+type Precision int
+
+// The precisions. Int8 applies to packed weights only.
+const (
+	F32 Precision = iota
+	BF16
+	Int8
+)
+
+// Precisions names them.
+var Precisions = []string{F32: "f32", BF16: "bf16", Int8: "int8"}
+
+func (p Precision) String() string { return Precisions[p] }
+
+// Use says what a stream is for.
+type Use struct {
+	Precision Precision
+	Training  bool // its work gives way to serving
 }
 
 // A Stream runs operations in the order of their calls and owns scratch memory. One goroutine uses it at a time.
@@ -27,6 +58,9 @@ type Device interface {
 type Stream interface {
 	// Scratch returns a tensor of undefined content that is valid until Reset.
 	Scratch(rows, cols int) Tensor
+	// Narrow is like Scratch, but the device may keep the tensor in the stream's precision. It is only for the operands
+	// of Linear, GELU, SelfAttention and their backward operations.
+	Narrow(rows, cols int) Tensor
 	// Sequences describes a packed batch, valid until Reset. Sequence i has the rows from starts[i] up to
 	// starts[i+1], and none is empty. The caller leaves starts unchanged until then.
 	Sequences(starts []int32) Sequences
@@ -41,15 +75,34 @@ type Stream interface {
 	Blend(y Tensor, keep float32, x Tensor, scale float32)
 	// Gather copies the table's rows: y[i] = table[ids[i]].
 	Gather(y, table Tensor, ids []int32)
+	// GatherBackward adds each row of dy to the row of dtable that it came from.
+	GatherBackward(dtable, dy Tensor, ids []int32)
 
 	// Linear computes y = x·w + b, for x (N, In), w (In, Out) and b (1, Out).
 	Linear(y, x, w, b Tensor)
-	// LinearBackward adds to dx, which may be the zero Tensor when it is not wanted.
+	// LinearBackward adds to dw, db and dx, which may be the zero Tensor when it is not wanted.
 	LinearBackward(dx, dw, db, dy, x, w Tensor)
 
 	// Tanh works in place, and so does TanhBackward, which turns dy into dx given the output y.
 	Tanh(x Tensor)
 	TanhBackward(dy, y Tensor)
+
+	// GELU computes y = x·Φ(x), and may work in place. GELUBackward turns dy into dx.
+	GELU(y, x Tensor)
+	GELUBackward(dy, x Tensor)
+
+	// Dropout sets y to x with some elements zeroed and the rest scaled up. It may work in place, and is its own backward.
+	Dropout(y, x Tensor, drop Drop)
+
+	// AddNorm adds residual to x, and sets y to the layer normalisation of that sum. y may be residual.
+	AddNorm(y, x, residual Tensor, norm Norm)
+	// NormBackward turns dy into the gradient of the sum x, and adds to the gradients in dnorm.
+	NormBackward(dy Tensor, dnorm Norm, x Tensor, norm Norm)
+
+	// SelfAttention is scaled dot-product attention within each sequence, with dropout on its probabilities.
+	// qkv (N, 3D) holds the queries, keys and values, and each of these and y (N, D) is cut into heads.
+	SelfAttention(y, qkv Tensor, heads int, drop Drop, seqs Sequences)
+	SelfAttentionBackward(dqkv, dy, qkv Tensor, heads int, drop Drop, seqs Sequences)
 
 	// BiGRU runs a GRU over each sequence in both directions, from a zero state, with PyTorch's formula.
 	//
@@ -71,9 +124,32 @@ type Stream interface {
 	// CrossEntropyBackward turns Softmax's output into the gradient of the mean loss by the logits, in place.
 	CrossEntropyBackward(probs Tensor, classes []int32)
 
+	// Clip scales gradients down, all by one factor, until their joint norm is within a limit.
+	Clip(limit float32, gradients ...Tensor)
 	// AdamW takes one optimiser step. The weights, their gradient and the two moments have one shape and no gaps.
 	AdamW(w, dw, m, v Tensor, step AdamStep)
 }
+
+// A Norm holds a layer normalisation's weights, each (1, D).
+type Norm struct {
+	Gain, Bias Tensor
+	Epsilon    float32
+}
+
+// A Drop is one dropout mask. An element's fate depends on the seed and its index alone, and is the same on every device.
+// The zero value drops nothing.
+type Drop struct {
+	Rate float32
+	Seed uint32
+}
+
+// threshold is for 31 bits of an element's hash.
+func (d Drop) threshold() uint32 { return uint32(float64(d.Rate) * (1 << 31)) }
+
+func (d Drop) scale() float32 { return 1 / (1 - d.Rate) }
+
+// attentionIndex is the index in a mask of the attention that a sequence's first query pays to the key in a row.
+func attentionIndex(row, head, heads int) uint32 { return uint32(row*heads+head) << 12 }
 
 // GRUTape is the width of BiGRU's tape, in hidden sizes.
 const GRUTape = 2 * tapeSlots
@@ -82,6 +158,20 @@ const GRUTape = 2 * tapeSlots
 type AdamStep struct {
 	Number                             int // from 1
 	Rate, Beta1, Beta2, Epsilon, Decay float64
+}
+
+// factors folds the bias corrections in.
+func (step AdamStep) factors() adamFactors {
+	n := float64(step.Number)
+	correction := math.Sqrt(1 - math.Pow(step.Beta2, n))
+	return adamFactors{
+		beta1: float32(step.Beta1), rest1: float32(1 - step.Beta1),
+		beta2: float32(step.Beta2), rest2: float32(1 - step.Beta2),
+		keep:    float32(1 - step.Rate*step.Decay),
+		rate:    float32(step.Rate * correction / (1 - math.Pow(step.Beta1, n))),
+		epsilon: float32(step.Epsilon * correction),
+		floor:   1e-15,
+	}
 }
 
 // Open returns the device for a value of --device.

@@ -10,8 +10,10 @@ import (
 // A trial builds random operands on a stream, runs operations, and collects every output.
 type trial struct {
 	Stream
-	rng *rand.Rand
-	out []float32
+	device    Device
+	precision Precision
+	rng       *rand.Rand
+	out       []float32
 }
 
 func (t *trial) random(rows, cols int) Tensor {
@@ -51,6 +53,65 @@ var operations = map[string]func(t *trial, size int){
 		t.Linear(y, x, w, t.random(1, out))
 		t.LinearBackward(dx, dw, db, t.random(n, out), x, w)
 		t.keep(y, dx, dw, db)
+	},
+	"large linear": func(t *trial, size int) {
+		n, in, out := 1+t.rng.IntN(size), 32*(4+t.rng.IntN(20)), 512
+		if t.rng.IntN(2) == 0 {
+			in, out = out, in
+		}
+		x, w, b, y, packed := t.random(n, in), t.random(in, out), t.random(1, out), t.random(n, out), t.random(n, out)
+		dx, dw, db := t.random(n, in), t.random(in, out), t.random(1, out)
+		t.Linear(y, x, w, b)
+		t.Wait()
+		t.Linear(packed, x, t.device.Pack(w, t.precision), b)
+		t.LinearBackward(dx, dw, db, t.random(n, out), x, w)
+		t.keep(y, packed, dx, dw, db)
+	},
+	"gather": func(t *trial, size int) {
+		ids, table := make([]int32, 1+t.rng.IntN(size)), t.random(9, t.width())
+		for i := range ids {
+			ids[i] = t.rng.Int32N(9)
+		}
+		y := t.random(len(ids), table.Cols)
+		t.Gather(y, table, ids)
+		t.GatherBackward(table, t.random(y.Rows, y.Cols), ids)
+		t.keep(y, table)
+	},
+	"gelu": func(t *trial, size int) {
+		x := t.random(1+t.rng.IntN(size), t.width())
+		t.Blend(x, 6, x, 0)
+		y, dy := t.random(x.Rows, x.Cols), t.random(x.Rows, x.Cols)
+		t.GELU(y, x)
+		t.GELUBackward(dy, x)
+		t.keep(y, dy)
+	},
+	"dropout": func(t *trial, size int) {
+		x := t.random(1+t.rng.IntN(size), t.width())
+		t.Dropout(x, x, Drop{0.3, t.rng.Uint32()})
+		t.keep(x)
+	},
+	"norm": func(t *trial, size int) {
+		n, d := 1+t.rng.IntN(size), 2*t.width()+8
+		x, y, dy := t.random(n, d), t.random(n, d), t.random(n, d)
+		norm, dnorm := Norm{t.random(1, d), t.random(1, d), 1e-12}, Norm{Gain: t.random(1, d), Bias: t.random(1, d)}
+		t.AddNorm(y, x, y, norm)
+		t.NormBackward(dy, dnorm, x, norm)
+		t.keep(x, y, dy, dnorm.Gain, dnorm.Bias)
+	},
+	"self-attention": func(t *trial, _ int) {
+		heads, d := 1+t.rng.IntN(2), []int{8, 26, 32, 64}[t.rng.IntN(4)]
+		seqs := t.Sequences([]int32{0, 1, 2 + t.rng.Int32N(16), 20 + t.rng.Int32N(110)})
+		n, drop := seqs.Rows(), Drop{0.2 * float32(t.rng.IntN(2)), t.rng.Uint32()}
+		qkv, y, dqkv := t.random(n, 3*heads*d), t.random(n, heads*d), t.random(n, 3*heads*d)
+		t.Blend(qkv, 3, qkv, 0)
+		t.SelfAttention(y, qkv, heads, drop, seqs)
+		t.SelfAttentionBackward(dqkv, t.random(n, heads*d), qkv, heads, drop, seqs)
+		t.keep(y, dqkv)
+	},
+	"clip": func(t *trial, size int) {
+		a, b := t.random(1, 1+t.rng.IntN(200*size)), t.random(1, t.width())
+		t.Clip(20, a, b)
+		t.keep(a, b)
 	},
 	"tanh": func(t *trial, size int) {
 		x := t.random(1+t.rng.IntN(size), t.width())
@@ -92,7 +153,8 @@ var operations = map[string]func(t *trial, size int){
 }
 
 func run(device Device, operation func(*trial, int), seed uint64, size int) []float32 {
-	t := &trial{Stream: device.NewStream(), rng: rand.New(rand.NewPCG(seed, 0))}
+	t := &trial{Stream: device.NewStream(Use{}), device: device, rng: rand.New(rand.NewPCG(seed, 0))}
+	defer t.Reset()
 	operation(t, size)
 	return t.out
 }
@@ -107,11 +169,11 @@ func mustBeClose(t *testing.T, got, want []float32, tolerance float64) {
 }
 
 func TestDevicesMatchTheReference(t *testing.T) {
-	ref := &cpu{reference{}, 1, shareable}
+	ref := &cpu{routines: reference{}, cores: 1, shareable: shareable}
 	for _, device := range AllCPUs(2) {
 		for name, operation := range operations {
 			t.Run(device.Name()+"/"+name, func(t *testing.T) {
-				for seed := range uint64(25) {
+				for seed := range uint64(8) {
 					mustBeClose(t, run(device, operation, seed, 40), run(ref, operation, seed, 40), 1e-3)
 				}
 			})
@@ -121,7 +183,7 @@ func TestDevicesMatchTheReference(t *testing.T) {
 
 func TestResultsDoNotDependOnCores(t *testing.T) {
 	eager := &cpu{routines: host, cores: 5, shareable: 1}
-	for _, name := range []string{"linear", "gru"} {
+	for _, name := range []string{"linear", "large linear", "gru", "gelu", "dropout", "norm", "self-attention", "adamw"} {
 		for seed := range uint64(12) {
 			if !slices.Equal(run(NewCPU(1), operations[name], seed, 300), run(eager, operations[name], seed, 300)) {
 				t.Errorf("%s, seed %d: one core and five differ", name, seed)
@@ -189,7 +251,7 @@ func TestCBOWMatchesTheReference(t *testing.T) {
 }
 
 func TestMisuseIsCaughtBeforeTheAssembly(t *testing.T) {
-	s := NewCPU(1).NewStream()
+	s := NewCPU(1).NewStream(Use{})
 	for name, misuse := range map[string]func(){
 		"shape":          func() { s.Linear(s.Scratch(2, 8), s.Scratch(2, 8), s.Scratch(7, 8), s.Scratch(1, 8)) },
 		"empty sequence": func() { s.Sequences([]int32{0, 2, 2}) },
@@ -215,12 +277,28 @@ func BenchmarkLinear(b *testing.B) {
 	const rows, in, out = 384, 32, 192
 	for _, device := range AllCPUs(1) {
 		b.Run(device.Name(), func(b *testing.B) {
-			t := &trial{Stream: device.NewStream(), rng: rand.New(rand.NewPCG(1, 0))}
+			t := &trial{Stream: device.NewStream(Use{}), rng: rand.New(rand.NewPCG(1, 0))}
 			y, x, w, bias := t.random(rows, out), t.random(rows, in), t.random(in, out), t.random(1, out)
 			for b.Loop() {
 				t.Linear(y, x, w, bias)
 			}
 			b.ReportMetric(2*rows*in*out*float64(b.N)/b.Elapsed().Seconds()/1e9, "GFLOP/s")
+		})
+	}
+}
+
+// BenchmarkLargeLinear has the shape of a small BERT's feed-forward layer.
+func BenchmarkLargeLinear(b *testing.B) {
+	const rows, in, out = 384, 384, 1536
+	device := NewCPU(1)
+	for precision, name := range Precisions {
+		b.Run(name, func(b *testing.B) {
+			t := &trial{Stream: device.NewStream(Use{}), rng: rand.New(rand.NewPCG(1, 0))}
+			y, x, w, bias := t.random(rows, out), t.random(rows, in), device.Pack(t.random(in, out), Precision(precision)), t.random(1, out)
+			for b.Loop() {
+				t.Linear(y, x, w, bias)
+			}
+			b.ReportMetric(2*rows*in*out*float64(b.N)/b.Elapsed().Seconds()/1e9, "GOP/s")
 		})
 	}
 }

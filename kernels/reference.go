@@ -20,6 +20,8 @@ type routines interface {
 	gatesBackward(dh, dhw, dx, dy, tape matrix, rows []int32)
 	adamW(w, dw, m, v []float32, c *adamFactors)
 	cbow(pass *CBOW, words []int32, reach []uint8, noise []int32)
+	packedRoutines
+	encoderRoutines
 }
 
 // A direction's tape holds, for each row: the reset and update gates, the candidate, the candidate's recurrent

@@ -16,16 +16,29 @@ func available() []routines {
 			dotAsm: dotAVX2, blendAsm: blendAVX2,
 			tanhAsm: tanhAVX2, tanhBackwardAsm: tanhBackwardAVX2, adamAsm: adamAVX2,
 			gatesAsm: gatesAVX2, gatesTapedAsm: gatesTapedAVX2, gatesBackwardAsm: gatesBackwardAVX2,
+			tilesAsm: [...]tilesFunc{F32: tilesAVX2, Int8: int8TilesAVX2},
+			geluAsm:  geluAVX2, geluBackwardAsm: geluBackwardAVX2, addNormAsm: addNormAVX2,
+			softmaxAsm: softmaxColumnsAVX2, softmaxBackwardAsm: softmaxColumnsBackwardAVX2,
 		}}, all...)
 	}
-	if len(all) > 1 && features.X86.HasAVX512F && features.X86.HasAVX512DQ {
+	if len(all) > 1 && features.X86.HasAVX512F && features.X86.HasAVX512DQ && features.X86.HasAVX512BW {
 		all = append([]routines{&simd{
 			label: "avx512", lanes: 16, narrower: all[0],
 			panels: [...]panelFunc{panel1AVX512, panel2AVX512, panel3AVX512, panel4AVX512, panel5AVX512, panel6AVX512},
 			dotAsm: dotAVX512, blendAsm: blendAVX512,
 			tanhAsm: tanhAVX512, tanhBackwardAsm: tanhBackwardAVX512, adamAsm: adamAVX512,
 			gatesAsm: gatesAVX512, gatesTapedAsm: gatesTapedAVX512, gatesBackwardAsm: gatesBackwardAVX512,
+			tilesAsm: [...]tilesFunc{F32: tilesAVX512, Int8: int8TilesAVX512},
+			geluAsm:  geluAVX512, geluBackwardAsm: geluBackwardAVX512, addNormAsm: addNormAVX512,
+			softmaxAsm: softmaxColumnsAVX512, softmaxBackwardAsm: softmaxColumnsBackwardAVX512,
 		}}, all...)
+		if features.X86.HasAVX512VNNI { // Every processor that has bf16 has this too.
+			newer := *all[0].(*simd)
+			if newer.label, newer.tilesAsm[Int8] = "avx512-vnni", vnniTilesAVX512; features.X86.HasAVX512BF16 {
+				newer.label, newer.tilesAsm[BF16] = "avx512-bf16", bf16TilesAVX512
+			}
+			all = append([]routines{&newer}, all...)
+		}
 	}
 	return all
 }
@@ -34,12 +47,10 @@ func available() []routines {
 type (
 	panelFunc func(c, init, a, b *float32, cStride, initStride, aStride, aStep, bStride, width, depth int)
 	gatesFunc func(h, hw, y, x, tape *float32, yStride, xStride, tapeStride, width int, rows []int32)
+	tilesFunc func(c, init, a [tileRows]*float32, scales [tileRows]float32, b, next *float32, panel, width, depth int)
 )
 
-const (
-	f32       = 4 // bytes
-	panelRows = 6
-)
+const panelRows = 6
 
 // simd runs whole vectors in assembly, and leaves what remains to narrower routines. Which routine computes an
 // element depends only on its column, never on its row or the batch.
@@ -55,19 +66,15 @@ type simd struct {
 	tanhBackwardAsm                           func(dy, y []float32)
 	adamAsm                                   func(w, dw, m, v []float32, factors *float32)
 	gatesAsm, gatesTapedAsm, gatesBackwardAsm gatesFunc
+	tilesAsm                                  [3]tilesFunc // by precision
+	geluAsm, geluBackwardAsm                  func(y, factor, x []float32)
+	addNormAsm                                func(y, x, residual, gain, bias []float32, perColumn, epsilon float32)
+	softmaxAsm, softmaxBackwardAsm            func(x, p []float32, width int, scale float32)
 }
 
 func (s *simd) name() string { return s.label }
 
 func (s *simd) whole(n int) int { return n &^ (s.lanes - 1) }
-
-// at is the address of a row, or nil in a matrix that is left out.
-func (m *matrix) at(row int) *float32 {
-	if m.data == nil {
-		return nil
-	}
-	return &m.data[row*m.stride]
-}
 
 func (s *simd) product(c, init, a, b matrix) {
 	width := s.whole(c.cols)

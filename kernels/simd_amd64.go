@@ -45,6 +45,27 @@ func gatesTapedAVX2(h *float32, hw *float32, y *float32, x *float32, tape *float
 func gatesBackwardAVX2(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
 
 //go:noescape
+func tilesAVX2(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+
+//go:noescape
+func int8TilesAVX2(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+
+//go:noescape
+func geluAVX2(y []float32, factor []float32, x []float32)
+
+//go:noescape
+func geluBackwardAVX2(y []float32, factor []float32, x []float32)
+
+//go:noescape
+func addNormAVX2(y []float32, x []float32, residual []float32, gain []float32, bias []float32, perColumn float32, epsilon float32)
+
+//go:noescape
+func softmaxColumnsAVX2(x []float32, p []float32, width int, scale float32)
+
+//go:noescape
+func softmaxColumnsBackwardAVX2(x []float32, p []float32, width int, scale float32)
+
+//go:noescape
 func panel1AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 
 //go:noescape
@@ -85,6 +106,48 @@ func gatesTapedAVX512(h *float32, hw *float32, y *float32, x *float32, tape *flo
 
 //go:noescape
 func gatesBackwardAVX512(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
+
+//go:noescape
+func tilesAVX512(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+
+//go:noescape
+func int8TilesAVX512(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+
+//go:noescape
+func geluAVX512(y []float32, factor []float32, x []float32)
+
+//go:noescape
+func geluBackwardAVX512(y []float32, factor []float32, x []float32)
+
+//go:noescape
+func addNormAVX512(y []float32, x []float32, residual []float32, gain []float32, bias []float32, perColumn float32, epsilon float32)
+
+//go:noescape
+func softmaxColumnsAVX512(x []float32, p []float32, width int, scale float32)
+
+//go:noescape
+func softmaxColumnsBackwardAVX512(x []float32, p []float32, width int, scale float32)
+
+//go:noescape
+func bf16TilesAVX512(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+
+//go:noescape
+func vnniTilesAVX512(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+
+//go:noescape
+func transposeAVX2(dst *float32, src *float32, dstStride int, srcStride int, width int)
+
+//go:noescape
+func pairAVX2(words []float32, low []float32, high []float32)
+
+//go:noescape
+func extentAVX2(x []float32) (largest float32, squares float32)
+
+//go:noescape
+func quantizeAVX2(words []float32, x []float32, factor float32)
+
+//go:noescape
+func dropoutAVX2(y []float32, x []float32, first uint32, threshold uint32, scale float32)
 
 //go:noescape
 func cbowAVX2(in *float32, out *float32, mean *float32, width int, words []int32, reach *uint8, noise *int32, rate float32)

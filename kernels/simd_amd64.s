@@ -4,7 +4,7 @@
 
 // func panel1AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
-TEXT ·panel1AVX2(SB), NOSPLIT, $0-88
+TEXT ·panel1AVX2(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
@@ -178,7 +178,7 @@ done14:
 
 // func panel2AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
-TEXT ·panel2AVX2(SB), NOSPLIT, $0-88
+TEXT ·panel2AVX2(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
@@ -389,7 +389,7 @@ done32:
 
 // func panel3AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
-TEXT ·panel3AVX2(SB), NOSPLIT, $0-88
+TEXT ·panel3AVX2(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
@@ -535,7 +535,7 @@ done44:
 
 // func panel4AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
-TEXT ·panel4AVX2(SB), NOSPLIT, $0-88
+TEXT ·panel4AVX2(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
@@ -699,7 +699,7 @@ done56:
 
 // func panel5AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
-TEXT ·panel5AVX2(SB), NOSPLIT, $0-88
+TEXT ·panel5AVX2(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
@@ -881,7 +881,7 @@ done68:
 
 // func panel6AVX2(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, FMA3
-TEXT ·panel6AVX2(SB), NOSPLIT, $0-88
+TEXT ·panel6AVX2(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
@@ -1081,7 +1081,7 @@ done80:
 
 // func dotAVX2(a []float32, b []float32) float32
 // Requires: AVX, FMA3
-TEXT ·dotAVX2(SB), NOSPLIT, $0-52
+TEXT ·dotAVX2(SB), $0-52
 	MOVQ   a_base+0(FP), AX
 	MOVQ   a_len+8(FP), CX
 	MOVQ   b_base+24(FP), DX
@@ -1104,14 +1104,14 @@ done86:
 	VMOVHLPS     X0, X0, X1
 	VADDPS       X1, X0, X0
 	VMOVSHDUP    X0, X1
-	VADDSS       X1, X0, X0
+	VADDPS       X1, X0, X0
 	VMOVSS       X0, ret+48(FP)
 	VZEROUPPER
 	RET
 
 // func blendAVX2(y []float32, x []float32, keep float32, scale float32)
 // Requires: AVX, FMA3
-TEXT ·blendAVX2(SB), NOSPLIT, $0-56
+TEXT ·blendAVX2(SB), $0-56
 	MOVQ         y_base+0(FP), AX
 	MOVQ         y_len+8(FP), CX
 	MOVQ         x_base+24(FP), DX
@@ -1136,7 +1136,7 @@ done88:
 
 // func tanhAVX2(x []float32)
 // Requires: AVX, FMA3
-TEXT ·tanhAVX2(SB), NOSPLIT, $0-24
+TEXT ·tanhAVX2(SB), $0-24
 	MOVQ x_base+0(FP), AX
 	MOVQ x_len+8(FP), CX
 	SHLQ $0x02, CX
@@ -1287,189 +1287,109 @@ done94:
 	VZEROUPPER
 	RET
 
-DATA constant0<>+0(SB)/4, $(7.0)
-DATA constant0<>+4(SB)/4, $(7.0)
-DATA constant0<>+8(SB)/4, $(7.0)
-DATA constant0<>+12(SB)/4, $(7.0)
-DATA constant0<>+16(SB)/4, $(7.0)
-DATA constant0<>+20(SB)/4, $(7.0)
-DATA constant0<>+24(SB)/4, $(7.0)
-DATA constant0<>+28(SB)/4, $(7.0)
-DATA constant0<>+32(SB)/4, $(7.0)
-DATA constant0<>+36(SB)/4, $(7.0)
-DATA constant0<>+40(SB)/4, $(7.0)
-DATA constant0<>+44(SB)/4, $(7.0)
-DATA constant0<>+48(SB)/4, $(7.0)
-DATA constant0<>+52(SB)/4, $(7.0)
-DATA constant0<>+56(SB)/4, $(7.0)
-DATA constant0<>+60(SB)/4, $(7.0)
+DATA constant0<>+0(SB)/8, $0x40e0000040e00000
+DATA constant0<>+8(SB)/8, $0x40e0000040e00000
+DATA constant0<>+16(SB)/8, $0x40e0000040e00000
+DATA constant0<>+24(SB)/8, $0x40e0000040e00000
+DATA constant0<>+32(SB)/8, $0x40e0000040e00000
+DATA constant0<>+40(SB)/8, $0x40e0000040e00000
+DATA constant0<>+48(SB)/8, $0x40e0000040e00000
+DATA constant0<>+56(SB)/8, $0x40e0000040e00000
 GLOBL constant0<>(SB), RODATA|NOPTR, $64
 
-DATA constant1<>+0(SB)/4, $(-7.0)
-DATA constant1<>+4(SB)/4, $(-7.0)
-DATA constant1<>+8(SB)/4, $(-7.0)
-DATA constant1<>+12(SB)/4, $(-7.0)
-DATA constant1<>+16(SB)/4, $(-7.0)
-DATA constant1<>+20(SB)/4, $(-7.0)
-DATA constant1<>+24(SB)/4, $(-7.0)
-DATA constant1<>+28(SB)/4, $(-7.0)
-DATA constant1<>+32(SB)/4, $(-7.0)
-DATA constant1<>+36(SB)/4, $(-7.0)
-DATA constant1<>+40(SB)/4, $(-7.0)
-DATA constant1<>+44(SB)/4, $(-7.0)
-DATA constant1<>+48(SB)/4, $(-7.0)
-DATA constant1<>+52(SB)/4, $(-7.0)
-DATA constant1<>+56(SB)/4, $(-7.0)
-DATA constant1<>+60(SB)/4, $(-7.0)
+DATA constant1<>+0(SB)/8, $0xc0e00000c0e00000
+DATA constant1<>+8(SB)/8, $0xc0e00000c0e00000
+DATA constant1<>+16(SB)/8, $0xc0e00000c0e00000
+DATA constant1<>+24(SB)/8, $0xc0e00000c0e00000
+DATA constant1<>+32(SB)/8, $0xc0e00000c0e00000
+DATA constant1<>+40(SB)/8, $0xc0e00000c0e00000
+DATA constant1<>+48(SB)/8, $0xc0e00000c0e00000
+DATA constant1<>+56(SB)/8, $0xc0e00000c0e00000
 GLOBL constant1<>(SB), RODATA|NOPTR, $64
 
-DATA constant2<>+0(SB)/4, $(0.0000039300253)
-DATA constant2<>+4(SB)/4, $(0.0000039300253)
-DATA constant2<>+8(SB)/4, $(0.0000039300253)
-DATA constant2<>+12(SB)/4, $(0.0000039300253)
-DATA constant2<>+16(SB)/4, $(0.0000039300253)
-DATA constant2<>+20(SB)/4, $(0.0000039300253)
-DATA constant2<>+24(SB)/4, $(0.0000039300253)
-DATA constant2<>+28(SB)/4, $(0.0000039300253)
-DATA constant2<>+32(SB)/4, $(0.0000039300253)
-DATA constant2<>+36(SB)/4, $(0.0000039300253)
-DATA constant2<>+40(SB)/4, $(0.0000039300253)
-DATA constant2<>+44(SB)/4, $(0.0000039300253)
-DATA constant2<>+48(SB)/4, $(0.0000039300253)
-DATA constant2<>+52(SB)/4, $(0.0000039300253)
-DATA constant2<>+56(SB)/4, $(0.0000039300253)
-DATA constant2<>+60(SB)/4, $(0.0000039300253)
+DATA constant2<>+0(SB)/8, $0x3683dea93683dea9
+DATA constant2<>+8(SB)/8, $0x3683dea93683dea9
+DATA constant2<>+16(SB)/8, $0x3683dea93683dea9
+DATA constant2<>+24(SB)/8, $0x3683dea93683dea9
+DATA constant2<>+32(SB)/8, $0x3683dea93683dea9
+DATA constant2<>+40(SB)/8, $0x3683dea93683dea9
+DATA constant2<>+48(SB)/8, $0x3683dea93683dea9
+DATA constant2<>+56(SB)/8, $0x3683dea93683dea9
 GLOBL constant2<>(SB), RODATA|NOPTR, $64
 
-DATA constant3<>+0(SB)/4, $(0.0022769915)
-DATA constant3<>+4(SB)/4, $(0.0022769915)
-DATA constant3<>+8(SB)/4, $(0.0022769915)
-DATA constant3<>+12(SB)/4, $(0.0022769915)
-DATA constant3<>+16(SB)/4, $(0.0022769915)
-DATA constant3<>+20(SB)/4, $(0.0022769915)
-DATA constant3<>+24(SB)/4, $(0.0022769915)
-DATA constant3<>+28(SB)/4, $(0.0022769915)
-DATA constant3<>+32(SB)/4, $(0.0022769915)
-DATA constant3<>+36(SB)/4, $(0.0022769915)
-DATA constant3<>+40(SB)/4, $(0.0022769915)
-DATA constant3<>+44(SB)/4, $(0.0022769915)
-DATA constant3<>+48(SB)/4, $(0.0022769915)
-DATA constant3<>+52(SB)/4, $(0.0022769915)
-DATA constant3<>+56(SB)/4, $(0.0022769915)
-DATA constant3<>+60(SB)/4, $(0.0022769915)
+DATA constant3<>+0(SB)/8, $0x3b1539943b153994
+DATA constant3<>+8(SB)/8, $0x3b1539943b153994
+DATA constant3<>+16(SB)/8, $0x3b1539943b153994
+DATA constant3<>+24(SB)/8, $0x3b1539943b153994
+DATA constant3<>+32(SB)/8, $0x3b1539943b153994
+DATA constant3<>+40(SB)/8, $0x3b1539943b153994
+DATA constant3<>+48(SB)/8, $0x3b1539943b153994
+DATA constant3<>+56(SB)/8, $0x3b1539943b153994
 GLOBL constant3<>(SB), RODATA|NOPTR, $64
 
-DATA constant4<>+0(SB)/4, $(0.123021856)
-DATA constant4<>+4(SB)/4, $(0.123021856)
-DATA constant4<>+8(SB)/4, $(0.123021856)
-DATA constant4<>+12(SB)/4, $(0.123021856)
-DATA constant4<>+16(SB)/4, $(0.123021856)
-DATA constant4<>+20(SB)/4, $(0.123021856)
-DATA constant4<>+24(SB)/4, $(0.123021856)
-DATA constant4<>+28(SB)/4, $(0.123021856)
-DATA constant4<>+32(SB)/4, $(0.123021856)
-DATA constant4<>+36(SB)/4, $(0.123021856)
-DATA constant4<>+40(SB)/4, $(0.123021856)
-DATA constant4<>+44(SB)/4, $(0.123021856)
-DATA constant4<>+48(SB)/4, $(0.123021856)
-DATA constant4<>+52(SB)/4, $(0.123021856)
-DATA constant4<>+56(SB)/4, $(0.123021856)
-DATA constant4<>+60(SB)/4, $(0.123021856)
+DATA constant4<>+0(SB)/8, $0x3dfbf2e23dfbf2e2
+DATA constant4<>+8(SB)/8, $0x3dfbf2e23dfbf2e2
+DATA constant4<>+16(SB)/8, $0x3dfbf2e23dfbf2e2
+DATA constant4<>+24(SB)/8, $0x3dfbf2e23dfbf2e2
+DATA constant4<>+32(SB)/8, $0x3dfbf2e23dfbf2e2
+DATA constant4<>+40(SB)/8, $0x3dfbf2e23dfbf2e2
+DATA constant4<>+48(SB)/8, $0x3dfbf2e23dfbf2e2
+DATA constant4<>+56(SB)/8, $0x3dfbf2e23dfbf2e2
 GLOBL constant4<>(SB), RODATA|NOPTR, $64
 
-DATA constant5<>+0(SB)/4, $(0.9999957)
-DATA constant5<>+4(SB)/4, $(0.9999957)
-DATA constant5<>+8(SB)/4, $(0.9999957)
-DATA constant5<>+12(SB)/4, $(0.9999957)
-DATA constant5<>+16(SB)/4, $(0.9999957)
-DATA constant5<>+20(SB)/4, $(0.9999957)
-DATA constant5<>+24(SB)/4, $(0.9999957)
-DATA constant5<>+28(SB)/4, $(0.9999957)
-DATA constant5<>+32(SB)/4, $(0.9999957)
-DATA constant5<>+36(SB)/4, $(0.9999957)
-DATA constant5<>+40(SB)/4, $(0.9999957)
-DATA constant5<>+44(SB)/4, $(0.9999957)
-DATA constant5<>+48(SB)/4, $(0.9999957)
-DATA constant5<>+52(SB)/4, $(0.9999957)
-DATA constant5<>+56(SB)/4, $(0.9999957)
-DATA constant5<>+60(SB)/4, $(0.9999957)
+DATA constant5<>+0(SB)/8, $0x3f7fffb83f7fffb8
+DATA constant5<>+8(SB)/8, $0x3f7fffb83f7fffb8
+DATA constant5<>+16(SB)/8, $0x3f7fffb83f7fffb8
+DATA constant5<>+24(SB)/8, $0x3f7fffb83f7fffb8
+DATA constant5<>+32(SB)/8, $0x3f7fffb83f7fffb8
+DATA constant5<>+40(SB)/8, $0x3f7fffb83f7fffb8
+DATA constant5<>+48(SB)/8, $0x3f7fffb83f7fffb8
+DATA constant5<>+56(SB)/8, $0x3f7fffb83f7fffb8
 GLOBL constant5<>(SB), RODATA|NOPTR, $64
 
-DATA constant6<>+0(SB)/4, $(0.00014235114)
-DATA constant6<>+4(SB)/4, $(0.00014235114)
-DATA constant6<>+8(SB)/4, $(0.00014235114)
-DATA constant6<>+12(SB)/4, $(0.00014235114)
-DATA constant6<>+16(SB)/4, $(0.00014235114)
-DATA constant6<>+20(SB)/4, $(0.00014235114)
-DATA constant6<>+24(SB)/4, $(0.00014235114)
-DATA constant6<>+28(SB)/4, $(0.00014235114)
-DATA constant6<>+32(SB)/4, $(0.00014235114)
-DATA constant6<>+36(SB)/4, $(0.00014235114)
-DATA constant6<>+40(SB)/4, $(0.00014235114)
-DATA constant6<>+44(SB)/4, $(0.00014235114)
-DATA constant6<>+48(SB)/4, $(0.00014235114)
-DATA constant6<>+52(SB)/4, $(0.00014235114)
-DATA constant6<>+56(SB)/4, $(0.00014235114)
-DATA constant6<>+60(SB)/4, $(0.00014235114)
+DATA constant6<>+0(SB)/8, $0x3915441839154418
+DATA constant6<>+8(SB)/8, $0x3915441839154418
+DATA constant6<>+16(SB)/8, $0x3915441839154418
+DATA constant6<>+24(SB)/8, $0x3915441839154418
+DATA constant6<>+32(SB)/8, $0x3915441839154418
+DATA constant6<>+40(SB)/8, $0x3915441839154418
+DATA constant6<>+48(SB)/8, $0x3915441839154418
+DATA constant6<>+56(SB)/8, $0x3915441839154418
 GLOBL constant6<>(SB), RODATA|NOPTR, $64
 
-DATA constant7<>+0(SB)/4, $(0.021072192)
-DATA constant7<>+4(SB)/4, $(0.021072192)
-DATA constant7<>+8(SB)/4, $(0.021072192)
-DATA constant7<>+12(SB)/4, $(0.021072192)
-DATA constant7<>+16(SB)/4, $(0.021072192)
-DATA constant7<>+20(SB)/4, $(0.021072192)
-DATA constant7<>+24(SB)/4, $(0.021072192)
-DATA constant7<>+28(SB)/4, $(0.021072192)
-DATA constant7<>+32(SB)/4, $(0.021072192)
-DATA constant7<>+36(SB)/4, $(0.021072192)
-DATA constant7<>+40(SB)/4, $(0.021072192)
-DATA constant7<>+44(SB)/4, $(0.021072192)
-DATA constant7<>+48(SB)/4, $(0.021072192)
-DATA constant7<>+52(SB)/4, $(0.021072192)
-DATA constant7<>+56(SB)/4, $(0.021072192)
-DATA constant7<>+60(SB)/4, $(0.021072192)
+DATA constant7<>+0(SB)/8, $0x3cac9f973cac9f97
+DATA constant7<>+8(SB)/8, $0x3cac9f973cac9f97
+DATA constant7<>+16(SB)/8, $0x3cac9f973cac9f97
+DATA constant7<>+24(SB)/8, $0x3cac9f973cac9f97
+DATA constant7<>+32(SB)/8, $0x3cac9f973cac9f97
+DATA constant7<>+40(SB)/8, $0x3cac9f973cac9f97
+DATA constant7<>+48(SB)/8, $0x3cac9f973cac9f97
+DATA constant7<>+56(SB)/8, $0x3cac9f973cac9f97
 GLOBL constant7<>(SB), RODATA|NOPTR, $64
 
-DATA constant8<>+0(SB)/4, $(0.45634034)
-DATA constant8<>+4(SB)/4, $(0.45634034)
-DATA constant8<>+8(SB)/4, $(0.45634034)
-DATA constant8<>+12(SB)/4, $(0.45634034)
-DATA constant8<>+16(SB)/4, $(0.45634034)
-DATA constant8<>+20(SB)/4, $(0.45634034)
-DATA constant8<>+24(SB)/4, $(0.45634034)
-DATA constant8<>+28(SB)/4, $(0.45634034)
-DATA constant8<>+32(SB)/4, $(0.45634034)
-DATA constant8<>+36(SB)/4, $(0.45634034)
-DATA constant8<>+40(SB)/4, $(0.45634034)
-DATA constant8<>+44(SB)/4, $(0.45634034)
-DATA constant8<>+48(SB)/4, $(0.45634034)
-DATA constant8<>+52(SB)/4, $(0.45634034)
-DATA constant8<>+56(SB)/4, $(0.45634034)
-DATA constant8<>+60(SB)/4, $(0.45634034)
+DATA constant8<>+0(SB)/8, $0x3ee9a5713ee9a571
+DATA constant8<>+8(SB)/8, $0x3ee9a5713ee9a571
+DATA constant8<>+16(SB)/8, $0x3ee9a5713ee9a571
+DATA constant8<>+24(SB)/8, $0x3ee9a5713ee9a571
+DATA constant8<>+32(SB)/8, $0x3ee9a5713ee9a571
+DATA constant8<>+40(SB)/8, $0x3ee9a5713ee9a571
+DATA constant8<>+48(SB)/8, $0x3ee9a5713ee9a571
+DATA constant8<>+56(SB)/8, $0x3ee9a5713ee9a571
 GLOBL constant8<>(SB), RODATA|NOPTR, $64
 
-DATA constant9<>+0(SB)/4, $(1.0)
-DATA constant9<>+4(SB)/4, $(1.0)
-DATA constant9<>+8(SB)/4, $(1.0)
-DATA constant9<>+12(SB)/4, $(1.0)
-DATA constant9<>+16(SB)/4, $(1.0)
-DATA constant9<>+20(SB)/4, $(1.0)
-DATA constant9<>+24(SB)/4, $(1.0)
-DATA constant9<>+28(SB)/4, $(1.0)
-DATA constant9<>+32(SB)/4, $(1.0)
-DATA constant9<>+36(SB)/4, $(1.0)
-DATA constant9<>+40(SB)/4, $(1.0)
-DATA constant9<>+44(SB)/4, $(1.0)
-DATA constant9<>+48(SB)/4, $(1.0)
-DATA constant9<>+52(SB)/4, $(1.0)
-DATA constant9<>+56(SB)/4, $(1.0)
-DATA constant9<>+60(SB)/4, $(1.0)
+DATA constant9<>+0(SB)/8, $0x3f8000003f800000
+DATA constant9<>+8(SB)/8, $0x3f8000003f800000
+DATA constant9<>+16(SB)/8, $0x3f8000003f800000
+DATA constant9<>+24(SB)/8, $0x3f8000003f800000
+DATA constant9<>+32(SB)/8, $0x3f8000003f800000
+DATA constant9<>+40(SB)/8, $0x3f8000003f800000
+DATA constant9<>+48(SB)/8, $0x3f8000003f800000
+DATA constant9<>+56(SB)/8, $0x3f8000003f800000
 GLOBL constant9<>(SB), RODATA|NOPTR, $64
 
 // func tanhBackwardAVX2(dy []float32, y []float32)
 // Requires: AVX, FMA3
-TEXT ·tanhBackwardAVX2(SB), NOSPLIT, $0-48
+TEXT ·tanhBackwardAVX2(SB), $0-48
 	MOVQ dy_base+0(FP), AX
 	MOVQ dy_len+8(FP), CX
 	MOVQ y_base+24(FP), DX
@@ -1493,7 +1413,7 @@ done96:
 
 // func adamAVX2(w []float32, dw []float32, m []float32, v []float32, factors *float32)
 // Requires: AVX, FMA3
-TEXT ·adamAVX2(SB), NOSPLIT, $0-104
+TEXT ·adamAVX2(SB), $0-104
 	MOVQ         factors+96(FP), AX
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y1
@@ -1540,7 +1460,7 @@ done98:
 
 // func gatesAVX2(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
 // Requires: AVX, FMA3
-TEXT ·gatesAVX2(SB), NOSPLIT, $0-96
+TEXT ·gatesAVX2(SB), $0-96
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -2117,27 +2037,19 @@ done108:
 	VZEROUPPER
 	RET
 
-DATA constant10<>+0(SB)/4, $(0.5)
-DATA constant10<>+4(SB)/4, $(0.5)
-DATA constant10<>+8(SB)/4, $(0.5)
-DATA constant10<>+12(SB)/4, $(0.5)
-DATA constant10<>+16(SB)/4, $(0.5)
-DATA constant10<>+20(SB)/4, $(0.5)
-DATA constant10<>+24(SB)/4, $(0.5)
-DATA constant10<>+28(SB)/4, $(0.5)
-DATA constant10<>+32(SB)/4, $(0.5)
-DATA constant10<>+36(SB)/4, $(0.5)
-DATA constant10<>+40(SB)/4, $(0.5)
-DATA constant10<>+44(SB)/4, $(0.5)
-DATA constant10<>+48(SB)/4, $(0.5)
-DATA constant10<>+52(SB)/4, $(0.5)
-DATA constant10<>+56(SB)/4, $(0.5)
-DATA constant10<>+60(SB)/4, $(0.5)
+DATA constant10<>+0(SB)/8, $0x3f0000003f000000
+DATA constant10<>+8(SB)/8, $0x3f0000003f000000
+DATA constant10<>+16(SB)/8, $0x3f0000003f000000
+DATA constant10<>+24(SB)/8, $0x3f0000003f000000
+DATA constant10<>+32(SB)/8, $0x3f0000003f000000
+DATA constant10<>+40(SB)/8, $0x3f0000003f000000
+DATA constant10<>+48(SB)/8, $0x3f0000003f000000
+DATA constant10<>+56(SB)/8, $0x3f0000003f000000
 GLOBL constant10<>(SB), RODATA|NOPTR, $64
 
 // func gatesTapedAVX2(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
 // Requires: AVX, FMA3
-TEXT ·gatesTapedAVX2(SB), NOSPLIT, $0-96
+TEXT ·gatesTapedAVX2(SB), $0-96
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -2751,7 +2663,7 @@ done124:
 
 // func gatesBackwardAVX2(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
 // Requires: AVX, FMA3
-TEXT ·gatesBackwardAVX2(SB), NOSPLIT, $0-96
+TEXT ·gatesBackwardAVX2(SB), $0-96
 	VMOVUPS constant9<>+0(SB), Y0
 	MOVQ    h+0(FP), AX
 	MOVQ    hw+8(FP), CX
@@ -2824,34 +2736,1855 @@ done132:
 	VZEROUPPER
 	RET
 
+// func tilesAVX2(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·tilesAVX2(SB), $0-208
+	MOVQ next+176(FP), AX
+	MOVQ a_0+96(FP), DX
+	MOVQ a_1+104(FP), BX
+	MOVQ a_2+112(FP), SI
+	MOVQ a_3+120(FP), DI
+	MOVQ a_4+128(FP), R8
+	MOVQ a_5+136(FP), R9
+	MOVQ b+168(FP), R10
+	XORQ R11, R11
+	CMPQ R11, width+192(FP)
+	JGE  done136
+
+loop135:
+	XORQ    CX, CX
+	MOVQ    init_0+48(FP), R12
+	VMOVUPS (R12)(R11*1), Y0
+	VMOVUPS 32(R12)(R11*1), Y1
+	MOVQ    init_1+56(FP), R12
+	VMOVUPS (R12)(R11*1), Y2
+	VMOVUPS 32(R12)(R11*1), Y3
+	MOVQ    init_2+64(FP), R12
+	VMOVUPS (R12)(R11*1), Y4
+	VMOVUPS 32(R12)(R11*1), Y5
+	MOVQ    init_3+72(FP), R12
+	VMOVUPS (R12)(R11*1), Y6
+	VMOVUPS 32(R12)(R11*1), Y7
+	MOVQ    init_4+80(FP), R12
+	VMOVUPS (R12)(R11*1), Y8
+	VMOVUPS 32(R12)(R11*1), Y9
+	MOVQ    init_5+88(FP), R12
+	VMOVUPS (R12)(R11*1), Y10
+	VMOVUPS 32(R12)(R11*1), Y11
+	MOVQ    depth+200(FP), R12
+	SUBQ    $0x0000001f, R12
+	CMPQ    CX, R12
+	JGE     done138
+
+loop137:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS (SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS (R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	VMOVUPS      64(R10), Y12
+	VMOVUPS      96(R10), Y13
+	VBROADCASTSS 4(DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 4(BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS 4(SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 4(DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS 4(R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 4(R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	VMOVUPS      128(R10), Y12
+	VMOVUPS      160(R10), Y13
+	VBROADCASTSS 8(DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 8(BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS 8(SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 8(DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS 8(R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 8(R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	VMOVUPS      192(R10), Y12
+	VMOVUPS      224(R10), Y13
+	VBROADCASTSS 12(DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 12(BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS 12(SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 12(DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS 12(R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 12(R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	VMOVUPS      256(R10), Y12
+	VMOVUPS      288(R10), Y13
+	VBROADCASTSS 16(DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 16(BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS 16(SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 16(DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS 16(R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 16(R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	VMOVUPS      320(R10), Y12
+	VMOVUPS      352(R10), Y13
+	VBROADCASTSS 20(DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 20(BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS 20(SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 20(DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS 20(R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 20(R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	VMOVUPS      384(R10), Y12
+	VMOVUPS      416(R10), Y13
+	VBROADCASTSS 24(DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 24(BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS 24(SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 24(DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS 24(R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 24(R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	VMOVUPS      448(R10), Y12
+	VMOVUPS      480(R10), Y13
+	VBROADCASTSS 28(DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 28(BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS 28(SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 28(DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS 28(R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 28(R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	ADDQ         $0x00000200, R10
+	PREFETCHT1   (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000020, CX
+	CMPQ         CX, R12
+	JLT          loop137
+
+done138:
+	CMPQ CX, depth+200(FP)
+	JGE  done140
+
+loop139:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (DX)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (BX)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y2
+	VFMADD231PS  Y13, Y15, Y3
+	VBROADCASTSS (SI)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (DI)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VBROADCASTSS (R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R9)(CX*1), Y15
+	VFMADD231PS  Y12, Y15, Y10
+	VFMADD231PS  Y13, Y15, Y11
+	ADDQ         $0x00000040, R10
+	ADDQ         $0x00000004, CX
+	CMPQ         CX, depth+200(FP)
+	JLT          loop139
+
+done140:
+	MOVQ    c_0+0(FP), CX
+	VMOVUPS Y0, (CX)(R11*1)
+	VMOVUPS Y1, 32(CX)(R11*1)
+	MOVQ    c_1+8(FP), CX
+	VMOVUPS Y2, (CX)(R11*1)
+	VMOVUPS Y3, 32(CX)(R11*1)
+	MOVQ    c_2+16(FP), CX
+	VMOVUPS Y4, (CX)(R11*1)
+	VMOVUPS Y5, 32(CX)(R11*1)
+	MOVQ    c_3+24(FP), CX
+	VMOVUPS Y6, (CX)(R11*1)
+	VMOVUPS Y7, 32(CX)(R11*1)
+	MOVQ    c_4+32(FP), CX
+	VMOVUPS Y8, (CX)(R11*1)
+	VMOVUPS Y9, 32(CX)(R11*1)
+	MOVQ    c_5+40(FP), CX
+	VMOVUPS Y10, (CX)(R11*1)
+	VMOVUPS Y11, 32(CX)(R11*1)
+	ADDQ    $0x00000040, R11
+	CMPQ    R11, width+192(FP)
+	JLT     loop135
+
+done136:
+	VZEROUPPER
+	RET
+
+// func int8TilesAVX2(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·int8TilesAVX2(SB), $448-208
+	MOVQ next+176(FP), AX
+	MOVQ a_0+96(FP), DX
+	MOVQ a_1+104(FP), BX
+	MOVQ a_2+112(FP), SI
+	MOVQ a_3+120(FP), DI
+	MOVQ a_4+128(FP), R8
+	MOVQ a_5+136(FP), R9
+	MOVQ b+168(FP), R10
+	XORQ R11, R11
+	CMPQ R11, width+192(FP)
+	JGE  done142
+
+loop141:
+	XORQ    CX, CX
+	VMOVUPS (R10), Y12
+	VMOVUPS Y12, (SP)
+	VMOVUPS 32(R10), Y12
+	VMOVUPS Y12, 32(SP)
+	ADDQ    $0x00000040, R10
+	ADDQ    $0x00000040, R10
+	CMPQ    CX, depth+200(FP)
+	JGE     done144
+
+loop143:
+	VMOVUPS (R10), Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS (R10), Y2
+	VMOVUPS 32(R10), Y3
+	VMOVUPS (R10), Y4
+	VMOVUPS 32(R10), Y5
+	VMOVUPS (R10), Y6
+	VMOVUPS 32(R10), Y7
+	VMOVUPS (R10), Y8
+	VMOVUPS 32(R10), Y9
+	VMOVUPS (R10), Y10
+	VMOVUPS 32(R10), Y11
+	ADDQ    $0x00000040, R10
+
+run145:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VPBROADCASTD (DX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD (BX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD (SI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD (DI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD (R8)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD (R9)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	VMOVUPS      64(R10), Y12
+	VMOVUPS      96(R10), Y13
+	VPBROADCASTD 4(DX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD 4(BX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD 4(SI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD 4(DI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD 4(R8)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD 4(R9)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	VMOVUPS      128(R10), Y12
+	VMOVUPS      160(R10), Y13
+	VPBROADCASTD 8(DX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD 8(BX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD 8(SI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD 8(DI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD 8(R8)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD 8(R9)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	VMOVUPS      192(R10), Y12
+	VMOVUPS      224(R10), Y13
+	VPBROADCASTD 12(DX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD 12(BX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD 12(SI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD 12(DI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD 12(R8)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD 12(R9)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	VMOVUPS      256(R10), Y12
+	VMOVUPS      288(R10), Y13
+	VPBROADCASTD 16(DX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD 16(BX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD 16(SI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD 16(DI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD 16(R8)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD 16(R9)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	VMOVUPS      320(R10), Y12
+	VMOVUPS      352(R10), Y13
+	VPBROADCASTD 20(DX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD 20(BX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD 20(SI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD 20(DI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD 20(R8)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD 20(R9)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	VMOVUPS      384(R10), Y12
+	VMOVUPS      416(R10), Y13
+	VPBROADCASTD 24(DX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD 24(BX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD 24(SI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD 24(DI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD 24(R8)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD 24(R9)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	VMOVUPS      448(R10), Y12
+	VMOVUPS      480(R10), Y13
+	VPBROADCASTD 28(DX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y1, Y1
+	VPBROADCASTD 28(BX)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y3, Y3
+	VPBROADCASTD 28(SI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y5, Y5
+	VPBROADCASTD 28(DI)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y7, Y7
+	VPBROADCASTD 28(R8)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y9, Y9
+	VPBROADCASTD 28(R9)(CX*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPADDW       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPADDW       Y15, Y11, Y11
+	ADDQ         $0x00000200, R10
+	PREFETCHT1   (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000020, CX
+	TESTQ        $0x0000007f, CX
+	JNZ          run145
+	VMOVUPS      constant11<>+0(SB), Y15
+	VPMADDWD     Y15, Y0, Y0
+	VPMADDWD     Y15, Y1, Y1
+	VPMADDWD     Y15, Y2, Y2
+	VPMADDWD     Y15, Y3, Y3
+	VPMADDWD     Y15, Y4, Y4
+	VPMADDWD     Y15, Y5, Y5
+	VPMADDWD     Y15, Y6, Y6
+	VPMADDWD     Y15, Y7, Y7
+	VPMADDWD     Y15, Y8, Y8
+	VPMADDWD     Y15, Y9, Y9
+	VPMADDWD     Y15, Y10, Y10
+	VPMADDWD     Y15, Y11, Y11
+	CMPQ         CX, $0x00000080
+	JEQ          first146
+	VPADDD       64(SP), Y0, Y0
+	VPADDD       96(SP), Y1, Y1
+	VPADDD       128(SP), Y2, Y2
+	VPADDD       160(SP), Y3, Y3
+	VPADDD       192(SP), Y4, Y4
+	VPADDD       224(SP), Y5, Y5
+	VPADDD       256(SP), Y6, Y6
+	VPADDD       288(SP), Y7, Y7
+	VPADDD       320(SP), Y8, Y8
+	VPADDD       352(SP), Y9, Y9
+	VPADDD       384(SP), Y10, Y10
+	VPADDD       416(SP), Y11, Y11
+
+first146:
+	VMOVUPS Y0, 64(SP)
+	VMOVUPS Y1, 96(SP)
+	VMOVUPS Y2, 128(SP)
+	VMOVUPS Y3, 160(SP)
+	VMOVUPS Y4, 192(SP)
+	VMOVUPS Y5, 224(SP)
+	VMOVUPS Y6, 256(SP)
+	VMOVUPS Y7, 288(SP)
+	VMOVUPS Y8, 320(SP)
+	VMOVUPS Y9, 352(SP)
+	VMOVUPS Y10, 384(SP)
+	VMOVUPS Y11, 416(SP)
+	ADDQ    $0x00000000, CX
+	CMPQ    CX, depth+200(FP)
+	JLT     loop143
+
+done144:
+	VMOVUPS      (SP), Y12
+	VMOVUPS      32(SP), Y13
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y13, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y13, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y13, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y13, Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y13, Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y13, Y11, Y11
+	MOVQ         init_0+48(FP), CX
+	VBROADCASTSS scales_0+144(FP), Y14
+	VFMADD213PS  (CX)(R11*1), Y14, Y0
+	VFMADD213PS  32(CX)(R11*1), Y14, Y1
+	MOVQ         init_1+56(FP), CX
+	VBROADCASTSS scales_1+148(FP), Y14
+	VFMADD213PS  (CX)(R11*1), Y14, Y2
+	VFMADD213PS  32(CX)(R11*1), Y14, Y3
+	MOVQ         init_2+64(FP), CX
+	VBROADCASTSS scales_2+152(FP), Y14
+	VFMADD213PS  (CX)(R11*1), Y14, Y4
+	VFMADD213PS  32(CX)(R11*1), Y14, Y5
+	MOVQ         init_3+72(FP), CX
+	VBROADCASTSS scales_3+156(FP), Y14
+	VFMADD213PS  (CX)(R11*1), Y14, Y6
+	VFMADD213PS  32(CX)(R11*1), Y14, Y7
+	MOVQ         init_4+80(FP), CX
+	VBROADCASTSS scales_4+160(FP), Y14
+	VFMADD213PS  (CX)(R11*1), Y14, Y8
+	VFMADD213PS  32(CX)(R11*1), Y14, Y9
+	MOVQ         init_5+88(FP), CX
+	VBROADCASTSS scales_5+164(FP), Y14
+	VFMADD213PS  (CX)(R11*1), Y14, Y10
+	VFMADD213PS  32(CX)(R11*1), Y14, Y11
+	MOVQ         c_0+0(FP), CX
+	VMOVUPS      Y0, (CX)(R11*1)
+	VMOVUPS      Y1, 32(CX)(R11*1)
+	MOVQ         c_1+8(FP), CX
+	VMOVUPS      Y2, (CX)(R11*1)
+	VMOVUPS      Y3, 32(CX)(R11*1)
+	MOVQ         c_2+16(FP), CX
+	VMOVUPS      Y4, (CX)(R11*1)
+	VMOVUPS      Y5, 32(CX)(R11*1)
+	MOVQ         c_3+24(FP), CX
+	VMOVUPS      Y6, (CX)(R11*1)
+	VMOVUPS      Y7, 32(CX)(R11*1)
+	MOVQ         c_4+32(FP), CX
+	VMOVUPS      Y8, (CX)(R11*1)
+	VMOVUPS      Y9, 32(CX)(R11*1)
+	MOVQ         c_5+40(FP), CX
+	VMOVUPS      Y10, (CX)(R11*1)
+	VMOVUPS      Y11, 32(CX)(R11*1)
+	ADDQ         $0x00000040, R11
+	CMPQ         R11, width+192(FP)
+	JLT          loop141
+
+done142:
+	VZEROUPPER
+	RET
+
+DATA constant11<>+0(SB)/8, $0x0001000100010001
+DATA constant11<>+8(SB)/8, $0x0001000100010001
+DATA constant11<>+16(SB)/8, $0x0001000100010001
+DATA constant11<>+24(SB)/8, $0x0001000100010001
+DATA constant11<>+32(SB)/8, $0x0001000100010001
+DATA constant11<>+40(SB)/8, $0x0001000100010001
+DATA constant11<>+48(SB)/8, $0x0001000100010001
+DATA constant11<>+56(SB)/8, $0x0001000100010001
+GLOBL constant11<>(SB), RODATA|NOPTR, $64
+
+// func geluAVX2(y []float32, factor []float32, x []float32)
+// Requires: AVX, FMA3
+TEXT ·geluAVX2(SB), $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ y_len+8(FP), CX
+	MOVQ factor_base+24(FP), DX
+	MOVQ factor_len+32(FP), BX
+	MOVQ x_base+48(FP), BX
+	MOVQ x_len+56(FP), SI
+	SHLQ $0x02, CX
+	XORQ SI, SI
+	MOVQ CX, DI
+	SUBQ $0x0000007f, DI
+	CMPQ SI, DI
+	JGE  done148
+
+loop147:
+	VMOVUPS     (BX)(SI*1), Y0
+	VMOVUPS     32(BX)(SI*1), Y1
+	VMOVUPS     64(BX)(SI*1), Y2
+	VMOVUPS     96(BX)(SI*1), Y3
+	VMOVUPS     constant12<>+0(SB), Y14
+	VMOVUPS     constant13<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant14<>+0(SB), Y12
+	VMOVUPS     constant14<>+0(SB), Y13
+	VMOVUPS     constant14<>+0(SB), Y14
+	VMOVUPS     constant14<>+0(SB), Y15
+	VFMADD213PS constant15<>+0(SB), Y8, Y12
+	VFMADD213PS constant15<>+0(SB), Y9, Y13
+	VFMADD213PS constant15<>+0(SB), Y10, Y14
+	VFMADD213PS constant15<>+0(SB), Y11, Y15
+	VFMADD213PS constant16<>+0(SB), Y8, Y12
+	VFMADD213PS constant16<>+0(SB), Y9, Y13
+	VFMADD213PS constant16<>+0(SB), Y10, Y14
+	VFMADD213PS constant16<>+0(SB), Y11, Y15
+	VFMADD213PS constant17<>+0(SB), Y8, Y12
+	VFMADD213PS constant17<>+0(SB), Y9, Y13
+	VFMADD213PS constant17<>+0(SB), Y10, Y14
+	VFMADD213PS constant17<>+0(SB), Y11, Y15
+	VFMADD213PS constant18<>+0(SB), Y8, Y12
+	VFMADD213PS constant18<>+0(SB), Y9, Y13
+	VFMADD213PS constant18<>+0(SB), Y10, Y14
+	VFMADD213PS constant18<>+0(SB), Y11, Y15
+	VFMADD213PS constant19<>+0(SB), Y8, Y12
+	VFMADD213PS constant19<>+0(SB), Y9, Y13
+	VFMADD213PS constant19<>+0(SB), Y10, Y14
+	VFMADD213PS constant19<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant20<>+0(SB), Y12
+	VMOVUPS     constant20<>+0(SB), Y13
+	VMOVUPS     constant20<>+0(SB), Y14
+	VMOVUPS     constant20<>+0(SB), Y15
+	VFMADD213PS constant21<>+0(SB), Y8, Y12
+	VFMADD213PS constant21<>+0(SB), Y9, Y13
+	VFMADD213PS constant21<>+0(SB), Y10, Y14
+	VFMADD213PS constant21<>+0(SB), Y11, Y15
+	VFMADD213PS constant22<>+0(SB), Y8, Y12
+	VFMADD213PS constant22<>+0(SB), Y9, Y13
+	VFMADD213PS constant22<>+0(SB), Y10, Y14
+	VFMADD213PS constant22<>+0(SB), Y11, Y15
+	VFMADD213PS constant23<>+0(SB), Y8, Y12
+	VFMADD213PS constant23<>+0(SB), Y9, Y13
+	VFMADD213PS constant23<>+0(SB), Y10, Y14
+	VFMADD213PS constant23<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VADDPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      (DX)(SI*1), Y0, Y0
+	VMOVUPS     Y0, (AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Y1, Y1
+	VMULPS      32(DX)(SI*1), Y1, Y1
+	VMOVUPS     Y1, 32(AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Y2, Y2
+	VMULPS      64(DX)(SI*1), Y2, Y2
+	VMOVUPS     Y2, 64(AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Y3, Y3
+	VMULPS      96(DX)(SI*1), Y3, Y3
+	VMOVUPS     Y3, 96(AX)(SI*1)
+	ADDQ        $0x00000080, SI
+	CMPQ        SI, DI
+	JLT         loop147
+
+done148:
+	MOVQ CX, DI
+	SUBQ $0x0000003f, DI
+	CMPQ SI, DI
+	JGE  done150
+
+loop149:
+	VMOVUPS     (BX)(SI*1), Y0
+	VMOVUPS     32(BX)(SI*1), Y1
+	VMOVUPS     constant12<>+0(SB), Y14
+	VMOVUPS     constant13<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant14<>+0(SB), Y12
+	VMOVUPS     constant14<>+0(SB), Y13
+	VFMADD213PS constant15<>+0(SB), Y8, Y12
+	VFMADD213PS constant15<>+0(SB), Y9, Y13
+	VFMADD213PS constant16<>+0(SB), Y8, Y12
+	VFMADD213PS constant16<>+0(SB), Y9, Y13
+	VFMADD213PS constant17<>+0(SB), Y8, Y12
+	VFMADD213PS constant17<>+0(SB), Y9, Y13
+	VFMADD213PS constant18<>+0(SB), Y8, Y12
+	VFMADD213PS constant18<>+0(SB), Y9, Y13
+	VFMADD213PS constant19<>+0(SB), Y8, Y12
+	VFMADD213PS constant19<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant20<>+0(SB), Y12
+	VMOVUPS     constant20<>+0(SB), Y13
+	VFMADD213PS constant21<>+0(SB), Y8, Y12
+	VFMADD213PS constant21<>+0(SB), Y9, Y13
+	VFMADD213PS constant22<>+0(SB), Y8, Y12
+	VFMADD213PS constant22<>+0(SB), Y9, Y13
+	VFMADD213PS constant23<>+0(SB), Y8, Y12
+	VFMADD213PS constant23<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VADDPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      (DX)(SI*1), Y0, Y0
+	VMOVUPS     Y0, (AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Y1, Y1
+	VMULPS      32(DX)(SI*1), Y1, Y1
+	VMOVUPS     Y1, 32(AX)(SI*1)
+	ADDQ        $0x00000040, SI
+	CMPQ        SI, DI
+	JLT         loop149
+
+done150:
+	SUBQ $0x0000001f, CX
+	CMPQ SI, CX
+	JGE  done152
+
+loop151:
+	VMOVUPS     (BX)(SI*1), Y0
+	VMOVUPS     constant12<>+0(SB), Y14
+	VMOVUPS     constant13<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant14<>+0(SB), Y12
+	VFMADD213PS constant15<>+0(SB), Y8, Y12
+	VFMADD213PS constant16<>+0(SB), Y8, Y12
+	VFMADD213PS constant17<>+0(SB), Y8, Y12
+	VFMADD213PS constant18<>+0(SB), Y8, Y12
+	VFMADD213PS constant19<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant20<>+0(SB), Y12
+	VFMADD213PS constant21<>+0(SB), Y8, Y12
+	VFMADD213PS constant22<>+0(SB), Y8, Y12
+	VFMADD213PS constant23<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VADDPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      (DX)(SI*1), Y0, Y0
+	VMOVUPS     Y0, (AX)(SI*1)
+	ADDQ        $0x00000020, SI
+	CMPQ        SI, CX
+	JLT         loop151
+
+done152:
+	VZEROUPPER
+	RET
+
+DATA constant12<>+0(SB)/8, $0x40a9999a40a9999a
+DATA constant12<>+8(SB)/8, $0x40a9999a40a9999a
+DATA constant12<>+16(SB)/8, $0x40a9999a40a9999a
+DATA constant12<>+24(SB)/8, $0x40a9999a40a9999a
+DATA constant12<>+32(SB)/8, $0x40a9999a40a9999a
+DATA constant12<>+40(SB)/8, $0x40a9999a40a9999a
+DATA constant12<>+48(SB)/8, $0x40a9999a40a9999a
+DATA constant12<>+56(SB)/8, $0x40a9999a40a9999a
+GLOBL constant12<>(SB), RODATA|NOPTR, $64
+
+DATA constant13<>+0(SB)/8, $0xc0a9999ac0a9999a
+DATA constant13<>+8(SB)/8, $0xc0a9999ac0a9999a
+DATA constant13<>+16(SB)/8, $0xc0a9999ac0a9999a
+DATA constant13<>+24(SB)/8, $0xc0a9999ac0a9999a
+DATA constant13<>+32(SB)/8, $0xc0a9999ac0a9999a
+DATA constant13<>+40(SB)/8, $0xc0a9999ac0a9999a
+DATA constant13<>+48(SB)/8, $0xc0a9999ac0a9999a
+DATA constant13<>+56(SB)/8, $0xc0a9999ac0a9999a
+GLOBL constant13<>(SB), RODATA|NOPTR, $64
+
+DATA constant14<>+0(SB)/8, $0xb29754a9b29754a9
+DATA constant14<>+8(SB)/8, $0xb29754a9b29754a9
+DATA constant14<>+16(SB)/8, $0xb29754a9b29754a9
+DATA constant14<>+24(SB)/8, $0xb29754a9b29754a9
+DATA constant14<>+32(SB)/8, $0xb29754a9b29754a9
+DATA constant14<>+40(SB)/8, $0xb29754a9b29754a9
+DATA constant14<>+48(SB)/8, $0xb29754a9b29754a9
+DATA constant14<>+56(SB)/8, $0xb29754a9b29754a9
+GLOBL constant14<>(SB), RODATA|NOPTR, $64
+
+DATA constant15<>+0(SB)/8, $0x36ca2c2e36ca2c2e
+DATA constant15<>+8(SB)/8, $0x36ca2c2e36ca2c2e
+DATA constant15<>+16(SB)/8, $0x36ca2c2e36ca2c2e
+DATA constant15<>+24(SB)/8, $0x36ca2c2e36ca2c2e
+DATA constant15<>+32(SB)/8, $0x36ca2c2e36ca2c2e
+DATA constant15<>+40(SB)/8, $0x36ca2c2e36ca2c2e
+DATA constant15<>+48(SB)/8, $0x36ca2c2e36ca2c2e
+DATA constant15<>+56(SB)/8, $0x36ca2c2e36ca2c2e
+GLOBL constant15<>(SB), RODATA|NOPTR, $64
+
+DATA constant16<>+0(SB)/8, $0x39f42e0739f42e07
+DATA constant16<>+8(SB)/8, $0x39f42e0739f42e07
+DATA constant16<>+16(SB)/8, $0x39f42e0739f42e07
+DATA constant16<>+24(SB)/8, $0x39f42e0739f42e07
+DATA constant16<>+32(SB)/8, $0x39f42e0739f42e07
+DATA constant16<>+40(SB)/8, $0x39f42e0739f42e07
+DATA constant16<>+48(SB)/8, $0x39f42e0739f42e07
+DATA constant16<>+56(SB)/8, $0x39f42e0739f42e07
+GLOBL constant16<>(SB), RODATA|NOPTR, $64
+
+DATA constant17<>+0(SB)/8, $0x3bd2ba1b3bd2ba1b
+DATA constant17<>+8(SB)/8, $0x3bd2ba1b3bd2ba1b
+DATA constant17<>+16(SB)/8, $0x3bd2ba1b3bd2ba1b
+DATA constant17<>+24(SB)/8, $0x3bd2ba1b3bd2ba1b
+DATA constant17<>+32(SB)/8, $0x3bd2ba1b3bd2ba1b
+DATA constant17<>+40(SB)/8, $0x3bd2ba1b3bd2ba1b
+DATA constant17<>+48(SB)/8, $0x3bd2ba1b3bd2ba1b
+DATA constant17<>+56(SB)/8, $0x3bd2ba1b3bd2ba1b
+GLOBL constant17<>(SB), RODATA|NOPTR, $64
+
+DATA constant18<>+0(SB)/8, $0x3d85d1963d85d196
+DATA constant18<>+8(SB)/8, $0x3d85d1963d85d196
+DATA constant18<>+16(SB)/8, $0x3d85d1963d85d196
+DATA constant18<>+24(SB)/8, $0x3d85d1963d85d196
+DATA constant18<>+32(SB)/8, $0x3d85d1963d85d196
+DATA constant18<>+40(SB)/8, $0x3d85d1963d85d196
+DATA constant18<>+48(SB)/8, $0x3d85d1963d85d196
+DATA constant18<>+56(SB)/8, $0x3d85d1963d85d196
+GLOBL constant18<>(SB), RODATA|NOPTR, $64
+
+DATA constant19<>+0(SB)/8, $0x3ecc42133ecc4213
+DATA constant19<>+8(SB)/8, $0x3ecc42133ecc4213
+DATA constant19<>+16(SB)/8, $0x3ecc42133ecc4213
+DATA constant19<>+24(SB)/8, $0x3ecc42133ecc4213
+DATA constant19<>+32(SB)/8, $0x3ecc42133ecc4213
+DATA constant19<>+40(SB)/8, $0x3ecc42133ecc4213
+DATA constant19<>+48(SB)/8, $0x3ecc42133ecc4213
+DATA constant19<>+56(SB)/8, $0x3ecc42133ecc4213
+GLOBL constant19<>(SB), RODATA|NOPTR, $64
+
+DATA constant20<>+0(SB)/8, $0x392455f4392455f4
+DATA constant20<>+8(SB)/8, $0x392455f4392455f4
+DATA constant20<>+16(SB)/8, $0x392455f4392455f4
+DATA constant20<>+24(SB)/8, $0x392455f4392455f4
+DATA constant20<>+32(SB)/8, $0x392455f4392455f4
+DATA constant20<>+40(SB)/8, $0x392455f4392455f4
+DATA constant20<>+48(SB)/8, $0x392455f4392455f4
+DATA constant20<>+56(SB)/8, $0x392455f4392455f4
+GLOBL constant20<>(SB), RODATA|NOPTR, $64
+
+DATA constant21<>+0(SB)/8, $0x3b69ca173b69ca17
+DATA constant21<>+8(SB)/8, $0x3b69ca173b69ca17
+DATA constant21<>+16(SB)/8, $0x3b69ca173b69ca17
+DATA constant21<>+24(SB)/8, $0x3b69ca173b69ca17
+DATA constant21<>+32(SB)/8, $0x3b69ca173b69ca17
+DATA constant21<>+40(SB)/8, $0x3b69ca173b69ca17
+DATA constant21<>+48(SB)/8, $0x3b69ca173b69ca17
+DATA constant21<>+56(SB)/8, $0x3b69ca173b69ca17
+GLOBL constant21<>(SB), RODATA|NOPTR, $64
+
+DATA constant22<>+0(SB)/8, $0x3d3d4b3d3d3d4b3d
+DATA constant22<>+8(SB)/8, $0x3d3d4b3d3d3d4b3d
+DATA constant22<>+16(SB)/8, $0x3d3d4b3d3d3d4b3d
+DATA constant22<>+24(SB)/8, $0x3d3d4b3d3d3d4b3d
+DATA constant22<>+32(SB)/8, $0x3d3d4b3d3d3d4b3d
+DATA constant22<>+40(SB)/8, $0x3d3d4b3d3d3d4b3d
+DATA constant22<>+48(SB)/8, $0x3d3d4b3d3d3d4b3d
+DATA constant22<>+56(SB)/8, $0x3d3d4b3d3d3d4b3d
+GLOBL constant22<>(SB), RODATA|NOPTR, $64
+
+DATA constant23<>+0(SB)/8, $0x3ea92f9d3ea92f9d
+DATA constant23<>+8(SB)/8, $0x3ea92f9d3ea92f9d
+DATA constant23<>+16(SB)/8, $0x3ea92f9d3ea92f9d
+DATA constant23<>+24(SB)/8, $0x3ea92f9d3ea92f9d
+DATA constant23<>+32(SB)/8, $0x3ea92f9d3ea92f9d
+DATA constant23<>+40(SB)/8, $0x3ea92f9d3ea92f9d
+DATA constant23<>+48(SB)/8, $0x3ea92f9d3ea92f9d
+DATA constant23<>+56(SB)/8, $0x3ea92f9d3ea92f9d
+GLOBL constant23<>(SB), RODATA|NOPTR, $64
+
+// func geluBackwardAVX2(y []float32, factor []float32, x []float32)
+// Requires: AVX, FMA3
+TEXT ·geluBackwardAVX2(SB), $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ y_len+8(FP), CX
+	MOVQ factor_base+24(FP), DX
+	MOVQ factor_len+32(FP), BX
+	MOVQ x_base+48(FP), BX
+	MOVQ x_len+56(FP), SI
+	SHLQ $0x02, CX
+	XORQ SI, SI
+	MOVQ CX, DI
+	SUBQ $0x0000007f, DI
+	CMPQ SI, DI
+	JGE  done154
+
+loop153:
+	VMOVUPS     (BX)(SI*1), Y0
+	VMOVUPS     32(BX)(SI*1), Y1
+	VMOVUPS     64(BX)(SI*1), Y2
+	VMOVUPS     96(BX)(SI*1), Y3
+	VMOVUPS     constant24<>+0(SB), Y14
+	VMOVUPS     constant25<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMINPS      Y2, Y14, Y2
+	VMINPS      Y3, Y14, Y3
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMAXPS      Y2, Y15, Y2
+	VMAXPS      Y3, Y15, Y3
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMULPS      Y2, Y2, Y10
+	VMULPS      Y3, Y3, Y11
+	VMOVUPS     constant26<>+0(SB), Y12
+	VMOVUPS     constant26<>+0(SB), Y13
+	VMOVUPS     constant26<>+0(SB), Y14
+	VMOVUPS     constant26<>+0(SB), Y15
+	VFMADD213PS constant27<>+0(SB), Y8, Y12
+	VFMADD213PS constant27<>+0(SB), Y9, Y13
+	VFMADD213PS constant27<>+0(SB), Y10, Y14
+	VFMADD213PS constant27<>+0(SB), Y11, Y15
+	VFMADD213PS constant28<>+0(SB), Y8, Y12
+	VFMADD213PS constant28<>+0(SB), Y9, Y13
+	VFMADD213PS constant28<>+0(SB), Y10, Y14
+	VFMADD213PS constant28<>+0(SB), Y11, Y15
+	VFMADD213PS constant29<>+0(SB), Y8, Y12
+	VFMADD213PS constant29<>+0(SB), Y9, Y13
+	VFMADD213PS constant29<>+0(SB), Y10, Y14
+	VFMADD213PS constant29<>+0(SB), Y11, Y15
+	VFMADD213PS constant30<>+0(SB), Y8, Y12
+	VFMADD213PS constant30<>+0(SB), Y9, Y13
+	VFMADD213PS constant30<>+0(SB), Y10, Y14
+	VFMADD213PS constant30<>+0(SB), Y11, Y15
+	VFMADD213PS constant31<>+0(SB), Y8, Y12
+	VFMADD213PS constant31<>+0(SB), Y9, Y13
+	VFMADD213PS constant31<>+0(SB), Y10, Y14
+	VFMADD213PS constant31<>+0(SB), Y11, Y15
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMULPS      Y14, Y2, Y2
+	VMULPS      Y15, Y3, Y3
+	VMOVUPS     constant32<>+0(SB), Y12
+	VMOVUPS     constant32<>+0(SB), Y13
+	VMOVUPS     constant32<>+0(SB), Y14
+	VMOVUPS     constant32<>+0(SB), Y15
+	VFMADD213PS constant33<>+0(SB), Y8, Y12
+	VFMADD213PS constant33<>+0(SB), Y9, Y13
+	VFMADD213PS constant33<>+0(SB), Y10, Y14
+	VFMADD213PS constant33<>+0(SB), Y11, Y15
+	VFMADD213PS constant34<>+0(SB), Y8, Y12
+	VFMADD213PS constant34<>+0(SB), Y9, Y13
+	VFMADD213PS constant34<>+0(SB), Y10, Y14
+	VFMADD213PS constant34<>+0(SB), Y11, Y15
+	VFMADD213PS constant35<>+0(SB), Y8, Y12
+	VFMADD213PS constant35<>+0(SB), Y9, Y13
+	VFMADD213PS constant35<>+0(SB), Y10, Y14
+	VFMADD213PS constant35<>+0(SB), Y11, Y15
+	VFMADD213PS constant36<>+0(SB), Y8, Y12
+	VFMADD213PS constant36<>+0(SB), Y9, Y13
+	VFMADD213PS constant36<>+0(SB), Y10, Y14
+	VFMADD213PS constant36<>+0(SB), Y11, Y15
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y10, Y14
+	VFMADD213PS constant9<>+0(SB), Y11, Y15
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VDIVPS      Y14, Y2, Y2
+	VDIVPS      Y15, Y3, Y3
+	VADDPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      (DX)(SI*1), Y0, Y0
+	VMOVUPS     Y0, (AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Y1, Y1
+	VMULPS      32(DX)(SI*1), Y1, Y1
+	VMOVUPS     Y1, 32(AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Y2, Y2
+	VMULPS      64(DX)(SI*1), Y2, Y2
+	VMOVUPS     Y2, 64(AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Y3, Y3
+	VMULPS      96(DX)(SI*1), Y3, Y3
+	VMOVUPS     Y3, 96(AX)(SI*1)
+	ADDQ        $0x00000080, SI
+	CMPQ        SI, DI
+	JLT         loop153
+
+done154:
+	MOVQ CX, DI
+	SUBQ $0x0000003f, DI
+	CMPQ SI, DI
+	JGE  done156
+
+loop155:
+	VMOVUPS     (BX)(SI*1), Y0
+	VMOVUPS     32(BX)(SI*1), Y1
+	VMOVUPS     constant24<>+0(SB), Y14
+	VMOVUPS     constant25<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMINPS      Y1, Y14, Y1
+	VMAXPS      Y0, Y15, Y0
+	VMAXPS      Y1, Y15, Y1
+	VMULPS      Y0, Y0, Y8
+	VMULPS      Y1, Y1, Y9
+	VMOVUPS     constant26<>+0(SB), Y12
+	VMOVUPS     constant26<>+0(SB), Y13
+	VFMADD213PS constant27<>+0(SB), Y8, Y12
+	VFMADD213PS constant27<>+0(SB), Y9, Y13
+	VFMADD213PS constant28<>+0(SB), Y8, Y12
+	VFMADD213PS constant28<>+0(SB), Y9, Y13
+	VFMADD213PS constant29<>+0(SB), Y8, Y12
+	VFMADD213PS constant29<>+0(SB), Y9, Y13
+	VFMADD213PS constant30<>+0(SB), Y8, Y12
+	VFMADD213PS constant30<>+0(SB), Y9, Y13
+	VFMADD213PS constant31<>+0(SB), Y8, Y12
+	VFMADD213PS constant31<>+0(SB), Y9, Y13
+	VMULPS      Y12, Y0, Y0
+	VMULPS      Y13, Y1, Y1
+	VMOVUPS     constant32<>+0(SB), Y12
+	VMOVUPS     constant32<>+0(SB), Y13
+	VFMADD213PS constant33<>+0(SB), Y8, Y12
+	VFMADD213PS constant33<>+0(SB), Y9, Y13
+	VFMADD213PS constant34<>+0(SB), Y8, Y12
+	VFMADD213PS constant34<>+0(SB), Y9, Y13
+	VFMADD213PS constant35<>+0(SB), Y8, Y12
+	VFMADD213PS constant35<>+0(SB), Y9, Y13
+	VFMADD213PS constant36<>+0(SB), Y8, Y12
+	VFMADD213PS constant36<>+0(SB), Y9, Y13
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y9, Y13
+	VDIVPS      Y12, Y0, Y0
+	VDIVPS      Y13, Y1, Y1
+	VADDPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      (DX)(SI*1), Y0, Y0
+	VMOVUPS     Y0, (AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Y1, Y1
+	VMULPS      32(DX)(SI*1), Y1, Y1
+	VMOVUPS     Y1, 32(AX)(SI*1)
+	ADDQ        $0x00000040, SI
+	CMPQ        SI, DI
+	JLT         loop155
+
+done156:
+	SUBQ $0x0000001f, CX
+	CMPQ SI, CX
+	JGE  done158
+
+loop157:
+	VMOVUPS     (BX)(SI*1), Y0
+	VMOVUPS     constant24<>+0(SB), Y14
+	VMOVUPS     constant25<>+0(SB), Y15
+	VMINPS      Y0, Y14, Y0
+	VMAXPS      Y0, Y15, Y0
+	VMULPS      Y0, Y0, Y8
+	VMOVUPS     constant26<>+0(SB), Y12
+	VFMADD213PS constant27<>+0(SB), Y8, Y12
+	VFMADD213PS constant28<>+0(SB), Y8, Y12
+	VFMADD213PS constant29<>+0(SB), Y8, Y12
+	VFMADD213PS constant30<>+0(SB), Y8, Y12
+	VFMADD213PS constant31<>+0(SB), Y8, Y12
+	VMULPS      Y12, Y0, Y0
+	VMOVUPS     constant32<>+0(SB), Y12
+	VFMADD213PS constant33<>+0(SB), Y8, Y12
+	VFMADD213PS constant34<>+0(SB), Y8, Y12
+	VFMADD213PS constant35<>+0(SB), Y8, Y12
+	VFMADD213PS constant36<>+0(SB), Y8, Y12
+	VFMADD213PS constant9<>+0(SB), Y8, Y12
+	VDIVPS      Y12, Y0, Y0
+	VADDPS      constant10<>+0(SB), Y0, Y0
+	VMULPS      (DX)(SI*1), Y0, Y0
+	VMOVUPS     Y0, (AX)(SI*1)
+	ADDQ        $0x00000020, SI
+	CMPQ        SI, CX
+	JLT         loop157
+
+done158:
+	VZEROUPPER
+	RET
+
+DATA constant24<>+0(SB)/8, $0x40b0000040b00000
+DATA constant24<>+8(SB)/8, $0x40b0000040b00000
+DATA constant24<>+16(SB)/8, $0x40b0000040b00000
+DATA constant24<>+24(SB)/8, $0x40b0000040b00000
+DATA constant24<>+32(SB)/8, $0x40b0000040b00000
+DATA constant24<>+40(SB)/8, $0x40b0000040b00000
+DATA constant24<>+48(SB)/8, $0x40b0000040b00000
+DATA constant24<>+56(SB)/8, $0x40b0000040b00000
+GLOBL constant24<>(SB), RODATA|NOPTR, $64
+
+DATA constant25<>+0(SB)/8, $0xc0b00000c0b00000
+DATA constant25<>+8(SB)/8, $0xc0b00000c0b00000
+DATA constant25<>+16(SB)/8, $0xc0b00000c0b00000
+DATA constant25<>+24(SB)/8, $0xc0b00000c0b00000
+DATA constant25<>+32(SB)/8, $0xc0b00000c0b00000
+DATA constant25<>+40(SB)/8, $0xc0b00000c0b00000
+DATA constant25<>+48(SB)/8, $0xc0b00000c0b00000
+DATA constant25<>+56(SB)/8, $0xc0b00000c0b00000
+GLOBL constant25<>(SB), RODATA|NOPTR, $64
+
+DATA constant26<>+0(SB)/8, $0x344cf2d0344cf2d0
+DATA constant26<>+8(SB)/8, $0x344cf2d0344cf2d0
+DATA constant26<>+16(SB)/8, $0x344cf2d0344cf2d0
+DATA constant26<>+24(SB)/8, $0x344cf2d0344cf2d0
+DATA constant26<>+32(SB)/8, $0x344cf2d0344cf2d0
+DATA constant26<>+40(SB)/8, $0x344cf2d0344cf2d0
+DATA constant26<>+48(SB)/8, $0x344cf2d0344cf2d0
+DATA constant26<>+56(SB)/8, $0x344cf2d0344cf2d0
+GLOBL constant26<>(SB), RODATA|NOPTR, $64
+
+DATA constant27<>+0(SB)/8, $0x38162b7838162b78
+DATA constant27<>+8(SB)/8, $0x38162b7838162b78
+DATA constant27<>+16(SB)/8, $0x38162b7838162b78
+DATA constant27<>+24(SB)/8, $0x38162b7838162b78
+DATA constant27<>+32(SB)/8, $0x38162b7838162b78
+DATA constant27<>+40(SB)/8, $0x38162b7838162b78
+DATA constant27<>+48(SB)/8, $0x38162b7838162b78
+DATA constant27<>+56(SB)/8, $0x38162b7838162b78
+GLOBL constant27<>(SB), RODATA|NOPTR, $64
+
+DATA constant28<>+0(SB)/8, $0x37acbe7137acbe71
+DATA constant28<>+8(SB)/8, $0x37acbe7137acbe71
+DATA constant28<>+16(SB)/8, $0x37acbe7137acbe71
+DATA constant28<>+24(SB)/8, $0x37acbe7137acbe71
+DATA constant28<>+32(SB)/8, $0x37acbe7137acbe71
+DATA constant28<>+40(SB)/8, $0x37acbe7137acbe71
+DATA constant28<>+48(SB)/8, $0x37acbe7137acbe71
+DATA constant28<>+56(SB)/8, $0x37acbe7137acbe71
+GLOBL constant28<>(SB), RODATA|NOPTR, $64
+
+DATA constant29<>+0(SB)/8, $0x3c68f6fe3c68f6fe
+DATA constant29<>+8(SB)/8, $0x3c68f6fe3c68f6fe
+DATA constant29<>+16(SB)/8, $0x3c68f6fe3c68f6fe
+DATA constant29<>+24(SB)/8, $0x3c68f6fe3c68f6fe
+DATA constant29<>+32(SB)/8, $0x3c68f6fe3c68f6fe
+DATA constant29<>+40(SB)/8, $0x3c68f6fe3c68f6fe
+DATA constant29<>+48(SB)/8, $0x3c68f6fe3c68f6fe
+DATA constant29<>+56(SB)/8, $0x3c68f6fe3c68f6fe
+GLOBL constant29<>(SB), RODATA|NOPTR, $64
+
+DATA constant30<>+0(SB)/8, $0xbcfd7e21bcfd7e21
+DATA constant30<>+8(SB)/8, $0xbcfd7e21bcfd7e21
+DATA constant30<>+16(SB)/8, $0xbcfd7e21bcfd7e21
+DATA constant30<>+24(SB)/8, $0xbcfd7e21bcfd7e21
+DATA constant30<>+32(SB)/8, $0xbcfd7e21bcfd7e21
+DATA constant30<>+40(SB)/8, $0xbcfd7e21bcfd7e21
+DATA constant30<>+48(SB)/8, $0xbcfd7e21bcfd7e21
+DATA constant30<>+56(SB)/8, $0xbcfd7e21bcfd7e21
+GLOBL constant30<>(SB), RODATA|NOPTR, $64
+
+DATA constant31<>+0(SB)/8, $0x3f4c42363f4c4236
+DATA constant31<>+8(SB)/8, $0x3f4c42363f4c4236
+DATA constant31<>+16(SB)/8, $0x3f4c42363f4c4236
+DATA constant31<>+24(SB)/8, $0x3f4c42363f4c4236
+DATA constant31<>+32(SB)/8, $0x3f4c42363f4c4236
+DATA constant31<>+40(SB)/8, $0x3f4c42363f4c4236
+DATA constant31<>+48(SB)/8, $0x3f4c42363f4c4236
+DATA constant31<>+56(SB)/8, $0x3f4c42363f4c4236
+GLOBL constant31<>(SB), RODATA|NOPTR, $64
+
+DATA constant32<>+0(SB)/8, $0x37151a0537151a05
+DATA constant32<>+8(SB)/8, $0x37151a0537151a05
+DATA constant32<>+16(SB)/8, $0x37151a0537151a05
+DATA constant32<>+24(SB)/8, $0x37151a0537151a05
+DATA constant32<>+32(SB)/8, $0x37151a0537151a05
+DATA constant32<>+40(SB)/8, $0x37151a0537151a05
+DATA constant32<>+48(SB)/8, $0x37151a0537151a05
+DATA constant32<>+56(SB)/8, $0x37151a0537151a05
+GLOBL constant32<>(SB), RODATA|NOPTR, $64
+
+DATA constant33<>+0(SB)/8, $0x394963d1394963d1
+DATA constant33<>+8(SB)/8, $0x394963d1394963d1
+DATA constant33<>+16(SB)/8, $0x394963d1394963d1
+DATA constant33<>+24(SB)/8, $0x394963d1394963d1
+DATA constant33<>+32(SB)/8, $0x394963d1394963d1
+DATA constant33<>+40(SB)/8, $0x394963d1394963d1
+DATA constant33<>+48(SB)/8, $0x394963d1394963d1
+DATA constant33<>+56(SB)/8, $0x394963d1394963d1
+GLOBL constant33<>(SB), RODATA|NOPTR, $64
+
+DATA constant34<>+0(SB)/8, $0x3b66ce593b66ce59
+DATA constant34<>+8(SB)/8, $0x3b66ce593b66ce59
+DATA constant34<>+16(SB)/8, $0x3b66ce593b66ce59
+DATA constant34<>+24(SB)/8, $0x3b66ce593b66ce59
+DATA constant34<>+32(SB)/8, $0x3b66ce593b66ce59
+DATA constant34<>+40(SB)/8, $0x3b66ce593b66ce59
+DATA constant34<>+48(SB)/8, $0x3b66ce593b66ce59
+DATA constant34<>+56(SB)/8, $0x3b66ce593b66ce59
+GLOBL constant34<>(SB), RODATA|NOPTR, $64
+
+DATA constant35<>+0(SB)/8, $0x3d27e3933d27e393
+DATA constant35<>+8(SB)/8, $0x3d27e3933d27e393
+DATA constant35<>+16(SB)/8, $0x3d27e3933d27e393
+DATA constant35<>+24(SB)/8, $0x3d27e3933d27e393
+DATA constant35<>+32(SB)/8, $0x3d27e3933d27e393
+DATA constant35<>+40(SB)/8, $0x3d27e3933d27e393
+DATA constant35<>+48(SB)/8, $0x3d27e3933d27e393
+DATA constant35<>+56(SB)/8, $0x3d27e3933d27e393
+GLOBL constant35<>(SB), RODATA|NOPTR, $64
+
+DATA constant36<>+0(SB)/8, $0x3e96d0673e96d067
+DATA constant36<>+8(SB)/8, $0x3e96d0673e96d067
+DATA constant36<>+16(SB)/8, $0x3e96d0673e96d067
+DATA constant36<>+24(SB)/8, $0x3e96d0673e96d067
+DATA constant36<>+32(SB)/8, $0x3e96d0673e96d067
+DATA constant36<>+40(SB)/8, $0x3e96d0673e96d067
+DATA constant36<>+48(SB)/8, $0x3e96d0673e96d067
+DATA constant36<>+56(SB)/8, $0x3e96d0673e96d067
+GLOBL constant36<>(SB), RODATA|NOPTR, $64
+
+// func addNormAVX2(y []float32, x []float32, residual []float32, gain []float32, bias []float32, perColumn float32, epsilon float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·addNormAVX2(SB), $0-128
+	MOVQ   y_base+0(FP), AX
+	MOVQ   y_len+8(FP), CX
+	MOVQ   x_base+24(FP), DX
+	MOVQ   x_len+32(FP), BX
+	MOVQ   residual_base+48(FP), BX
+	MOVQ   residual_len+56(FP), SI
+	VXORPS Y0, Y0, Y0
+	XORQ   SI, SI
+	CMPQ   SI, CX
+	JGE    done160
+
+loop159:
+	VMOVUPS (DX)(SI*4), Y1
+	VADDPS  (BX)(SI*4), Y1, Y1
+	VMOVUPS Y1, (DX)(SI*4)
+	VADDPS  Y1, Y0, Y0
+	ADDQ    $0x00000008, SI
+	CMPQ    SI, CX
+	JLT     loop159
+
+done160:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMULSS       perColumn+120(FP), X0, X0
+	VBROADCASTSS X0, Y2
+	VXORPS       Y0, Y0, Y0
+	XORQ         BX, BX
+	CMPQ         BX, CX
+	JGE          done162
+
+loop161:
+	VSUBPS      (DX)(BX*4), Y2, Y1
+	VFMADD231PS Y1, Y1, Y0
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, CX
+	JLT         loop161
+
+done162:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMULSS       perColumn+120(FP), X0, X0
+	VADDSS       epsilon+124(FP), X0, X0
+	VSQRTSS      X0, X0, X0
+	VMOVSS       constant37<>+0(SB), X1
+	VDIVSS       X0, X1, X0
+	VBROADCASTSS X0, Y3
+	MOVQ         gain_base+72(FP), BX
+	MOVQ         gain_len+80(FP), SI
+	MOVQ         bias_base+96(FP), SI
+	MOVQ         bias_len+104(FP), DI
+	XORQ         DI, DI
+	CMPQ         DI, CX
+	JGE          done164
+
+loop163:
+	VSUBPS      (DX)(DI*4), Y2, Y1
+	VMULPS      Y3, Y1, Y1
+	VMOVUPS     (SI)(DI*4), Y0
+	VFMADD231PS (BX)(DI*4), Y1, Y0
+	VMOVUPS     Y0, (AX)(DI*4)
+	ADDQ        $0x00000008, DI
+	CMPQ        DI, CX
+	JLT         loop163
+
+done164:
+	VZEROUPPER
+	RET
+
+DATA constant37<>+0(SB)/8, $0xbf800000bf800000
+DATA constant37<>+8(SB)/8, $0xbf800000bf800000
+DATA constant37<>+16(SB)/8, $0xbf800000bf800000
+DATA constant37<>+24(SB)/8, $0xbf800000bf800000
+DATA constant37<>+32(SB)/8, $0xbf800000bf800000
+DATA constant37<>+40(SB)/8, $0xbf800000bf800000
+DATA constant37<>+48(SB)/8, $0xbf800000bf800000
+DATA constant37<>+56(SB)/8, $0xbf800000bf800000
+GLOBL constant37<>(SB), RODATA|NOPTR, $64
+
+// func softmaxColumnsAVX2(x []float32, p []float32, width int, scale float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·softmaxColumnsAVX2(SB), $0-60
+	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), CX
+	MOVQ p_base+24(FP), DX
+	MOVQ p_len+32(FP), DX
+	SHLQ $0x02, CX
+	MOVQ width+48(FP), DX
+	XORQ BX, BX
+	MOVQ DX, SI
+	SUBQ $0x0000003f, SI
+	CMPQ BX, SI
+	JGE  done166
+
+loop165:
+	VMOVUPS      constant38<>+0(SB), Y9
+	VMOVUPS      constant39<>+0(SB), Y10
+	VMOVUPS      constant40<>+0(SB), Y11
+	VMOVUPS      constant41<>+0(SB), Y12
+	VMOVUPS      constant42<>+0(SB), Y13
+	VMOVUPS      constant43<>+0(SB), Y14
+	VBROADCASTSS scale+56(FP), Y4
+	VMULPS       constant44<>+0(SB), Y4, Y4
+	VMOVUPS      constant45<>+0(SB), Y5
+	VMOVUPS      constant46<>+0(SB), Y0
+	VMOVUPS      constant46<>+0(SB), Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         BX, DI
+	CMPQ         DI, CX
+	JGE          done168
+
+loop167:
+	VMAXPS (AX)(DI*1), Y0, Y0
+	VMAXPS 32(AX)(DI*1), Y1, Y1
+	ADDQ   DX, DI
+	ADDQ   $0x00000000, DI
+	CMPQ   DI, CX
+	JLT    loop167
+
+done168:
+	VMULPS Y4, Y0, Y0
+	VMULPS Y4, Y1, Y1
+	MOVQ   BX, DI
+	CMPQ   DI, CX
+	JGE    done170
+
+loop169:
+	VMOVUPS     (AX)(DI*1), Y6
+	VFMSUB213PS Y0, Y4, Y6
+	VMAXPS      Y6, Y5, Y6
+	VCVTPS2DQ   Y6, Y7
+	VCVTDQ2PS   Y7, Y8
+	VSUBPS      Y8, Y6, Y6
+	VMOVAPS     Y14, Y8
+	VFMADD213PS Y13, Y6, Y8
+	VFMADD213PS Y12, Y6, Y8
+	VFMADD213PS Y11, Y6, Y8
+	VFMADD213PS Y10, Y6, Y8
+	VFMADD213PS Y9, Y6, Y8
+	VPSLLD      $0x17, Y7, Y7
+	VPADDD      Y7, Y8, Y8
+	VADDPS      Y8, Y2, Y2
+	VMOVUPS     Y8, (AX)(DI*1)
+	VMOVUPS     32(AX)(DI*1), Y6
+	VFMSUB213PS Y1, Y4, Y6
+	VMAXPS      Y6, Y5, Y6
+	VCVTPS2DQ   Y6, Y7
+	VCVTDQ2PS   Y7, Y8
+	VSUBPS      Y8, Y6, Y6
+	VMOVAPS     Y14, Y8
+	VFMADD213PS Y13, Y6, Y8
+	VFMADD213PS Y12, Y6, Y8
+	VFMADD213PS Y11, Y6, Y8
+	VFMADD213PS Y10, Y6, Y8
+	VFMADD213PS Y9, Y6, Y8
+	VPSLLD      $0x17, Y7, Y7
+	VPADDD      Y7, Y8, Y8
+	VADDPS      Y8, Y3, Y3
+	VMOVUPS     Y8, 32(AX)(DI*1)
+	ADDQ        DX, DI
+	ADDQ        $0x00000000, DI
+	CMPQ        DI, CX
+	JLT         loop169
+
+done170:
+	VMOVUPS constant9<>+0(SB), Y6
+	VDIVPS  Y2, Y6, Y2
+	VDIVPS  Y3, Y6, Y3
+	MOVQ    BX, DI
+	CMPQ    DI, CX
+	JGE     done172
+
+loop171:
+	VMULPS  (AX)(DI*1), Y2, Y6
+	VMOVUPS Y6, (AX)(DI*1)
+	VMULPS  32(AX)(DI*1), Y3, Y6
+	VMOVUPS Y6, 32(AX)(DI*1)
+	ADDQ    DX, DI
+	ADDQ    $0x00000000, DI
+	CMPQ    DI, CX
+	JLT     loop171
+
+done172:
+	ADDQ $0x00000040, BX
+	CMPQ BX, SI
+	JLT  loop165
+
+done166:
+	MOVQ DX, SI
+	SUBQ $0x0000001f, SI
+	CMPQ BX, SI
+	JGE  done174
+
+loop173:
+	VMOVUPS      constant38<>+0(SB), Y9
+	VMOVUPS      constant39<>+0(SB), Y10
+	VMOVUPS      constant40<>+0(SB), Y11
+	VMOVUPS      constant41<>+0(SB), Y12
+	VMOVUPS      constant42<>+0(SB), Y13
+	VMOVUPS      constant43<>+0(SB), Y14
+	VBROADCASTSS scale+56(FP), Y4
+	VMULPS       constant44<>+0(SB), Y4, Y4
+	VMOVUPS      constant45<>+0(SB), Y5
+	VMOVUPS      constant46<>+0(SB), Y0
+	VMOVUPS      constant46<>+0(SB), Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         BX, DI
+	CMPQ         DI, CX
+	JGE          done176
+
+loop175:
+	VMAXPS (AX)(DI*1), Y0, Y0
+	ADDQ   DX, DI
+	ADDQ   $0x00000000, DI
+	CMPQ   DI, CX
+	JLT    loop175
+
+done176:
+	VMULPS Y4, Y0, Y0
+	VMULPS Y4, Y1, Y1
+	MOVQ   BX, DI
+	CMPQ   DI, CX
+	JGE    done178
+
+loop177:
+	VMOVUPS     (AX)(DI*1), Y6
+	VFMSUB213PS Y0, Y4, Y6
+	VMAXPS      Y6, Y5, Y6
+	VCVTPS2DQ   Y6, Y7
+	VCVTDQ2PS   Y7, Y8
+	VSUBPS      Y8, Y6, Y6
+	VMOVAPS     Y14, Y8
+	VFMADD213PS Y13, Y6, Y8
+	VFMADD213PS Y12, Y6, Y8
+	VFMADD213PS Y11, Y6, Y8
+	VFMADD213PS Y10, Y6, Y8
+	VFMADD213PS Y9, Y6, Y8
+	VPSLLD      $0x17, Y7, Y7
+	VPADDD      Y7, Y8, Y8
+	VADDPS      Y8, Y2, Y2
+	VMOVUPS     Y8, (AX)(DI*1)
+	ADDQ        DX, DI
+	ADDQ        $0x00000000, DI
+	CMPQ        DI, CX
+	JLT         loop177
+
+done178:
+	VMOVUPS constant9<>+0(SB), Y6
+	VDIVPS  Y2, Y6, Y2
+	VDIVPS  Y3, Y6, Y3
+	MOVQ    BX, DI
+	CMPQ    DI, CX
+	JGE     done180
+
+loop179:
+	VMULPS  (AX)(DI*1), Y2, Y6
+	VMOVUPS Y6, (AX)(DI*1)
+	ADDQ    DX, DI
+	ADDQ    $0x00000000, DI
+	CMPQ    DI, CX
+	JLT     loop179
+
+done180:
+	ADDQ $0x00000020, BX
+	CMPQ BX, SI
+	JLT  loop173
+
+done174:
+	VZEROUPPER
+	RET
+
+DATA constant38<>+0(SB)/8, $0x3f8000013f800001
+DATA constant38<>+8(SB)/8, $0x3f8000013f800001
+DATA constant38<>+16(SB)/8, $0x3f8000013f800001
+DATA constant38<>+24(SB)/8, $0x3f8000013f800001
+DATA constant38<>+32(SB)/8, $0x3f8000013f800001
+DATA constant38<>+40(SB)/8, $0x3f8000013f800001
+DATA constant38<>+48(SB)/8, $0x3f8000013f800001
+DATA constant38<>+56(SB)/8, $0x3f8000013f800001
+GLOBL constant38<>(SB), RODATA|NOPTR, $64
+
+DATA constant39<>+0(SB)/8, $0x3f3172143f317214
+DATA constant39<>+8(SB)/8, $0x3f3172143f317214
+DATA constant39<>+16(SB)/8, $0x3f3172143f317214
+DATA constant39<>+24(SB)/8, $0x3f3172143f317214
+DATA constant39<>+32(SB)/8, $0x3f3172143f317214
+DATA constant39<>+40(SB)/8, $0x3f3172143f317214
+DATA constant39<>+48(SB)/8, $0x3f3172143f317214
+DATA constant39<>+56(SB)/8, $0x3f3172143f317214
+GLOBL constant39<>(SB), RODATA|NOPTR, $64
+
+DATA constant40<>+0(SB)/8, $0x3e75fc8c3e75fc8c
+DATA constant40<>+8(SB)/8, $0x3e75fc8c3e75fc8c
+DATA constant40<>+16(SB)/8, $0x3e75fc8c3e75fc8c
+DATA constant40<>+24(SB)/8, $0x3e75fc8c3e75fc8c
+DATA constant40<>+32(SB)/8, $0x3e75fc8c3e75fc8c
+DATA constant40<>+40(SB)/8, $0x3e75fc8c3e75fc8c
+DATA constant40<>+48(SB)/8, $0x3e75fc8c3e75fc8c
+DATA constant40<>+56(SB)/8, $0x3e75fc8c3e75fc8c
+GLOBL constant40<>(SB), RODATA|NOPTR, $64
+
+DATA constant41<>+0(SB)/8, $0x3d635bc33d635bc3
+DATA constant41<>+8(SB)/8, $0x3d635bc33d635bc3
+DATA constant41<>+16(SB)/8, $0x3d635bc33d635bc3
+DATA constant41<>+24(SB)/8, $0x3d635bc33d635bc3
+DATA constant41<>+32(SB)/8, $0x3d635bc33d635bc3
+DATA constant41<>+40(SB)/8, $0x3d635bc33d635bc3
+DATA constant41<>+48(SB)/8, $0x3d635bc33d635bc3
+DATA constant41<>+56(SB)/8, $0x3d635bc33d635bc3
+GLOBL constant41<>(SB), RODATA|NOPTR, $64
+
+DATA constant42<>+0(SB)/8, $0x3c1e86383c1e8638
+DATA constant42<>+8(SB)/8, $0x3c1e86383c1e8638
+DATA constant42<>+16(SB)/8, $0x3c1e86383c1e8638
+DATA constant42<>+24(SB)/8, $0x3c1e86383c1e8638
+DATA constant42<>+32(SB)/8, $0x3c1e86383c1e8638
+DATA constant42<>+40(SB)/8, $0x3c1e86383c1e8638
+DATA constant42<>+48(SB)/8, $0x3c1e86383c1e8638
+DATA constant42<>+56(SB)/8, $0x3c1e86383c1e8638
+GLOBL constant42<>(SB), RODATA|NOPTR, $64
+
+DATA constant43<>+0(SB)/8, $0x3aade4e63aade4e6
+DATA constant43<>+8(SB)/8, $0x3aade4e63aade4e6
+DATA constant43<>+16(SB)/8, $0x3aade4e63aade4e6
+DATA constant43<>+24(SB)/8, $0x3aade4e63aade4e6
+DATA constant43<>+32(SB)/8, $0x3aade4e63aade4e6
+DATA constant43<>+40(SB)/8, $0x3aade4e63aade4e6
+DATA constant43<>+48(SB)/8, $0x3aade4e63aade4e6
+DATA constant43<>+56(SB)/8, $0x3aade4e63aade4e6
+GLOBL constant43<>(SB), RODATA|NOPTR, $64
+
+DATA constant44<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL constant44<>(SB), RODATA|NOPTR, $64
+
+DATA constant45<>+0(SB)/8, $0xc2700000c2700000
+DATA constant45<>+8(SB)/8, $0xc2700000c2700000
+DATA constant45<>+16(SB)/8, $0xc2700000c2700000
+DATA constant45<>+24(SB)/8, $0xc2700000c2700000
+DATA constant45<>+32(SB)/8, $0xc2700000c2700000
+DATA constant45<>+40(SB)/8, $0xc2700000c2700000
+DATA constant45<>+48(SB)/8, $0xc2700000c2700000
+DATA constant45<>+56(SB)/8, $0xc2700000c2700000
+GLOBL constant45<>(SB), RODATA|NOPTR, $64
+
+DATA constant46<>+0(SB)/8, $0xff7fffffff7fffff
+DATA constant46<>+8(SB)/8, $0xff7fffffff7fffff
+DATA constant46<>+16(SB)/8, $0xff7fffffff7fffff
+DATA constant46<>+24(SB)/8, $0xff7fffffff7fffff
+DATA constant46<>+32(SB)/8, $0xff7fffffff7fffff
+DATA constant46<>+40(SB)/8, $0xff7fffffff7fffff
+DATA constant46<>+48(SB)/8, $0xff7fffffff7fffff
+DATA constant46<>+56(SB)/8, $0xff7fffffff7fffff
+GLOBL constant46<>(SB), RODATA|NOPTR, $64
+
+// func softmaxColumnsBackwardAVX2(x []float32, p []float32, width int, scale float32)
+// Requires: AVX, FMA3
+TEXT ·softmaxColumnsBackwardAVX2(SB), $0-60
+	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), CX
+	MOVQ p_base+24(FP), DX
+	MOVQ p_len+32(FP), BX
+	SHLQ $0x02, CX
+	MOVQ width+48(FP), BX
+	XORQ SI, SI
+	MOVQ BX, DI
+	SUBQ $0x0000003f, DI
+	CMPQ SI, DI
+	JGE  done182
+
+loop181:
+	VBROADCASTSS scale+56(FP), Y2
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         SI, R8
+	CMPQ         R8, CX
+	JGE          done184
+
+loop183:
+	VMOVUPS     (AX)(R8*1), Y3
+	VFMADD231PS (DX)(R8*1), Y3, Y0
+	VMOVUPS     32(AX)(R8*1), Y3
+	VFMADD231PS 32(DX)(R8*1), Y3, Y1
+	ADDQ        BX, R8
+	ADDQ        $0x00000000, R8
+	CMPQ        R8, CX
+	JLT         loop183
+
+done184:
+	MOVQ SI, R8
+	CMPQ R8, CX
+	JGE  done186
+
+loop185:
+	VMOVUPS (AX)(R8*1), Y3
+	VSUBPS  Y0, Y3, Y3
+	VMULPS  (DX)(R8*1), Y3, Y3
+	VMULPS  Y2, Y3, Y3
+	VMOVUPS Y3, (AX)(R8*1)
+	VMOVUPS 32(AX)(R8*1), Y3
+	VSUBPS  Y1, Y3, Y3
+	VMULPS  32(DX)(R8*1), Y3, Y3
+	VMULPS  Y2, Y3, Y3
+	VMOVUPS Y3, 32(AX)(R8*1)
+	ADDQ    BX, R8
+	ADDQ    $0x00000000, R8
+	CMPQ    R8, CX
+	JLT     loop185
+
+done186:
+	ADDQ $0x00000040, SI
+	CMPQ SI, DI
+	JLT  loop181
+
+done182:
+	MOVQ BX, DI
+	SUBQ $0x0000001f, DI
+	CMPQ SI, DI
+	JGE  done188
+
+loop187:
+	VBROADCASTSS scale+56(FP), Y2
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         SI, R8
+	CMPQ         R8, CX
+	JGE          done190
+
+loop189:
+	VMOVUPS     (AX)(R8*1), Y3
+	VFMADD231PS (DX)(R8*1), Y3, Y0
+	ADDQ        BX, R8
+	ADDQ        $0x00000000, R8
+	CMPQ        R8, CX
+	JLT         loop189
+
+done190:
+	MOVQ SI, R8
+	CMPQ R8, CX
+	JGE  done192
+
+loop191:
+	VMOVUPS (AX)(R8*1), Y3
+	VSUBPS  Y0, Y3, Y3
+	VMULPS  (DX)(R8*1), Y3, Y3
+	VMULPS  Y2, Y3, Y3
+	VMOVUPS Y3, (AX)(R8*1)
+	ADDQ    BX, R8
+	ADDQ    $0x00000000, R8
+	CMPQ    R8, CX
+	JLT     loop191
+
+done192:
+	ADDQ $0x00000020, SI
+	CMPQ SI, DI
+	JLT  loop187
+
+done188:
+	VZEROUPPER
+	RET
+
 // func panel1AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·panel1AVX512(SB), NOSPLIT, $0-88
+TEXT ·panel1AVX512(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
 	SUBQ $0x000000ff, DX
 	CMPQ CX, DX
-	JGE  done136
+	JGE  done194
 
-loop135:
+loop193:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros137
+	JZ      zeros195
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
-	JMP     ready138
+	JMP     ready196
 
-zeros137:
+zeros195:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready138:
+ready196:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -2863,9 +4596,9 @@ ready138:
 	MOVQ depth+80(FP), SI
 	XORQ R10, R10
 	CMPQ R10, SI
-	JGE  done140
+	JGE  done198
 
-loop139:
+loop197:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -2879,9 +4612,9 @@ loop139:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, SI
-	JLT          loop139
+	JLT          loop197
 
-done140:
+done198:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -2890,28 +4623,28 @@ done140:
 	VMOVUPS Z3, 192(BX)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, DX
-	JLT     loop135
+	JLT     loop193
 
-done136:
+done194:
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done142
+	JGE  done200
 
-loop141:
+loop199:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros143
+	JZ      zeros201
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
-	JMP     ready144
+	JMP     ready202
 
-zeros143:
+zeros201:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 
-ready144:
+ready202:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -2923,9 +4656,9 @@ ready144:
 	MOVQ depth+80(FP), SI
 	XORQ R10, R10
 	CMPQ R10, SI
-	JGE  done146
+	JGE  done204
 
-loop145:
+loop203:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -2935,34 +4668,34 @@ loop145:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, SI
-	JLT          loop145
+	JLT          loop203
 
-done146:
+done204:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop141
+	JLT     loop199
 
-done142:
+done200:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done148
+	JGE  done206
 
-loop147:
+loop205:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros149
+	JZ      zeros207
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
-	JMP     ready150
+	JMP     ready208
 
-zeros149:
+zeros207:
 	VXORPS Z0, Z0, Z0
 
-ready150:
+ready208:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -2974,9 +4707,9 @@ ready150:
 	MOVQ depth+80(FP), BX
 	XORQ R9, R9
 	CMPQ R9, BX
-	JGE  done152
+	JGE  done210
 
-loop151:
+loop209:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -2984,34 +4717,34 @@ loop151:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R9
 	CMPQ         R9, BX
-	JLT          loop151
+	JLT          loop209
 
-done152:
+done210:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop147
+	JLT     loop205
 
-done148:
+done206:
 	VZEROUPPER
 	RET
 
 // func panel2AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·panel2AVX512(SB), NOSPLIT, $0-88
+TEXT ·panel2AVX512(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
 	SUBQ $0x000000ff, DX
 	CMPQ CX, DX
-	JGE  done154
+	JGE  done212
 
-loop153:
+loop211:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros155
+	JZ      zeros213
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -3022,9 +4755,9 @@ loop153:
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z7
-	JMP     ready156
+	JMP     ready214
 
-zeros155:
+zeros213:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3034,7 +4767,7 @@ zeros155:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-ready156:
+ready214:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -3046,9 +4779,9 @@ ready156:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done158
+	JGE  done216
 
-loop157:
+loop215:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -3067,9 +4800,9 @@ loop157:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop157
+	JLT          loop215
 
-done158:
+done216:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -3083,33 +4816,33 @@ done158:
 	VMOVUPS Z7, 192(BX)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, DX
-	JLT     loop153
+	JLT     loop211
 
-done154:
+done212:
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done160
+	JGE  done218
 
-loop159:
+loop217:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros161
+	JZ      zeros219
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z3
-	JMP     ready162
+	JMP     ready220
 
-zeros161:
+zeros219:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready162:
+ready220:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -3121,9 +4854,9 @@ ready162:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done164
+	JGE  done222
 
-loop163:
+loop221:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -3136,9 +4869,9 @@ loop163:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop163
+	JLT          loop221
 
-done164:
+done222:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -3148,28 +4881,28 @@ done164:
 	VMOVUPS Z3, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop159
+	JLT     loop217
 
-done160:
+done218:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done166
+	JGE  done224
 
-loop165:
+loop223:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros167
+	JZ      zeros225
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
-	JMP     ready168
+	JMP     ready226
 
-zeros167:
+zeros225:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 
-ready168:
+ready226:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -3181,9 +4914,9 @@ ready168:
 	MOVQ depth+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done170
+	JGE  done228
 
-loop169:
+loop227:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -3193,9 +4926,9 @@ loop169:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, R9
-	JLT          loop169
+	JLT          loop227
 
-done170:
+done228:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -3203,26 +4936,26 @@ done170:
 	VMOVUPS Z1, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop165
+	JLT     loop223
 
-done166:
+done224:
 	VZEROUPPER
 	RET
 
 // func panel3AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·panel3AVX512(SB), NOSPLIT, $0-88
+TEXT ·panel3AVX512(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done172
+	JGE  done230
 
-loop171:
+loop229:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros173
+	JZ      zeros231
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -3232,9 +4965,9 @@ loop171:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
-	JMP     ready174
+	JMP     ready232
 
-zeros173:
+zeros231:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3242,7 +4975,7 @@ zeros173:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 
-ready174:
+ready232:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -3254,9 +4987,9 @@ ready174:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done176
+	JGE  done234
 
-loop175:
+loop233:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -3272,9 +5005,9 @@ loop175:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop175
+	JLT          loop233
 
-done176:
+done234:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -3287,31 +5020,31 @@ done176:
 	VMOVUPS Z5, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop171
+	JLT     loop229
 
-done172:
+done230:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done178
+	JGE  done236
 
-loop177:
+loop235:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros179
+	JZ      zeros237
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z2
-	JMP     ready180
+	JMP     ready238
 
-zeros179:
+zeros237:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 
-ready180:
+ready238:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -3323,9 +5056,9 @@ ready180:
 	MOVQ depth+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done182
+	JGE  done240
 
-loop181:
+loop239:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -3337,9 +5070,9 @@ loop181:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, R9
-	JLT          loop181
+	JLT          loop239
 
-done182:
+done240:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -3349,26 +5082,26 @@ done182:
 	VMOVUPS Z2, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop177
+	JLT     loop235
 
-done178:
+done236:
 	VZEROUPPER
 	RET
 
 // func panel4AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·panel4AVX512(SB), NOSPLIT, $0-88
+TEXT ·panel4AVX512(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done184
+	JGE  done242
 
-loop183:
+loop241:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros185
+	JZ      zeros243
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -3381,9 +5114,9 @@ loop183:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
-	JMP     ready186
+	JMP     ready244
 
-zeros185:
+zeros243:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3393,7 +5126,7 @@ zeros185:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-ready186:
+ready244:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -3405,9 +5138,9 @@ ready186:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done188
+	JGE  done246
 
-loop187:
+loop245:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -3426,9 +5159,9 @@ loop187:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop187
+	JLT          loop245
 
-done188:
+done246:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -3444,17 +5177,17 @@ done188:
 	VMOVUPS Z7, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop183
+	JLT     loop241
 
-done184:
+done242:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done190
+	JGE  done248
 
-loop189:
+loop247:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros191
+	JZ      zeros249
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -3463,15 +5196,15 @@ loop189:
 	VMOVUPS (DX), Z2
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z3
-	JMP     ready192
+	JMP     ready250
 
-zeros191:
+zeros249:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready192:
+ready250:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -3483,9 +5216,9 @@ ready192:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done194
+	JGE  done252
 
-loop193:
+loop251:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -3499,9 +5232,9 @@ loop193:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop193
+	JLT          loop251
 
-done194:
+done252:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -3513,26 +5246,26 @@ done194:
 	VMOVUPS Z3, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop189
+	JLT     loop247
 
-done190:
+done248:
 	VZEROUPPER
 	RET
 
 // func panel5AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·panel5AVX512(SB), NOSPLIT, $0-88
+TEXT ·panel5AVX512(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done196
+	JGE  done254
 
-loop195:
+loop253:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros197
+	JZ      zeros255
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -3548,9 +5281,9 @@ loop195:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
-	JMP     ready198
+	JMP     ready256
 
-zeros197:
+zeros255:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3562,7 +5295,7 @@ zeros197:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 
-ready198:
+ready256:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -3574,9 +5307,9 @@ ready198:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done200
+	JGE  done258
 
-loop199:
+loop257:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -3598,9 +5331,9 @@ loop199:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop199
+	JLT          loop257
 
-done200:
+done258:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -3619,17 +5352,17 @@ done200:
 	VMOVUPS Z9, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop195
+	JLT     loop253
 
-done196:
+done254:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done202
+	JGE  done260
 
-loop201:
+loop259:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros203
+	JZ      zeros261
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -3640,16 +5373,16 @@ loop201:
 	VMOVUPS (DX), Z3
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z4
-	JMP     ready204
+	JMP     ready262
 
-zeros203:
+zeros261:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 
-ready204:
+ready262:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -3661,9 +5394,9 @@ ready204:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done206
+	JGE  done264
 
-loop205:
+loop263:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -3679,9 +5412,9 @@ loop205:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop205
+	JLT          loop263
 
-done206:
+done264:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -3695,26 +5428,26 @@ done206:
 	VMOVUPS Z4, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop201
+	JLT     loop259
 
-done202:
+done260:
 	VZEROUPPER
 	RET
 
 // func panel6AVX512(c *float32, init *float32, a *float32, b *float32, cStride int, initStride int, aStride int, aStep int, bStride int, width int, depth int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·panel6AVX512(SB), NOSPLIT, $0-88
+TEXT ·panel6AVX512(SB), $0-88
 	MOVQ width+72(FP), AX
 	XORQ CX, CX
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done208
+	JGE  done266
 
-loop207:
+loop265:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros209
+	JZ      zeros267
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -3733,9 +5466,9 @@ loop207:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z10
 	VMOVUPS 64(BX), Z11
-	JMP     ready210
+	JMP     ready268
 
-zeros209:
+zeros267:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3749,7 +5482,7 @@ zeros209:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 
-ready210:
+ready268:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -3761,9 +5494,9 @@ ready210:
 	MOVQ depth+80(FP), R12
 	XORQ R13, R13
 	CMPQ R13, R12
-	JGE  done212
+	JGE  done270
 
-loop211:
+loop269:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -3788,9 +5521,9 @@ loop211:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R13
 	CMPQ         R13, R12
-	JLT          loop211
+	JLT          loop269
 
-done212:
+done270:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -3812,17 +5545,17 @@ done212:
 	VMOVUPS Z11, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop207
+	JLT     loop265
 
-done208:
+done266:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done214
+	JGE  done272
 
-loop213:
+loop271:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros215
+	JZ      zeros273
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -3835,9 +5568,9 @@ loop213:
 	VMOVUPS (DX), Z4
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z5
-	JMP     ready216
+	JMP     ready274
 
-zeros215:
+zeros273:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3845,7 +5578,7 @@ zeros215:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 
-ready216:
+ready274:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -3857,9 +5590,9 @@ ready216:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done218
+	JGE  done276
 
-loop217:
+loop275:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -3877,9 +5610,9 @@ loop217:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop217
+	JLT          loop275
 
-done218:
+done276:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -3895,15 +5628,15 @@ done218:
 	VMOVUPS Z5, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop213
+	JLT     loop271
 
-done214:
+done272:
 	VZEROUPPER
 	RET
 
 // func dotAVX512(a []float32, b []float32) float32
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·dotAVX512(SB), NOSPLIT, $0-52
+TEXT ·dotAVX512(SB), $0-52
 	MOVQ   a_base+0(FP), AX
 	MOVQ   a_len+8(FP), CX
 	MOVQ   b_base+24(FP), DX
@@ -3911,16 +5644,16 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-52
 	VXORPS Z0, Z0, Z0
 	XORQ   BX, BX
 	CMPQ   BX, CX
-	JGE    done220
+	JGE    done278
 
-loop219:
+loop277:
 	VMOVUPS     (AX)(BX*4), Z1
 	VFMADD231PS (DX)(BX*4), Z1, Z0
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop219
+	JLT         loop277
 
-done220:
+done278:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -3928,14 +5661,14 @@ done220:
 	VMOVHLPS      X0, X0, X1
 	VADDPS        X1, X0, X0
 	VMOVSHDUP     X0, X1
-	VADDSS        X1, X0, X0
+	VADDPS        X1, X0, X0
 	VMOVSS        X0, ret+48(FP)
 	VZEROUPPER
 	RET
 
 // func blendAVX512(y []float32, x []float32, keep float32, scale float32)
 // Requires: AVX, AVX512F
-TEXT ·blendAVX512(SB), NOSPLIT, $0-56
+TEXT ·blendAVX512(SB), $0-56
 	MOVQ         y_base+0(FP), AX
 	MOVQ         y_len+8(FP), CX
 	MOVQ         x_base+24(FP), DX
@@ -3944,23 +5677,23 @@ TEXT ·blendAVX512(SB), NOSPLIT, $0-56
 	VBROADCASTSS scale+52(FP), Z1
 	XORQ         BX, BX
 	CMPQ         BX, CX
-	JGE          done222
+	JGE          done280
 
-loop221:
+loop279:
 	VMULPS      (AX)(BX*4), Z0, Z2
 	VFMADD231PS (DX)(BX*4), Z1, Z2
 	VMOVUPS     Z2, (AX)(BX*4)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop221
+	JLT         loop279
 
-done222:
+done280:
 	VZEROUPPER
 	RET
 
 // func tanhAVX512(x []float32)
 // Requires: AVX, AVX512F
-TEXT ·tanhAVX512(SB), NOSPLIT, $0-24
+TEXT ·tanhAVX512(SB), $0-24
 	MOVQ x_base+0(FP), AX
 	MOVQ x_len+8(FP), CX
 	SHLQ $0x02, CX
@@ -3968,9 +5701,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $0-24
 	MOVQ CX, BX
 	SUBQ $0x000000ff, BX
 	CMPQ DX, BX
-	JGE  done224
+	JGE  done282
 
-loop223:
+loop281:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     64(AX)(DX*1), Z1
 	VMOVUPS     128(AX)(DX*1), Z2
@@ -4035,15 +5768,15 @@ loop223:
 	VMOVUPS     Z3, 192(AX)(DX*1)
 	ADDQ        $0x00000100, DX
 	CMPQ        DX, BX
-	JLT         loop223
+	JLT         loop281
 
-done224:
+done282:
 	MOVQ CX, BX
 	SUBQ $0x0000007f, BX
 	CMPQ DX, BX
-	JGE  done226
+	JGE  done284
 
-loop225:
+loop283:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     64(AX)(DX*1), Z1
 	VMOVUPS     constant0<>+0(SB), Z14
@@ -4078,14 +5811,14 @@ loop225:
 	VMOVUPS     Z1, 64(AX)(DX*1)
 	ADDQ        $0x00000080, DX
 	CMPQ        DX, BX
-	JLT         loop225
+	JLT         loop283
 
-done226:
+done284:
 	SUBQ $0x0000003f, CX
 	CMPQ DX, CX
-	JGE  done228
+	JGE  done286
 
-loop227:
+loop285:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     constant0<>+0(SB), Z14
 	VMOVUPS     constant1<>+0(SB), Z15
@@ -4105,39 +5838,39 @@ loop227:
 	VMOVUPS     Z0, (AX)(DX*1)
 	ADDQ        $0x00000040, DX
 	CMPQ        DX, CX
-	JLT         loop227
+	JLT         loop285
 
-done228:
+done286:
 	VZEROUPPER
 	RET
 
 // func tanhBackwardAVX512(dy []float32, y []float32)
 // Requires: AVX, AVX512F
-TEXT ·tanhBackwardAVX512(SB), NOSPLIT, $0-48
+TEXT ·tanhBackwardAVX512(SB), $0-48
 	MOVQ dy_base+0(FP), AX
 	MOVQ dy_len+8(FP), CX
 	MOVQ y_base+24(FP), DX
 	MOVQ y_len+32(FP), BX
 	XORQ BX, BX
 	CMPQ BX, CX
-	JGE  done230
+	JGE  done288
 
-loop229:
+loop287:
 	VMOVUPS      (DX)(BX*4), Z0
 	VFNMADD213PS constant9<>+0(SB), Z0, Z0
 	VMULPS       (AX)(BX*4), Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, CX
-	JLT          loop229
+	JLT          loop287
 
-done230:
+done288:
 	VZEROUPPER
 	RET
 
 // func adamAVX512(w []float32, dw []float32, m []float32, v []float32, factors *float32)
 // Requires: AVX, AVX512F
-TEXT ·adamAVX512(SB), NOSPLIT, $0-104
+TEXT ·adamAVX512(SB), $0-104
 	MOVQ         factors+96(FP), AX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -4157,9 +5890,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $0-104
 	MOVQ         v_len+80(FP), DI
 	XORQ         DI, DI
 	CMPQ         DI, CX
-	JGE          done232
+	JGE          done290
 
-loop231:
+loop289:
 	VADDPS       (DX)(DI*4), Z7, Z8
 	VMULPS       (BX)(DI*4), Z0, Z9
 	VFMADD231PS  Z8, Z1, Z9
@@ -4176,15 +5909,15 @@ loop231:
 	VMOVUPS      Z8, (AX)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, CX
-	JLT          loop231
+	JLT          loop289
 
-done232:
+done290:
 	VZEROUPPER
 	RET
 
 // func gatesAVX512(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
 // Requires: AVX, AVX512F
-TEXT ·gatesAVX512(SB), NOSPLIT, $0-96
+TEXT ·gatesAVX512(SB), $0-96
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -4193,9 +5926,9 @@ TEXT ·gatesAVX512(SB), NOSPLIT, $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done234
+	JGE  done292
 
-loop233:
+loop291:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -4209,9 +5942,9 @@ loop233:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done236
+	JGE     done294
 
-loop235:
+loop293:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -4369,15 +6102,15 @@ loop235:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop235
+	JLT         loop293
 
-done236:
+done294:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done238
+	JGE  done296
 
-loop237:
+loop295:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -4463,15 +6196,15 @@ loop237:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop237
+	JLT         loop295
 
-done238:
+done296:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done240
+	JGE  done298
 
-loop239:
+loop297:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMULPS      constant10<>+0(SB), Z0, Z0
@@ -4521,15 +6254,15 @@ loop239:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop239
+	JLT         loop297
 
-done240:
+done298:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop233
+	JLT  loop291
 
-done234:
+done292:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -4538,9 +6271,9 @@ done234:
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done242
+	JGE  done300
 
-loop241:
+loop299:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -4554,9 +6287,9 @@ loop241:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done244
+	JGE     done302
 
-loop243:
+loop301:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -4650,15 +6383,15 @@ loop243:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop243
+	JLT         loop301
 
-done244:
+done302:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done246
+	JGE  done304
 
-loop245:
+loop303:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -4710,15 +6443,15 @@ loop245:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop245
+	JLT         loop303
 
-done246:
+done304:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done248
+	JGE  done306
 
-loop247:
+loop305:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -4749,21 +6482,21 @@ loop247:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop247
+	JLT         loop305
 
-done248:
+done306:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop241
+	JLT  loop299
 
-done242:
+done300:
 	VZEROUPPER
 	RET
 
 // func gatesTapedAVX512(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
 // Requires: AVX, AVX512F
-TEXT ·gatesTapedAVX512(SB), NOSPLIT, $0-96
+TEXT ·gatesTapedAVX512(SB), $0-96
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -4772,9 +6505,9 @@ TEXT ·gatesTapedAVX512(SB), NOSPLIT, $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done250
+	JGE  done308
 
-loop249:
+loop307:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -4788,9 +6521,9 @@ loop249:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done252
+	JGE     done310
 
-loop251:
+loop309:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -4956,15 +6689,15 @@ loop251:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop251
+	JLT         loop309
 
-done252:
+done310:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done254
+	JGE  done312
 
-loop253:
+loop311:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -5054,15 +6787,15 @@ loop253:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop253
+	JLT         loop311
 
-done254:
+done312:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done256
+	JGE  done314
 
-loop255:
+loop313:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMULPS      constant10<>+0(SB), Z0, Z0
@@ -5114,15 +6847,15 @@ loop255:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop255
+	JLT         loop313
 
-done256:
+done314:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop249
+	JLT  loop307
 
-done250:
+done308:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -5131,9 +6864,9 @@ done250:
 	MOVQ rows_len+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done258
+	JGE  done316
 
-loop257:
+loop315:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -5147,9 +6880,9 @@ loop257:
 	MOVQ    DI, R13
 	SUBQ    $0x000000ff, R13
 	CMPQ    R12, R13
-	JGE     done260
+	JGE     done318
 
-loop259:
+loop317:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -5255,15 +6988,15 @@ loop259:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R12
 	CMPQ        R12, R13
-	JLT         loop259
+	JLT         loop317
 
-done260:
+done318:
 	MOVQ DI, R13
 	SUBQ $0x0000007f, R13
 	CMPQ R12, R13
-	JGE  done262
+	JGE  done320
 
-loop261:
+loop319:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -5321,15 +7054,15 @@ loop261:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R12
 	CMPQ        R12, R13
-	JLT         loop261
+	JLT         loop319
 
-done262:
+done320:
 	MOVQ DI, R13
 	SUBQ $0x0000003f, R13
 	CMPQ R12, R13
-	JGE  done264
+	JGE  done322
 
-loop263:
+loop321:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -5363,21 +7096,21 @@ loop263:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R12
 	CMPQ        R12, R13
-	JLT         loop263
+	JLT         loop321
 
-done264:
+done322:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop257
+	JLT  loop315
 
-done258:
+done316:
 	VZEROUPPER
 	RET
 
 // func gatesBackwardAVX512(h *float32, hw *float32, y *float32, x *float32, tape *float32, yStride int, xStride int, tapeStride int, width int, rows []int32)
 // Requires: AVX, AVX512F
-TEXT ·gatesBackwardAVX512(SB), NOSPLIT, $0-96
+TEXT ·gatesBackwardAVX512(SB), $0-96
 	VMOVUPS constant9<>+0(SB), Z0
 	MOVQ    h+0(FP), AX
 	MOVQ    hw+8(FP), CX
@@ -5387,9 +7120,9 @@ TEXT ·gatesBackwardAVX512(SB), NOSPLIT, $0-96
 	MOVQ    rows_len+80(FP), R10
 	XORQ    R11, R11
 	CMPQ    R11, R10
-	JGE     done266
+	JGE     done324
 
-loop265:
+loop323:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -5403,9 +7136,9 @@ loop265:
 	MOVQ    DI, R13
 	SUBQ    $0x0000003f, R13
 	CMPQ    R12, R13
-	JGE     done268
+	JGE     done326
 
-loop267:
+loop325:
 	VMOVUPS      (AX), Z1
 	VADDPS       (DX), Z1, Z1
 	VMULPS       (SI)(DI*1), Z1, Z2
@@ -5438,30 +7171,2523 @@ loop267:
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000040, R12
 	CMPQ         R12, R13
-	JLT          loop267
+	JLT          loop325
 
-done268:
+done326:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop265
+	JLT  loop323
 
-done266:
+done324:
 	VZEROUPPER
 	RET
 
+// func tilesAVX512(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·tilesAVX512(SB), $0-208
+	MOVQ next+176(FP), AX
+	MOVQ a_0+96(FP), DX
+	MOVQ a_1+104(FP), BX
+	MOVQ a_2+112(FP), SI
+	MOVQ a_3+120(FP), DI
+	MOVQ a_4+128(FP), R8
+	MOVQ a_5+136(FP), R9
+	MOVQ b+168(FP), R10
+	MOVQ panel+184(FP), R11
+	XORQ R12, R12
+	CMPQ R12, width+192(FP)
+	JGE  done328
+
+loop327:
+	XORQ    CX, CX
+	MOVQ    init_0+48(FP), R13
+	VMOVUPS (R13)(R12*1), Z0
+	VMOVUPS 64(R13)(R12*1), Z1
+	MOVQ    init_1+56(FP), R13
+	VMOVUPS (R13)(R12*1), Z2
+	VMOVUPS 64(R13)(R12*1), Z3
+	MOVQ    init_2+64(FP), R13
+	VMOVUPS (R13)(R12*1), Z4
+	VMOVUPS 64(R13)(R12*1), Z5
+	MOVQ    init_3+72(FP), R13
+	VMOVUPS (R13)(R12*1), Z6
+	VMOVUPS 64(R13)(R12*1), Z7
+	MOVQ    init_4+80(FP), R13
+	VMOVUPS (R13)(R12*1), Z8
+	VMOVUPS 64(R13)(R12*1), Z9
+	MOVQ    init_5+88(FP), R13
+	VMOVUPS (R13)(R12*1), Z10
+	VMOVUPS 64(R13)(R12*1), Z11
+	MOVQ    depth+200(FP), R13
+	SUBQ    $0x0000001f, R13
+	CMPQ    CX, R13
+	JGE     done330
+
+loop329:
+	VMOVUPS      (R10), Z12
+	VMOVUPS      (R10)(R11*1), Z13
+	VBROADCASTSS (DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS (SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS (R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	VMOVUPS      64(R10), Z12
+	VMOVUPS      64(R10)(R11*1), Z13
+	VBROADCASTSS 4(DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 4(BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS 4(SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 4(DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS 4(R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 4(R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	VMOVUPS      128(R10), Z12
+	VMOVUPS      128(R10)(R11*1), Z13
+	VBROADCASTSS 8(DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 8(BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS 8(SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 8(DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS 8(R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 8(R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	VMOVUPS      192(R10), Z12
+	VMOVUPS      192(R10)(R11*1), Z13
+	VBROADCASTSS 12(DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 12(BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS 12(SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 12(DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS 12(R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 12(R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      256(R10)(R11*1), Z13
+	VBROADCASTSS 16(DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 16(BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS 16(SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 16(DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS 16(R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 16(R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	VMOVUPS      320(R10), Z12
+	VMOVUPS      320(R10)(R11*1), Z13
+	VBROADCASTSS 20(DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 20(BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS 20(SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 20(DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS 20(R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 20(R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	VMOVUPS      384(R10), Z12
+	VMOVUPS      384(R10)(R11*1), Z13
+	VBROADCASTSS 24(DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 24(BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS 24(SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 24(DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS 24(R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 24(R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	VMOVUPS      448(R10), Z12
+	VMOVUPS      448(R10)(R11*1), Z13
+	VBROADCASTSS 28(DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 28(BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS 28(SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 28(DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS 28(R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 28(R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	ADDQ         $0x00000200, R10
+	PREFETCHT1   (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000020, CX
+	CMPQ         CX, R13
+	JLT          loop329
+
+done330:
+	CMPQ CX, depth+200(FP)
+	JGE  done332
+
+loop331:
+	VMOVUPS      (R10), Z12
+	VMOVUPS      (R10)(R11*1), Z13
+	VBROADCASTSS (DX)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (BX)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z2
+	VFMADD231PS  Z13, Z15, Z3
+	VBROADCASTSS (SI)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (DI)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VBROADCASTSS (R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (R9)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z10
+	VFMADD231PS  Z13, Z15, Z11
+	ADDQ         $0x00000040, R10
+	ADDQ         $0x00000004, CX
+	CMPQ         CX, depth+200(FP)
+	JLT          loop331
+
+done332:
+	ADDQ    panel+184(FP), R10
+	MOVQ    c_0+0(FP), CX
+	VMOVUPS Z0, (CX)(R12*1)
+	VMOVUPS Z1, 64(CX)(R12*1)
+	MOVQ    c_1+8(FP), CX
+	VMOVUPS Z2, (CX)(R12*1)
+	VMOVUPS Z3, 64(CX)(R12*1)
+	MOVQ    c_2+16(FP), CX
+	VMOVUPS Z4, (CX)(R12*1)
+	VMOVUPS Z5, 64(CX)(R12*1)
+	MOVQ    c_3+24(FP), CX
+	VMOVUPS Z6, (CX)(R12*1)
+	VMOVUPS Z7, 64(CX)(R12*1)
+	MOVQ    c_4+32(FP), CX
+	VMOVUPS Z8, (CX)(R12*1)
+	VMOVUPS Z9, 64(CX)(R12*1)
+	MOVQ    c_5+40(FP), CX
+	VMOVUPS Z10, (CX)(R12*1)
+	VMOVUPS Z11, 64(CX)(R12*1)
+	ADDQ    $0x00000080, R12
+	CMPQ    R12, width+192(FP)
+	JLT     loop327
+
+done328:
+	VZEROUPPER
+	RET
+
+// func int8TilesAVX512(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·int8TilesAVX512(SB), $896-208
+	MOVQ next+176(FP), AX
+	MOVQ a_0+96(FP), DX
+	MOVQ a_1+104(FP), BX
+	MOVQ a_2+112(FP), SI
+	MOVQ a_3+120(FP), DI
+	MOVQ a_4+128(FP), R8
+	MOVQ a_5+136(FP), R9
+	MOVQ b+168(FP), R10
+	MOVQ panel+184(FP), R11
+	XORQ R12, R12
+	CMPQ R12, width+192(FP)
+	JGE  done334
+
+loop333:
+	XORQ    CX, CX
+	VMOVUPS (R10), Z12
+	VMOVUPS Z12, (SP)
+	VMOVUPS (R10)(R11*1), Z12
+	VMOVUPS Z12, 64(SP)
+	ADDQ    $0x00000040, R10
+	ADDQ    $0x00000040, R10
+	CMPQ    CX, depth+200(FP)
+	JGE     done336
+
+loop335:
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10)(R11*1), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10)(R11*1), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10)(R11*1), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10)(R11*1), Z7
+	VMOVUPS (R10), Z8
+	VMOVUPS (R10)(R11*1), Z9
+	VMOVUPS (R10), Z10
+	VMOVUPS (R10)(R11*1), Z11
+	ADDQ    $0x00000040, R10
+
+run337:
+	VMOVUPS      (R10), Z12
+	VMOVUPS      (R10)(R11*1), Z13
+	VPBROADCASTD (DX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD (BX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD (SI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD (DI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD (R8)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD (R9)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	VMOVUPS      64(R10), Z12
+	VMOVUPS      64(R10)(R11*1), Z13
+	VPBROADCASTD 4(DX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD 4(BX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD 4(SI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD 4(DI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD 4(R8)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD 4(R9)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	VMOVUPS      128(R10), Z12
+	VMOVUPS      128(R10)(R11*1), Z13
+	VPBROADCASTD 8(DX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD 8(BX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD 8(SI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD 8(DI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD 8(R8)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD 8(R9)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	VMOVUPS      192(R10), Z12
+	VMOVUPS      192(R10)(R11*1), Z13
+	VPBROADCASTD 12(DX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD 12(BX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD 12(SI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD 12(DI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD 12(R8)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD 12(R9)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      256(R10)(R11*1), Z13
+	VPBROADCASTD 16(DX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD 16(BX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD 16(SI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD 16(DI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD 16(R8)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD 16(R9)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	VMOVUPS      320(R10), Z12
+	VMOVUPS      320(R10)(R11*1), Z13
+	VPBROADCASTD 20(DX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD 20(BX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD 20(SI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD 20(DI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD 20(R8)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD 20(R9)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	VMOVUPS      384(R10), Z12
+	VMOVUPS      384(R10)(R11*1), Z13
+	VPBROADCASTD 24(DX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD 24(BX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD 24(SI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD 24(DI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD 24(R8)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD 24(R9)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	VMOVUPS      448(R10), Z12
+	VMOVUPS      448(R10)(R11*1), Z13
+	VPBROADCASTD 28(DX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z1, Z1
+	VPBROADCASTD 28(BX)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z3, Z3
+	VPBROADCASTD 28(SI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z5, Z5
+	VPBROADCASTD 28(DI)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z7, Z7
+	VPBROADCASTD 28(R8)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z9, Z9
+	VPBROADCASTD 28(R9)(CX*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPADDW       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPADDW       Z15, Z11, Z11
+	ADDQ         $0x00000200, R10
+	PREFETCHT1   (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000020, CX
+	TESTQ        $0x0000007f, CX
+	JNZ          run337
+	VMOVUPS      constant11<>+0(SB), Z15
+	VPMADDWD     Z15, Z0, Z0
+	VPMADDWD     Z15, Z1, Z1
+	VPMADDWD     Z15, Z2, Z2
+	VPMADDWD     Z15, Z3, Z3
+	VPMADDWD     Z15, Z4, Z4
+	VPMADDWD     Z15, Z5, Z5
+	VPMADDWD     Z15, Z6, Z6
+	VPMADDWD     Z15, Z7, Z7
+	VPMADDWD     Z15, Z8, Z8
+	VPMADDWD     Z15, Z9, Z9
+	VPMADDWD     Z15, Z10, Z10
+	VPMADDWD     Z15, Z11, Z11
+	CMPQ         CX, $0x00000080
+	JEQ          first338
+	VPADDD       128(SP), Z0, Z0
+	VPADDD       192(SP), Z1, Z1
+	VPADDD       256(SP), Z2, Z2
+	VPADDD       320(SP), Z3, Z3
+	VPADDD       384(SP), Z4, Z4
+	VPADDD       448(SP), Z5, Z5
+	VPADDD       512(SP), Z6, Z6
+	VPADDD       576(SP), Z7, Z7
+	VPADDD       640(SP), Z8, Z8
+	VPADDD       704(SP), Z9, Z9
+	VPADDD       768(SP), Z10, Z10
+	VPADDD       832(SP), Z11, Z11
+
+first338:
+	VMOVUPS Z0, 128(SP)
+	VMOVUPS Z1, 192(SP)
+	VMOVUPS Z2, 256(SP)
+	VMOVUPS Z3, 320(SP)
+	VMOVUPS Z4, 384(SP)
+	VMOVUPS Z5, 448(SP)
+	VMOVUPS Z6, 512(SP)
+	VMOVUPS Z7, 576(SP)
+	VMOVUPS Z8, 640(SP)
+	VMOVUPS Z9, 704(SP)
+	VMOVUPS Z10, 768(SP)
+	VMOVUPS Z11, 832(SP)
+	ADDQ    $0x00000000, CX
+	CMPQ    CX, depth+200(FP)
+	JLT     loop335
+
+done336:
+	VMOVUPS      (SP), Z12
+	VMOVUPS      64(SP), Z13
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z12, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z13, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z12, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z13, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z12, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z13, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z12, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z13, Z7, Z7
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z12, Z8, Z8
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z13, Z9, Z9
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z12, Z10, Z10
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z13, Z11, Z11
+	MOVQ         init_0+48(FP), CX
+	VBROADCASTSS scales_0+144(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z0
+	VFMADD213PS  64(CX)(R12*1), Z14, Z1
+	MOVQ         init_1+56(FP), CX
+	VBROADCASTSS scales_1+148(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z2
+	VFMADD213PS  64(CX)(R12*1), Z14, Z3
+	MOVQ         init_2+64(FP), CX
+	VBROADCASTSS scales_2+152(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z4
+	VFMADD213PS  64(CX)(R12*1), Z14, Z5
+	MOVQ         init_3+72(FP), CX
+	VBROADCASTSS scales_3+156(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z6
+	VFMADD213PS  64(CX)(R12*1), Z14, Z7
+	MOVQ         init_4+80(FP), CX
+	VBROADCASTSS scales_4+160(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z8
+	VFMADD213PS  64(CX)(R12*1), Z14, Z9
+	MOVQ         init_5+88(FP), CX
+	VBROADCASTSS scales_5+164(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z10
+	VFMADD213PS  64(CX)(R12*1), Z14, Z11
+	ADDQ         panel+184(FP), R10
+	MOVQ         c_0+0(FP), CX
+	VMOVUPS      Z0, (CX)(R12*1)
+	VMOVUPS      Z1, 64(CX)(R12*1)
+	MOVQ         c_1+8(FP), CX
+	VMOVUPS      Z2, (CX)(R12*1)
+	VMOVUPS      Z3, 64(CX)(R12*1)
+	MOVQ         c_2+16(FP), CX
+	VMOVUPS      Z4, (CX)(R12*1)
+	VMOVUPS      Z5, 64(CX)(R12*1)
+	MOVQ         c_3+24(FP), CX
+	VMOVUPS      Z6, (CX)(R12*1)
+	VMOVUPS      Z7, 64(CX)(R12*1)
+	MOVQ         c_4+32(FP), CX
+	VMOVUPS      Z8, (CX)(R12*1)
+	VMOVUPS      Z9, 64(CX)(R12*1)
+	MOVQ         c_5+40(FP), CX
+	VMOVUPS      Z10, (CX)(R12*1)
+	VMOVUPS      Z11, 64(CX)(R12*1)
+	ADDQ         $0x00000080, R12
+	CMPQ         R12, width+192(FP)
+	JLT          loop333
+
+done334:
+	VZEROUPPER
+	RET
+
+// func geluAVX512(y []float32, factor []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·geluAVX512(SB), $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ y_len+8(FP), CX
+	MOVQ factor_base+24(FP), DX
+	MOVQ factor_len+32(FP), BX
+	MOVQ x_base+48(FP), BX
+	MOVQ x_len+56(FP), SI
+	SHLQ $0x02, CX
+	XORQ SI, SI
+	MOVQ CX, DI
+	SUBQ $0x000000ff, DI
+	CMPQ SI, DI
+	JGE  done340
+
+loop339:
+	VMOVUPS     (BX)(SI*1), Z0
+	VMOVUPS     64(BX)(SI*1), Z1
+	VMOVUPS     128(BX)(SI*1), Z2
+	VMOVUPS     192(BX)(SI*1), Z3
+	VMOVUPS     constant12<>+0(SB), Z14
+	VMOVUPS     constant13<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant14<>+0(SB), Z12
+	VMOVUPS     constant14<>+0(SB), Z13
+	VMOVUPS     constant14<>+0(SB), Z14
+	VMOVUPS     constant14<>+0(SB), Z15
+	VFMADD213PS constant15<>+0(SB), Z8, Z12
+	VFMADD213PS constant15<>+0(SB), Z9, Z13
+	VFMADD213PS constant15<>+0(SB), Z10, Z14
+	VFMADD213PS constant15<>+0(SB), Z11, Z15
+	VFMADD213PS constant16<>+0(SB), Z8, Z12
+	VFMADD213PS constant16<>+0(SB), Z9, Z13
+	VFMADD213PS constant16<>+0(SB), Z10, Z14
+	VFMADD213PS constant16<>+0(SB), Z11, Z15
+	VFMADD213PS constant17<>+0(SB), Z8, Z12
+	VFMADD213PS constant17<>+0(SB), Z9, Z13
+	VFMADD213PS constant17<>+0(SB), Z10, Z14
+	VFMADD213PS constant17<>+0(SB), Z11, Z15
+	VFMADD213PS constant18<>+0(SB), Z8, Z12
+	VFMADD213PS constant18<>+0(SB), Z9, Z13
+	VFMADD213PS constant18<>+0(SB), Z10, Z14
+	VFMADD213PS constant18<>+0(SB), Z11, Z15
+	VFMADD213PS constant19<>+0(SB), Z8, Z12
+	VFMADD213PS constant19<>+0(SB), Z9, Z13
+	VFMADD213PS constant19<>+0(SB), Z10, Z14
+	VFMADD213PS constant19<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant20<>+0(SB), Z12
+	VMOVUPS     constant20<>+0(SB), Z13
+	VMOVUPS     constant20<>+0(SB), Z14
+	VMOVUPS     constant20<>+0(SB), Z15
+	VFMADD213PS constant21<>+0(SB), Z8, Z12
+	VFMADD213PS constant21<>+0(SB), Z9, Z13
+	VFMADD213PS constant21<>+0(SB), Z10, Z14
+	VFMADD213PS constant21<>+0(SB), Z11, Z15
+	VFMADD213PS constant22<>+0(SB), Z8, Z12
+	VFMADD213PS constant22<>+0(SB), Z9, Z13
+	VFMADD213PS constant22<>+0(SB), Z10, Z14
+	VFMADD213PS constant22<>+0(SB), Z11, Z15
+	VFMADD213PS constant23<>+0(SB), Z8, Z12
+	VFMADD213PS constant23<>+0(SB), Z9, Z13
+	VFMADD213PS constant23<>+0(SB), Z10, Z14
+	VFMADD213PS constant23<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VADDPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      (DX)(SI*1), Z0, Z0
+	VMOVUPS     Z0, (AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Z1, Z1
+	VMULPS      64(DX)(SI*1), Z1, Z1
+	VMOVUPS     Z1, 64(AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Z2, Z2
+	VMULPS      128(DX)(SI*1), Z2, Z2
+	VMOVUPS     Z2, 128(AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Z3, Z3
+	VMULPS      192(DX)(SI*1), Z3, Z3
+	VMOVUPS     Z3, 192(AX)(SI*1)
+	ADDQ        $0x00000100, SI
+	CMPQ        SI, DI
+	JLT         loop339
+
+done340:
+	MOVQ CX, DI
+	SUBQ $0x0000007f, DI
+	CMPQ SI, DI
+	JGE  done342
+
+loop341:
+	VMOVUPS     (BX)(SI*1), Z0
+	VMOVUPS     64(BX)(SI*1), Z1
+	VMOVUPS     constant12<>+0(SB), Z14
+	VMOVUPS     constant13<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant14<>+0(SB), Z12
+	VMOVUPS     constant14<>+0(SB), Z13
+	VFMADD213PS constant15<>+0(SB), Z8, Z12
+	VFMADD213PS constant15<>+0(SB), Z9, Z13
+	VFMADD213PS constant16<>+0(SB), Z8, Z12
+	VFMADD213PS constant16<>+0(SB), Z9, Z13
+	VFMADD213PS constant17<>+0(SB), Z8, Z12
+	VFMADD213PS constant17<>+0(SB), Z9, Z13
+	VFMADD213PS constant18<>+0(SB), Z8, Z12
+	VFMADD213PS constant18<>+0(SB), Z9, Z13
+	VFMADD213PS constant19<>+0(SB), Z8, Z12
+	VFMADD213PS constant19<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant20<>+0(SB), Z12
+	VMOVUPS     constant20<>+0(SB), Z13
+	VFMADD213PS constant21<>+0(SB), Z8, Z12
+	VFMADD213PS constant21<>+0(SB), Z9, Z13
+	VFMADD213PS constant22<>+0(SB), Z8, Z12
+	VFMADD213PS constant22<>+0(SB), Z9, Z13
+	VFMADD213PS constant23<>+0(SB), Z8, Z12
+	VFMADD213PS constant23<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VADDPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      (DX)(SI*1), Z0, Z0
+	VMOVUPS     Z0, (AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Z1, Z1
+	VMULPS      64(DX)(SI*1), Z1, Z1
+	VMOVUPS     Z1, 64(AX)(SI*1)
+	ADDQ        $0x00000080, SI
+	CMPQ        SI, DI
+	JLT         loop341
+
+done342:
+	SUBQ $0x0000003f, CX
+	CMPQ SI, CX
+	JGE  done344
+
+loop343:
+	VMOVUPS     (BX)(SI*1), Z0
+	VMOVUPS     constant12<>+0(SB), Z14
+	VMOVUPS     constant13<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant14<>+0(SB), Z12
+	VFMADD213PS constant15<>+0(SB), Z8, Z12
+	VFMADD213PS constant16<>+0(SB), Z8, Z12
+	VFMADD213PS constant17<>+0(SB), Z8, Z12
+	VFMADD213PS constant18<>+0(SB), Z8, Z12
+	VFMADD213PS constant19<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant20<>+0(SB), Z12
+	VFMADD213PS constant21<>+0(SB), Z8, Z12
+	VFMADD213PS constant22<>+0(SB), Z8, Z12
+	VFMADD213PS constant23<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VADDPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      (DX)(SI*1), Z0, Z0
+	VMOVUPS     Z0, (AX)(SI*1)
+	ADDQ        $0x00000040, SI
+	CMPQ        SI, CX
+	JLT         loop343
+
+done344:
+	VZEROUPPER
+	RET
+
+// func geluBackwardAVX512(y []float32, factor []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·geluBackwardAVX512(SB), $0-72
+	MOVQ y_base+0(FP), AX
+	MOVQ y_len+8(FP), CX
+	MOVQ factor_base+24(FP), DX
+	MOVQ factor_len+32(FP), BX
+	MOVQ x_base+48(FP), BX
+	MOVQ x_len+56(FP), SI
+	SHLQ $0x02, CX
+	XORQ SI, SI
+	MOVQ CX, DI
+	SUBQ $0x000000ff, DI
+	CMPQ SI, DI
+	JGE  done346
+
+loop345:
+	VMOVUPS     (BX)(SI*1), Z0
+	VMOVUPS     64(BX)(SI*1), Z1
+	VMOVUPS     128(BX)(SI*1), Z2
+	VMOVUPS     192(BX)(SI*1), Z3
+	VMOVUPS     constant24<>+0(SB), Z14
+	VMOVUPS     constant25<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMINPS      Z2, Z14, Z2
+	VMINPS      Z3, Z14, Z3
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMAXPS      Z2, Z15, Z2
+	VMAXPS      Z3, Z15, Z3
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMULPS      Z2, Z2, Z10
+	VMULPS      Z3, Z3, Z11
+	VMOVUPS     constant26<>+0(SB), Z12
+	VMOVUPS     constant26<>+0(SB), Z13
+	VMOVUPS     constant26<>+0(SB), Z14
+	VMOVUPS     constant26<>+0(SB), Z15
+	VFMADD213PS constant27<>+0(SB), Z8, Z12
+	VFMADD213PS constant27<>+0(SB), Z9, Z13
+	VFMADD213PS constant27<>+0(SB), Z10, Z14
+	VFMADD213PS constant27<>+0(SB), Z11, Z15
+	VFMADD213PS constant28<>+0(SB), Z8, Z12
+	VFMADD213PS constant28<>+0(SB), Z9, Z13
+	VFMADD213PS constant28<>+0(SB), Z10, Z14
+	VFMADD213PS constant28<>+0(SB), Z11, Z15
+	VFMADD213PS constant29<>+0(SB), Z8, Z12
+	VFMADD213PS constant29<>+0(SB), Z9, Z13
+	VFMADD213PS constant29<>+0(SB), Z10, Z14
+	VFMADD213PS constant29<>+0(SB), Z11, Z15
+	VFMADD213PS constant30<>+0(SB), Z8, Z12
+	VFMADD213PS constant30<>+0(SB), Z9, Z13
+	VFMADD213PS constant30<>+0(SB), Z10, Z14
+	VFMADD213PS constant30<>+0(SB), Z11, Z15
+	VFMADD213PS constant31<>+0(SB), Z8, Z12
+	VFMADD213PS constant31<>+0(SB), Z9, Z13
+	VFMADD213PS constant31<>+0(SB), Z10, Z14
+	VFMADD213PS constant31<>+0(SB), Z11, Z15
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMULPS      Z14, Z2, Z2
+	VMULPS      Z15, Z3, Z3
+	VMOVUPS     constant32<>+0(SB), Z12
+	VMOVUPS     constant32<>+0(SB), Z13
+	VMOVUPS     constant32<>+0(SB), Z14
+	VMOVUPS     constant32<>+0(SB), Z15
+	VFMADD213PS constant33<>+0(SB), Z8, Z12
+	VFMADD213PS constant33<>+0(SB), Z9, Z13
+	VFMADD213PS constant33<>+0(SB), Z10, Z14
+	VFMADD213PS constant33<>+0(SB), Z11, Z15
+	VFMADD213PS constant34<>+0(SB), Z8, Z12
+	VFMADD213PS constant34<>+0(SB), Z9, Z13
+	VFMADD213PS constant34<>+0(SB), Z10, Z14
+	VFMADD213PS constant34<>+0(SB), Z11, Z15
+	VFMADD213PS constant35<>+0(SB), Z8, Z12
+	VFMADD213PS constant35<>+0(SB), Z9, Z13
+	VFMADD213PS constant35<>+0(SB), Z10, Z14
+	VFMADD213PS constant35<>+0(SB), Z11, Z15
+	VFMADD213PS constant36<>+0(SB), Z8, Z12
+	VFMADD213PS constant36<>+0(SB), Z9, Z13
+	VFMADD213PS constant36<>+0(SB), Z10, Z14
+	VFMADD213PS constant36<>+0(SB), Z11, Z15
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z10, Z14
+	VFMADD213PS constant9<>+0(SB), Z11, Z15
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VDIVPS      Z14, Z2, Z2
+	VDIVPS      Z15, Z3, Z3
+	VADDPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      (DX)(SI*1), Z0, Z0
+	VMOVUPS     Z0, (AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Z1, Z1
+	VMULPS      64(DX)(SI*1), Z1, Z1
+	VMOVUPS     Z1, 64(AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Z2, Z2
+	VMULPS      128(DX)(SI*1), Z2, Z2
+	VMOVUPS     Z2, 128(AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Z3, Z3
+	VMULPS      192(DX)(SI*1), Z3, Z3
+	VMOVUPS     Z3, 192(AX)(SI*1)
+	ADDQ        $0x00000100, SI
+	CMPQ        SI, DI
+	JLT         loop345
+
+done346:
+	MOVQ CX, DI
+	SUBQ $0x0000007f, DI
+	CMPQ SI, DI
+	JGE  done348
+
+loop347:
+	VMOVUPS     (BX)(SI*1), Z0
+	VMOVUPS     64(BX)(SI*1), Z1
+	VMOVUPS     constant24<>+0(SB), Z14
+	VMOVUPS     constant25<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMINPS      Z1, Z14, Z1
+	VMAXPS      Z0, Z15, Z0
+	VMAXPS      Z1, Z15, Z1
+	VMULPS      Z0, Z0, Z8
+	VMULPS      Z1, Z1, Z9
+	VMOVUPS     constant26<>+0(SB), Z12
+	VMOVUPS     constant26<>+0(SB), Z13
+	VFMADD213PS constant27<>+0(SB), Z8, Z12
+	VFMADD213PS constant27<>+0(SB), Z9, Z13
+	VFMADD213PS constant28<>+0(SB), Z8, Z12
+	VFMADD213PS constant28<>+0(SB), Z9, Z13
+	VFMADD213PS constant29<>+0(SB), Z8, Z12
+	VFMADD213PS constant29<>+0(SB), Z9, Z13
+	VFMADD213PS constant30<>+0(SB), Z8, Z12
+	VFMADD213PS constant30<>+0(SB), Z9, Z13
+	VFMADD213PS constant31<>+0(SB), Z8, Z12
+	VFMADD213PS constant31<>+0(SB), Z9, Z13
+	VMULPS      Z12, Z0, Z0
+	VMULPS      Z13, Z1, Z1
+	VMOVUPS     constant32<>+0(SB), Z12
+	VMOVUPS     constant32<>+0(SB), Z13
+	VFMADD213PS constant33<>+0(SB), Z8, Z12
+	VFMADD213PS constant33<>+0(SB), Z9, Z13
+	VFMADD213PS constant34<>+0(SB), Z8, Z12
+	VFMADD213PS constant34<>+0(SB), Z9, Z13
+	VFMADD213PS constant35<>+0(SB), Z8, Z12
+	VFMADD213PS constant35<>+0(SB), Z9, Z13
+	VFMADD213PS constant36<>+0(SB), Z8, Z12
+	VFMADD213PS constant36<>+0(SB), Z9, Z13
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z9, Z13
+	VDIVPS      Z12, Z0, Z0
+	VDIVPS      Z13, Z1, Z1
+	VADDPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      (DX)(SI*1), Z0, Z0
+	VMOVUPS     Z0, (AX)(SI*1)
+	VADDPS      constant10<>+0(SB), Z1, Z1
+	VMULPS      64(DX)(SI*1), Z1, Z1
+	VMOVUPS     Z1, 64(AX)(SI*1)
+	ADDQ        $0x00000080, SI
+	CMPQ        SI, DI
+	JLT         loop347
+
+done348:
+	SUBQ $0x0000003f, CX
+	CMPQ SI, CX
+	JGE  done350
+
+loop349:
+	VMOVUPS     (BX)(SI*1), Z0
+	VMOVUPS     constant24<>+0(SB), Z14
+	VMOVUPS     constant25<>+0(SB), Z15
+	VMINPS      Z0, Z14, Z0
+	VMAXPS      Z0, Z15, Z0
+	VMULPS      Z0, Z0, Z8
+	VMOVUPS     constant26<>+0(SB), Z12
+	VFMADD213PS constant27<>+0(SB), Z8, Z12
+	VFMADD213PS constant28<>+0(SB), Z8, Z12
+	VFMADD213PS constant29<>+0(SB), Z8, Z12
+	VFMADD213PS constant30<>+0(SB), Z8, Z12
+	VFMADD213PS constant31<>+0(SB), Z8, Z12
+	VMULPS      Z12, Z0, Z0
+	VMOVUPS     constant32<>+0(SB), Z12
+	VFMADD213PS constant33<>+0(SB), Z8, Z12
+	VFMADD213PS constant34<>+0(SB), Z8, Z12
+	VFMADD213PS constant35<>+0(SB), Z8, Z12
+	VFMADD213PS constant36<>+0(SB), Z8, Z12
+	VFMADD213PS constant9<>+0(SB), Z8, Z12
+	VDIVPS      Z12, Z0, Z0
+	VADDPS      constant10<>+0(SB), Z0, Z0
+	VMULPS      (DX)(SI*1), Z0, Z0
+	VMOVUPS     Z0, (AX)(SI*1)
+	ADDQ        $0x00000040, SI
+	CMPQ        SI, CX
+	JLT         loop349
+
+done350:
+	VZEROUPPER
+	RET
+
+// func addNormAVX512(y []float32, x []float32, residual []float32, gain []float32, bias []float32, perColumn float32, epsilon float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·addNormAVX512(SB), $0-128
+	MOVQ   y_base+0(FP), AX
+	MOVQ   y_len+8(FP), CX
+	MOVQ   x_base+24(FP), DX
+	MOVQ   x_len+32(FP), BX
+	MOVQ   residual_base+48(FP), BX
+	MOVQ   residual_len+56(FP), SI
+	VXORPS Z0, Z0, Z0
+	XORQ   SI, SI
+	CMPQ   SI, CX
+	JGE    done352
+
+loop351:
+	VMOVUPS (DX)(SI*4), Z1
+	VADDPS  (BX)(SI*4), Z1, Z1
+	VMOVUPS Z1, (DX)(SI*4)
+	VADDPS  Z1, Z0, Z0
+	ADDQ    $0x00000010, SI
+	CMPQ    SI, CX
+	JLT     loop351
+
+done352:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMULSS        perColumn+120(FP), X0, X0
+	VBROADCASTSS  X0, Z2
+	VXORPS        Z0, Z0, Z0
+	XORQ          BX, BX
+	CMPQ          BX, CX
+	JGE           done354
+
+loop353:
+	VSUBPS      (DX)(BX*4), Z2, Z1
+	VFMADD231PS Z1, Z1, Z0
+	ADDQ        $0x00000010, BX
+	CMPQ        BX, CX
+	JLT         loop353
+
+done354:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMULSS        perColumn+120(FP), X0, X0
+	VADDSS        epsilon+124(FP), X0, X0
+	VSQRTSS       X0, X0, X0
+	VMOVSS        constant37<>+0(SB), X1
+	VDIVSS        X0, X1, X0
+	VBROADCASTSS  X0, Z3
+	MOVQ          gain_base+72(FP), BX
+	MOVQ          gain_len+80(FP), SI
+	MOVQ          bias_base+96(FP), SI
+	MOVQ          bias_len+104(FP), DI
+	XORQ          DI, DI
+	CMPQ          DI, CX
+	JGE           done356
+
+loop355:
+	VSUBPS      (DX)(DI*4), Z2, Z1
+	VMULPS      Z3, Z1, Z1
+	VMOVUPS     (SI)(DI*4), Z0
+	VFMADD231PS (BX)(DI*4), Z1, Z0
+	VMOVUPS     Z0, (AX)(DI*4)
+	ADDQ        $0x00000010, DI
+	CMPQ        DI, CX
+	JLT         loop355
+
+done356:
+	VZEROUPPER
+	RET
+
+// func softmaxColumnsAVX512(x []float32, p []float32, width int, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·softmaxColumnsAVX512(SB), $0-60
+	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), CX
+	MOVQ p_base+24(FP), DX
+	MOVQ p_len+32(FP), DX
+	SHLQ $0x02, CX
+	MOVQ width+48(FP), DX
+	XORQ BX, BX
+	MOVQ DX, SI
+	SUBQ $0x0000007f, SI
+	CMPQ BX, SI
+	JGE  done358
+
+loop357:
+	VMOVUPS      constant38<>+0(SB), Z9
+	VMOVUPS      constant39<>+0(SB), Z10
+	VMOVUPS      constant40<>+0(SB), Z11
+	VMOVUPS      constant41<>+0(SB), Z12
+	VMOVUPS      constant42<>+0(SB), Z13
+	VMOVUPS      constant43<>+0(SB), Z14
+	VBROADCASTSS scale+56(FP), Z4
+	VMULPS       constant44<>+0(SB), Z4, Z4
+	VMOVUPS      constant45<>+0(SB), Z5
+	VMOVUPS      constant46<>+0(SB), Z0
+	VMOVUPS      constant46<>+0(SB), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         BX, DI
+	CMPQ         DI, CX
+	JGE          done360
+
+loop359:
+	VMAXPS (AX)(DI*1), Z0, Z0
+	VMAXPS 64(AX)(DI*1), Z1, Z1
+	ADDQ   DX, DI
+	ADDQ   $0x00000000, DI
+	CMPQ   DI, CX
+	JLT    loop359
+
+done360:
+	VMULPS Z4, Z0, Z0
+	VMULPS Z4, Z1, Z1
+	MOVQ   BX, DI
+	CMPQ   DI, CX
+	JGE    done362
+
+loop361:
+	VMOVUPS     (AX)(DI*1), Z6
+	VFMSUB213PS Z0, Z4, Z6
+	VMAXPS      Z6, Z5, Z6
+	VCVTPS2DQ   Z6, Z7
+	VCVTDQ2PS   Z7, Z8
+	VSUBPS      Z8, Z6, Z6
+	VMOVAPS     Z14, Z8
+	VFMADD213PS Z13, Z6, Z8
+	VFMADD213PS Z12, Z6, Z8
+	VFMADD213PS Z11, Z6, Z8
+	VFMADD213PS Z10, Z6, Z8
+	VFMADD213PS Z9, Z6, Z8
+	VPSLLD      $0x17, Z7, Z7
+	VPADDD      Z7, Z8, Z8
+	VADDPS      Z8, Z2, Z2
+	VMOVUPS     Z8, (AX)(DI*1)
+	VMOVUPS     64(AX)(DI*1), Z6
+	VFMSUB213PS Z1, Z4, Z6
+	VMAXPS      Z6, Z5, Z6
+	VCVTPS2DQ   Z6, Z7
+	VCVTDQ2PS   Z7, Z8
+	VSUBPS      Z8, Z6, Z6
+	VMOVAPS     Z14, Z8
+	VFMADD213PS Z13, Z6, Z8
+	VFMADD213PS Z12, Z6, Z8
+	VFMADD213PS Z11, Z6, Z8
+	VFMADD213PS Z10, Z6, Z8
+	VFMADD213PS Z9, Z6, Z8
+	VPSLLD      $0x17, Z7, Z7
+	VPADDD      Z7, Z8, Z8
+	VADDPS      Z8, Z3, Z3
+	VMOVUPS     Z8, 64(AX)(DI*1)
+	ADDQ        DX, DI
+	ADDQ        $0x00000000, DI
+	CMPQ        DI, CX
+	JLT         loop361
+
+done362:
+	VMOVUPS constant9<>+0(SB), Z6
+	VDIVPS  Z2, Z6, Z2
+	VDIVPS  Z3, Z6, Z3
+	MOVQ    BX, DI
+	CMPQ    DI, CX
+	JGE     done364
+
+loop363:
+	VMULPS  (AX)(DI*1), Z2, Z6
+	VMOVUPS Z6, (AX)(DI*1)
+	VMULPS  64(AX)(DI*1), Z3, Z6
+	VMOVUPS Z6, 64(AX)(DI*1)
+	ADDQ    DX, DI
+	ADDQ    $0x00000000, DI
+	CMPQ    DI, CX
+	JLT     loop363
+
+done364:
+	ADDQ $0x00000080, BX
+	CMPQ BX, SI
+	JLT  loop357
+
+done358:
+	MOVQ DX, SI
+	SUBQ $0x0000003f, SI
+	CMPQ BX, SI
+	JGE  done366
+
+loop365:
+	VMOVUPS      constant38<>+0(SB), Z9
+	VMOVUPS      constant39<>+0(SB), Z10
+	VMOVUPS      constant40<>+0(SB), Z11
+	VMOVUPS      constant41<>+0(SB), Z12
+	VMOVUPS      constant42<>+0(SB), Z13
+	VMOVUPS      constant43<>+0(SB), Z14
+	VBROADCASTSS scale+56(FP), Z4
+	VMULPS       constant44<>+0(SB), Z4, Z4
+	VMOVUPS      constant45<>+0(SB), Z5
+	VMOVUPS      constant46<>+0(SB), Z0
+	VMOVUPS      constant46<>+0(SB), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         BX, DI
+	CMPQ         DI, CX
+	JGE          done368
+
+loop367:
+	VMAXPS (AX)(DI*1), Z0, Z0
+	ADDQ   DX, DI
+	ADDQ   $0x00000000, DI
+	CMPQ   DI, CX
+	JLT    loop367
+
+done368:
+	VMULPS Z4, Z0, Z0
+	VMULPS Z4, Z1, Z1
+	MOVQ   BX, DI
+	CMPQ   DI, CX
+	JGE    done370
+
+loop369:
+	VMOVUPS     (AX)(DI*1), Z6
+	VFMSUB213PS Z0, Z4, Z6
+	VMAXPS      Z6, Z5, Z6
+	VCVTPS2DQ   Z6, Z7
+	VCVTDQ2PS   Z7, Z8
+	VSUBPS      Z8, Z6, Z6
+	VMOVAPS     Z14, Z8
+	VFMADD213PS Z13, Z6, Z8
+	VFMADD213PS Z12, Z6, Z8
+	VFMADD213PS Z11, Z6, Z8
+	VFMADD213PS Z10, Z6, Z8
+	VFMADD213PS Z9, Z6, Z8
+	VPSLLD      $0x17, Z7, Z7
+	VPADDD      Z7, Z8, Z8
+	VADDPS      Z8, Z2, Z2
+	VMOVUPS     Z8, (AX)(DI*1)
+	ADDQ        DX, DI
+	ADDQ        $0x00000000, DI
+	CMPQ        DI, CX
+	JLT         loop369
+
+done370:
+	VMOVUPS constant9<>+0(SB), Z6
+	VDIVPS  Z2, Z6, Z2
+	VDIVPS  Z3, Z6, Z3
+	MOVQ    BX, DI
+	CMPQ    DI, CX
+	JGE     done372
+
+loop371:
+	VMULPS  (AX)(DI*1), Z2, Z6
+	VMOVUPS Z6, (AX)(DI*1)
+	ADDQ    DX, DI
+	ADDQ    $0x00000000, DI
+	CMPQ    DI, CX
+	JLT     loop371
+
+done372:
+	ADDQ $0x00000040, BX
+	CMPQ BX, SI
+	JLT  loop365
+
+done366:
+	VZEROUPPER
+	RET
+
+// func softmaxColumnsBackwardAVX512(x []float32, p []float32, width int, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·softmaxColumnsBackwardAVX512(SB), $0-60
+	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), CX
+	MOVQ p_base+24(FP), DX
+	MOVQ p_len+32(FP), BX
+	SHLQ $0x02, CX
+	MOVQ width+48(FP), BX
+	XORQ SI, SI
+	MOVQ BX, DI
+	SUBQ $0x0000007f, DI
+	CMPQ SI, DI
+	JGE  done374
+
+loop373:
+	VBROADCASTSS scale+56(FP), Z2
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         SI, R8
+	CMPQ         R8, CX
+	JGE          done376
+
+loop375:
+	VMOVUPS     (AX)(R8*1), Z3
+	VFMADD231PS (DX)(R8*1), Z3, Z0
+	VMOVUPS     64(AX)(R8*1), Z3
+	VFMADD231PS 64(DX)(R8*1), Z3, Z1
+	ADDQ        BX, R8
+	ADDQ        $0x00000000, R8
+	CMPQ        R8, CX
+	JLT         loop375
+
+done376:
+	MOVQ SI, R8
+	CMPQ R8, CX
+	JGE  done378
+
+loop377:
+	VMOVUPS (AX)(R8*1), Z3
+	VSUBPS  Z0, Z3, Z3
+	VMULPS  (DX)(R8*1), Z3, Z3
+	VMULPS  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)(R8*1)
+	VMOVUPS 64(AX)(R8*1), Z3
+	VSUBPS  Z1, Z3, Z3
+	VMULPS  64(DX)(R8*1), Z3, Z3
+	VMULPS  Z2, Z3, Z3
+	VMOVUPS Z3, 64(AX)(R8*1)
+	ADDQ    BX, R8
+	ADDQ    $0x00000000, R8
+	CMPQ    R8, CX
+	JLT     loop377
+
+done378:
+	ADDQ $0x00000080, SI
+	CMPQ SI, DI
+	JLT  loop373
+
+done374:
+	MOVQ BX, DI
+	SUBQ $0x0000003f, DI
+	CMPQ SI, DI
+	JGE  done380
+
+loop379:
+	VBROADCASTSS scale+56(FP), Z2
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         SI, R8
+	CMPQ         R8, CX
+	JGE          done382
+
+loop381:
+	VMOVUPS     (AX)(R8*1), Z3
+	VFMADD231PS (DX)(R8*1), Z3, Z0
+	ADDQ        BX, R8
+	ADDQ        $0x00000000, R8
+	CMPQ        R8, CX
+	JLT         loop381
+
+done382:
+	MOVQ SI, R8
+	CMPQ R8, CX
+	JGE  done384
+
+loop383:
+	VMOVUPS (AX)(R8*1), Z3
+	VSUBPS  Z0, Z3, Z3
+	VMULPS  (DX)(R8*1), Z3, Z3
+	VMULPS  Z2, Z3, Z3
+	VMOVUPS Z3, (AX)(R8*1)
+	ADDQ    BX, R8
+	ADDQ    $0x00000000, R8
+	CMPQ    R8, CX
+	JLT     loop383
+
+done384:
+	ADDQ $0x00000040, SI
+	CMPQ SI, DI
+	JLT  loop379
+
+done380:
+	VZEROUPPER
+	RET
+
+// func bf16TilesAVX512(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·bf16TilesAVX512(SB), $0-208
+	MOVQ next+176(FP), AX
+	MOVQ a_0+96(FP), DX
+	MOVQ a_1+104(FP), BX
+	MOVQ a_2+112(FP), SI
+	MOVQ a_3+120(FP), DI
+	MOVQ a_4+128(FP), R8
+	MOVQ a_5+136(FP), R9
+	MOVQ b+168(FP), R10
+	MOVQ panel+184(FP), R11
+	XORQ R12, R12
+	CMPQ R12, width+192(FP)
+	JGE  done386
+
+loop385:
+	XORQ    CX, CX
+	MOVQ    init_0+48(FP), R13
+	VMOVUPS (R13)(R12*1), Z0
+	VMOVUPS 64(R13)(R12*1), Z1
+	MOVQ    init_1+56(FP), R13
+	VMOVUPS (R13)(R12*1), Z2
+	VMOVUPS 64(R13)(R12*1), Z3
+	MOVQ    init_2+64(FP), R13
+	VMOVUPS (R13)(R12*1), Z4
+	VMOVUPS 64(R13)(R12*1), Z5
+	MOVQ    init_3+72(FP), R13
+	VMOVUPS (R13)(R12*1), Z6
+	VMOVUPS 64(R13)(R12*1), Z7
+	MOVQ    init_4+80(FP), R13
+	VMOVUPS (R13)(R12*1), Z8
+	VMOVUPS 64(R13)(R12*1), Z9
+	MOVQ    init_5+88(FP), R13
+	VMOVUPS (R13)(R12*1), Z10
+	VMOVUPS 64(R13)(R12*1), Z11
+	MOVQ    depth+200(FP), R13
+	SUBQ    $0x0000001f, R13
+	CMPQ    CX, R13
+	JGE     done388
+
+loop387:
+	VMOVUPS      (R10), Z12
+	VMOVUPS      (R10)(R11*1), Z13
+	VBROADCASTSS (DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS (BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS (SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS (DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS (R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	VMOVUPS      64(R10), Z12
+	VMOVUPS      64(R10)(R11*1), Z13
+	VBROADCASTSS 4(DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 4(BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS 4(SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 4(DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS 4(R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 4(R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	VMOVUPS      128(R10), Z12
+	VMOVUPS      128(R10)(R11*1), Z13
+	VBROADCASTSS 8(DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 8(BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS 8(SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 8(DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS 8(R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 8(R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	VMOVUPS      192(R10), Z12
+	VMOVUPS      192(R10)(R11*1), Z13
+	VBROADCASTSS 12(DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 12(BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS 12(SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 12(DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS 12(R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 12(R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      256(R10)(R11*1), Z13
+	VBROADCASTSS 16(DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 16(BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS 16(SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 16(DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS 16(R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 16(R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	VMOVUPS      320(R10), Z12
+	VMOVUPS      320(R10)(R11*1), Z13
+	VBROADCASTSS 20(DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 20(BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS 20(SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 20(DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS 20(R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 20(R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	VMOVUPS      384(R10), Z12
+	VMOVUPS      384(R10)(R11*1), Z13
+	VBROADCASTSS 24(DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 24(BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS 24(SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 24(DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS 24(R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 24(R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	VMOVUPS      448(R10), Z12
+	VMOVUPS      448(R10)(R11*1), Z13
+	VBROADCASTSS 28(DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 28(BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS 28(SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 28(DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS 28(R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 28(R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	ADDQ         $0x00000200, R10
+	PREFETCHT1   (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000020, CX
+	CMPQ         CX, R13
+	JLT          loop387
+
+done388:
+	CMPQ CX, depth+200(FP)
+	JGE  done390
+
+loop389:
+	VMOVUPS      (R10), Z12
+	VMOVUPS      (R10)(R11*1), Z13
+	VBROADCASTSS (DX)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS (BX)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xd452
+	LONG         $0x4806d262
+	WORD         $0xdd52
+	VBROADCASTSS (SI)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS (DI)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	VBROADCASTSS (R8)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(CX*1), Z15
+	LONG         $0x48065262
+	WORD         $0xd452
+	LONG         $0x48065262
+	WORD         $0xdd52
+	ADDQ         $0x00000040, R10
+	ADDQ         $0x00000004, CX
+	CMPQ         CX, depth+200(FP)
+	JLT          loop389
+
+done390:
+	ADDQ    panel+184(FP), R10
+	MOVQ    c_0+0(FP), CX
+	VMOVUPS Z0, (CX)(R12*1)
+	VMOVUPS Z1, 64(CX)(R12*1)
+	MOVQ    c_1+8(FP), CX
+	VMOVUPS Z2, (CX)(R12*1)
+	VMOVUPS Z3, 64(CX)(R12*1)
+	MOVQ    c_2+16(FP), CX
+	VMOVUPS Z4, (CX)(R12*1)
+	VMOVUPS Z5, 64(CX)(R12*1)
+	MOVQ    c_3+24(FP), CX
+	VMOVUPS Z6, (CX)(R12*1)
+	VMOVUPS Z7, 64(CX)(R12*1)
+	MOVQ    c_4+32(FP), CX
+	VMOVUPS Z8, (CX)(R12*1)
+	VMOVUPS Z9, 64(CX)(R12*1)
+	MOVQ    c_5+40(FP), CX
+	VMOVUPS Z10, (CX)(R12*1)
+	VMOVUPS Z11, 64(CX)(R12*1)
+	ADDQ    $0x00000080, R12
+	CMPQ    R12, width+192(FP)
+	JLT     loop385
+
+done386:
+	VZEROUPPER
+	RET
+
+// func vnniTilesAVX512(c [6]*float32, init [6]*float32, a [6]*float32, scales [6]float32, b *float32, next *float32, panel int, width int, depth int)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·vnniTilesAVX512(SB), $128-208
+	MOVQ next+176(FP), AX
+	MOVQ a_0+96(FP), DX
+	MOVQ a_1+104(FP), BX
+	MOVQ a_2+112(FP), SI
+	MOVQ a_3+120(FP), DI
+	MOVQ a_4+128(FP), R8
+	MOVQ a_5+136(FP), R9
+	MOVQ b+168(FP), R10
+	MOVQ panel+184(FP), R11
+	XORQ R12, R12
+	CMPQ R12, width+192(FP)
+	JGE  done392
+
+loop391:
+	XORQ    CX, CX
+	VMOVUPS (R10), Z12
+	VMOVUPS Z12, (SP)
+	VMOVUPS (R10)(R11*1), Z12
+	VMOVUPS Z12, 64(SP)
+	ADDQ    $0x00000040, R10
+	VMOVUPS (R10), Z0
+	VMOVUPS (R10)(R11*1), Z1
+	VMOVUPS (R10), Z2
+	VMOVUPS (R10)(R11*1), Z3
+	VMOVUPS (R10), Z4
+	VMOVUPS (R10)(R11*1), Z5
+	VMOVUPS (R10), Z6
+	VMOVUPS (R10)(R11*1), Z7
+	VMOVUPS (R10), Z8
+	VMOVUPS (R10)(R11*1), Z9
+	VMOVUPS (R10), Z10
+	VMOVUPS (R10)(R11*1), Z11
+	ADDQ    $0x00000040, R10
+	CMPQ    CX, depth+200(FP)
+	JGE     done394
+
+loop393:
+	ADDQ $0x00000040, R10
+
+run395:
+	VMOVUPS      (R10), Z12
+	VMOVUPS      (R10)(R11*1), Z13
+	VBROADCASTSS (DX)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS (BX)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z2
+	VPDPBUSD     Z13, Z15, Z3
+	VBROADCASTSS (SI)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS (DI)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VBROADCASTSS (R8)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS (R9)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z10
+	VPDPBUSD     Z13, Z15, Z11
+	VMOVUPS      64(R10), Z12
+	VMOVUPS      64(R10)(R11*1), Z13
+	VBROADCASTSS 4(DX)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS 4(BX)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z2
+	VPDPBUSD     Z13, Z15, Z3
+	VBROADCASTSS 4(SI)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS 4(DI)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VBROADCASTSS 4(R8)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS 4(R9)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z10
+	VPDPBUSD     Z13, Z15, Z11
+	VMOVUPS      128(R10), Z12
+	VMOVUPS      128(R10)(R11*1), Z13
+	VBROADCASTSS 8(DX)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS 8(BX)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z2
+	VPDPBUSD     Z13, Z15, Z3
+	VBROADCASTSS 8(SI)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS 8(DI)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VBROADCASTSS 8(R8)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS 8(R9)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z10
+	VPDPBUSD     Z13, Z15, Z11
+	VMOVUPS      192(R10), Z12
+	VMOVUPS      192(R10)(R11*1), Z13
+	VBROADCASTSS 12(DX)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS 12(BX)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z2
+	VPDPBUSD     Z13, Z15, Z3
+	VBROADCASTSS 12(SI)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS 12(DI)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VBROADCASTSS 12(R8)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS 12(R9)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z10
+	VPDPBUSD     Z13, Z15, Z11
+	VMOVUPS      256(R10), Z12
+	VMOVUPS      256(R10)(R11*1), Z13
+	VBROADCASTSS 16(DX)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS 16(BX)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z2
+	VPDPBUSD     Z13, Z15, Z3
+	VBROADCASTSS 16(SI)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS 16(DI)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VBROADCASTSS 16(R8)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS 16(R9)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z10
+	VPDPBUSD     Z13, Z15, Z11
+	VMOVUPS      320(R10), Z12
+	VMOVUPS      320(R10)(R11*1), Z13
+	VBROADCASTSS 20(DX)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS 20(BX)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z2
+	VPDPBUSD     Z13, Z15, Z3
+	VBROADCASTSS 20(SI)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS 20(DI)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VBROADCASTSS 20(R8)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS 20(R9)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z10
+	VPDPBUSD     Z13, Z15, Z11
+	VMOVUPS      384(R10), Z12
+	VMOVUPS      384(R10)(R11*1), Z13
+	VBROADCASTSS 24(DX)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS 24(BX)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z2
+	VPDPBUSD     Z13, Z15, Z3
+	VBROADCASTSS 24(SI)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS 24(DI)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VBROADCASTSS 24(R8)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS 24(R9)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z10
+	VPDPBUSD     Z13, Z15, Z11
+	VMOVUPS      448(R10), Z12
+	VMOVUPS      448(R10)(R11*1), Z13
+	VBROADCASTSS 28(DX)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS 28(BX)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z2
+	VPDPBUSD     Z13, Z15, Z3
+	VBROADCASTSS 28(SI)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS 28(DI)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VBROADCASTSS 28(R8)(CX*1), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS 28(R9)(CX*1), Z15
+	VPDPBUSD     Z12, Z15, Z10
+	VPDPBUSD     Z13, Z15, Z11
+	ADDQ         $0x00000200, R10
+	PREFETCHT1   (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000020, CX
+	TESTQ        $0x0000007f, CX
+	JNZ          run395
+	ADDQ         $0x00000000, CX
+	CMPQ         CX, depth+200(FP)
+	JLT          loop393
+
+done394:
+	VMOVUPS      (SP), Z12
+	VMOVUPS      64(SP), Z13
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       Z12, Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       Z13, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z12, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z13, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z12, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z13, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z12, Z6, Z6
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z13, Z7, Z7
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z12, Z8, Z8
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z13, Z9, Z9
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z12, Z10, Z10
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z13, Z11, Z11
+	MOVQ         init_0+48(FP), CX
+	VBROADCASTSS scales_0+144(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z0
+	VFMADD213PS  64(CX)(R12*1), Z14, Z1
+	MOVQ         init_1+56(FP), CX
+	VBROADCASTSS scales_1+148(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z2
+	VFMADD213PS  64(CX)(R12*1), Z14, Z3
+	MOVQ         init_2+64(FP), CX
+	VBROADCASTSS scales_2+152(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z4
+	VFMADD213PS  64(CX)(R12*1), Z14, Z5
+	MOVQ         init_3+72(FP), CX
+	VBROADCASTSS scales_3+156(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z6
+	VFMADD213PS  64(CX)(R12*1), Z14, Z7
+	MOVQ         init_4+80(FP), CX
+	VBROADCASTSS scales_4+160(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z8
+	VFMADD213PS  64(CX)(R12*1), Z14, Z9
+	MOVQ         init_5+88(FP), CX
+	VBROADCASTSS scales_5+164(FP), Z14
+	VFMADD213PS  (CX)(R12*1), Z14, Z10
+	VFMADD213PS  64(CX)(R12*1), Z14, Z11
+	ADDQ         panel+184(FP), R10
+	MOVQ         c_0+0(FP), CX
+	VMOVUPS      Z0, (CX)(R12*1)
+	VMOVUPS      Z1, 64(CX)(R12*1)
+	MOVQ         c_1+8(FP), CX
+	VMOVUPS      Z2, (CX)(R12*1)
+	VMOVUPS      Z3, 64(CX)(R12*1)
+	MOVQ         c_2+16(FP), CX
+	VMOVUPS      Z4, (CX)(R12*1)
+	VMOVUPS      Z5, 64(CX)(R12*1)
+	MOVQ         c_3+24(FP), CX
+	VMOVUPS      Z6, (CX)(R12*1)
+	VMOVUPS      Z7, 64(CX)(R12*1)
+	MOVQ         c_4+32(FP), CX
+	VMOVUPS      Z8, (CX)(R12*1)
+	VMOVUPS      Z9, 64(CX)(R12*1)
+	MOVQ         c_5+40(FP), CX
+	VMOVUPS      Z10, (CX)(R12*1)
+	VMOVUPS      Z11, 64(CX)(R12*1)
+	ADDQ         $0x00000080, R12
+	CMPQ         R12, width+192(FP)
+	JLT          loop391
+
+done392:
+	VZEROUPPER
+	RET
+
+// func transposeAVX2(dst *float32, src *float32, dstStride int, srcStride int, width int)
+// Requires: AVX
+TEXT ·transposeAVX2(SB), $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ width+32(FP), DX
+	XORQ BX, BX
+	CMPQ BX, DX
+	JGE  done397
+
+loop396:
+	MOVQ       CX, SI
+	VMOVUPS    (SI)(BX*1), Y0
+	ADDQ       srcStride+24(FP), SI
+	VMOVUPS    (SI)(BX*1), Y1
+	ADDQ       srcStride+24(FP), SI
+	VMOVUPS    (SI)(BX*1), Y2
+	ADDQ       srcStride+24(FP), SI
+	VMOVUPS    (SI)(BX*1), Y3
+	ADDQ       srcStride+24(FP), SI
+	VMOVUPS    (SI)(BX*1), Y4
+	ADDQ       srcStride+24(FP), SI
+	VMOVUPS    (SI)(BX*1), Y5
+	ADDQ       srcStride+24(FP), SI
+	VMOVUPS    (SI)(BX*1), Y6
+	ADDQ       srcStride+24(FP), SI
+	VMOVUPS    (SI)(BX*1), Y7
+	ADDQ       srcStride+24(FP), SI
+	VUNPCKLPS  Y1, Y0, Y8
+	VUNPCKHPS  Y1, Y0, Y9
+	VUNPCKLPS  Y3, Y2, Y10
+	VUNPCKHPS  Y3, Y2, Y11
+	VUNPCKLPS  Y5, Y4, Y12
+	VUNPCKHPS  Y5, Y4, Y13
+	VUNPCKLPS  Y7, Y6, Y14
+	VUNPCKHPS  Y7, Y6, Y15
+	VSHUFPS    $0x44, Y10, Y8, Y0
+	VSHUFPS    $0xee, Y10, Y8, Y1
+	VSHUFPS    $0x44, Y11, Y9, Y2
+	VSHUFPS    $0xee, Y11, Y9, Y3
+	VSHUFPS    $0x44, Y14, Y12, Y4
+	VSHUFPS    $0xee, Y14, Y12, Y5
+	VSHUFPS    $0x44, Y15, Y13, Y6
+	VSHUFPS    $0xee, Y15, Y13, Y7
+	VPERM2F128 $0x20, Y4, Y0, Y8
+	VMOVUPS    Y8, (AX)
+	ADDQ       dstStride+16(FP), AX
+	VPERM2F128 $0x20, Y5, Y1, Y8
+	VMOVUPS    Y8, (AX)
+	ADDQ       dstStride+16(FP), AX
+	VPERM2F128 $0x20, Y6, Y2, Y8
+	VMOVUPS    Y8, (AX)
+	ADDQ       dstStride+16(FP), AX
+	VPERM2F128 $0x20, Y7, Y3, Y8
+	VMOVUPS    Y8, (AX)
+	ADDQ       dstStride+16(FP), AX
+	VPERM2F128 $0x31, Y4, Y0, Y8
+	VMOVUPS    Y8, (AX)
+	ADDQ       dstStride+16(FP), AX
+	VPERM2F128 $0x31, Y5, Y1, Y8
+	VMOVUPS    Y8, (AX)
+	ADDQ       dstStride+16(FP), AX
+	VPERM2F128 $0x31, Y6, Y2, Y8
+	VMOVUPS    Y8, (AX)
+	ADDQ       dstStride+16(FP), AX
+	VPERM2F128 $0x31, Y7, Y3, Y8
+	VMOVUPS    Y8, (AX)
+	ADDQ       dstStride+16(FP), AX
+	ADDQ       $0x00000020, BX
+	CMPQ       BX, DX
+	JLT        loop396
+
+done397:
+	VZEROUPPER
+	RET
+
+// func pairAVX2(words []float32, low []float32, high []float32)
+// Requires: AVX, AVX2
+TEXT ·pairAVX2(SB), $0-72
+	MOVQ words_base+0(FP), AX
+	MOVQ words_len+8(FP), CX
+	MOVQ low_base+24(FP), DX
+	MOVQ low_len+32(FP), BX
+	MOVQ high_base+48(FP), BX
+	MOVQ high_len+56(FP), SI
+	XORQ SI, SI
+	CMPQ SI, CX
+	JGE  done399
+
+loop398:
+	VMOVUPS  (DX)(SI*4), Y0
+	VPSRLD   $0x10, Y0, Y2
+	VPAND    constant47<>+0(SB), Y2, Y2
+	VPADDD   constant48<>+0(SB), Y0, Y0
+	VPADDD   Y2, Y0, Y0
+	VMOVUPS  (BX)(SI*4), Y1
+	VPSRLD   $0x10, Y1, Y2
+	VPAND    constant47<>+0(SB), Y2, Y2
+	VPADDD   constant48<>+0(SB), Y1, Y1
+	VPADDD   Y2, Y1, Y1
+	VPSRLD   $0x10, Y0, Y0
+	VPBLENDW $0xaa, Y1, Y0, Y0
+	VMOVUPS  Y0, (AX)(SI*4)
+	ADDQ     $0x00000008, SI
+	CMPQ     SI, CX
+	JLT      loop398
+
+done399:
+	VZEROUPPER
+	RET
+
+DATA constant47<>+0(SB)/8, $0x0000000100000001
+DATA constant47<>+8(SB)/8, $0x0000000100000001
+DATA constant47<>+16(SB)/8, $0x0000000100000001
+DATA constant47<>+24(SB)/8, $0x0000000100000001
+DATA constant47<>+32(SB)/8, $0x0000000100000001
+DATA constant47<>+40(SB)/8, $0x0000000100000001
+DATA constant47<>+48(SB)/8, $0x0000000100000001
+DATA constant47<>+56(SB)/8, $0x0000000100000001
+GLOBL constant47<>(SB), RODATA|NOPTR, $64
+
+DATA constant48<>+0(SB)/8, $0x00007fff00007fff
+DATA constant48<>+8(SB)/8, $0x00007fff00007fff
+DATA constant48<>+16(SB)/8, $0x00007fff00007fff
+DATA constant48<>+24(SB)/8, $0x00007fff00007fff
+DATA constant48<>+32(SB)/8, $0x00007fff00007fff
+DATA constant48<>+40(SB)/8, $0x00007fff00007fff
+DATA constant48<>+48(SB)/8, $0x00007fff00007fff
+DATA constant48<>+56(SB)/8, $0x00007fff00007fff
+GLOBL constant48<>(SB), RODATA|NOPTR, $64
+
+// func extentAVX2(x []float32) (largest float32, squares float32)
+// Requires: AVX, FMA3
+TEXT ·extentAVX2(SB), $0-32
+	MOVQ   x_base+0(FP), AX
+	MOVQ   x_len+8(FP), CX
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	XORQ   DX, DX
+	CMPQ   DX, CX
+	JGE    done401
+
+loop400:
+	VMOVUPS     (AX)(DX*4), Y0
+	VFMADD231PS Y0, Y0, Y8
+	VANDPS      constant49<>+0(SB), Y0, Y0
+	VMAXPS      Y0, Y4, Y4
+	VMOVUPS     32(AX)(DX*4), Y1
+	VFMADD231PS Y1, Y1, Y9
+	VANDPS      constant49<>+0(SB), Y1, Y1
+	VMAXPS      Y1, Y5, Y5
+	VMOVUPS     64(AX)(DX*4), Y2
+	VFMADD231PS Y2, Y2, Y10
+	VANDPS      constant49<>+0(SB), Y2, Y2
+	VMAXPS      Y2, Y6, Y6
+	VMOVUPS     96(AX)(DX*4), Y3
+	VFMADD231PS Y3, Y3, Y11
+	VANDPS      constant49<>+0(SB), Y3, Y3
+	VMAXPS      Y3, Y7, Y7
+	LEAQ        32(DX), BX
+	CMPQ        BX, CX
+	JEQ         end403
+	TESTQ       $0x0000007f, BX
+	JNZ         within402
+
+end403:
+	VADDPS       Y8, Y9, Y0
+	VADDPS       Y10, Y11, Y1
+	VADDPS       Y0, Y1, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VHADDPS      X0, X0, X0
+	VMAXPS       X0, X12, X12
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+
+within402:
+	ADDQ $0x00000020, DX
+	CMPQ DX, CX
+	JLT  loop400
+
+done401:
+	VMAXPS       Y4, Y5, Y0
+	VMAXPS       Y6, Y7, Y1
+	VMAXPS       Y0, Y1, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSS       X0, largest+24(FP)
+	VMOVAPS      X12, X0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSS       X0, squares+28(FP)
+	VZEROUPPER
+	RET
+
+DATA constant49<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant49<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant49<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constant49<>+24(SB)/8, $0x7fffffff7fffffff
+DATA constant49<>+32(SB)/8, $0x7fffffff7fffffff
+DATA constant49<>+40(SB)/8, $0x7fffffff7fffffff
+DATA constant49<>+48(SB)/8, $0x7fffffff7fffffff
+DATA constant49<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL constant49<>(SB), RODATA|NOPTR, $64
+
+// func quantizeAVX2(words []float32, x []float32, factor float32)
+// Requires: AVX, AVX2
+TEXT ·quantizeAVX2(SB), $0-52
+	MOVQ         words_base+0(FP), AX
+	MOVQ         words_len+8(FP), CX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         x_len+32(FP), DX
+	VBROADCASTSS factor+48(FP), Y4
+	VMOVUPS      packOrder<>+0(SB), Y5
+	XORQ         BX, BX
+	CMPQ         BX, DX
+	JGE          done405
+
+loop404:
+	VMULPS    (CX)(BX*4), Y4, Y0
+	VCVTPS2DQ Y0, Y0
+	VMULPS    32(CX)(BX*4), Y4, Y1
+	VCVTPS2DQ Y1, Y1
+	VMULPS    64(CX)(BX*4), Y4, Y2
+	VCVTPS2DQ Y2, Y2
+	VMULPS    96(CX)(BX*4), Y4, Y3
+	VCVTPS2DQ Y3, Y3
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPACKSSWB Y2, Y0, Y0
+	VPERMD    Y0, Y5, Y0
+	VPXOR     constant50<>+0(SB), Y0, Y0
+	VMOVUPS   Y0, (AX)(BX*1)
+	ADDQ      $0x00000020, BX
+	CMPQ      BX, DX
+	JLT       loop404
+
+done405:
+	VZEROUPPER
+	RET
+
+DATA packOrder<>+0(SB)/8, $0x0000000400000000
+DATA packOrder<>+8(SB)/8, $0x0000000500000001
+DATA packOrder<>+16(SB)/8, $0x0000000600000002
+DATA packOrder<>+24(SB)/8, $0x0000000700000003
+GLOBL packOrder<>(SB), RODATA|NOPTR, $32
+
+DATA constant50<>+0(SB)/8, $0x8080808080808080
+DATA constant50<>+8(SB)/8, $0x8080808080808080
+DATA constant50<>+16(SB)/8, $0x8080808080808080
+DATA constant50<>+24(SB)/8, $0x8080808080808080
+DATA constant50<>+32(SB)/8, $0x8080808080808080
+DATA constant50<>+40(SB)/8, $0x8080808080808080
+DATA constant50<>+48(SB)/8, $0x8080808080808080
+DATA constant50<>+56(SB)/8, $0x8080808080808080
+GLOBL constant50<>(SB), RODATA|NOPTR, $64
+
+// func dropoutAVX2(y []float32, x []float32, first uint32, threshold uint32, scale float32)
+// Requires: AVX, AVX2
+TEXT ·dropoutAVX2(SB), $0-60
+	MOVQ         y_base+0(FP), AX
+	MOVQ         y_len+8(FP), CX
+	MOVQ         x_base+24(FP), DX
+	MOVQ         x_len+32(FP), BX
+	VBROADCASTSS first+48(FP), Y0
+	VPADDD       lanes<>+0(SB), Y0, Y0
+	VBROADCASTSS threshold+52(FP), Y1
+	VBROADCASTSS scale+56(FP), Y2
+	XORQ         BX, BX
+	CMPQ         BX, CX
+	JGE          done407
+
+loop406:
+	VMOVAPS  Y0, Y3
+	VPMULLD  constant51<>+0(SB), Y3, Y3
+	VPSRLD   $0x0f, Y3, Y4
+	VPXOR    Y4, Y3, Y3
+	VPMULLD  constant52<>+0(SB), Y3, Y3
+	VPSRLD   $0x0f, Y3, Y4
+	VPXOR    Y4, Y3, Y3
+	VPMULLD  constant53<>+0(SB), Y3, Y3
+	VPSRLD   $0x01, Y3, Y3
+	VPCMPGTD Y3, Y1, Y3
+	VPANDN   (DX)(BX*4), Y3, Y3
+	VMULPS   Y2, Y3, Y3
+	VMOVUPS  Y3, (AX)(BX*4)
+	VPADDD   constant54<>+0(SB), Y0, Y0
+	ADDQ     $0x00000008, BX
+	CMPQ     BX, CX
+	JLT      loop406
+
+done407:
+	VZEROUPPER
+	RET
+
+DATA lanes<>+0(SB)/8, $0x0000000100000000
+DATA lanes<>+8(SB)/8, $0x0000000300000002
+DATA lanes<>+16(SB)/8, $0x0000000500000004
+DATA lanes<>+24(SB)/8, $0x0000000700000006
+GLOBL lanes<>(SB), RODATA|NOPTR, $32
+
+DATA constant51<>+0(SB)/8, $0x9e3779b19e3779b1
+DATA constant51<>+8(SB)/8, $0x9e3779b19e3779b1
+DATA constant51<>+16(SB)/8, $0x9e3779b19e3779b1
+DATA constant51<>+24(SB)/8, $0x9e3779b19e3779b1
+DATA constant51<>+32(SB)/8, $0x9e3779b19e3779b1
+DATA constant51<>+40(SB)/8, $0x9e3779b19e3779b1
+DATA constant51<>+48(SB)/8, $0x9e3779b19e3779b1
+DATA constant51<>+56(SB)/8, $0x9e3779b19e3779b1
+GLOBL constant51<>(SB), RODATA|NOPTR, $64
+
+DATA constant52<>+0(SB)/8, $0x85ebca7785ebca77
+DATA constant52<>+8(SB)/8, $0x85ebca7785ebca77
+DATA constant52<>+16(SB)/8, $0x85ebca7785ebca77
+DATA constant52<>+24(SB)/8, $0x85ebca7785ebca77
+DATA constant52<>+32(SB)/8, $0x85ebca7785ebca77
+DATA constant52<>+40(SB)/8, $0x85ebca7785ebca77
+DATA constant52<>+48(SB)/8, $0x85ebca7785ebca77
+DATA constant52<>+56(SB)/8, $0x85ebca7785ebca77
+GLOBL constant52<>(SB), RODATA|NOPTR, $64
+
+DATA constant53<>+0(SB)/8, $0xc2b2ae3dc2b2ae3d
+DATA constant53<>+8(SB)/8, $0xc2b2ae3dc2b2ae3d
+DATA constant53<>+16(SB)/8, $0xc2b2ae3dc2b2ae3d
+DATA constant53<>+24(SB)/8, $0xc2b2ae3dc2b2ae3d
+DATA constant53<>+32(SB)/8, $0xc2b2ae3dc2b2ae3d
+DATA constant53<>+40(SB)/8, $0xc2b2ae3dc2b2ae3d
+DATA constant53<>+48(SB)/8, $0xc2b2ae3dc2b2ae3d
+DATA constant53<>+56(SB)/8, $0xc2b2ae3dc2b2ae3d
+GLOBL constant53<>(SB), RODATA|NOPTR, $64
+
+DATA constant54<>+0(SB)/8, $0x0000000800000008
+DATA constant54<>+8(SB)/8, $0x0000000800000008
+DATA constant54<>+16(SB)/8, $0x0000000800000008
+DATA constant54<>+24(SB)/8, $0x0000000800000008
+DATA constant54<>+32(SB)/8, $0x0000000800000008
+DATA constant54<>+40(SB)/8, $0x0000000800000008
+DATA constant54<>+48(SB)/8, $0x0000000800000008
+DATA constant54<>+56(SB)/8, $0x0000000800000008
+GLOBL constant54<>(SB), RODATA|NOPTR, $64
+
 // func cbowAVX2(in *float32, out *float32, mean *float32, width int, words []int32, reach *uint8, noise *int32, rate float32)
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·cbowAVX2(SB), NOSPLIT, $80-76
+TEXT ·cbowAVX2(SB), $80-76
 	MOVQ words_base+32(FP), AX
 	MOVQ words_len+40(FP), CX
 	MOVQ noise+64(FP), DX
 	MOVQ width+24(FP), BX
 	XORQ SI, SI
 	CMPQ SI, CX
-	JGE  done270
+	JGE  done409
 
-loop269:
+loop408:
 	MOVQ         reach+56(FP), DI
 	MOVBQZX      (DI)(SI*1), DI
 	MOVQ         SI, R9
@@ -5507,7 +9733,7 @@ loop269:
 	ADDQ         $0x14, DX
 	LEAQ         1(SI), DI
 	CMPQ         DI, CX
-	JGE          last271
+	JGE          last410
 	MOVLQSX      (DX), DI
 	IMULQ        BX, DI
 	ADDQ         out+8(FP), DI
@@ -5534,7 +9760,7 @@ loop269:
 	PREFETCHT0   (DI)
 	PREFETCHT0   64(DI)
 
-last271:
+last410:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
@@ -5543,18 +9769,18 @@ last271:
 	VXORPS Y9, Y9, Y9
 	XORQ   DI, DI
 	CMPQ   DI, BX
-	JGE    done273
+	JGE    done412
 
-loop272:
+loop411:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   R9, R8
 	CMPQ   R8, R10
-	JGE    done275
+	JGE    done414
 
-loop274:
+loop413:
 	MOVQ    R8, R11
 	CMPQ    R8, SI
 	SBBQ    $-1, R11
@@ -5567,9 +9793,9 @@ loop274:
 	VADDPS  96(R11)(DI*1), Y3, Y3
 	ADDQ    $0x00000001, R8
 	CMPQ    R8, R10
-	JLT     loop274
+	JLT     loop413
 
-done275:
+done414:
 	MOVQ        mean+16(FP), R8
 	VMULPS      Y10, Y0, Y0
 	VMOVUPS     Y0, (R8)(DI*1)
@@ -5611,9 +9837,9 @@ done275:
 	VFMADD231PS 96(R8)(DI*1), Y3, Y9
 	ADDQ        $0x00000080, DI
 	CMPQ        DI, BX
-	JLT         loop272
+	JLT         loop411
 
-done273:
+done412:
 	VHADDPS      Y5, Y4, Y4
 	VHADDPS      Y7, Y6, Y6
 	VHADDPS      Y9, Y8, Y8
@@ -5647,9 +9873,9 @@ done273:
 	VMOVUPS      Y4, (SP)
 	XORQ         DI, DI
 	CMPQ         DI, BX
-	JGE          done277
+	JGE          done416
 
-loop276:
+loop415:
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
@@ -5769,9 +9995,9 @@ loop276:
 	VMOVUPS      Y12, 96(R8)(DI*1)
 	MOVQ         R9, R8
 	CMPQ         R8, R10
-	JGE          done279
+	JGE          done418
 
-loop278:
+loop417:
 	MOVQ    R8, R11
 	CMPQ    R8, SI
 	SBBQ    $-1, R11
@@ -5788,19 +10014,19 @@ loop278:
 	VMOVUPS Y12, 96(R11)(DI*1)
 	ADDQ    $0x00000001, R8
 	CMPQ    R8, R10
-	JLT     loop278
+	JLT     loop417
 
-done279:
+done418:
 	ADDQ $0x00000080, DI
 	CMPQ DI, BX
-	JLT  loop276
+	JLT  loop415
 
-done277:
+done416:
 	ADDQ $0x00000001, SI
 	CMPQ SI, CX
-	JLT  loop269
+	JLT  loop408
 
-done270:
+done409:
 	VZEROUPPER
 	RET
 
@@ -5814,15 +10040,15 @@ TEXT ·prefetch(SB), NOSPLIT, $0-56
 	MOVQ width+48(FP), BX
 	XORQ SI, SI
 	CMPQ SI, DX
-	JGE  done281
+	JGE  done420
 
-loop280:
+loop419:
 	MOVL       (CX)(SI*4), DI
 	IMULQ      BX, DI
 	PREFETCHT0 (AX)(DI*4)
 	ADDQ       $0x00000001, SI
 	CMPQ       SI, DX
-	JLT        loop280
+	JLT        loop419
 
-done281:
+done420:
 	RET

@@ -35,6 +35,15 @@ type Sequences struct {
 	starts []int32
 }
 
+func newSequences(starts []int32) Sequences {
+	for i, start := range starts {
+		if i == 0 && start != 0 || i > 0 && start <= starts[i-1] {
+			panic("kernels: sequences must start at row 0 and have a row each")
+		}
+	}
+	return Sequences{starts: starts}
+}
+
 // Len is the number of sequences.
 func (s Sequences) Len() int { return len(s.starts) - 1 }
 
@@ -43,12 +52,21 @@ func (s Sequences) Rows() int { return int(s.starts[s.Len()]) }
 
 func (s Sequences) span(i int) (from, to int) { return int(s.starts[i]), int(s.starts[i+1]) }
 
+func (s Sequences) longest() (n int) {
+	for i := range s.Len() {
+		n = max(n, int(s.starts[i+1]-s.starts[i]))
+	}
+	return n
+}
+
+const f32 = 4 // bytes
+
 // A matrix is a tensor as the CPU sees it.
 type matrix struct {
 	data       []float32
 	rows, cols int
 	stride     int // between rows. With 0, every row is the first
-	step       int // between columns: 1, except in the left operand of a product
+	step       int // between columns: 1, unless the matrix is transposed
 }
 
 func dense(data []float32, rows, cols int) matrix {
@@ -73,4 +91,12 @@ func (m matrix) transposed() matrix { return matrix{m.data, m.cols, m.rows, m.st
 func (m matrix) repeated() matrix {
 	m.stride = 0
 	return m
+}
+
+// at is the address of a row, or nil in a matrix that is left out.
+func (m *matrix) at(row int) *float32 {
+	if m.data == nil {
+		return nil
+	}
+	return &m.data[row*m.stride]
 }

@@ -1,16 +1,9 @@
-"""Time one peer on a job that the Go benchmark wrote, and print the best of a few runs as JSON.
+"""The peers of word2vec, the HAN and the n-gram model."""
 
-Reading the job and preparing batches are not timed, which favours the peer.
-"""
-
-import json
 import re
-import sys
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import fasttext
 import gensim.models
@@ -18,10 +11,7 @@ import torch
 import vowpalwabbit
 
 from bench.peers.han import HAN, Batch
-
-Job = dict[str, Any]
-Runs = Iterable[Callable[[], object]]  # ways to do the job; the fastest counts
-REPEATS = 3
+from bench.peers.timing import Job, Runs, main
 
 
 def word2vec(job: Job) -> Runs:
@@ -108,21 +98,5 @@ def vowpal_learn(job: Job) -> Runs:
     yield lambda: vowpalwabbit.Workspace(arg_list=arguments).finish()
 
 
-JOBS: dict[str, Callable[[Job], Runs]] = {
-    f.__name__: f for f in (word2vec, han_inference, han_training, fasttext_predict, vowpal_learn)
-}
-
-
-def main(name: str, path: str) -> None:
-    walls, cpus = [], []
-    for run in JOBS[name](json.loads(Path(path).read_text())):
-        for _ in range(REPEATS):
-            wall, cpu = time.perf_counter(), time.process_time()
-            run()
-            walls.append(time.perf_counter() - wall)
-            cpus.append(time.process_time() - cpu)
-    print(json.dumps({"Wall": min(walls), "CPU": min(cpus)}))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(word2vec, han_inference, han_training, fasttext_predict, vowpal_learn)

@@ -6,41 +6,47 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// tanh(x) ≈ x·P(x²)/Q(x²), a minimax fit on [-7, 7]. With x clamped to that range it is within 3e-6 everywhere.
-var (
-	tanhP = [4]float32{0.999995687, 0.123021858, 0.00227699157, 3.93002535e-06}
-	tanhQ = [4]float32{1, 0.456340343, 0.0210721921, 0.000142351135}
-)
+// An oddRational is x·P(x²)/Q(x²): a minimax fit up to a limit, to which x is clamped.
+type oddRational struct {
+	limit float32
+	p, q  []float32
+}
 
-const tanhLimit = 7
+// tanhFit is within 3e-6 everywhere.
+var tanhFit = oddRational{7,
+	[]float32{0.999995687, 0.123021858, 0.00227699157, 3.93002535e-06},
+	[]float32{1, 0.456340343, 0.0210721921, 0.000142351135},
+}
 
-// chains is the number of vectors whose tanh is taken at once. One alone would mostly wait on its own results.
+// chains is the number of vectors that a function is applied to at once. One alone would mostly wait on its own results.
 const chains = 4
 
-// tanh replaces each of up to four registers by its tanh. It uses registers 8 to 15, and lets NaN through.
-func (s isa) tanh(xs ...reg.VecPhysical) {
+// apply replaces each of up to four registers by its f. It uses registers 8 to 15, and lets NaN through.
+func (s isa) apply(f oddRational, xs ...reg.VecPhysical) {
 	stage := func(do func(x, square, t reg.VecPhysical)) {
 		for i, x := range xs {
 			do(x, s.regs[8+i], s.regs[12+i])
 		}
 	}
-	polynomial := func(c [4]float32) {
-		stage(func(_, _, t reg.VecPhysical) { VMOVUPS(constant(c[3]), t) })
-		for i := 2; i >= 0; i-- {
+	polynomial := func(c []float32) {
+		stage(func(_, _, t reg.VecPhysical) { VMOVUPS(constant(c[len(c)-1]), t) })
+		for i := len(c) - 2; i >= 0; i-- {
 			stage(func(_, square, t reg.VecPhysical) { VFMADD213PS(constant(c[i]), square, t) })
 		}
 	}
 	high, low := s.regs[14], s.regs[15]
-	VMOVUPS(constant(tanhLimit), high)
-	VMOVUPS(constant(-tanhLimit), low)
+	VMOVUPS(constant(f.limit), high)
+	VMOVUPS(constant(-f.limit), low)
 	stage(func(x, _, _ reg.VecPhysical) { VMINPS(x, high, x) })
 	stage(func(x, _, _ reg.VecPhysical) { VMAXPS(x, low, x) })
 	stage(func(x, square, _ reg.VecPhysical) { VMULPS(x, x, square) })
-	polynomial(tanhP)
+	polynomial(f.p)
 	stage(func(x, _, t reg.VecPhysical) { VMULPS(t, x, x) })
-	polynomial(tanhQ)
+	polynomial(f.q)
 	stage(func(x, _, t reg.VecPhysical) { VDIVPS(t, x, x) })
 }
+
+func (s isa) tanh(xs ...reg.VecPhysical) { s.apply(tanhFit, xs...) }
 
 // sigmoid replaces each x by (1 + tanh(x/2))/2.
 func (s isa) sigmoid(xs ...reg.VecPhysical) {

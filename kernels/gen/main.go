@@ -6,6 +6,8 @@ package main
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
@@ -44,14 +46,28 @@ func main() {
 		set.gates("gates", false)
 		set.gates("gatesTaped", true)
 		set.gatesBackward()
+		set.floatTiles("tiles", fma)
+		set.int8Tiles("int8Tiles", withWords)
+		set.times("gelu", centredPhi)
+		set.times("geluBackward", centredSlope)
+		set.addNorm()
+		set.softmaxColumns()
+		set.softmaxColumnsBackward()
 	}
+	avx512.floatTiles("bf16Tiles", dotBF16)
+	avx512.int8Tiles("vnniTiles", withVNNI)
+	avx2.transpose()
+	avx2.pair()
+	avx2.extent()
+	avx2.quantize()
+	avx2.dropout()
 	avx2.cbow()
 	prefetch()
 	Generate()
 }
 
 func (s isa) function(name, signature string, body func()) {
-	TEXT(name+s.name, NOSPLIT, signature)
+	TEXT(name+s.name, 0, signature)
 	Pragma("noescape")
 	body()
 	VZEROUPPER()
@@ -110,17 +126,24 @@ func upTo(end Op, step int, body func(i reg.Register)) {
 	while(i, end, step, func() { body(i) })
 }
 
-var constants = map[float32]Mem{}
+var constants = map[uint32]Mem{}
 
 // constant returns a whole vector of one value, for use as a memory operand.
-func constant(value float32) Mem {
+func constant(value float32) Mem { return bits(math.Float32bits(value)) }
+
+func bits(value uint32) Mem {
 	if _, ok := constants[value]; !ok {
-		constants[value] = GLOBL(fmt.Sprint("constant", len(constants)), RODATA|NOPTR)
-		for i := range avx512.bytes / 4 {
-			DATA(4*i, F32(value))
-		}
+		constants[value] = vector(fmt.Sprint("constant", len(constants)), slices.Repeat([]uint32{value}, avx512.bytes/4)...)
 	}
 	return constants[value]
+}
+
+func vector(name string, values ...uint32) Mem {
+	m := GLOBL(name, RODATA|NOPTR)
+	for i := 0; i < len(values); i += 2 {
+		DATA(4*i, U64(uint64(values[i])|uint64(values[i+1])<<32))
+	}
+	return m
 }
 
 func prefetch() {

@@ -81,16 +81,7 @@ func (s isa) dot() {
 			VMOVUPS(at(a).Idx(i, 4), t)
 			VFMADD231PS(at(b).Idx(i, 4), t, sum)
 		})
-		if s.bytes == avx512.bytes {
-			VEXTRACTF64X4(U8(1), reg.Z0, reg.Y1)
-			VADDPS(reg.Y1, reg.Y0, reg.Y0)
-		}
-		VEXTRACTF128(U8(1), reg.Y0, reg.X1)
-		VADDPS(reg.X1, reg.X0, reg.X0)
-		VMOVHLPS(reg.X0, reg.X0, reg.X1)
-		VADDPS(reg.X1, reg.X0, reg.X0)
-		VMOVSHDUP(reg.X0, reg.X1)
-		VADDSS(reg.X1, reg.X0, reg.X0)
+		s.reduce(VADDPS)
 		VMOVSS(reg.X0, address(ReturnIndex(0)))
 	})
 }
@@ -108,4 +99,18 @@ func (s isa) blend() {
 			VMOVUPS(t, at(y).Idx(i, 4))
 		})
 	})
+}
+
+// reduce combines the elements of register 0 into its first. It uses register 1.
+func (s isa) reduce(combine func(...Op)) {
+	if s.bytes == avx512.bytes {
+		VEXTRACTF64X4(U8(1), reg.Z0, reg.Y1)
+		combine(reg.Y1, reg.Y0, reg.Y0)
+	}
+	VEXTRACTF128(U8(1), reg.Y0, reg.X1)
+	combine(reg.X1, reg.X0, reg.X0)
+	VMOVHLPS(reg.X0, reg.X0, reg.X1)
+	combine(reg.X1, reg.X0, reg.X0)
+	VMOVSHDUP(reg.X0, reg.X1)
+	combine(reg.X1, reg.X0, reg.X0)
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"labeltide/kernels"
+	"labeltide/kernels/devicetest"
 	"labeltide/learn/text"
 )
 
@@ -28,31 +29,29 @@ type fixture struct {
 
 func onEachDevice(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Helper()
-	for _, device := range kernels.AllCPUs(0) {
-		t.Run(device.Name(), func(t *testing.T) {
-			file, err := os.Open("testdata/pytorch.json.gz")
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer file.Close()
-			unzipped, err := gzip.NewReader(file)
-			if err != nil {
-				t.Fatal(err)
-			}
-			var f fixture
-			if err := json.NewDecoder(unzipped).Decode(&f); err != nil {
-				t.Fatal(err)
-			}
-			f.trainer = NewTrainer(device, f.Config, rand.New(rand.NewPCG(1, 1)))
-			f.table = device.NewTensor(len(f.Vectors)/f.Config.Input, f.Config.Input)
-			f.trainer.stream.Write(f.table, f.Vectors)
-			f.trainer.stream.Write(f.trainer.net.all, f.Weights)
-			for _, sentences := range f.Texts {
-				f.batch.AddSentences(sentences)
-			}
-			test(t, &f)
-		})
-	}
+	devicetest.Each(t, func(t *testing.T, device kernels.Device) {
+		file, err := os.Open("testdata/pytorch.json.gz")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer file.Close()
+		unzipped, err := gzip.NewReader(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var f fixture
+		if err := json.NewDecoder(unzipped).Decode(&f); err != nil {
+			t.Fatal(err)
+		}
+		f.trainer = NewTrainer(device, f.Config, rand.New(rand.NewPCG(1, 1)))
+		f.table = device.NewTensor(len(f.Vectors)/f.Config.Input, f.Config.Input)
+		f.trainer.stream.Write(f.table, f.Vectors)
+		f.trainer.stream.Write(f.trainer.net.all, f.Weights)
+		for _, sentences := range f.Texts {
+			f.batch.AddSentences(sentences)
+		}
+		test(t, &f)
+	})
 }
 
 func (f *fixture) predict(batch *Batch) []float32 {
@@ -61,28 +60,16 @@ func (f *fixture) predict(batch *Batch) []float32 {
 	return probs
 }
 
-func mustBeClose(t *testing.T, what string, got, want []float32, tolerance float64) {
-	t.Helper()
-	if len(got) != len(want) {
-		t.Fatalf("%s: %d numbers, want %d", what, len(got), len(want))
-	}
-	for i := range want {
-		if !(math.Abs(float64(got[i]-want[i])) <= tolerance) {
-			t.Fatalf("%s[%d] = %g, want %g", what, i, got[i], want[i])
-		}
-	}
-}
-
 func TestMatchesPyTorch(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, f *fixture) {
-		mustBeClose(t, "probabilities", f.predict(&f.batch), f.Probs, 2e-6)
+		devicetest.MustBeClose(t, "probabilities", f.predict(&f.batch), f.Probs, 2e-6)
 		for step := range f.Steps {
 			f.trainer.Step(f.table, &f.batch, f.Classes)
 			if step == 0 {
-				mustBeClose(t, "gradients", f.trainer.read(f.trainer.shards[0].grad.all), f.Gradients, 1e-6)
+				devicetest.MustBeClose(t, "gradients", f.trainer.read(f.trainer.shards[0].grad.all), f.Gradients, 1e-6)
 			}
 		}
-		mustBeClose(t, "trained weights", f.trainer.State().Weights, f.Trained, 1e-4)
+		devicetest.MustBeClose(t, "trained weights", f.trainer.State().Weights, f.Trained, 1e-4)
 	})
 }
 
@@ -132,7 +119,7 @@ func TestShardsGiveTheGradientOfTheWholeBatch(t *testing.T) {
 		if len(f.trainer.shards) < 2 {
 			t.Fatal("the batch was not cut")
 		}
-		mustBeClose(t, "gradients", f.trainer.read(f.trainer.shards[0].grad.all), f.Gradients, 1e-6)
+		devicetest.MustBeClose(t, "gradients", f.trainer.read(f.trainer.shards[0].grad.all), f.Gradients, 1e-6)
 	})
 }
 
@@ -144,7 +131,7 @@ func TestATextIsNotAffectedByItsBatch(t *testing.T) {
 			batch.AddSentences(sentences)
 			alone = append(alone, f.predict(&batch)...)
 		}
-		mustBeClose(t, "probabilities", alone, f.predict(&f.batch), 0)
+		devicetest.MustBeClose(t, "probabilities", alone, f.predict(&f.batch), 0)
 	})
 }
 

@@ -114,6 +114,7 @@ func (n *Net) forward(s kernels.Stream, vectors kernels.Tensor, batch *Batch, tr
 // backward sets grad to the gradient of the mean cross-entropy. It destroys the pass.
 func (n *Net) backward(s kernels.Stream, grad *Net, p *pass, classes []int32) {
 	dtexts, dsentences := zerosLike(s, p.sentences.y), zerosLike(s, p.words.y)
+	s.Zero(grad.all)
 	s.CrossEntropyBackward(p.probs, classes)
 	s.LinearBackward(dtexts, grad.outW, grad.outB, p.probs, p.sentences.y, n.outW)
 	n.sentences.backward(s, &grad.sentences, &p.sentences, dsentences, dtexts)

@@ -37,7 +37,7 @@ type shard struct {
 // NewTrainer starts from random weights.
 func NewTrainer(device kernels.Device, config Config, rng *rand.Rand) *Trainer {
 	t := &Trainer{
-		device: device, stream: device.NewStream(), net: newNet(device, config),
+		device: device, stream: device.NewStream(kernels.Use{Training: true}), net: newNet(device, config),
 	}
 	t.first, t.second = device.NewTensor(1, t.net.all.Cols), device.NewTensor(1, t.net.all.Cols)
 	t.stream.Write(t.net.all, t.net.randomWeights(rng))
@@ -53,7 +53,7 @@ func (t *Trainer) Step(vectors kernels.Tensor, batch *Batch, classes []int32) {
 	}
 	cores := min(n, t.device.Streams())
 	for len(t.streams) < cores {
-		t.streams = append(t.streams, t.device.NewStream())
+		t.streams = append(t.streams, t.device.NewStream(kernels.Use{Training: true}))
 	}
 	span := func(i int) (from, to int) { return batch.Len() * i / n, batch.Len() * (i + 1) / n }
 	kernels.Parallel(cores, func(core int) {

@@ -48,10 +48,10 @@ type modules struct {
 func newModules(settings Settings, device kernels.Device) *modules {
 	classes, dim := len(settings.Labels), word2vec.Defaults.Dim
 	m := &modules{
-		device: device, classes: classes, stream: device.NewStream(),
+		device: device, classes: classes, stream: device.NewStream(kernels.Use{}),
 		words: word2vec.New(word2vec.Defaults), lexicon: lexicon.New(settings.Seeds()),
 		workspaces: &sync.Pool{New: func() any {
-			return &workspace{stream: device.NewStream(), scratch: make([]float32, dim+classes)}
+			return &workspace{stream: device.NewStream(kernels.Use{}), scratch: make([]float32, dim+classes)}
 		}},
 	}
 	b := &m.buffers

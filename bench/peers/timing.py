@@ -1,0 +1,28 @@
+"""Time one peer on a job that the Go benchmark wrote, and print the best of a few runs as JSON.
+
+Reading the job and preparing batches are not timed, which favours the peer.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+Job = dict[str, Any]
+Runs = Iterable[Callable[[], object]]  # ways to do the job; the fastest counts
+REPEATS = 3
+
+
+def main(*jobs: Callable[[Job], Runs]) -> None:
+    name, path = sys.argv[1:]
+    job = json.loads(Path(path).read_text())
+    walls, cpus = [], []
+    for run in {f.__name__: f for f in jobs}[name](job):
+        for _ in range(job.get("repeats", REPEATS)):
+            wall, cpu = time.perf_counter(), time.process_time()
+            run()
+            walls.append(time.perf_counter() - wall)
+            cpus.append(time.process_time() - cpu)
+    print(json.dumps({"Wall": min(walls), "CPU": min(cpus)}))

@@ -1,0 +1,158 @@
+package bert
+
+import (
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"labeltide/kernels"
+)
+
+// Tokens is a text as an encoder reads it.
+type Tokens struct {
+	IDs    []int32
+	Second int // where the second segment starts, or 0
+}
+
+// An Encoder is a pretrained model on a device. It is immutable, and safe for concurrent use.
+type Encoder struct {
+	*Pretrained
+	Device    kernels.Device
+	Precision kernels.Precision
+
+	net     net
+	prefix  []int32
+	streams chan kernels.Stream
+}
+
+// NewEncoder loads a model for inference at a precision.
+func NewEncoder(model *Pretrained, device kernels.Device, precision kernels.Precision) (*Encoder, error) {
+	e := &Encoder{
+		Pretrained: model, Device: device, Precision: precision, prefix: model.Tokenizer.Append(nil, model.Prefix),
+		net: net{Config: &model.Config, embeddings: newEmbeddings(&model.Config)}, streams: make(chan kernels.Stream, device.Streams()),
+	}
+	for range cap(e.streams) {
+		e.streams <- device.NewStream(kernels.Use{Precision: precision})
+	}
+	for i := range model.Layers {
+		e.net.layers = append(e.net.layers, newLayer(&model.Config, i))
+	}
+	parts := e.net.parts(-1)
+	errs := make([]error, len(parts))
+	e.each(len(parts), func(s kernels.Stream, i int) {
+		var values []float32
+		if values, errs[i] = parts[i].read(model.Weights); errs[i] == nil {
+			parts[i].pack(device, s, precision, values)
+		}
+	})
+	for _, err := range errs {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+// parts lists them upward from a layer, or with -1 from the embeddings.
+func (n *net) parts(from int) (parts []*part) {
+	if from < 0 {
+		parts = append(parts, &n.embeddings.part)
+	}
+	for _, l := range n.layers[max(0, from):] {
+		parts = append(parts, &l.part)
+	}
+	if n.head != nil {
+		parts = append(parts, &n.head.part)
+	}
+	return parts
+}
+
+// each shares jobs out among the streams. It holds one for a job at a time, so a short call never waits for a long one.
+func (e *Encoder) each(jobs int, do func(s kernels.Stream, job int)) {
+	var taken atomic.Int32
+	kernels.Parallel(min(jobs, cap(e.streams)), func(int) {
+		for job := int(taken.Add(1)) - 1; job < jobs; job = int(taken.Add(1)) - 1 {
+			s := <-e.streams
+			func() {
+				defer func() { s.Reset(); e.streams <- s }()
+				do(s, job)
+			}()
+		}
+	})
+}
+
+// A Cut says what is kept of a text that is too long.
+type Cut bool
+
+// People often give their verdict last, so embeddings keep both ends. A classifier keeps the start, as it will in
+// Hugging Face's tokenizer once it is exported.
+const (
+	KeepStart Cut = false
+	KeepEnds  Cut = true
+)
+
+// Tokenize returns up to limit tokens for a text, with its target as the second segment.
+func (e *Encoder) Tokenize(text, target string, limit int, cut Cut) Tokens {
+	first := e.Tokenizer.Append(nil, text)
+	var second []int32
+	room := min(limit, e.Positions) - 2 - len(e.prefix)
+	if target != "" {
+		second, room = e.Tokenizer.Append(nil, target), room-1
+	}
+	room = max(2, room)
+	// The longer segment gives way first.
+	keep := min(len(second), max(room-len(first), room/2))
+	if len(second) >= len(first) {
+		keep = min(len(second), max(room-len(first), room-room/2))
+	}
+	second, keep = second[:keep], min(len(first), room-keep)
+	if cut == KeepEnds {
+		copy(first[keep/2:], first[len(first)-(keep-keep/2):])
+	}
+	t := Tokens{IDs: slices.Concat([]int32{e.Opens}, e.prefix, first[:keep], []int32{e.Ends})}
+	if target != "" {
+		if e.Segments > 1 {
+			t.Second = len(t.IDs)
+		}
+		t.IDs = append(append(t.IDs, second...), e.Ends)
+	}
+	return t
+}
+
+// cutBatches returns where batches of up to so many tokens start, and the end. A longer text is a batch by itself.
+func cutBatches(texts []Tokens, most int) []int {
+	starts, tokens := []int{0}, 0
+	for i, t := range texts {
+		if tokens += len(t.IDs); tokens > most && i > starts[len(starts)-1] {
+			starts, tokens = append(starts, i), len(t.IDs)
+		}
+	}
+	return append(starts, len(texts))
+}
+
+// run returns a row of a width for each text. A text's row does not depend on the others.
+func (e *Encoder) run(n *net, texts []Tokens, width int, output func(*pass) kernels.Tensor) [][]float32 {
+	if len(texts) == 0 {
+		return nil
+	}
+	out, starts := make([]float32, len(texts)*width), cutBatches(texts, e.Device.BatchRows())
+	e.each(len(starts)-1, func(s kernels.Stream, job int) {
+		from, to := starts[job], starts[job+1]
+		s.Read(out[from*width:], output(n.newPass(s, newBatch(texts[from:to]), n.Layers, nil)))
+	})
+	return slices.Collect(slices.Chunk(out, width))
+}
+
+// Embed returns each text's embedding, with the pooling that the model declares and a length of 1.
+func (e *Encoder) Embed(texts []Tokens) [][]float32 {
+	embeddings := e.run(&e.net, texts, e.Hidden, func(p *pass) kernels.Tensor {
+		if e.MeanPooled {
+			return p.meanPooled()
+		}
+		return p.encode(true)
+	})
+	for _, v := range embeddings {
+		kernels.Scale(v, float32(1/math.Sqrt(float64(kernels.Dot(v, v))+1e-24)))
+	}
+	return embeddings
+}

@@ -1,0 +1,250 @@
+package bert
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"labeltide/kernels"
+)
+
+// A net is the parts of an encoder, or their gradients. In training, the lowest ones may be frozen.
+type net struct {
+	*Config
+	embeddings *embeddings
+	layers     []*layer
+	head       *head
+}
+
+// A batch is texts packed without padding.
+type batch struct {
+	ids, positions, segments []int32
+	starts                   []int32 // of each text, and the end
+}
+
+func newBatch(texts []Tokens) *batch {
+	b := &batch{starts: []int32{0}}
+	for _, t := range texts {
+		b.ids = append(b.ids, t.IDs...)
+		for i := range t.IDs {
+			segment := int32(0)
+			if t.Second > 0 && i >= t.Second {
+				segment = 1
+			}
+			b.positions, b.segments = append(b.positions, int32(i)), append(b.segments, segment)
+		}
+		b.starts = append(b.starts, int32(len(b.ids)))
+	}
+	return b
+}
+
+func (b *batch) firsts() []int32 { return b.starts[:len(b.starts)-1] }
+
+// A pass takes a batch of N tokens through a net. H is the hidden size.
+type pass struct {
+	kernels.Stream
+	*net
+	*batch
+	seqs kernels.Sequences
+	// Layers from this one on are being trained: they keep their activations, and have dropout. -1 is the embeddings.
+	trained int
+	rng     *rand.Rand
+
+	embedded     kernels.Tensor // (N, H), before the norm
+	embeddedDrop kernels.Drop
+	tapes        []*tape // of the trained layers
+	dinner, dqkv kernels.Tensor
+}
+
+// A tape holds a layer's activations. In the top layer of a net that reads [CLS] only, the rows from context on are those.
+type tape struct {
+	x, qkv, allContext        kernels.Tensor // (N, H), (N, 3H), (N, H)
+	context, attendedSum, mid kernels.Tensor // (rows, H)
+	inner, active             kernels.Tensor // (rows, Inner)
+	fedSum, y                 kernels.Tensor // (rows, H)
+	attention, attended, fed  kernels.Drop
+}
+
+func (n *net) newPass(s kernels.Stream, b *batch, trained int, rng *rand.Rand) *pass {
+	return &pass{Stream: s, net: n, batch: b, seqs: s.Sequences(b.starts), trained: trained, rng: rng}
+}
+
+func (p *pass) drop(rate float32) kernels.Drop {
+	if p.rng == nil {
+		return kernels.Drop{}
+	}
+	return kernels.Drop{Rate: rate, Seed: p.rng.Uint32()}
+}
+
+func (p *pass) dropInPlace(x kernels.Tensor, drop kernels.Drop) {
+	if drop.Rate > 0 {
+		p.Dropout(x, x, drop)
+	}
+}
+
+func (p *pass) gathered(table kernels.Tensor, ids []int32) kernels.Tensor {
+	y := p.Scratch(len(ids), table.Cols)
+	p.Gather(y, table, ids)
+	return y
+}
+
+func (p *pass) zeroed(t kernels.Tensor) kernels.Tensor {
+	p.Zero(t)
+	return t
+}
+
+// encode returns the top layer's output: for every token, or for each text's first.
+func (p *pass) encode(firstOnly bool) kernels.Tensor {
+	e := p.embeddings
+	p.embedded = p.gathered(e.words, p.ids)
+	x := p.gathered(e.positions, p.positions)
+	p.Blend(x, 1, p.gathered(e.segments, p.segments), 1)
+	if p.AddNorm(x, p.embedded, x, e.norm); p.trained < 0 {
+		p.embeddedDrop = p.drop(p.HiddenDropout)
+		p.dropInPlace(x, p.embeddedDrop)
+	}
+	var shared *tape // Frozen layers work in one place, which stays in the cache.
+	for i, l := range p.layers {
+		rows, t := x.Rows, shared
+		if firstOnly && i == len(p.layers)-1 {
+			rows, t = p.seqs.Len(), nil
+		}
+		if i >= p.trained {
+			t = p.newTape(rows, true)
+			p.tapes = append(p.tapes, t)
+		} else if t == nil {
+			t = p.newTape(rows, false)
+			shared = t
+		}
+		x = p.forward(l, t, x)
+	}
+	return x
+}
+
+func (p *pass) newTape(rows int, kept bool) *tape {
+	n, h := len(p.ids), p.Hidden
+	t := &tape{qkv: p.Narrow(n, 3*h), attendedSum: p.Scratch(rows, h), mid: p.Scratch(rows, h), inner: p.Narrow(rows, p.Inner)}
+	if rows == n {
+		t.allContext = p.Narrow(n, h)
+	} else {
+		t.allContext = p.Scratch(n, h)
+	}
+	t.active, t.fedSum, t.y = t.inner, t.attendedSum, t.mid
+	if kept {
+		t.active, t.fedSum, t.y = p.Narrow(rows, p.Inner), p.Scratch(rows, h), p.Scratch(rows, h)
+		t.attention, t.attended, t.fed = p.drop(p.AttentionDropout), p.drop(p.HiddenDropout), p.drop(p.HiddenDropout)
+	}
+	return t
+}
+
+func (p *pass) forward(l *layer, t *tape, x kernels.Tensor) kernels.Tensor {
+	p.Linear(t.qkv, x, l.qkv.w, l.qkv.b)
+	p.SelfAttention(t.allContext, t.qkv, p.Heads, t.attention, p.seqs)
+	if t.x, t.context = x, t.allContext; t.mid.Rows < x.Rows {
+		t.context, x = p.gathered(t.allContext, p.firsts()), p.gathered(x, p.firsts())
+	}
+	p.Linear(t.attendedSum, t.context, l.out.w, l.out.b)
+	p.dropInPlace(t.attendedSum, t.attended)
+	p.AddNorm(t.mid, t.attendedSum, x, l.attended)
+
+	p.Linear(t.inner, t.mid, l.up.w, l.up.b)
+	p.GELU(t.active, t.inner)
+	p.Linear(t.fedSum, t.active, l.down.w, l.down.b)
+	p.dropInPlace(t.fedSum, t.fed)
+	p.AddNorm(t.y, t.fedSum, t.mid, l.fed)
+	return t.y
+}
+
+// backward adds to grad, and returns the gradient of the layer's input if that is wanted. It reuses the memory of each
+// activation for a gradient once it has served.
+func (p *pass) backward(l, grad *layer, t *tape, dy kernels.Tensor, wanted bool) (dx kernels.Tensor) {
+	// Each sum's gradient goes on to the residual as it is, and to the product through its dropout.
+	throughNorm := func(sum kernels.Tensor, norm, dnorm kernels.Norm, drop kernels.Drop) kernels.Tensor {
+		p.NormBackward(dy, dnorm, sum, norm)
+		p.Dropout(sum, dy, drop)
+		return sum
+	}
+	dfed := throughNorm(t.fedSum, l.fed, grad.fed, t.fed)
+	dinner := p.zeroed(p.spare(&p.dinner, t.inner))
+	p.LinearBackward(dinner, grad.down.w, grad.down.b, dfed, t.active, l.down.w)
+	p.GELUBackward(dinner, t.inner)
+	p.LinearBackward(dy, grad.up.w, grad.up.b, dinner, t.mid, l.up.w)
+
+	dattended := throughNorm(t.attendedSum, l.attended, grad.attended, t.attended)
+	dcontext := p.zeroed(t.mid)
+	p.LinearBackward(dcontext, grad.out.w, grad.out.b, dattended, t.context, l.out.w)
+	if dy.Rows < t.x.Rows {
+		dcontext, dy = p.spread(dcontext), p.spread(dy)
+	}
+	dqkv := p.spare(&p.dqkv, t.qkv)
+	p.SelfAttentionBackward(dqkv, dcontext, t.qkv, p.Heads, t.attention, p.seqs)
+	if wanted {
+		dx = dy
+	}
+	p.LinearBackward(dx, grad.qkv.w, grad.qkv.b, dqkv, t.x, l.qkv.w)
+	return dx
+}
+
+// spare returns a tensor like another, which the layers share.
+func (p *pass) spare(kept *kernels.Tensor, like kernels.Tensor) kernels.Tensor {
+	if kept.Rows != like.Rows {
+		*kept = p.Narrow(like.Rows, like.Cols)
+	}
+	return *kept
+}
+
+// spread takes the gradient of each text's first token to one for all tokens.
+func (p *pass) spread(dfirsts kernels.Tensor) kernels.Tensor {
+	all := p.zeroed(p.Scratch(len(p.ids), dfirsts.Cols))
+	p.GatherBackward(all, dfirsts, p.firsts())
+	return all
+}
+
+// meanPooled is attention with a query that prefers nothing.
+func (p *pass) meanPooled() kernels.Tensor {
+	x, y := p.encode(false), p.Scratch(p.seqs.Len(), p.Hidden)
+	p.Attend(y, p.Scratch(x.Rows, 1), x, x, p.zeroed(p.Scratch(1, p.Hidden)), p.seqs)
+	return y
+}
+
+// features returns what the head's pooler takes in, and what it hands to the classifier.
+func (p *pass) features() (first, pooled kernels.Tensor) {
+	first = p.encode(true)
+	pooled = p.Scratch(first.Rows, p.Hidden)
+	p.Linear(pooled, first, p.head.pooler.w, p.head.pooler.b)
+	p.Tanh(pooled)
+	return first, pooled
+}
+
+func (p *pass) classify(pooled kernels.Tensor) kernels.Tensor {
+	probs := p.Scratch(pooled.Rows, p.head.classifier.b.Cols)
+	p.Linear(probs, pooled, p.head.classifier.w, p.head.classifier.b)
+	p.Softmax(probs)
+	return probs
+}
+
+// learn adds a share of the gradient of the batch's mean cross-entropy to grad.
+func (p *pass) learn(grad *net, classes []int32, share float32) {
+	first, pooled := p.features()
+	drop, dropped := p.drop(p.HiddenDropout), p.Scratch(pooled.Rows, p.Hidden)
+	p.Dropout(dropped, pooled, drop)
+	dlogits := p.classify(dropped)
+	p.CrossEntropyBackward(dlogits, classes)
+	p.Blend(dlogits, share, dlogits, 0)
+
+	dpooled, dy := p.zeroed(p.Scratch(first.Rows, p.Hidden)), p.zeroed(p.Scratch(first.Rows, p.Hidden))
+	p.LinearBackward(dpooled, grad.head.classifier.w, grad.head.classifier.b, dlogits, dropped, p.head.classifier.w)
+	p.dropInPlace(dpooled, drop)
+	p.TanhBackward(dpooled, pooled)
+	p.LinearBackward(dy, grad.head.pooler.w, grad.head.pooler.b, dpooled, first, p.head.pooler.w)
+	for i, t := range slices.Backward(p.tapes) {
+		i += max(0, p.trained)
+		dy = p.backward(p.layers[i], grad.layers[i], t, dy, i > p.trained)
+	}
+	if e := grad.embeddings; p.trained < 0 {
+		p.dropInPlace(dy, p.embeddedDrop)
+		p.NormBackward(dy, e.norm, p.embedded, p.embeddings.norm)
+		p.GatherBackward(e.words, dy, p.ids)
+		p.GatherBackward(e.positions, dy, p.positions)
+		p.GatherBackward(e.segments, dy, p.segments)
+	}
+}
