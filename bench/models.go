@@ -117,10 +117,10 @@ func benchHAN() {
 					fmt.Sprintf("%.0f%% of the product's peak", 100*passes*in.work/ours.Wall/peak/float64(cores)))
 			}
 
-			net, batches := trainer.Net(), in.batches(len(in.texts), han.CachedWords)
+			net, batches := trainer.Net(), in.batches(len(in.texts), device.BatchRows())
 			row("inference", 1, best(func() {
 				kernels.Parallel(cores, func(part int) {
-					s, probs := device.NewStream(kernels.Use{}), make([]float32, han.CachedWords*hanConfig.Classes)
+					s, probs := device.NewStream(kernels.Use{}), make([]float32, device.BatchRows()*hanConfig.Classes)
 					for _, batch := range batches[len(batches)*part/cores : len(batches)*(part+1)/cores] {
 						net.Predict(s, probs, table, batch)
 					}

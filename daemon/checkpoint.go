@@ -31,9 +31,10 @@ const recentPart, watchPart = "recent", "watch"
 
 // A keeper is what the learner knows about its checkpoints.
 type keeper struct {
-	fresh   bool   // the feed has no checkpoint
-	last    digest // of the newest one's header
-	lastTry time.Time
+	fresh     bool   // the feed has no checkpoint
+	resumedID uint64 // of the snapshot in the checkpoint that it resumed from
+	last      digest // of the newest one's header
+	lastTry   time.Time
 	// Bytes of the two streams that have been read since, and cannot be purged.
 	unsavedInput, unsavedLabels int64
 }
@@ -56,13 +57,20 @@ func (l *learner) resume() error {
 		}
 		l.at, l.settings, l.edits, l.taught = h.Progress, h.Settings, h.Edits, h.Examples
 		l.last, l.saved, l.lastTry = digestOf(h), time.Unix(0, manifest.Time), time.Now()
-		l.settings.SentiStream = l.SentiStream
-		if l.engine, err = newEngine(l.settings, l.device, 0); err != nil {
+		l.log.Info("resuming", "checkpoint", manifest.ID, "records", l.at.Records)
+		err = errors.Join(learn.Decode(parts, recentPart, &l.recent), learn.Decode(parts, watchPart, &l.watcher))
+		now := l.kit.settings(l.Feed)
+		if l.settings.Tuning, l.resumedID = now.Tuning, h.Snapshot; err != nil {
+			return err
+		} else if l.settings.Encoder != "" && (l.settings.Encoder != now.Encoder || l.settings.Model != now.Model) {
+			l.log.Warn("the checkpoint's model needs another encoder, so a new one is trained from the true labels")
+			return nil
+		}
+		if l.engine, err = l.kit.newEngine(l.settings, 0); err != nil {
 			return err
 		}
 		l.applyEdits()
-		l.log.Info("resuming", "checkpoint", manifest.ID, "records", l.at.Records)
-		return errors.Join(l.engine.Load(parts), learn.Decode(parts, recentPart, &l.recent), learn.Decode(parts, watchPart, &l.watcher))
+		return l.engine.Load(parts)
 	}
 	if damage != nil {
 		return fmt.Errorf("no checkpoint is whole: put back a copy of %s, or move it away to start with nothing learned: %w",
@@ -101,7 +109,7 @@ func (l *learner) checkpoint(ctx context.Context) error {
 			err = errors.Join(learn.Encode(parts, recentPart, &l.recent), learn.Encode(parts, watchPart, &l.watcher))
 		}
 		if err == nil {
-			_, err = l.store.Save(h, parts, l.lastTry)
+			_, err = l.store.Save(h, parts, l.lastTry, learn.WeightsPart)
 		}
 		if err != nil {
 			return fmt.Errorf("writing a checkpoint: %w", err)

@@ -1,16 +1,19 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"log/slog"
+	"math"
+	"slices"
 	"strconv"
 
 	"labeltide/daemon/config"
 	"labeltide/ingest"
-	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method"
 )
 
 // A File can be read from its start, some more than once.
@@ -21,9 +24,8 @@ type File struct {
 
 // A FileRun is a feed that runs on files.
 type FileRun struct {
-	Feed   *config.Feed
-	Device kernels.Device
-	Log    *slog.Logger
+	Feed *config.Feed
+	*Workshop
 }
 
 // start trains the first model, from the feed's labelled file and these rows.
@@ -32,16 +34,25 @@ func (r *FileRun) start(ctx context.Context, rows []ingest.Record) (*recipe, *le
 	if err != nil {
 		return nil, nil, err
 	}
-	recipe, err := newRecipe(r.Feed, append(labelled, rows...), nil, &edits{})
+	kit, err := r.kit(ctx, r.Feed)
 	if err != nil {
 		return nil, nil, err
 	}
-	if untaught := recipe.Untaught(recipe.examples); len(untaught) == len(recipe.Labels) {
+	recipe, err := newRecipe(r.Feed, kit, append(labelled, rows...), nil, &edits{})
+	if err != nil {
+		return nil, nil, err
+	}
+	if untaught := recipe.Untaught(recipe.examples); method.TrainsModel(recipe.Method) && len(untaught) >= len(recipe.Labels)-1 {
+		return nil, nil, fmt.Errorf("the method %s starts from examples of two labels or more: give them with --labelled", recipe.Method)
+	} else if len(untaught) == len(recipe.Labels) {
 		return nil, nil, fmt.Errorf("nothing says what the labels %v mean: give examples with --labelled, or words with --seed-words", untaught)
 	} else if untaught != nil {
 		r.Log.Warn("these labels have no examples or seed words, so they will hardly be given", "labels", untaught)
 	}
-	engine, err := newEngine(recipe.Settings, r.Device, 0)
+	if recipe.Method == method.AllAtOnce {
+		recipe.Steps = method.StepSettings{Buffer: cmp.Or(r.Feed.Buffer, math.MaxInt), Epochs: r.Feed.Epochs}
+	}
+	engine, err := kit.newEngine(recipe.Settings, 0)
 	if err == nil {
 		engine.Frozen = r.Feed.Frozen
 		engine.Teach(recipe.examples)
@@ -52,9 +63,64 @@ func (r *FileRun) start(ctx context.Context, rows []ingest.Record) (*recipe, *le
 // Classify writes a result for each record of a file, in order, and learns as it goes. A record that cannot be read gets
 // a result without a label, and an error at the end.
 func (r *FileRun) Classify(ctx context.Context, file File, out io.Writer) error {
+	_, err := r.classify(ctx, file, out)
+	return err
+}
+
+func stepsBySpan(feed *config.Feed) bool {
+	steps, _ := feed.Steps()
+	return steps.Span > 0 && method.TrainsModel(feed.Method)
+}
+
+// label answers the next records of a file, and learns from them. The method ast is given all of them at once.
+func (r *FileRun) label(ctx context.Context, engine *learn.Engine, records []ingest.Record,
+	answered func(snapshot *learn.Snapshot, records []ingest.Record, batch []learn.Prediction),
+) ([]learn.Prediction, error) {
+	batch := batchOf(records)
+	for i := 0; i < len(records) && stepsBySpan(r.Feed); i++ {
+		t, err := ingest.ParseTime(records[i].Time)
+		if batch[i].Time = t.UnixNano(); err != nil && records[i].Err == nil {
+			return nil, fmt.Errorf("line %d: steps are spans of time, and %w", records[i].Line, err)
+		}
+	}
+	if r.Feed.Method == method.AllAtOnce && !engine.Frozen {
+		engine.Learn(slices.Clone(batch))
+		engine.EndStep()
+		engine.Frozen = true
+	}
+	return batch, engine.Label(ctx, batch, func(snapshot *learn.Snapshot, from, to int) {
+		if answered != nil {
+			answered(snapshot, records[from:to], batch[from:to])
+		}
+	})
+}
+
+// readAll returns a file's records.
+func (f File) readAll(ctx context.Context) (all []ingest.Record, err error) {
+	err = f.Read(ctx, func(records []ingest.Record) error {
+		all = append(all, records...)
+		return nil
+	})
+	return all, err
+}
+
+func inMemory(name string, records []ingest.Record) File {
+	return File{name, func(_ context.Context, use func([]ingest.Record) error) error { return use(slices.Clone(records)) }}
+}
+
+func (r *FileRun) classify(ctx context.Context, file File, out io.Writer) (*learn.Engine, error) {
+	if r.Feed.Method == method.Supervised {
+		return nil, errors.New("the method supervised reads the true labels of what it scores, so it is for eval only")
+	} else if r.Feed.Method == method.AllAtOnce {
+		records, err := file.readAll(ctx)
+		if err != nil {
+			return nil, err
+		}
+		file = inMemory(file.Name, records)
+	}
 	_, engine, err := r.start(ctx, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var (
 		current           *model
@@ -73,26 +139,20 @@ func (r *FileRun) Classify(ctx context.Context, file File, out io.Writer) error 
 				}
 			}
 		}
-		batch := batchOf(records)
-		lines = lines[:0]
-		write := func(snapshot *learn.Snapshot, from, to int) {
+		var writeErr error
+		_, err := r.label(ctx, engine, records, func(snapshot *learn.Snapshot, records []ingest.Record, batch []learn.Prediction) {
 			current = current.with(r.Feed, snapshot)
-			lines = current.appendResults(lines, records[from:to], batch[from:to])
-		}
-		if engine.Frozen {
-			engine.Snapshot().Fill(batch)
-			write(engine.Snapshot(), 0, len(batch))
-		} else {
-			engine.LearnEach(batch, write)
-		}
+			if lines = current.appendResults(lines[:0], records, batch); writeErr == nil {
+				_, writeErr = out.Write(lines)
+			}
+		})
 		for _, event := range engine.Events() {
 			r.Log.Warn(event.Message, "event", event.Kind, "record", count)
 		}
-		_, err := out.Write(lines)
-		return err
+		return errors.Join(err, writeErr)
 	})
 	if err == nil && unreadable > 0 {
 		err = fmt.Errorf("%d of %d records could not be read, and have no label; the first: %w", unreadable, count, firstErr)
 	}
-	return err
+	return engine, err
 }

@@ -54,6 +54,9 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, int
 		return fmt.Errorf("the daemon does not answer: %w", err)
 	}
 	defer response.Body.Close()
+	if read, is := into.(bodyReader); is && response.StatusCode == http.StatusOK {
+		return read(response.Body)
+	}
 	reply, err := io.ReadAll(response.Body)
 	switch {
 	case err != nil:
@@ -69,6 +72,9 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, int
 	}
 	return nil
 }
+
+// A bodyReader takes a reply that is not JSON.
+type bodyReader func(io.Reader) error
 
 // Status asks for the daemon's.
 func (c *Client) Status(ctx context.Context) (status Status, err error) {

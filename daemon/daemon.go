@@ -2,6 +2,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,8 +21,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"labeltide/daemon/config"
+	"labeltide/hub"
 	"labeltide/ingest"
 	"labeltide/kernels"
+	"labeltide/learn/method"
 	"labeltide/state"
 )
 
@@ -30,6 +34,7 @@ var Version = "0.1.0-dev"
 // Options are what Serve needs beside the config.
 type Options struct {
 	Log *slog.Logger
+	Hub *hub.Client // by default, as the environment says
 	// Beside, if set, runs once every feed is ready, on the daemon's connection. Its error stops the daemon.
 	Beside func(ctx context.Context, conn *ingest.Conn) error
 }
@@ -49,12 +54,12 @@ func Tune() {
 
 type daemon struct {
 	*config.Config
-	log     *slog.Logger
-	token   string
-	device  kernels.Device
-	metrics *metrics
-	feeds   []*feed
-	began   time.Time
+	log      *slog.Logger
+	token    string
+	workshop Workshop
+	metrics  *metrics
+	feeds    []*feed
+	began    time.Time
 }
 
 // Serve runs the feeds until ctx ends, then drains them and takes their checkpoints.
@@ -65,11 +70,12 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 	d := &daemon{Config: cfg, log: options.Log, began: time.Now()}
-	if d.token, err = Token(cfg.State); err != nil {
-		return err
-	}
 	// One core is left to NATS and to answering, so that training does not show in latency.
-	if d.device, err = kernels.Open(cfg.Device, max(1, cores-1)); err != nil {
+	d.workshop = Workshop{
+		Hub: cmp.Or(options.Hub, hub.FromEnvironment()), Device: cfg.Device, Devices: kernels.Devices{Cores: max(1, cores-1)}, Log: d.log,
+	}
+	defer d.workshop.Close()
+	if d.token, err = Token(cfg.State); err != nil {
 		return err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
@@ -94,7 +100,9 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 	}
 
 	learners, err := d.loadFeeds(ctx, store)
-	if err != nil {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // told to stop
+	} else if err != nil {
 		return err
 	}
 	web := &http.Server{Handler: d.routes(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: time.Minute}
@@ -104,7 +112,7 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 		return err
 	}
 	defer addresses.remove(cfg.State)
-	d.log.Info("listening", "http", addresses.HTTP, "nats", addresses.NATS, "state", cfg.State, "device", d.device.Name(), "version", Version)
+	d.log.Info("listening", "http", addresses.HTTP, "nats", addresses.NATS, "state", cfg.State, "version", Version)
 
 	conn, err := d.connect(ctx, connectOptions)
 	if conn == nil {
@@ -123,7 +131,16 @@ func (d *daemon) loadFeeds(ctx context.Context, store *state.Store) (learners []
 			store: store.Feed(name), control: make(chan func(*learner)),
 			queue: ingest.NewQueue[served](d.Feeds[name].Lead), problems: map[string]string{"serving": starting},
 		}
-		l, err := newLearner(ctx, f, d.device)
+		var l *learner
+		if f.Method == method.AllAtOnce || f.Method == method.Supervised {
+			err = fmt.Errorf("the method %s runs on files only: use cst, which learns as records come", f.Method)
+		} else if f.kit, err = d.workshop.kit(ctx, f.Feed); err == nil {
+			f.log.Info("loading", "device", f.kit.Device.Name(), "because", f.kit.because())
+			err = kernels.Guard(func() (err error) {
+				l, err = newLearner(ctx, f)
+				return err
+			})
+		}
 		if err != nil {
 			return nil, fmt.Errorf("feed %s: %w", name, err)
 		}
@@ -149,12 +166,20 @@ func (d *daemon) connect(ctx context.Context, options []nats.Option) (*ingest.Co
 }
 
 func (d *daemon) run(ctx context.Context, conn *ingest.Conn, learners []*learner, beside func(context.Context, *ingest.Conn) error) error {
-	service, err := d.answerRequests(conn)
+	service, err := d.answerRequests(ctx, conn)
 	if err != nil {
 		return err
 	}
 	defer service.Stop() //nolint:errcheck // the connection closes next
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		select {
+		case err := <-d.workshop.Devices.Failed():
+			return fmt.Errorf("%w; nothing is lost, and the next start resumes from the last checkpoint", err)
+		case <-ctx.Done():
+			return nil
+		}
+	})
 	for i, f := range d.feeds {
 		f.conn, f.peers = conn, d.feeds
 		group.Go(func() error {
@@ -180,20 +205,20 @@ func (d *daemon) run(ctx context.Context, conn *ingest.Conn, learners []*learner
 }
 
 // answerRequests offers each feed as an endpoint of a NATS micro service.
-func (d *daemon) answerRequests(conn *ingest.Conn) (micro.Service, error) {
+func (d *daemon) answerRequests(ctx context.Context, conn *ingest.Conn) (micro.Service, error) {
 	service, err := micro.AddService(conn.Conn, micro.Config{Name: "labeltide", Version: Version, Description: "Labels texts"})
 	for _, f := range d.feeds {
 		if err != nil {
 			break
 		}
 		err = service.AddEndpoint(f.Name, micro.HandlerFunc(func(request micro.Request) {
-			reply, err := f.classify(nats.Header(request.Headers()), request.Data())
+			reply, err := f.classify(ctx, nats.Header(request.Headers()), request.Data())
 			if err == nil && len(reply) > conn.MaxBody() {
 				err = errors.New("the reply would exceed the server's limit on a message: send fewer records")
 			}
 			// A requester that has gone away needs no answer.
 			if err != nil {
-				_ = request.Error("400", err.Error(), errorBody(err))
+				_ = request.Error(strconv.Itoa(statusOf(err)), err.Error(), errorBody(err))
 			} else {
 				_ = request.Respond(reply)
 			}

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -100,7 +101,7 @@ func (l *learner) applyEdits() {
 
 // adopt takes over edits, and trains what they call for.
 func (l *learner) adopt(ctx context.Context, edits edits) error {
-	recipe, err := newRecipe(l.Feed, l.rows, l.settings.Labels, &edits)
+	recipe, err := newRecipe(l.Feed, l.kit, l.rows, l.settings.Labels, &edits)
 	if err != nil {
 		return err
 	}
@@ -108,9 +109,10 @@ func (l *learner) adopt(ctx context.Context, edits edits) error {
 	return l.conform(ctx)
 }
 
-// identity is of the settings that a model cannot outlive.
 func identity(s *method.Settings) digest {
-	return digestOf(fmt.Sprintf("%q %q %d %q %q", s.Method, s.Labels, s.Seed, s.SeedWords, s.Formerly))
+	parts := map[string][]byte{}
+	_ = learn.Encode(parts, "", &s.Identity) // Nothing in it can fail to encode.
+	return sha256.Sum256(parts[""])
 }
 
 // conform brings the engine in line with the recipe. What true labels have changed waits while the feed is frozen.
@@ -137,13 +139,16 @@ func (l *learner) retrain(ctx context.Context, isNew bool) error {
 	}
 	examples := slices.Concat(r.examples, stored)
 	if isNew {
-		var firstID uint64
+		firstID := l.resumedID
 		if old != nil {
 			firstID = old.Snapshot().ID
 		}
-		engine, err := newEngine(r.Settings, l.device, firstID)
+		engine, err := l.kit.newEngine(r.Settings, firstID)
 		if err != nil {
 			return err
+		}
+		if engine.Teach(examples); l.kit.Stopped() { // It may be only half trained.
+			return context.Canceled
 		}
 		if untaught := r.Untaught(examples); untaught != nil {
 			l.log.Warn("these labels have no examples or seed words, and will not be given until they are taught", "labels", untaught)
@@ -151,8 +156,12 @@ func (l *learner) retrain(ctx context.Context, isNew bool) error {
 		l.engine, l.settings, l.watcher.Surge, l.watcher.Asker.Best = engine, r.Settings, watch.Surge{}, nil
 		l.applyEdits()
 	}
-	l.train(func() { l.engine.Teach(examples) })
-	if l.taught = r.examplesDigest; isNew && old != nil {
+	l.train(func() {
+		if !isNew {
+			l.engine.Teach(examples)
+		}
+	})
+	if l.taught = r.examplesDigest; isNew && !l.fresh {
 		l.event(ctx, learn.Event{
 			Kind: "promotion", Message: fmt.Sprintf("a new model, trained on %d true labels, has taken over", len(examples)),
 			Details: map[string]any{"method": r.Method, "labels": r.Labels, "snapshot": l.engine.Snapshot().ID},

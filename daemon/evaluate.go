@@ -6,25 +6,25 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"labeltide/daemon/config"
 	"labeltide/ingest"
 	"labeltide/learn"
+	"labeltide/learn/method"
 	"labeltide/learn/score"
 	"labeltide/learn/watch"
 )
 
 // EvalOptions say how a labelled stream is scored.
 type EvalOptions struct {
-	First       string // how many rows keep their labels: "700" or "0.5%"
-	By          string // domain, file, year, quarter, month, week or day
-	Ask         string // the share of the other rows whose labels the feed may ask for, such as "1%"
-	AskAtRandom bool   // in place of its own choice
+	First       string   // how many rows keep their labels: "700" or "0.5%"
+	By          string   // domain, file, year, quarter, month, week or day
+	Ask         string   // the share of the other rows whose labels the feed may ask for, such as "1%"
+	Protocol    string   // "stream", or "paper" for that of Chuang et al.
+	Domains     []string // the dates at which the paper's target domains start, in place of First and By
+	AskAtRandom bool     // in place of its own choice
 }
 
 // An Evaluation scores each model on the rows whose labels were hidden.
@@ -35,6 +35,7 @@ type Evaluation struct {
 	Models   []string   `json:"models"` // the method's answer first
 	Overall  Group      `json:"overall"`
 	Groups   []*Group   `json:"groups"` // in the order of their first rows
+	FAvg     float64    `json:"f_avg"`  // the mean of the groups' macro-F1
 	Asked    int        `json:"asked"`
 	Events   []RowEvent `json:"events"`
 	// MMD is between each two groups, if they are few.
@@ -69,7 +70,8 @@ type evaluator struct {
 	frozen  *learn.Snapshot
 	byName  map[string]*Group
 	unseen  map[string]int // classes of the labels that the model was never told of
-	feed    *config.Feed
+	run     *FileRun
+	routers [learn.MaxTeachers]learn.Router // for the rows that the engine does not see
 	watcher watch.Watcher
 	block   []ingest.Record // rows that wait for their block to fill
 	files   []string        // of those rows
@@ -81,18 +83,29 @@ func (r *FileRun) Evaluate(ctx context.Context, files []File, options EvalOption
 	if _, known := periods[options.By]; !known && options.By != "domain" && options.By != "file" {
 		return nil, fmt.Errorf("--by %q: use domain, file, %s", options.By, strings.Join(sortedKeys(periods), ", "))
 	}
-	first, err := firstRows(ctx, files, options.First)
-	if err != nil {
-		return nil, err
-	}
-	e := &evaluator{options: options, byName: map[string]*Group{}, unseen: map[string]int{}}
+	e := &evaluator{run: r, options: options, byName: map[string]*Group{}, unseen: map[string]int{}}
 	if options.Ask != "" {
 		percent, err := strconv.ParseFloat(strings.TrimSuffix(options.Ask, "%"), 64)
 		if e.watcher.Asker.Share = percent / 100; err != nil || !(percent >= 0 && percent <= 100) || !strings.HasSuffix(options.Ask, "%") {
 			return nil, fmt.Errorf("--ask %q: give a share, such as 1%%", options.Ask)
 		}
 	}
-	e.feed, e.random = r.Feed, rand.New(rand.NewPCG(r.Feed.Seed, 0))
+	e.random = rand.New(rand.NewPCG(r.Feed.Seed, 0))
+	protocol := map[string]func(context.Context, []File) error{"": e.stream, "stream": e.stream, "paper": e.paper}[options.Protocol]
+	if protocol == nil {
+		return nil, fmt.Errorf("--protocol %q: use stream or paper", options.Protocol)
+	}
+	if err := protocol(ctx, files); err != nil {
+		return nil, err
+	}
+	return e.summary()
+}
+
+func (e *evaluator) stream(ctx context.Context, files []File) error {
+	first, err := firstRows(ctx, files, e.options.First)
+	if err != nil {
+		return err
+	}
 	var teaching []ingest.Record
 	for _, file := range files {
 		err := file.Read(ctx, func(records []ingest.Record) error {
@@ -107,26 +120,30 @@ func (r *FileRun) Evaluate(ctx context.Context, files []File, options EvalOption
 				}
 			}
 			if len(records) > 0 && e.engine == nil {
-				if err := e.start(ctx, r, teaching); err != nil {
+				if err := e.start(ctx, teaching); err != nil {
 					return err
 				}
 			}
-			return e.add(file.Name, records)
+			return e.add(ctx, file.Name, records)
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if err := e.flush(); err != nil {
-		return nil, err
-	}
+	return e.flush(ctx)
+}
+
+func (e *evaluator) summary() (*Evaluation, error) {
 	if e.Overall.Rows == 0 {
-		return nil, fmt.Errorf("nothing to score: after the labelled rows, none has a %q field", r.Feed.Input.Label)
+		return nil, fmt.Errorf("nothing to score: after the labelled rows, none has a %q field", e.run.Feed.Input.Label)
 	}
 	for _, group := range append(e.Groups, &e.Overall) {
 		for i, tally := range group.tallies {
 			group.Scores[e.Models[i]] = tally.Summary()
 		}
+	}
+	for _, group := range e.Groups {
+		e.FAvg += group.Scores[e.Method].MacroF1 / float64(len(e.Groups))
 	}
 	for i := 0; len(e.Groups) > 1 && len(e.Groups) <= maxMatrix && i < len(e.Groups); i++ {
 		row := make([]float64, len(e.Groups))
@@ -161,8 +178,8 @@ func firstRows(ctx context.Context, files []File, first string) (int, error) {
 	return int(math.Ceil(float64(rows) * n / 100)), nil
 }
 
-func (e *evaluator) start(ctx context.Context, r *FileRun, teaching []ingest.Record) error {
-	recipe, engine, err := r.start(ctx, teaching)
+func (e *evaluator) start(ctx context.Context, teaching []ingest.Record) error {
+	recipe, engine, err := e.run.start(ctx, teaching)
 	if err != nil {
 		return err
 	}
@@ -176,7 +193,7 @@ func (e *evaluator) start(ctx context.Context, r *FileRun, teaching []ingest.Rec
 func (e *evaluator) newGroup(name string) *Group {
 	group := &Group{Name: name, Scores: map[string]score.Summary{}}
 	for range e.Models {
-		group.tallies = append(group.tallies, &score.Tally{MinConfidence: e.feed.MinConfidence})
+		group.tallies = append(group.tallies, &score.Tally{MinConfidence: e.run.Feed.MinConfidence})
 	}
 	return group
 }
@@ -185,10 +202,10 @@ func (e *evaluator) newGroup(name string) *Group {
 // however the file is read.
 const evalBlock = 100
 
-func (e *evaluator) add(file string, records []ingest.Record) error {
+func (e *evaluator) add(ctx context.Context, file string, records []ingest.Record) error {
 	for _, r := range records {
-		if e.block, e.files = append(e.block, r), append(e.files, file); len(e.block) == evalBlock {
-			if err := e.flush(); err != nil {
+		if e.block, e.files = append(e.block, r), append(e.files, file); len(e.block) == evalBlock && e.Method != method.AllAtOnce {
+			if err := e.flush(ctx); err != nil {
 				return err
 			}
 		}
@@ -196,23 +213,19 @@ func (e *evaluator) add(file string, records []ingest.Record) error {
 	return nil
 }
 
-func (e *evaluator) flush() error {
+func (e *evaluator) flush(ctx context.Context) error {
 	if len(e.block) == 0 {
 		return nil
 	}
-	batch := batchOf(e.block)
-	e.engine.Learn(batch)
-	frozen := slices.Clone(batch)
-	e.frozen.Fill(frozen)
-	for i := range e.block {
-		r := &e.block[i]
-		if r.Label != "" && batch[i].Class != learn.NoClass {
-			if r.Err = e.score(e.files[i], r, &batch[i], &frozen[i]); r.Err != nil {
-				return lineError(e.files[i], r)
-			}
-		}
-		// The asker hands back a prediction, so its id carries the hidden label there. Surges name no examples here.
-		batch[i].ID = r.Label
+	batch, err := e.run.label(ctx, e.engine, e.block, nil)
+	if err == nil {
+		err = e.scoreAll(ctx, e.files, e.block, batch)
+	}
+	if err != nil {
+		return err
+	}
+	for i := range batch { // The asker hands back a prediction, so its id carries the hidden label there.
+		batch[i].ID = e.block[i].Label
 	}
 
 	events, asks := e.watcher.Observe(batch, e.Labels)
@@ -222,17 +235,39 @@ func (e *evaluator) flush() error {
 		}
 	}
 	var answers []learn.Example
+	if e.Method == method.Supervised {
+		asks = asks[:0]
+		for i := range batch {
+			asks = append(asks, &batch[i])
+		}
+	}
 	for _, p := range asks {
-		if e.options.AskAtRandom {
+		if e.options.AskAtRandom && e.Method != method.Supervised {
 			p = &batch[e.random.IntN(len(batch))]
 		}
 		if class, known := e.labels.Class(p.ID); known && !e.engine.Frozen {
-			answers = append(answers, learn.Example{Text: p.Text, Class: class})
+			answers = append(answers, learn.Example{Text: p.Text, Target: p.Target, Class: class})
 		}
 	}
 	e.engine.Teach(answers)
 	e.Asked, e.block, e.files = e.Asked+len(answers), e.block[:0], e.files[:0]
 	return nil
+}
+
+// scoreAll scores rows, beside what the first model makes of them.
+func (e *evaluator) scoreAll(ctx context.Context, files []string, rows []ingest.Record, batch []learn.Prediction) error {
+	frozen := slices.Clone(batch)
+	if len(batch) > 0 && batch[len(batch)-1].Snapshot != e.frozen.ID {
+		e.frozen.Fill(frozen) // It has the help that teachers have given the method.
+	}
+	for i := range rows {
+		if r := &rows[i]; r.Label != "" && batch[i].Class != learn.NoClass {
+			if r.Err = e.score(files[i], r, &batch[i], &frozen[i]); r.Err != nil {
+				return lineError(files[i], r)
+			}
+		}
+	}
+	return ctx.Err()
 }
 
 func (e *evaluator) score(file string, r *ingest.Record, p, frozen *learn.Prediction) error {
@@ -268,36 +303,4 @@ func (e *evaluator) classOf(label string) int {
 		}
 	}
 	return class
-}
-
-func (e *evaluator) groupOf(file string, r *ingest.Record) (*Group, error) {
-	name := r.Domain
-	if period := periods[e.options.By]; period != nil {
-		t, err := ingest.ParseTime(r.Time)
-		if err != nil {
-			return nil, err
-		}
-		name = period(t)
-	} else if name == "" || e.options.By == "file" {
-		name = filepath.Base(file)
-	}
-	if e.byName[name] == nil {
-		if len(e.Groups) == maxGroups {
-			return nil, fmt.Errorf("more than %d groups: choose a coarser --by", maxGroups)
-		}
-		e.byName[name] = e.newGroup(name)
-		e.Groups = append(e.Groups, e.byName[name])
-	}
-	return e.byName[name], nil
-}
-
-var periods = map[string]func(time.Time) string{
-	"year":    func(t time.Time) string { return t.Format("2006") },
-	"quarter": func(t time.Time) string { return fmt.Sprintf("%d-Q%d", t.Year(), (t.Month()+2)/3) },
-	"month":   func(t time.Time) string { return t.Format("2006-01") },
-	"day":     func(t time.Time) string { return t.Format(time.DateOnly) },
-	"week": func(t time.Time) string {
-		year, week := t.ISOWeek()
-		return fmt.Sprintf("%d-W%02d", year, week)
-	},
 }

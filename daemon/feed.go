@@ -16,6 +16,7 @@ import (
 
 	"labeltide/daemon/config"
 	"labeltide/ingest"
+	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/text"
 	"labeltide/state"
@@ -33,6 +34,8 @@ type feed struct {
 	queue   *ingest.Queue[served]
 	control chan func(*learner) // an operator's requests, which the learner carries out between rounds
 	store   *state.Feed
+	kit     *kit
+	budgets [learn.MaxTeachers]budget
 	peers   []*feed // every feed of the daemon, this one too
 
 	mu       sync.Mutex
@@ -58,7 +61,7 @@ func (f *feed) run(ctx context.Context, l *learner) error {
 	for {
 		err := f.attach(ctx)
 		if err == nil {
-			err = l.begin(ctx)
+			err = kernels.Guard(func() error { return l.begin(ctx) })
 		}
 		if err == nil {
 			break
@@ -73,14 +76,17 @@ func (f *feed) run(ctx context.Context, l *learner) error {
 	f.log.Info("attached", "stream", f.streams.Load().input.Name, "subjects", f.streams.Load().input.Subjects(), "results", f.Output.Subject)
 
 	learning, stopLearning := context.WithCancel(context.WithoutCancel(ctx))
-	var serveErr error
-	s := newAnswerer(f, l.at.Input)
+	serving, stopServing := context.WithCancel(ctx)
+	s, served := newAnswerer(f, l.at.Input), make(chan error)
+	// A loop whose device fails ends at once: the learner without a checkpoint, the answerer without acknowledging.
 	go func() {
-		defer stopLearning()
-		serveErr = s.run(ctx)
+		err := kernels.Guard(func() error { return s.run(serving) })
+		stopLearning()
+		served <- err
 	}()
-	learnErr := l.run(learning)
-	return errors.Join(serveErr, learnErr)
+	err := kernels.Guard(func() error { return l.run(learning) })
+	stopServing()
+	return errors.Join(<-served, err)
 }
 
 // attach finds or makes the feed's streams.
@@ -163,7 +169,7 @@ func (f *feed) event(ctx context.Context, e learn.Event) {
 	body := map[string]any{"event": e.Kind, "feed": f.Name, "time": time.Now().UTC(), "message": e.Message}
 	maps.Copy(body, e.Details)
 	data, err := json.Marshal(body)
-	if err == nil {
+	if err == nil && f.streams.Load() != nil { // Before that, the log has it.
 		err = f.conn.Store(ctx, ingest.NewMessage(f.Subjects.Events, nuid.Next(), data))
 	}
 	if err != nil {

@@ -29,6 +29,7 @@ func (d *daemon) routes() http.Handler {
 	api.Handle("POST /v1/feeds/{feed}/labels", d.withFeed(postLabels))
 	api.Handle("GET /v1/feeds/{feed}/labels", d.withFeed(getLabels))
 	api.Handle("GET /v1/feeds/{feed}/checkpoints", d.withFeed(getCheckpoints))
+	api.Handle("GET /v1/feeds/{feed}/model", d.withFeed(getModel))
 	api.Handle("GET /v1/feeds/{feed}/lexicon", d.withFeed(operation((*learner).lexicon)))
 	api.Handle("POST /v1/feeds/{feed}/lexicon", d.withFeed(operation((*learner).rule)))
 	api.Handle("POST /v1/feeds/{feed}/relabel", d.withFeed(operation((*learner).relabel)))
@@ -85,12 +86,12 @@ func (d *daemon) withFeed(handle feedHandler) http.HandlerFunc {
 }
 
 func postClassify(w http.ResponseWriter, r *http.Request, f *feed, body []byte) (int, error) {
-	reply, err := f.classify(nats.Header(r.Header), body)
+	reply, err := f.classify(r.Context(), nats.Header(r.Header), body)
 	if err == nil {
 		w.Header().Set("Content-Type", "application/jsonl")
 		_, _ = w.Write(reply)
 	}
-	return http.StatusBadRequest, err
+	return statusOf(err), err
 }
 
 func postTexts(w http.ResponseWriter, r *http.Request, f *feed, body []byte) (int, error) {
@@ -151,9 +152,9 @@ func operation[Request, Reply any](do func(*learner, context.Context, Request) (
 		var reply Reply
 		select {
 		case f.control <- func(l *learner) {
-			var err error
+			err := errors.New("the feed's learner has failed")
+			defer func() { done <- err }()
 			reply, err = do(l, context.WithoutCancel(r.Context()), request)
-			done <- err
 		}:
 		case <-time.After(30 * time.Second):
 			return http.StatusServiceUnavailable, errors.New("the feed's learner is busy, or has not started: nothing was changed")

@@ -160,7 +160,7 @@ func (l *learner) nameOf(r *ingest.Record, edits *edits) (string, error) {
 func examplesOf(labels []state.Label, set *learn.LabelSet) (examples []learn.Example) {
 	for _, label := range labels {
 		if class, known := set.Class(label.Label); known {
-			examples = append(examples, learn.Example{Text: label.Text, Class: class})
+			examples = append(examples, learn.Example{Text: label.Text, Target: label.Target, Class: class})
 		}
 	}
 	return examples
@@ -169,13 +169,17 @@ func examplesOf(labels []state.Label, set *learn.LabelSet) (examples []learn.Exa
 // checkAccuracy asks the model about texts whose label it is about to learn for the first time.
 func (l *learner) checkAccuracy(labels []state.Label, first []bool) {
 	const recentLabels = 500
-	var texts, truths []string
-	for i, label := range labels {
+	var (
+		batch  []learn.Prediction
+		truths []string
+	)
+	for i := max(0, len(labels)-recentLabels); i < len(labels); i++ {
 		if first[i] {
-			texts, truths = append(texts, label.Text), append(truths, label.Label)
+			batch, truths = append(batch, learn.Prediction{Text: labels[i].Text, Target: labels[i].Target}), append(truths, labels[i].Label)
 		}
 	}
-	for i, p := range l.engine.Snapshot().Predict(texts) {
+	l.engine.Snapshot().Fill(batch)
+	for i, p := range batch {
 		right := 0.0
 		if p.Class != learn.NoClass && l.settings.Labels[p.Class] == truths[i] {
 			right = 1

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"labeltide/ingest"
-	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/method"
 	"labeltide/learn/watch"
@@ -28,7 +27,6 @@ type progress struct {
 // so a run that resumes from a checkpoint meets them in the same order as one that never stopped.
 type learner struct {
 	*feed
-	device kernels.Device
 	rows   []ingest.Record // of the labelled file
 	edits  edits
 	recipe *recipe // what the config and the edits ask for
@@ -49,8 +47,8 @@ type learner struct {
 
 // newLearner resumes a feed, or trains its first model. If the config has changed since, the old model serves until run
 // has trained the new one.
-func newLearner(ctx context.Context, f *feed, device kernels.Device) (l *learner, err error) {
-	l = &learner{feed: f, device: device, recent: recent{limit: f.LabelWindow, maxBytes: f.Input.MaxBytes.N / 4}}
+func newLearner(ctx context.Context, f *feed) (l *learner, err error) {
+	l = &learner{feed: f, recent: recent{limit: f.LabelWindow, maxBytes: f.Input.MaxBytes.N / 4}}
 	l.watcher.Asker.Share = f.AskShare
 	if l.rows, err = readLabelled(ctx, f.Feed); err != nil {
 		return nil, err
@@ -58,10 +56,10 @@ func newLearner(ctx context.Context, f *feed, device kernels.Device) (l *learner
 	if err := l.resume(); err != nil {
 		return nil, err
 	}
-	if l.recipe, err = newRecipe(f.Feed, l.rows, l.settings.Labels, &l.edits); err != nil {
+	if l.recipe, err = newRecipe(f.Feed, f.kit, l.rows, l.settings.Labels, &l.edits); err != nil {
 		return nil, err
 	}
-	if l.fresh {
+	if l.engine == nil {
 		err = l.conform(ctx)
 	} else {
 		l.train(func() {})

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"labeltide/kernels"
 	"labeltide/learn"
 )
 
@@ -17,8 +19,8 @@ type metrics struct {
 	registry *prometheus.Registry
 	daemon   *daemon
 
-	records, trueLabels, requests, skipped, gaps, training, events *prometheus.CounterVec
-	latency, checkpoints                                           *prometheus.HistogramVec
+	records, trueLabels, requests, skipped, gaps, training, events, teacherTexts, teacherSeconds *prometheus.CounterVec
+	latency, checkpoints                                                                         *prometheus.HistogramVec
 }
 
 func newMetrics(d *daemon) *metrics {
@@ -40,15 +42,17 @@ func newMetrics(d *daemon) *metrics {
 	m.gaps = counter("gap_messages_total", "Messages that left the input stream before the feed had finished with them.")
 	m.events = counter("events_total", "Events, as on the events subject.", "event")
 	m.training = counter("training_seconds_total", "Time that the learner spent learning.")
+	m.teacherTexts = counter("teacher_texts_total", "Texts that went to a teacher.", "teacher")
+	m.teacherSeconds = counter("teacher_seconds_total", "Time spent waiting for a teacher.", "teacher")
 	m.latency = histogram("message_latency_seconds", "From a message being stored, or a request arriving, to its results being stored or sent.", 1e-4, "path")
 	m.checkpoints = histogram("checkpoint_duration_seconds", "Time to encode and store a checkpoint.", 1e-3)
 	return m
 }
 
 type feedMetrics struct {
-	records, events *prometheus.CounterVec
-	labels          []string
-	byClass         []prometheus.Counter // by class+1; for the serving loop only
+	records, events, teacherTexts, teacherSeconds *prometheus.CounterVec
+	labels                                        []string
+	byClass                                       []prometheus.Counter // by class+1; for the serving loop only
 
 	dead, abstained, trueLabels, deadLabels, requests, skipped, gaps, training prometheus.Counter
 	streamLatency, requestLatency, checkpoints                                 prometheus.Observer
@@ -62,7 +66,8 @@ func (m *metrics) feed(name string) *feedMetrics {
 		requests: m.requests.WithLabelValues(name), skipped: m.skipped.WithLabelValues(name),
 		gaps: m.gaps.WithLabelValues(name), training: m.training.WithLabelValues(name),
 		streamLatency: m.latency.WithLabelValues(name, "stream"), requestLatency: m.latency.WithLabelValues(name, "request"),
-		checkpoints: m.checkpoints.WithLabelValues(name),
+		checkpoints:  m.checkpoints.WithLabelValues(name),
+		teacherTexts: m.teacherTexts.MustCurryWith(prometheus.Labels{"feed": name}), teacherSeconds: m.teacherSeconds.MustCurryWith(prometheus.Labels{"feed": name}),
 	}
 }
 
@@ -93,6 +98,8 @@ func (m *feedMetrics) count(model *model, predictions []learn.Prediction) {
 // Describe sends nothing, which makes the collector an unchecked one: its series follow the feeds' methods.
 func (*metrics) Describe(chan<- *prometheus.Desc) {}
 
+const fallbackHelp = "The feed would have taken a GPU, and runs on the CPU. `labeltide status` says more."
+
 // Collect implements prometheus.Collector.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	status := m.daemon.status(context.Background())
@@ -108,11 +115,19 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			}
 			send(prometheus.GaugeValue, name, help, value, labels)
 		}
-		gauge("device_info", "The device in use.", 1, "device", status.Device)
+		gauge("device_info", "The device in use.", 1, "device", s.Device)
+		if why := m.daemon.feeds[i].kit.whyCPU; errors.Is(why, kernels.ErrNoDriver) {
+			gauge("cpu_fallback_info", fallbackHelp, 1, "reason", "no_driver")
+		} else if why != nil {
+			gauge("cpu_fallback_info", fallbackHelp, 1, "reason", "gpu_unusable")
+		}
 		gauge("problems", "Things that keep the feed from working; /readyz lists them.", float64(len(s.Problems)))
 		gauge("learner_lag_records", "Records with a result that the learner has yet to take.", float64(s.LearnerLag))
 		gauge("snapshot_id", "The snapshot that serves.", float64(s.Snapshot))
 		gauge("drift_mmd", "The squared MMD between the last window of records and the reference.", s.Drift)
+		for _, t := range s.Teachers {
+			gauge("teacher_share_ratio", "The share of recent records that a teacher saw.", t.Share, "teacher", t.Name)
+		}
 		if s.Accuracy != nil {
 			gauge("live_accuracy_ratio", "The share of recent true labels that the model had right before it learned them.", *s.Accuracy)
 		}

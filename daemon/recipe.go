@@ -10,7 +10,6 @@ import (
 
 	"labeltide/daemon/config"
 	"labeltide/ingest"
-	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/method"
 )
@@ -25,15 +24,15 @@ type recipe struct {
 
 // newRecipe takes the labels from the config, or else from the examples and seed words, or else those that the feed had.
 // The operator's edits lie over all of them.
-func newRecipe(feed *config.Feed, rows []ingest.Record, had []string, edits *edits) (*recipe, error) {
+func newRecipe(feed *config.Feed, kit *kit, rows []ingest.Record, had []string, edits *edits) (*recipe, error) {
 	names := feed.Labels
 	if names == nil {
 		for i := range rows {
 			names = append(names, rows[i].Label)
 		}
-		names = append(names, sortedKeys(feed.SeedWords)...)
+		names = slices.Concat(names, sortedKeys(feed.SeedWords), sortedKeys(feed.Descriptions))
 	}
-	if names == nil {
+	if len(names) == 0 {
 		if names = had; names == nil {
 			names = []string{"positive", "negative"}
 		}
@@ -43,10 +42,17 @@ func newRecipe(feed *config.Feed, rows []ingest.Record, had []string, edits *edi
 		return nil, fmt.Errorf("%w: give examples of each label, or name them all with --labels", err)
 	}
 
-	r := &recipe{labels: labels, Settings: method.Settings{
-		Method: feed.Method, Labels: labels.Names, Seed: feed.Seed, SentiStream: feed.SentiStream,
-		SeedWords: map[string][]string{}, Formerly: edits.formerly(),
-	}}
+	r := &recipe{labels: labels, Settings: kit.settings(feed)}
+	r.Labels, r.SeedWords, r.Descriptions, r.Formerly = labels.Names, map[string][]string{}, map[string]string{}, edits.formerly()
+	for _, label := range sortedKeys(feed.Descriptions) {
+		if name := edits.current(label); name != "" {
+			class, err := r.class(name)
+			if err != nil {
+				return nil, fmt.Errorf("descriptions: %w", err)
+			}
+			r.Descriptions[labels.Names[class]] = feed.Descriptions[label]
+		}
+	}
 	for _, label := range sortedKeys(feed.SeedWords) {
 		if name := edits.current(label); name != "" {
 			class, err := r.class(name)
@@ -63,8 +69,8 @@ func newRecipe(feed *config.Feed, rows []ingest.Record, had []string, edits *edi
 			if err != nil {
 				return nil, fmt.Errorf("the labelled text on line %d: %w", rows[i].Line, err)
 			}
-			r.examples = append(r.examples, learn.Example{Text: rows[i].Text, Class: class})
-			fmt.Fprintln(hash, class, len(rows[i].Text), rows[i].Text)
+			r.examples = append(r.examples, learn.Example{Text: rows[i].Text, Target: rows[i].Target, Class: class})
+			fmt.Fprintln(hash, class, len(rows[i].Text), rows[i].Text, rows[i].Target)
 		}
 	}
 	hash.Sum(r.examplesDigest[:0])
@@ -77,15 +83,6 @@ func (r *recipe) class(label string) (int, error) {
 		return 0, fmt.Errorf("%.60q is not one of the labels (%.300s)", label, strings.Join(r.Labels, ", "))
 	}
 	return class, nil
-}
-
-// newEngine returns one that has learned nothing.
-func newEngine(settings method.Settings, device kernels.Device, firstID uint64) (*learn.Engine, error) {
-	m, err := method.New(settings, device)
-	if err != nil {
-		return nil, err
-	}
-	return learn.NewEngine(m, settings.Labels, device.Streams(), firstID), nil
 }
 
 // readLabelled returns the rows of a feed's labelled file that have a text and a label.

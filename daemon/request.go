@@ -1,7 +1,10 @@
 package daemon
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +14,7 @@ import (
 
 	"labeltide/daemon/config"
 	"labeltide/ingest"
+	"labeltide/kernels"
 )
 
 // shapeHeader marks a message that `labeltide send` wrote, in the default shape whatever the feed's is.
@@ -51,16 +55,28 @@ func (p *messageParser) parse(m *ingest.Message) []ingest.Record {
 }
 
 // classify answers a request. Nothing is stored or learned.
-func (f *feed) classify(header nats.Header, data []byte) ([]byte, error) {
+func (f *feed) classify(ctx context.Context, header nats.Header, data []byte) ([]byte, error) {
 	began, model := time.Now(), f.model.Load()
 	records := newMessageParser(&f.Input).parse(&ingest.Message{Cursor: ingest.Cursor{Sequence: 1}, Header: header, Data: data})
 	if !slices.ContainsFunc(records, func(r ingest.Record) bool { return r.Err == nil }) {
 		return nil, fmt.Errorf("line %d: %w", records[0].Line, records[0].Err)
 	}
 	predictions := batchOf(records)
-	model.Fill(predictions)
+	if err := kernels.Guard(func() error { return f.predict(ctx, model, predictions, began) }); err != nil {
+		return nil, unavailable{err}
+	}
 	reply := model.appendResults(nil, records, predictions)
 	f.metrics.requests.Add(float64(len(records)))
 	f.metrics.requestLatency.Observe(time.Since(began).Seconds())
 	return reply, nil
+}
+
+// An unavailable error is the model's fault, not the request's.
+type unavailable struct{ error }
+
+func statusOf(err error) int {
+	if _, is := errors.AsType[unavailable](err); is {
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusBadRequest
 }

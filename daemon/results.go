@@ -44,7 +44,7 @@ const whyWords = 5
 func (m *model) appendResults(b []byte, records []ingest.Record, predictions []learn.Prediction) []byte {
 	for i := range records {
 		r, p := &records[i], &predictions[i]
-		result := ingest.Result{ID: r.ID, Class: answer(m.feed, p), Snapshot: p.Snapshot, By: "student", Fields: r.Fields}
+		result := ingest.Result{ID: r.ID, Class: answer(m.feed, p), Snapshot: p.Snapshot, By: m.By(p), Fields: r.Fields}
 		switch {
 		case r.Err != nil:
 			result.Reason = fmt.Sprintf("line %d: %v", r.Line, r.Err)
@@ -69,7 +69,7 @@ func batchOf(records []ingest.Record) []learn.Prediction {
 	batch := make([]learn.Prediction, len(records))
 	for i := range records {
 		if batch[i].ID = records[i].ID; records[i].Err == nil {
-			batch[i].Text = records[i].Text
+			batch[i].Text, batch[i].Target = records[i].Text, records[i].Target
 		}
 	}
 	return batch

@@ -19,6 +19,8 @@ import (
 const (
 	// A batch is labelled by one snapshot, and acknowledged together.
 	batchRecords, batchBytes = 512, 4 << 20
+	// A slow model takes smaller ones, so that results keep coming.
+	batchTime = time.Second
 	// Toward the lead, a long text counts as a record for every so many bytes, which bounds the queue's memory.
 	leadBytes = 16 << 10
 	// drainTime is how long work in hand may take after the signal to stop.
@@ -40,6 +42,8 @@ type answerer struct {
 	handed  ingest.Cursor // the last message that went to the learner
 	source  *ingest.Source
 	started bool // a source has been opened
+	pace    int  // the most records in a batch
+	bySpan  bool // the learner needs the records' times
 
 	// The batch: message i has the records up to ends[i].
 	messages []*ingest.Message
@@ -50,7 +54,7 @@ type answerer struct {
 }
 
 func newAnswerer(f *feed, from ingest.Cursor) *answerer {
-	return &answerer{feed: f, parser: newMessageParser(&f.Input), handed: from}
+	return &answerer{feed: f, parser: newMessageParser(&f.Input), handed: from, pace: 16, bySpan: stepsBySpan(f.Feed)}
 }
 
 func (s *answerer) run(ctx context.Context) error {
@@ -123,6 +127,7 @@ func (s *answerer) fill(messages []*ingest.Message) []*ingest.Message {
 	if messages[0].Pending > s.Overload {
 		room = batchRecords
 	}
+	room = min(room, s.pace)
 	for size := 0; n < len(messages) && len(s.records) < room && size < batchBytes; n++ {
 		m := messages[n]
 		for _, record := range s.parser.parse(m) {
@@ -147,7 +152,14 @@ func (f *feed) deadLetter(m *ingest.Message, r *ingest.Record) *nats.Msg {
 func (s *answerer) answer(ctx context.Context) error {
 	model := s.model.Load()
 	predictions := batchOf(s.records)
-	model.Fill(predictions)
+	if s.bySpan {
+		s.each(func(m *ingest.Message, from, to int) { setTimes(predictions[from:to], s.records[from:to], m.Time) })
+	}
+	began := time.Now()
+	if err := s.predict(ctx, model, predictions, time.Unix(0, s.messages[0].Time)); err != nil {
+		return err
+	}
+	s.pace = int(min(batchRecords, 1+float64(len(predictions))*float64(batchTime)/float64(1+time.Since(began))))
 	s.each(func(m *ingest.Message, from, to int) {
 		if m.Sequence > s.source.Answered && from < to {
 			s.addResults(model, m, s.records[from:to], predictions[from:to])
@@ -183,6 +195,16 @@ func (s *answerer) answer(ctx context.Context) error {
 		s.handed = m.Cursor
 	})
 	return ackErr
+}
+
+// setTimes takes each record's own time, but none later than when it was stored.
+func setTimes(batch []learn.Prediction, records []ingest.Record, stored int64) {
+	for i := range batch {
+		batch[i].Time = stored
+		if t, err := ingest.ParseTime(records[i].Time); err == nil && t.Before(time.Unix(0, stored)) {
+			batch[i].Time = t.UnixNano()
+		}
+	}
 }
 
 func (s *answerer) each(do func(m *ingest.Message, from, to int)) {

@@ -9,21 +9,25 @@ import (
 // Status is what GET /v1/status returns.
 type Status struct {
 	Version string       `json:"version"`
-	Device  string       `json:"device"`
 	Started time.Time    `json:"started"`
 	Feeds   []FeedStatus `json:"feeds"`
 }
 
 // FeedStatus is one feed's part of it.
 type FeedStatus struct {
-	Name     string   `json:"name"`
-	Method   string   `json:"method"`
-	Frozen   bool     `json:"frozen"`
-	Labels   []string `json:"labels"`
-	Stream   string   `json:"stream"`
-	Input    []string `json:"input"`
-	Output   string   `json:"output"`
-	Problems []string `json:"problems"`
+	Name     string          `json:"name"`
+	Method   string          `json:"method"`
+	Frozen   bool            `json:"frozen"`
+	Labels   []string        `json:"labels"`
+	Stream   string          `json:"stream"`
+	Input    []string        `json:"input"`
+	Output   string          `json:"output"`
+	Problems []string        `json:"problems"`
+	Device   string          `json:"device"`
+	WhyCPU   string          `json:"why_cpu,omitempty"`
+	Model    string          `json:"model,omitempty"`
+	Encoder  string          `json:"encoder,omitempty"`
+	Teachers []TeacherStatus `json:"teachers,omitempty"`
 
 	Backlog    *uint64   `json:"backlog"`     // messages without a result; null while NATS does not answer
 	LearnerLag int       `json:"learner_lag"` // records with a result that the learner has yet to take
@@ -36,10 +40,17 @@ type FeedStatus struct {
 	Checkpoint time.Time `json:"checkpoint,omitzero"`
 }
 
+// TeacherStatus is the share of recent records that a teacher saw, and the most that it may.
+type TeacherStatus struct {
+	Name  string  `json:"name"`
+	Share float64 `json:"share"`
+	Limit float64 `json:"limit"`
+}
+
 func (d *daemon) status(ctx context.Context) Status {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	status := Status{Version: Version, Device: d.device.Name(), Started: d.began}
+	status := Status{Version: Version, Started: d.began}
 	for _, f := range d.feeds {
 		status.Feeds = append(status.Feeds, f.status(ctx))
 	}
@@ -47,7 +58,7 @@ func (d *daemon) status(ctx context.Context) Status {
 }
 
 func (f *feed) status(ctx context.Context) FeedStatus {
-	s := FeedStatus{Name: f.Name, Method: f.Method, Output: f.Output.Subject, Problems: f.listProblems()}
+	s := FeedStatus{Name: f.Name, Method: f.Method, Device: f.kit.Device.Name(), WhyCPU: f.kit.because(), Output: f.Output.Subject, Problems: f.listProblems()}
 	if streams := f.streams.Load(); streams != nil {
 		s.Stream, s.Input = streams.input.Name, streams.input.Subjects()
 		if backlog, err := streams.input.Backlog(ctx, f.consumer()); err == nil {
@@ -56,6 +67,14 @@ func (f *feed) status(ctx context.Context) FeedStatus {
 	}
 	model := f.model.Load()
 	s.LearnerLag, s.Labels, s.Snapshot, s.Vocabulary = f.queue.Weight(), model.Labels, model.ID, model.Stats.Vocabulary
+	if s.Model = f.kit.settings(f.Feed).Model; f.kit.Encoder != nil {
+		s.Encoder = fmt.Sprintf("%s in %s", f.Encoder, f.kit.Encoder.Precision)
+	}
+	for i, teacher := range model.Teachers {
+		if !teacher.Required {
+			s.Teachers = append(s.Teachers, TeacherStatus{teacher.Name, f.budgets[i].recentShare(), teacher.Share})
+		}
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s.Frozen, s.Drift = f.frozen, f.drift; f.progress.Checked > 0 {

@@ -115,7 +115,7 @@ const (
 	cardFile                 = "README.md"
 )
 
-// readPooling follows sentence-transformers' files. Without them it takes the mean, as that library does.
+// readPooling follows sentence-transformers' files.
 func (e *Encoder) readPooling() error {
 	var (
 		modules []struct{ Type string }
@@ -144,9 +144,11 @@ func (e *Encoder) readPooling() error {
 		}
 	}
 	switch mode := strings.Join(modes, " and "); mode {
-	case "", "mean", "mean_tokens", "mean_sqrt_len_tokens":
-		e.MeanPooled = true
+	case "":
+	case "mean", "mean_tokens", "mean_sqrt_len_tokens":
+		e.Pooling = bert.Mean
 	case "cls", "cls_token":
+		e.Pooling = bert.First
 	default:
 		return fmt.Errorf("its pooling is %.80s, and only the mean and [CLS] are supported", mode)
 	}
@@ -196,7 +198,7 @@ func (e *Encoder) openWeights() error {
 		return err
 	}
 	whole := sha256.New()
-	fmt.Fprintln(whole, e.Config, e.Tokenizer.Config, e.Prefix, e.MeanPooled, e.MaxTokens)
+	fmt.Fprintln(whole, e.Config, e.Tokenizer.Config, e.Prefix, e.Pooling, e.MaxTokens)
 	for _, name := range names {
 		file, err := os.Open(filepath.Join(e.dir, name))
 		if errors.Is(err, fs.ErrNotExist) {

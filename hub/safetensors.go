@@ -9,10 +9,10 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/x448/float16"
 
+	"labeltide/kernels"
 	"labeltide/learn/bert"
 )
 
@@ -76,7 +76,7 @@ func (f *tensorFile) read(name string, rows, cols int) ([]float32, error) {
 		return nil, fmt.Errorf("%s has a damaged header, at %s", f.name, name)
 	}
 	values := make([]float32, rows*cols)
-	raw := bytesOf(values)[:info.Offsets[1]-info.Offsets[0]]
+	raw := kernels.Bytes(values)[:info.Offsets[1]-info.Offsets[0]]
 	if _, err := f.data.ReadAt(raw, info.Offsets[0]); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", f.name, err)
 	}
@@ -93,11 +93,6 @@ func (f *tensorFile) read(name string, rows, cols int) ([]float32, error) {
 	return values, nil
 }
 
-// Both of our architectures are little-endian, as the format is.
-func bytesOf(values []float32) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
-}
-
 // A tensorWriter collects the pieces of a safetensors file.
 type tensorWriter struct {
 	header map[string]any
@@ -110,7 +105,7 @@ func (w *tensorWriter) add(name string, shape []int, values []float32) {
 		w.header = map[string]any{"__metadata__": map[string]string{"format": "pt"}}
 	}
 	w.header[name] = tensorInfo{"F32", shape, [2]int64{w.size, w.size + 4*int64(len(values))}}
-	w.data, w.size = append(w.data, bytesOf(values)), w.size+4*int64(len(values))
+	w.data, w.size = append(w.data, kernels.Bytes(values)), w.size+4*int64(len(values))
 }
 
 func (w *tensorWriter) pieces() ([][]byte, error) {

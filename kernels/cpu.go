@@ -4,7 +4,6 @@ import (
 	"math"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 )
 
@@ -30,6 +29,12 @@ func AllCPUs(cores int) []Device {
 	return devices
 }
 
+// IsHost reports whether a device works in the host's memory.
+func IsHost(d Device) bool {
+	_, is := d.(*cpu)
+	return is
+}
+
 func (c *cpu) Name() string { return "cpu/" + c.name() }
 
 func (c *cpu) Streams() int { return c.cores }
@@ -37,9 +42,11 @@ func (c *cpu) Streams() int { return c.cores }
 func (*cpu) BatchRows() int { return 384 }
 
 func (c *cpu) NewTensor(rows, cols int) Tensor {
-	data := make([]float32, rows*cols)
+	data := Large(rows * cols)
 	return Tensor{Rows: rows, Cols: cols, stride: cols, memory: &data}
 }
+
+func (*cpu) Supports(p Precision) bool { return p != F16 }
 
 func (c *cpu) Fastest(training bool) Precision {
 	switch {
@@ -192,14 +199,4 @@ func (s *cpuStream) share(n, work int, do func(from, to int)) {
 func (s *cpuStream) shareElements(n int, do func(from, to int)) {
 	const vectors = 64
 	s.share((n+vectors-1)/vectors, n*elementWork, func(from, to int) { do(from*vectors, min(n, to*vectors)) })
-}
-
-// Parallel calls do(0) to do(parts-1), each on a goroutine of its own, and waits for them.
-func Parallel(parts int, do func(part int)) {
-	var group sync.WaitGroup
-	for part := 1; part < parts; part++ {
-		group.Go(func() { do(part) })
-	}
-	do(0)
-	group.Wait()
 }

@@ -3,12 +3,12 @@
 // A model keeps its weights in tensors that a Device owns, and describes its forward and backward pass as calls on a
 // Stream. It never touches a tensor's memory, so the same pass runs wherever the memory is.
 //
-// Two properties hold on every device, and the engine's determinism rests on them. A row's result does not depend on
-// which other sequences share its batch, and no result depends on the number of cores.
+// The same operations always give the same results. On the CPU, a row's result also depends neither on which other
+// sequences share its batch nor on the number of cores. On a GPU its last digits may, since cuBLAS chooses its way of
+// summing by a product's shape.
 package kernels
 
 import (
-	"fmt"
 	"math"
 )
 
@@ -18,13 +18,14 @@ type Device interface {
 	Name() string
 	// Streams is the number of streams that can usefully run at once.
 	Streams() int
-	// BatchRows is the number of rows with which a large product runs best.
+	// BatchRows is the number of rows with which a large product runs best. It falls when memory runs out: see Shrinking.
 	BatchRows() int
 	// NewTensor returns zeros that live as long as they are referenced.
 	NewTensor(rows, cols int) Tensor
 	// Pack returns weights for Linear in the form that is fastest at a precision. They serve for nothing else, and w
 	// must not change afterwards.
 	Pack(w Tensor, precision Precision) Tensor
+	Supports(precision Precision) bool
 	// Fastest is the precision to use unless the user names one.
 	Fastest(training bool) Precision
 	NewStream(use Use) Stream
@@ -38,10 +39,11 @@ const (
 	F32 Precision = iota
 	BF16
 	Int8
+	F16
 )
 
 // Precisions names them.
-var Precisions = []string{F32: "f32", BF16: "bf16", Int8: "int8"}
+var Precisions = []string{F32: "f32", BF16: "bf16", Int8: "int8", F16: "f16"}
 
 func (p Precision) String() string { return Precisions[p] }
 
@@ -172,15 +174,4 @@ func (step AdamStep) factors() adamFactors {
 		epsilon: float32(step.Epsilon * correction),
 		floor:   1e-15,
 	}
-}
-
-// Open returns the device for a value of --device.
-func Open(name string, cores int) (Device, error) {
-	switch name {
-	case "auto", "cpu":
-		return NewCPU(cores), nil
-	case "cuda":
-		return nil, fmt.Errorf("this build has no %s back end: use auto or cpu", name)
-	}
-	return nil, fmt.Errorf("unknown device %q: use auto or cpu", name)
 }

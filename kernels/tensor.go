@@ -32,7 +32,8 @@ func (t Tensor) must(rows, cols int) Tensor {
 
 // Sequences is a packed batch: sequences of different lengths, one after another, with no padding.
 type Sequences struct {
-	starts []int32
+	starts   []int32
+	uploaded *gpuSequences
 }
 
 func newSequences(starts []int32) Sequences {

@@ -2,15 +2,15 @@ package learn
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"math"
 
 	"github.com/fxamacker/cbor/v2"
-)
 
-// stepBytes ends a step early, so that long documents need no more memory than short ones.
-const stepBytes = 8 << 20
+	"labeltide/kernels"
+)
 
 // An Engine cuts the records into steps for a method, and makes a snapshot after each.
 type Engine struct {
@@ -32,6 +32,7 @@ type engineState struct {
 	Version uint64
 	Pending []Prediction // the records since the last step
 	Seen    seen
+	Routers [MaxTeachers]Router
 }
 
 // NewEngine returns an engine that labels on up to this many cores. Its snapshots have ids from firstID on.
@@ -43,20 +44,36 @@ func NewEngine(method Method, labels []string, cores int, firstID uint64) *Engin
 // Snapshot returns the current model.
 func (e *Engine) Snapshot() *Snapshot {
 	if e.snapshot == nil {
-		model := e.method.Model()
-		e.snapshot = &Snapshot{
-			ID: e.state.Version, Labels: e.labels, Voters: model.Voters(), Stats: e.method.Stats(),
-			model: model, cores: e.cores, rules: e.rules,
-		}
+		e.publish(e.method.Model())
 	}
 	return e.snapshot
+}
+
+func (e *Engine) publish(model Model) {
+	e.snapshot = &Snapshot{
+		ID: e.state.Version, Labels: e.labels, Voters: model.Voters(), Stats: e.method.Stats(),
+		model: model, cores: e.cores, rules: e.rules,
+	}
+	if pupil, is := model.(Pupil); is {
+		e.snapshot.Teachers = pupil.Teachers()
+	}
+}
+
+// learned has the method learn. If that leaves its model the same, the snapshot's id stays, and so do its predictions.
+func (e *Engine) learned(learn func()) {
+	before := e.Snapshot().model
+	learn()
+	model := e.method.Model()
+	if model != before {
+		e.state.Version++
+	}
+	e.publish(model)
 }
 
 // Teach learns from true labels at once.
 func (e *Engine) Teach(examples []Example) {
 	if len(examples) > 0 {
-		e.method.Teach(examples)
-		e.changed()
+		e.learned(func() { e.method.Teach(examples) })
 	}
 }
 
@@ -77,45 +94,83 @@ func (e *Engine) Events() (events []Event) {
 	return events
 }
 
-// Label predicts each text from those before it, then learns from it.
-func (e *Engine) Label(texts []string) []Prediction {
-	batch := newBatch(texts)
-	e.Learn(batch)
-	return batch
+// Learn learns from records that have been answered. Those that the current snapshot has not labelled are predicted
+// again, in place, so what is learned does not depend on how far serving ran ahead. A repeated text counts once.
+func (e *Engine) Learn(batch []Prediction) {
+	for len(batch) > 0 {
+		part := e.predictNext(batch)
+		e.take(part)
+		batch = batch[len(part):]
+	}
 }
 
-// Learn learns from records. Those that the current snapshot has not labelled are predicted first, in place, so what
-// is learned does not depend on how far serving ran ahead. A repeated text counts once.
-func (e *Engine) Learn(batch []Prediction) { e.LearnEach(batch, func(*Snapshot, int, int) {}) }
+// Label predicts each record from those before it, with the teachers' help up to their shares, and then learns from it.
+// If answered is set, it is called with each range of the batch and the snapshot that labelled it.
+func (e *Engine) Label(ctx context.Context, batch []Prediction, answered func(snapshot *Snapshot, from, to int)) error {
+	for done := 0; done < len(batch); {
+		part := e.predictNext(batch[done:])
+		if err := e.Snapshot().ConsultUpToShares(ctx, part, &e.state.Routers); err != nil {
+			return err
+		}
+		if answered != nil {
+			answered(e.Snapshot(), done, done+len(part))
+		}
+		e.take(part)
+		done += len(part)
+	}
+	return nil
+}
 
-// LearnEach is like Learn, and calls predicted with each range of the batch and the snapshot that labelled it.
-func (e *Engine) LearnEach(batch []Prediction, predicted func(snapshot *Snapshot, from, to int)) {
-	done := 0
-	for len(batch) > 0 {
-		room := e.method.StepSize() - len(e.state.Pending)
-		if e.Frozen {
-			room = len(batch)
+// predictNext returns the first records of a batch, as far as they belong to one step.
+func (e *Engine) predictNext(batch []Prediction) []Prediction {
+	limits := e.method.NextStep()
+	inStep := func(p, first *Prediction) bool {
+		return limits.Span == 0 || p.Time/limits.Span <= first.Time/limits.Span
+	}
+	if e.Frozen {
+		limits = StepLimits{Records: math.MaxInt, Bytes: math.MaxInt}
+	} else if pending := e.state.Pending; len(pending) > 0 && !inStep(&batch[0], &pending[0]) || e.isDue() {
+		e.EndStep()
+		return e.predictNext(batch)
+	}
+	first, n, stale := &batch[0], 0, false
+	if len(e.state.Pending) > 0 {
+		first = &e.state.Pending[0]
+	}
+	for size := e.pendingBytes; n < min(limits.Records-len(e.state.Pending), len(batch)) && size < limits.Bytes && inStep(&batch[n], first); n++ {
+		size += len(batch[n].Text)
+		stale = stale || batch[n].Scores == nil || batch[n].Snapshot != e.state.Version
+	}
+	if stale {
+		e.Snapshot().Fill(batch[:n])
+	}
+	return batch[:n]
+}
+
+func (e *Engine) take(records []Prediction) {
+	for i := range records {
+		p := &records[i]
+		if p.Repeat = e.state.Seen.again(p.Key); !p.Repeat && len(p.Doc) > 0 && p.Class != NoClass && !e.Frozen {
+			e.state.Pending, e.pendingBytes = append(e.state.Pending, *p), e.pendingBytes+len(p.Text)
 		}
-		n, stale := 0, false
-		for size := e.pendingBytes; n < min(room, len(batch)) && size < stepBytes; n++ {
-			size += len(batch[n].Text)
-			stale = stale || batch[n].Scores == nil || batch[n].Snapshot != e.state.Version
-		}
-		if stale {
-			e.Snapshot().Fill(batch[:n])
-		}
-		for i := range batch[:n] {
-			p := &batch[i]
-			if p.Repeat = e.state.Seen.again(p.Key); !p.Repeat && len(p.Doc) > 0 && !e.Frozen {
-				e.state.Pending, e.pendingBytes = append(e.state.Pending, *p), e.pendingBytes+len(p.Text)
-			}
-		}
-		predicted(e.Snapshot(), done, done+n)
-		if batch, done = batch[n:], done+n; len(e.state.Pending) >= e.method.StepSize() || e.pendingBytes >= stepBytes {
+	}
+	if !e.Frozen && e.isDue() {
+		e.EndStep()
+	}
+}
+
+func (e *Engine) isDue() bool {
+	limits := e.method.NextStep()
+	return len(e.state.Pending) >= limits.Records || e.pendingBytes >= limits.Bytes
+}
+
+// EndStep learns from the records since the last step, however few.
+func (e *Engine) EndStep() {
+	if len(e.state.Pending) > 0 {
+		e.learned(func() {
 			e.events = append(e.events[max(0, len(e.events)-maxEvents):], e.method.Step(e.state.Pending)...)
-			e.changed()
-			e.dropPending()
-		}
+		})
+		e.dropPending()
 	}
 }
 
@@ -154,6 +209,10 @@ func (e *Engine) Save() (map[string][]byte, error) {
 	values, parts := e.method.Save(), map[string][]byte{}
 	values[enginePart] = &e.state
 	for name, value := range values {
+		if weights, is := value.(Weights); is {
+			parts[name] = kernels.Bytes(weights)
+			continue
+		}
 		parts[name] = make([]byte, 0, e.sizes[name]+e.sizes[name]/16) // Growing it would take twice the memory.
 		if err := Encode(parts, name, value); err != nil {
 			return nil, err
@@ -197,6 +256,11 @@ func Encode(parts map[string][]byte, name string, value any) error {
 
 // Decode takes it out again.
 func Decode(parts map[string][]byte, name string, into any) error {
+	if weights, is := into.(*Weights); is {
+		*weights = make(Weights, len(parts[name])/4)
+		copy(kernels.Bytes(*weights), parts[name])
+		return nil
+	}
 	if err := decoding.Unmarshal(parts[name], into); err != nil {
 		return fmt.Errorf("decoding %s: %w", name, err)
 	}

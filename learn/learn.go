@@ -9,8 +9,16 @@ import "labeltide/learn/text"
 
 // An Example is a text with its true class.
 type Example struct {
-	Text  string
-	Class int
+	Text, Target string
+	Class        int
+}
+
+// Whole is the text as a model without segments reads it: with its target as a last sentence.
+func (e *Example) Whole() string {
+	if e.Target == "" {
+		return e.Text
+	}
+	return e.Text + " . " + e.Target
 }
 
 // NoClass is the class of an empty text.
@@ -18,15 +26,24 @@ const NoClass = -1
 
 // A Prediction is a text with what one snapshot made of it.
 type Prediction struct {
-	ID, Text string
-	Doc      text.Doc `cbor:"-"`
-	Key      uint64   // of Doc
-	Repeat   bool     // the engine has met this text lately, and did not learn from it again
-	Snapshot uint64
-	Class    int
-	Scores   []float32 // by class; they sum to 1
-	Votes    []float32 // (votes, classes): what the model's parts said
+	ID, Text, Target string
+	Time             int64    // in Unix nanoseconds, if the method steps by time
+	Doc              text.Doc `cbor:"-"`
+	Key              uint64   // of Doc
+	Repeat           bool     // the engine has met this text lately, and did not learn from it again
+	Snapshot         uint64
+	Class            int
+	Scores           []float32 // by class; they sum to 1
+	Votes            []float32 // (votes, classes): what the model's parts said
+
+	// What teachers have made of the text. It stays when a later snapshot predicts the text again.
+	Embedding []float32 // the encoder's
+	Advice    []float32 // the LLM's scores
+	Sampled   bool      // it went to a teacher by chance, so it stands for the whole feed
 }
+
+// Example returns the text with its predicted class.
+func (p *Prediction) Example() *Example { return &Example{p.Text, p.Target, p.Class} }
 
 // Confidence is the score of the predicted class.
 func (p *Prediction) Confidence() float32 { return p.Scores[p.Class] }
@@ -58,12 +75,12 @@ type Event struct {
 
 // A Method is a way of learning. Only the engine's owner calls it.
 type Method interface {
-	// Model returns a copy of what has been learned.
+	// Model returns a copy of what has been learned. It may return the same one for as long as nothing changes.
 	Model() Model
 	// Teach learns from true labels.
 	Teach(examples []Example)
-	// StepSize is the number of records that the next Step wants.
-	StepSize() int
+	// NextStep says when the next Step is due.
+	NextStep() StepLimits
 	// Step learns from records, given what its own model predicted for them.
 	Step(records []Prediction) []Event
 	Stats() Stats
@@ -72,6 +89,19 @@ type Method interface {
 	// Load takes that back. decode fills in the value of a name.
 	Load(decode func(name string, into any) error) error
 }
+
+// StepLimits end a step, whichever is met first.
+type StepLimits struct {
+	Records int
+	Bytes   int   // of text, so that long documents need no more memory than short ones
+	Span    int64 // nanoseconds: if it is set, the records of a step lie between two neighbouring multiples of it
+}
+
+// WeightsPart names the part of a checkpoint that holds a method's Weights, if it has any.
+const WeightsPart = "weights"
+
+// Weights are large, and never change once they are made. They are stored as they lie in memory.
+type Weights []float32
 
 // Stats describes a method's state for operators. A method fills in what it has.
 type Stats struct {
@@ -83,6 +113,7 @@ type Stats struct {
 	Thresholds []float32          // by class
 	Weights    map[string]float32 // by voter
 	Words      []Word
+	Examples   []Example // in an LLM's prompt
 }
 
 // A Word is one that a method takes as a sign of a class.

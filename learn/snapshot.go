@@ -9,10 +9,11 @@ import (
 
 // A Snapshot labels texts with the model of one moment. It is immutable, and safe for concurrent use.
 type Snapshot struct {
-	ID     uint64 // rises with every change to the model
-	Labels []string
-	Voters []string
-	Stats  Stats
+	ID       uint64 // rises with every change to the model
+	Labels   []string
+	Voters   []string
+	Stats    Stats
+	Teachers []*Teacher
 
 	model Model
 	cores int
@@ -21,22 +22,6 @@ type Snapshot struct {
 
 // shareBytes is the amount of text that repays waking another core.
 const shareBytes = 32 << 10
-
-// newBatch returns texts that have yet to be predicted.
-func newBatch(texts []string) []Prediction {
-	batch := make([]Prediction, len(texts))
-	for i, t := range texts {
-		batch[i].Text = t
-	}
-	return batch
-}
-
-// Predict labels texts.
-func (s *Snapshot) Predict(texts []string) []Prediction {
-	batch := newBatch(texts)
-	s.Fill(batch)
-	return batch
-}
 
 // Fill predicts a batch in place. It keeps the tokens that are already there.
 func (s *Snapshot) Fill(batch []Prediction) {
@@ -59,7 +44,7 @@ func (s *Snapshot) predictPart(batch []Prediction) {
 	for i := range batch {
 		p := &batch[i]
 		s.rules.tilt(p)
-		if p.Class, _ = Top(p.Scores); len(p.Doc) == 0 && strings.TrimSpace(p.Text) == "" {
+		if p.Class, _ = Top(p.Scores); (len(p.Doc) == 0 || p.Target != "") && strings.TrimSpace(p.Text) == "" {
 			p.Class = NoClass
 		}
 	}
@@ -71,14 +56,13 @@ func tokenize(batch []Prediction, rules *Rules) {
 	for i := range batch {
 		p := &batch[i]
 		if p.Doc != nil {
-			p.Key = p.Doc.Key()
 			continue
 		}
 		if tokens == nil {
 			const bytesPerToken = 5
 			tokens = make(text.Doc, 0, len(batch)+textBytes(batch[i:])/bytesPerToken)
 		}
-		tokens = rules.allowed(text.Append(tokens, p.Text))
+		tokens = rules.allowed(text.Append(tokens, p.Example().Whole()))
 		p.Doc, tokens = tokens[:len(tokens):len(tokens)], tokens[len(tokens):]
 		p.Key = p.Doc.Key()
 	}
@@ -90,3 +74,6 @@ func textBytes(batch []Prediction) (n int) {
 	}
 	return n
 }
+
+// Model is for a caller that knows its type.
+func (s *Snapshot) Model() Model { return s.model }

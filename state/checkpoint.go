@@ -1,6 +1,8 @@
 package state
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -45,6 +47,9 @@ type Manifest struct {
 type Part struct {
 	Name   string
 	Chunks int
+	Owner  uint64 // the checkpoint that stored it: this one, or an earlier one that had the same
+	First  int    // the number of its first chunk there
+	Hash   []byte `cbor:",omitempty"` // of a part that may be shared
 }
 
 // Decode fills in the header that Save was given.
@@ -56,17 +61,25 @@ func chunkKey(id uint64, n int) []byte {
 	return binary.BigEndian.AppendUint32(manifestKey(id), uint32(n))
 }
 
-// Save stores a checkpoint and drops the oldest. One goroutine at a time saves for a feed.
-func (f *Feed) Save(header any, parts map[string][]byte, now time.Time) (manifest Manifest, err error) {
+// Save stores a checkpoint and drops the oldest. One goroutine at a time saves for a feed. The parts that are named last
+// are large and seldom change, and are not written again if the checkpoint before has them whole.
+func (f *Feed) Save(header any, parts map[string][]byte, now time.Time, shareable ...string) (manifest Manifest, err error) {
 	manifest.Time = now.UnixNano()
 	if manifest.Header, err = cbor.Marshal(header); err != nil {
 		return manifest, err
 	}
 	var chunks [][]byte
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		before := len(chunks)
-		chunks = slices.AppendSeq(chunks, slices.Chunk(parts[name], chunkBytes))
-		manifest.Parts = append(manifest.Parts, Part{name, len(chunks) - before})
+		part := Part{Name: name, First: len(chunks)}
+		if slices.Contains(shareable, name) {
+			part.Hash = new(sha256.Sum256(parts[name]))[:]
+			part = f.stored(part)
+		}
+		if part.Owner == 0 {
+			chunks = slices.AppendSeq(chunks, slices.Chunk(parts[name], chunkBytes))
+			part.Chunks = len(chunks) - part.First
+		}
+		manifest.Parts = append(manifest.Parts, part)
 	}
 
 	for n := 0; n == 0 || n < len(chunks); n += chunksPerCommit {
@@ -83,12 +96,28 @@ func (f *Feed) Save(header any, parts map[string][]byte, now time.Time) (manifes
 			return manifest, err
 		}
 	}
+	for i := range manifest.Parts {
+		manifest.Parts[i].Owner = cmp.Or(manifest.Parts[i].Owner, manifest.ID)
+	}
 	return manifest, f.update(func(tx *bolt.Tx) error {
 		if err := put(f.bucket(tx, manifestsBucket), manifestKey(manifest.ID), manifest); err != nil {
 			return err
 		}
 		return f.prune(tx)
 	})
+}
+
+// stored returns the newest checkpoint's part with the same hash if that is undamaged, and otherwise the one given.
+func (f *Feed) stored(part Part) Part {
+	manifests, _ := f.Manifests()
+	for _, m := range manifests[:min(1, len(manifests))] {
+		for _, old := range m.Parts {
+			if old.Name == part.Name && slices.Equal(old.Hash, part.Hash) && f.eachChunk(old, func([]byte) error { return nil }) == nil {
+				return old
+			}
+		}
+	}
+	return part
 }
 
 // prune drops old manifests, and chunks without a manifest, which a crash may also have left.
@@ -100,6 +129,11 @@ func (f *Feed) prune(tx *bolt.Tx) error {
 		for i, m := range manifests {
 			if periods < Kept && (period == 0 || i+1 == len(manifests) || m.Time/int64(period) != manifests[i+1].Time/int64(period)) {
 				kept[string(manifestKey(m.ID))] = true
+				for _, part := range m.Parts {
+					for n := range part.Chunks {
+						kept[string(chunkKey(part.Owner, part.First+n))] = true
+					}
+				}
 				periods++
 			}
 		}
@@ -107,7 +141,7 @@ func (f *Feed) prune(tx *bolt.Tx) error {
 	for _, name := range [][]byte{manifestsBucket, chunksBucket} {
 		var stale [][]byte
 		err := f.each(tx, name, func(key, _ []byte) error {
-			if !kept[string(key[:8])] {
+			if !kept[string(key)] {
 				stale = append(stale, slices.Clone(key))
 			}
 			return nil
@@ -148,22 +182,29 @@ func (f *Feed) manifests(tx *bolt.Tx) (manifests []Manifest, damage error) {
 // Load returns a checkpoint's parts.
 func (f *Feed) Load(manifest Manifest) (map[string][]byte, error) {
 	parts := map[string][]byte{}
-	return parts, f.view(func(tx *bolt.Tx) error {
-		n := 0
-		for _, part := range manifest.Parts {
-			parts[part.Name] = []byte{}
-			for range part.Chunks {
-				var chunk []byte
-				key := chunkKey(manifest.ID, n)
-				err := decode(key, f.bucket(tx, chunksBucket).Get(key), &chunk)
-				if err == nil {
-					parts[part.Name], err = decompressor.DecodeAll(chunk, parts[part.Name])
-				}
-				if n++; err != nil {
-					return fmt.Errorf("part %s of checkpoint %d is %w", part.Name, manifest.ID, err)
-				}
+	for _, part := range manifest.Parts {
+		data := make([]byte, 0, part.Chunks*chunkBytes)
+		err := f.eachChunk(part, func(chunk []byte) (err error) {
+			data, err = decompressor.DecodeAll(chunk, data)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("part %s of checkpoint %d is %w", part.Name, manifest.ID, err)
+		}
+		parts[part.Name] = data
+	}
+	return parts, nil
+}
+
+func (f *Feed) eachChunk(part Part, do func(compressed []byte) error) error {
+	return f.view(func(tx *bolt.Tx) (err error) {
+		for n := 0; err == nil && n < part.Chunks; n++ {
+			var chunk []byte
+			key := chunkKey(part.Owner, part.First+n)
+			if err = decode(key, f.bucket(tx, chunksBucket).Get(key), &chunk); err == nil {
+				err = do(chunk)
 			}
 		}
-		return nil
+		return err
 	})
 }

@@ -153,3 +153,27 @@ func TestDamageIsReportedAndTheFileLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestUnchangedWeightsAreStoredOnceAndOutliveTheirCheckpoint(t *testing.T) {
+	s := open(t, t.TempDir())
+	feed := s.Feed("a")
+	save := func() Part {
+		m, err := feed.Save(byte(1), parts(1, 1<<20), time.Unix(0, 0).Add(time.Duration(s.db.Stats().TxN)*24*time.Hour), "weights")
+		check(t, err)
+		return m.Parts[2]
+	}
+	first := save()
+	for range 2 * Kept {
+		if part := save(); part.Owner != first.Owner {
+			t.Fatal("the weights were written again")
+		}
+	}
+	mustHold(t, feed, 1, 1<<20)
+	check(t, feed.update(func(tx *bolt.Tx) error {
+		return feed.bucket(tx, chunksBucket).Put(chunkKey(first.Owner, first.First+1), []byte("damage"))
+	}))
+	if save().Owner == first.Owner {
+		t.Error("damaged weights were shared")
+	}
+	mustHold(t, feed, 1, 1<<20)
+}

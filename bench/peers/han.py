@@ -1,8 +1,12 @@
 """The HAN in PyTorch: the peer in benchmarks, and the source of the Go tests' fixture."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_sequence
+
+from bench.peers.timing import Job, Runs
 
 Text = list[list[int]]  # the word ids of each sentence
 
@@ -23,6 +27,12 @@ class Batch:
         self.words = Packing([len(sentence) for sentence in sentences])
         self.sentences = Packing([len(text) for text in texts])
         self.ids = torch.tensor([word for sentence in sentences for word in sentence])[self.words.rows]
+
+    def to(self, device: torch.device) -> "Batch":
+        self.ids = self.ids.to(device)
+        for packing in (self.words, self.sentences):
+            packing.rows, packing.owner = packing.rows.to(device), packing.owner.to(device)
+        return self
 
 
 class Level(nn.Module):
@@ -49,3 +59,39 @@ class HAN(nn.Module):
         sentences = self.words(vectors[batch.ids], batch.words)
         logits: Tensor = self.out(self.sentences(sentences[batch.sentences.rows], batch.sentences))
         return logits
+
+
+def parts(job: Job, device: torch.device) -> tuple[HAN, torch.Tensor]:
+    config = job["config"]
+    with device:
+        return HAN(config["Input"], config["Hidden"], config["Classes"]), torch.randn(job["words"], config["Input"])
+
+
+def batches_of(job: Job, size: int, device: torch.device) -> list[Batch]:
+    return [Batch(job["texts"][i : i + size]).to(device) for i in range(0, len(job["texts"]), size)]
+
+
+def inference(job: Job, device: torch.device) -> Runs:
+    net, vectors = parts(job, device)
+
+    @torch.inference_mode()
+    def predict(batches: list[Batch]) -> None:
+        for batch in batches:
+            net(vectors, batch).softmax(1)
+
+    for size in (64, 256, 1024):
+        yield partial(predict, batches_of(job, size, device))
+
+
+def training(job: Job, device: torch.device) -> Runs:
+    net, vectors = parts(job, device)
+    batches, classes = batches_of(job, job["batch"], device), torch.arange(job["batch"], device=device) % 2
+    optimiser = torch.optim.AdamW(net.parameters(), lr=2e-3, fused=True)
+
+    def train() -> None:
+        for batch in batches:
+            optimiser.zero_grad()
+            torch.autograd.backward(torch.nn.functional.cross_entropy(net(vectors, batch), classes))
+            optimiser.step()
+
+    yield train

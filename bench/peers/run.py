@@ -10,7 +10,7 @@ import gensim.models
 import torch
 import vowpalwabbit
 
-from bench.peers.han import HAN, Batch
+from bench.peers import han
 from bench.peers.timing import Job, Runs, main
 
 
@@ -31,40 +31,14 @@ def word2vec(job: Job) -> Runs:
     )
 
 
-def han_parts(job: Job) -> tuple[HAN, torch.Tensor]:
-    torch.set_num_threads(job["cores"])
-    config = job["config"]
-    return HAN(config["Input"], config["Hidden"], config["Classes"]), torch.randn(job["words"], config["Input"])
-
-
-def batches_of(job: Job, size: int) -> list[Batch]:
-    return [Batch(job["texts"][i : i + size]) for i in range(0, len(job["texts"]), size)]
-
-
 def han_inference(job: Job) -> Runs:
-    net, vectors = han_parts(job)
-
-    @torch.inference_mode()
-    def predict(batches: list[Batch]) -> None:
-        for batch in batches:
-            net(vectors, batch).softmax(1)
-
-    for size in (64, 256, 1024):
-        yield partial(predict, batches_of(job, size))
+    torch.set_num_threads(job["cores"])
+    return han.inference(job, torch.device("cpu"))
 
 
 def han_training(job: Job) -> Runs:
-    net, vectors = han_parts(job)
-    batches, classes = batches_of(job, job["batch"]), torch.arange(job["batch"]) % 2
-    optimiser = torch.optim.AdamW(net.parameters(), lr=2e-3, fused=True)
-
-    def train() -> None:
-        for batch in batches:
-            optimiser.zero_grad()
-            torch.autograd.backward(torch.nn.functional.cross_entropy(net(vectors, batch), classes))
-            optimiser.step()
-
-    yield train
+    torch.set_num_threads(job["cores"])
+    return han.training(job, torch.device("cpu"))
 
 
 def scratch_file(job: Job, name: str, lines: Iterable[str]) -> str:

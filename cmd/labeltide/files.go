@@ -1,12 +1,13 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon"
 	"labeltide/daemon/config"
 	"labeltide/ingest"
-	"labeltide/kernels"
 )
 
 // fileRun sets up a command that runs a feed on files.
@@ -15,11 +16,8 @@ func fileRun(s *settings, in *input, names []string) (*daemon.FileRun, []daemon.
 	if err != nil {
 		return nil, nil, err
 	}
-	run := &daemon.FileRun{Log: logger(s.cmd)}
+	run := &daemon.FileRun{Workshop: &daemon.Workshop{Hub: hubClient(s.cmd), Device: c.Device, Log: logger(s.cmd)}}
 	if run.Feed, err = s.chosenFeed(c); err != nil {
-		return nil, nil, err
-	}
-	if run.Device, err = kernels.Open(c.Device, 0); err != nil {
 		return nil, nil, err
 	}
 	files, err := in.open(names, ingest.FileOptions{Shape: run.Feed.Input.Shape})
@@ -42,6 +40,7 @@ func classifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer run.Close()
 		return run.Classify(cmd.Context(), files[0], cmd.OutOrStdout())
 	}
 	return cmd
@@ -50,7 +49,7 @@ func classifyCommand() *cobra.Command {
 func evalCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "eval FILE...",
-		Short: "Score a method on labelled files, read as one stream",
+		Short: "Score methods on labelled files, read as one stream",
 		Args:  cobra.MinimumNArgs(1),
 	}
 	s, flags := newSettings(cmd), cmd.Flags()
@@ -59,27 +58,73 @@ func evalCommand() *cobra.Command {
 	flags.StringVar(&options.By, "by", "domain", "group by domain, file, year, quarter, month, week or day")
 	flags.StringVar(&options.Ask, "ask", "", "let the feed ask for this `share` of the hidden labels, such as 1%")
 	flags.BoolVar(&options.AskAtRandom, "ask-at-random", false, "give it as many labels, of random rows")
+	flags.StringVar(&options.Protocol, "protocol", "stream", "stream, or paper: each domain is a step, and 40% of it is held out for the test")
+	flags.StringSliceVar(&options.Domains, "domains", nil, "paper: the `dates` at which the target domains start, in place of --first and --by")
+	seeds := flags.Int("seeds", 1, "run with this many seeds, and print the means")
 	asJSON := flags.Bool("json", false, "print JSON")
 	s.addFeed()
+	flags.Lookup("method").Usage += "; several are compared, as in bst,cst"
 	in := newInput(s)
 	feedOption(s, flags.StringVar, "time-field", func(f *config.Feed) *string { return &f.Input.Time }, "the time's `field`")
 	feedOption(s, flags.StringVar, "domain-field", func(f *config.Feed) *string { return &f.Input.Domain }, "the domain's `field`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		feeds, err := eachMethod(s)
+		if err != nil {
+			return err
+		}
 		run, files, err := fileRun(s, in, args)
 		if err != nil {
 			return err
 		}
+		defer run.Close()
 		if run.Feed.Labelled != "" && !flags.Changed("first") {
 			options.First = "0"
 		}
-		evaluation, err := run.Evaluate(cmd.Context(), files, options)
-		if err != nil {
+		if options.Domains != nil && !flags.Changed("protocol") {
+			options.Protocol = "paper"
+		} else if options.Protocol == "paper" && !flags.Changed("by") {
+			options.By = "month"
+		}
+		all, err := run.Compare(cmd.Context(), files, feeds, max(1, *seeds), options)
+		switch single := len(feeds) == 1 && *seeds <= 1; {
+		case err != nil:
 			return err
+		case single && *asJSON:
+			return printJSON(cmd.OutOrStdout(), all[0].Runs[0])
+		case single:
+			return printEvaluation(cmd.OutOrStdout(), all[0].Runs[0])
+		case *asJSON:
+			return printJSON(cmd.OutOrStdout(), all)
 		}
-		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), evaluation)
-		}
-		return printEvaluation(cmd.OutOrStdout(), evaluation)
+		return printComparison(cmd.OutOrStdout(), all)
 	}
 	return cmd
+}
+
+// eachMethod returns the feed once for each method in a list such as --method bst,cst. It leaves the flags as for the last.
+func eachMethod(s *settings) (feeds []*config.Feed, err error) {
+	flag := s.flags().Lookup("method")
+	names := strings.Split(flag.Value.String(), ",")
+	if len(names) > 1 { // --model and --encoder then apply to those methods that have a use for them.
+		s.overrides = append(s.overrides, func(c *config.Config) error {
+			feed, err := s.chosenFeed(c)
+			if err == nil {
+				feed.DropUnused()
+			}
+			return err
+		})
+	}
+	for _, name := range names {
+		_ = flag.Value.Set(strings.TrimSpace(name)) // Any string will do.
+		c, err := s.load()
+		if err != nil {
+			return nil, err
+		}
+		feed, err := s.chosenFeed(c)
+		if err != nil {
+			return nil, err
+		}
+		feeds = append(feeds, feed)
+	}
+	return feeds, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon"
+	"labeltide/kernels"
 )
 
 func main() {
@@ -31,7 +32,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	root.AddCommand(
 		serveCommand(), classifyCommand(), evalCommand(), sendCommand(), teachCommand(), statusCommand(), tokenCommand(),
-		labelsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(),
+		labelsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(), modelsCommand(), doctorCommand(),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(cmd *cobra.Command, _ []string) {
 			fmt.Fprintf(cmd.OutOrStdout(), "labeltide %s (%s, %s/%s)\n", daemon.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		}},
@@ -43,7 +44,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	return root.ExecuteContext(ctx)
+	return kernels.Guard(func() error { return root.ExecuteContext(ctx) })
 }
 
 func logger(cmd *cobra.Command) *slog.Logger {

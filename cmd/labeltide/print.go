@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -28,9 +30,12 @@ func printable(s string) string {
 
 func printStatus(out io.Writer, status *daemon.Status) error {
 	ago := func(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }
-	fmt.Fprintf(out, "labeltide %s on %s, up for %s\n", status.Version, status.Device, ago(status.Started))
+	fmt.Fprintf(out, "labeltide %s, up for %s\n", status.Version, ago(status.Started))
 	table := newTable(out)
 	for _, f := range status.Feeds {
+		if f.Model != "" {
+			f.Method += " of " + f.Model
+		}
 		if f.Frozen {
 			f.Method += ", frozen"
 		}
@@ -38,6 +43,10 @@ func printStatus(out io.Writer, status *daemon.Status) error {
 		for _, problem := range f.Problems {
 			fmt.Fprintf(table, "  PROBLEM\t%s\n", problem)
 		}
+		if f.WhyCPU != "" {
+			f.Device += ", because " + f.WhyCPU
+		}
+		fmt.Fprintf(table, "  device\t%s\n", f.Device)
 		fmt.Fprintf(table, "  labels\t%s\n", printable(strings.Join(f.Labels, ", ")))
 		fmt.Fprintf(table, "  input\t%s in stream %s\n", strings.Join(f.Input, ", "), f.Stream)
 		fmt.Fprintf(table, "  output\t%s\n", f.Output)
@@ -46,6 +55,12 @@ func printStatus(out io.Writer, status *daemon.Status) error {
 		}
 		fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
 		fmt.Fprintf(table, "  model\tsnapshot %d, %d words\n", f.Snapshot, f.Vocabulary)
+		if f.Encoder != "" {
+			fmt.Fprintf(table, "  encoder\t%s\n", printable(f.Encoder))
+		}
+		for _, t := range f.Teachers {
+			fmt.Fprintf(table, "  teacher\tthe %s saw %.1f%% of recent records, of at most %.4g%%\n", t.Name, t.Share*100, t.Limit*100)
+		}
 		if f.Accuracy != nil {
 			fmt.Fprintf(table, "  accuracy\t%.0f%% on recent true labels\n", *f.Accuracy*100)
 		}
@@ -57,7 +72,8 @@ func printStatus(out io.Writer, status *daemon.Status) error {
 }
 
 func printEvaluation(out io.Writer, e *daemon.Evaluation) error {
-	fmt.Fprintf(out, "%s: %d labels, %d labelled rows, %d asked for, %d scored\n\n", e.Method, len(e.Labels), e.Labelled, e.Asked, e.Overall.Rows)
+	fmt.Fprintf(out, "%s: %d labels, %d labelled rows, %d asked for, %d scored, F-avg %.1f\n\n",
+		e.Method, len(e.Labels), e.Labelled, e.Asked, e.Overall.Rows, e.FAvg*100)
 	table, abstains := newTable(out), e.Overall.Scores[e.Method].Answered < 1
 	fmt.Fprint(table, "GROUP\tROWS\tMODEL\tACCURACY\tMACRO-F1\tAUC\tCALIBRATION ERROR")
 	if abstains {
@@ -108,5 +124,39 @@ func printEvaluation(out io.Writer, e *daemon.Evaluation) error {
 	if len(e.Events) > shown {
 		fmt.Fprintf(table, "\tand %d more, which --json lists\n", len(e.Events)-shown)
 	}
+	return table.Flush()
+}
+
+// printComparison has a column for each method, with means over its seeds.
+func printComparison(out io.Writer, all []daemon.Comparison) error {
+	table := newTable(out)
+	for _, c := range all {
+		fmt.Fprintf(table, "\t%s", c.Method)
+	}
+	row := func(name string, withSpread bool, value func(*daemon.Evaluation) float64) {
+		fmt.Fprintf(table, "\n%s", name)
+		for _, c := range all {
+			var sum, squares float64
+			for _, run := range c.Runs {
+				sum, squares = sum+value(run), squares+value(run)*value(run)
+			}
+			n := float64(len(c.Runs))
+			if fmt.Fprintf(table, "\t%.1f", 100*sum/n); withSpread && n > 1 {
+				fmt.Fprintf(table, " ± %.1f", 100*math.Sqrt(max(0, squares-sum*sum/n)/(n-1)))
+			}
+		}
+	}
+	row("F-avg", true, func(e *daemon.Evaluation) float64 { return e.FAvg })
+	row("macro-F1", true, func(e *daemon.Evaluation) float64 { return e.Overall.Scores[e.Method].MacroF1 })
+	row("accuracy", true, func(e *daemon.Evaluation) float64 { return e.Overall.Scores[e.Method].Accuracy })
+	for _, group := range all[0].Runs[0].Groups {
+		row("macro-F1 in "+printable(group.Name), false, func(e *daemon.Evaluation) float64 {
+			if i := slices.IndexFunc(e.Groups, func(g *daemon.Group) bool { return g.Name == group.Name }); i >= 0 {
+				return e.Groups[i].Scores[e.Method].MacroF1
+			}
+			return math.NaN()
+		})
+	}
+	fmt.Fprintln(table)
 	return table.Flush()
 }

@@ -17,7 +17,6 @@ import (
 
 	"labeltide/daemon"
 	"labeltide/ingest/natstest"
-	"labeltide/learn/method"
 	"labeltide/state"
 )
 
@@ -86,7 +85,7 @@ func (p *process) terminate() map[string][]byte {
 }
 
 func TestAKilledDaemonLosesNothingAndLearnsTheSameModel(t *testing.T) {
-	for _, name := range method.Names() {
+	for _, name := range []string{"auto", "sentistream", "bst"} {
 		t.Run(name, func(t *testing.T) { killAndCompare(t, name) })
 	}
 }

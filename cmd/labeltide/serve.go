@@ -46,7 +46,7 @@ func serveCommand() *cobra.Command {
 		if *isDemo {
 			return demo.Run(ctx, c, logger(cmd), cmd.OutOrStdout())
 		}
-		return daemon.Serve(ctx, c, daemon.Options{Log: logger(cmd)})
+		return daemon.Serve(ctx, c, daemon.Options{Log: logger(cmd), Hub: hubClient(cmd)})
 	}
 	return cmd
 }

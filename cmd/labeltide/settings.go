@@ -98,11 +98,24 @@ func (s *settings) addFeed() {
 	type feed = config.Feed
 	flags := s.flags()
 	flags.StringVar(&s.feed, "feed", "", "the feed that the flags below apply to, if the config has several")
-	feedOption(s, flags.StringVar, "method", func(f *feed) *string { return &f.Method }, strings.Join(method.Names(), " or "))
-	feedOption(s, flags.StringVar, "model", func(f *feed) *string { return &f.Model }, "the model that answers in auto")
+	feedOption(s, flags.StringVar, "method", func(f *feed) *string { return &f.Method }, strings.Join(method.Names(), ", "))
+	feedOption(s, flags.StringVar, "model", func(f *feed) *string { return &f.Model }, "what a self-training method trains: "+strings.Join(method.Models(), ", "))
+	feedOption(s, flags.StringVar, "encoder", func(f *feed) *string { return &f.Encoder }, "a BERT's `folder` or name on the hub: auto's teacher, or the model bert")
+	feedOption(s, flags.Float64Var, "teacher-share", func(f *feed) *float64 { return &f.TeacherShare }, "the most of the texts that a teacher sees")
 	feedOption(s, flags.StringVar, "labelled", func(f *feed) *string { return &f.Labelled }, "`file` of texts with true labels to start from")
 	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },
 		"the label set, as `a,b,c` (default: that of --labelled, or positive,negative)")
+	descriptions := flags.StringArray("describe", nil, "what a label means, for teachers, as `label=sentence`; may be repeated")
+	s.onFeed("describe", func(f *feed) error {
+		f.Descriptions = map[string]string{}
+		for _, description := range *descriptions {
+			label, sentence, ok := strings.Cut(description, "=")
+			if f.Descriptions[label] = sentence; !ok {
+				return fmt.Errorf("%q is not of the form label=sentence", description)
+			}
+		}
+		return nil
+	})
 	seeds := flags.StringArray("seed-words", nil, "words that stand for a label, as `label=word,word`; may be repeated")
 	s.onFeed("seed-words", func(f *feed) error {
 		f.SeedWords = map[string][]string{}
@@ -119,7 +132,14 @@ func (s *settings) addFeed() {
 	feedOption(s, flags.Float32Var, "min-confidence", func(f *feed) *float32 { return &f.MinConfidence }, "give no label below this confidence")
 	feedOption(s, flags.BoolVar, "explain", func(f *feed) *bool { return &f.Explain }, "list the words behind each result")
 	feedOption(s, flags.Uint64Var, "seed", func(f *feed) *uint64 { return &f.Seed }, "random seed")
-	option(s, flags.StringVar, "device", func(c *config.Config) *string { return &c.Device }, "auto or cpu")
+	option(s, flags.StringVar, "device", func(c *config.Config) *string { return &c.Device }, "auto, cpu, cuda or cuda:N")
+	feedOption(s, flags.StringVar, "step", func(f *feed) *string { return (*string)(&f.Step) }, "self-training: the records in a step, or a span such as 24h")
+	feedOption(s, flags.IntVar, "buffer", func(f *feed) *int { return &f.Buffer }, "self-training: the buffer's length (default: the true labels' for bst, 20000 for cst)")
+	feedOption(s, flags.IntVar, "epochs", func(f *feed) *int { return &f.Epochs }, "self-training: the epochs of a step (default: the model's own)")
+	feedOption(s, flags.StringVar, "layers", func(f *feed) *string { return (*string)(&f.BERT.Layers) }, "bert: fine-tune all layers, the top `N`, or with 0 the head alone")
+	feedOption(s, flags.Float64Var, "rate", func(f *feed) *float64 { return &f.BERT.Rate }, "bert: the learning rate")
+	feedOption(s, flags.IntVar, "max-tokens", func(f *feed) *int { return &f.BERT.MaxTokens }, "bert: the tokens that are read of a text")
+	feedOption(s, flags.StringVar, "precision", func(f *feed) *string { return &f.BERT.Precision }, "bert: auto, f32, bf16, f16 or int8, for inference")
 	feedOption(s, flags.BoolVar, "lexicon-update", func(f *feed) *bool { return &f.SentiStream.LexiconUpdate },
 		"sentistream: grow the lexicon; turn off with =false")
 	feedOption(s, flags.BoolVar, "dynamic-threshold", func(f *feed) *bool { return &f.SentiStream.DynamicThreshold },

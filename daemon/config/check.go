@@ -53,8 +53,7 @@ func (c *Config) Check() error {
 	check.works("listen", err)
 	_, _, err = net.SplitHostPort(c.NATS.Listen)
 	check.works("nats.listen", err)
-	_, err = kernels.Open(c.Device, 1)
-	check.works("device", err)
+	check.works("device", kernels.CheckName(c.Device))
 	check.that(c.State != "", "state", "must name a folder")
 
 	check.that(c.NATS.SyncEvery.Duration >= 0, "nats.sync_every", `must be a duration such as "1s"`)
@@ -119,7 +118,7 @@ func (f *Feed) check(check *checker) {
 	check.file("labelled", f.Labelled)
 	check.that(f.SentiStream.Similarity > 0 && f.SentiStream.Similarity <= 1, "sentistream.similarity", "must be above 0, up to 1")
 	check.that(f.SentiStream.Threshold >= 0 && f.SentiStream.Threshold < 1, "sentistream.threshold", "must be from 0 to below 1")
-	check.that(f.Model == "ngram", "model", `must be "ngram"`)
+	f.checkModels(check)
 	check.that(f.MinConfidence >= 0 && f.MinConfidence < 1, "min_confidence", "must be from 0 to below 1")
 	check.that(f.AskShare >= 0 && f.AskShare <= 1, "ask_share", "must be from 0 to 1")
 	check.that(f.Lead > 0, "lead", "must be at least 1")

@@ -37,14 +37,27 @@ type NATS struct {
 type Feed struct {
 	Name string `toml:"-"`
 
-	Method      string                     `toml:"method"`
-	Model       string                     `toml:"model"` // the one that answers in auto
-	Labels      []string                   `toml:"labels"`
-	Labelled    string                     `toml:"labelled"` // a file of texts with true labels
-	SeedWords   map[string][]string        `toml:"seed_words"`
-	Seed        uint64                     `toml:"seed"`
-	Frozen      bool                       `toml:"frozen"`
-	SentiStream method.SentiStreamSettings `toml:"sentistream"`
+	Method       string                     `toml:"method"`
+	Model        string                     `toml:"model"` // the one that a self-training method trains
+	Labels       []string                   `toml:"labels"`
+	Labelled     string                     `toml:"labelled"` // a file of texts with true labels
+	SeedWords    map[string][]string        `toml:"seed_words"`
+	Descriptions map[string]string          `toml:"descriptions"` // a sentence for each label, for teachers
+	Seed         uint64                     `toml:"seed"`
+	Frozen       bool                       `toml:"frozen"`
+	SentiStream  method.SentiStreamSettings `toml:"sentistream"`
+
+	Device    string `toml:"device"`     // in place of the daemon's
+	GPUMemory *Bytes `toml:"gpu_memory"` // the most that its models take
+
+	Encoder         string   `toml:"encoder"` // a folder, or a name on the hub
+	BERT            BERT     `toml:"bert"`
+	TeacherShare    float64  `toml:"teacher_share"`
+	TeacherDeadline Duration `toml:"teacher_deadline"` // from a message's arrival; the student answers what would take longer
+
+	Step   Scalar `toml:"step"`   // of self-training: a number of records, or a span of time
+	Buffer int    `toml:"buffer"` // 0 is the method's own length
+	Epochs int    `toml:"epochs"` // 0 is the model's own number
 
 	MinConfidence float32 `toml:"min_confidence"` // below it, a result has no label
 	Explain       bool    `toml:"explain"`        // every result, not only those that ask
@@ -109,6 +122,8 @@ func DefaultState() string {
 func NewFeed(name string) *Feed {
 	return &Feed{
 		Name: name, Method: method.Default, Model: "ngram", Seed: 1, AskShare: 0.01, SentiStream: method.SentiStreamDefaults,
+		TeacherShare: 0.1, TeacherDeadline: Duration{time.Second}, Step: "1000",
+		BERT: BERT{MaxTokens: 256, Layers: "all", Batch: 32, Rate: 2e-5, Precision: "auto", TrainPrecision: "auto"},
 		Lead: 4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute},
 		Input:  Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: ingest.FormatAuto, Shape: ingest.DefaultShape()},
 		Output: Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},

@@ -46,6 +46,9 @@ func (c *Config) resolvePaths(dir string) {
 	}
 	for _, feed := range c.Feeds {
 		paths = append(paths, &feed.Labelled)
+		if _, err := os.Stat(filepath.Join(dir, feed.Encoder)); err == nil { // Otherwise it is a name on the hub.
+			paths = append(paths, &feed.Encoder)
+		}
 	}
 	for _, path := range paths {
 		if *path != "" && !filepath.IsAbs(*path) {

@@ -3,17 +3,53 @@ package devicetest
 
 import (
 	"math"
+	"os"
 	"testing"
 
 	"labeltide/kernels"
 )
 
-// Each runs a subtest for each device.
+// Emulate makes the test's driver and cuBLAS the emulator in kernels/cuda, or skips the test if it has not been built.
+func Emulate(t *testing.T) {
+	t.Helper()
+	library := Need(t, "LABELTIDE_TEST_EMULATOR")
+	t.Setenv("LABELTIDE_LIBCUDA", library)
+	t.Setenv("LABELTIDE_LIBCUBLAS", library)
+}
+
+// Need returns a variable of the environment that `make test-native` sets. Without it the test is skipped, unless that
+// target is running.
+func Need(tb testing.TB, variable string) string {
+	tb.Helper()
+	value := os.Getenv(variable)
+	if value == "" && os.Getenv("LABELTIDE_TEST_NATIVE") != "" {
+		tb.Fatal(variable, "is not set")
+	} else if value == "" {
+		tb.Skip("it needs more than Go: run make test-native")
+	}
+	return value
+}
+
+// GPU returns the emulated GPU, with a limit on its memory or 0.
+func GPU(t *testing.T, limit int64) kernels.Device {
+	t.Helper()
+	Emulate(t)
+	devices := &kernels.Devices{Exact: limit == 0}
+	t.Cleanup(devices.Close)
+	device, _, err := devices.Open("cuda", limit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return device
+}
+
+// Each runs a subtest for each device, the emulated GPU too.
 func Each(t *testing.T, test func(*testing.T, kernels.Device)) {
 	t.Helper()
 	for _, device := range kernels.AllCPUs(0) {
 		t.Run(device.Name(), func(t *testing.T) { test(t, device) })
 	}
+	t.Run("cuda", func(t *testing.T) { test(t, GPU(t, 0)) })
 }
 
 // MustBeClose fails the test if any element is further off than the tolerance.

@@ -1,6 +1,7 @@
 package bert
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -12,6 +13,8 @@ import (
 type Tokens struct {
 	IDs    []int32
 	Second int // where the second segment starts, or 0
+
+	stem []float32
 }
 
 // An Encoder is a pretrained model on a device. It is immutable, and safe for concurrent use.
@@ -22,15 +25,22 @@ type Encoder struct {
 
 	net     net
 	prefix  []int32
+	stems   stems
 	streams chan kernels.Stream
 }
 
 // NewEncoder loads a model for inference at a precision.
 func NewEncoder(model *Pretrained, device kernels.Device, precision kernels.Precision) (*Encoder, error) {
+	if !device.Supports(precision) {
+		return nil, fmt.Errorf("%s has no %s", device.Name(), precision)
+	} else if !kernels.IsHost(device) && model.Hidden/model.Heads > kernels.MaxGPUHead {
+		return nil, fmt.Errorf("its heads are wider than %d, so it runs on the CPU only", kernels.MaxGPUHead)
+	}
 	e := &Encoder{
 		Pretrained: model, Device: device, Precision: precision, prefix: model.Tokenizer.Append(nil, model.Prefix),
-		net: net{Config: &model.Config, embeddings: newEmbeddings(&model.Config)}, streams: make(chan kernels.Stream, device.Streams()),
+		net: net{Config: &model.Config, onMean: model.Pooling == Mean, embeddings: newEmbeddings(&model.Config)}, streams: make(chan kernels.Stream, device.Streams()),
 	}
+	e.stems.kept = map[string][]float32{}
 	for range cap(e.streams) {
 		e.streams <- device.NewStream(kernels.Use{Precision: precision})
 	}
@@ -74,7 +84,8 @@ func (e *Encoder) each(jobs int, do func(s kernels.Stream, job int)) {
 		for job := int(taken.Add(1)) - 1; job < jobs; job = int(taken.Add(1)) - 1 {
 			s := <-e.streams
 			func() {
-				defer func() { s.Reset(); e.streams <- s }()
+				defer func() { e.streams <- s }()
+				defer s.Reset()
 				do(s, job)
 			}()
 		}
@@ -130,26 +141,38 @@ func cutBatches(texts []Tokens, most int) []int {
 	return append(starts, len(texts))
 }
 
+// eachBatch calls do with a pass over each batch, and the number of its first text.
+func (e *Encoder) eachBatch(n *net, texts []Tokens, do func(p *pass, from int)) {
+	if len(texts) == 0 {
+		return
+	}
+	kernels.Shrinking(func() {
+		starts := cutBatches(texts, e.Device.BatchRows())
+		e.each(len(starts)-1, func(s kernels.Stream, job int) {
+			do(n.newPass(s, newBatch(texts[starts[job]:starts[job+1]]), n.Layers, nil), starts[job])
+		})
+	})
+}
+
 // run returns a row of a width for each text. A text's row does not depend on the others.
 func (e *Encoder) run(n *net, texts []Tokens, width int, output func(*pass) kernels.Tensor) [][]float32 {
-	if len(texts) == 0 {
-		return nil
+	out := make([]float32, len(texts)*width)
+	most := max(1, e.Device.BatchRows()*e.Device.Streams()/2) // It bounds the stems in hand.
+	for from := 0; from < len(texts); from += most {
+		e.eachBatch(n, e.withStems(texts[from:min(len(texts), from+most)], n.lowest), func(p *pass, first int) {
+			p.Read(out[(from+first)*width:], output(p))
+		})
 	}
-	out, starts := make([]float32, len(texts)*width), cutBatches(texts, e.Device.BatchRows())
-	e.each(len(starts)-1, func(s kernels.Stream, job int) {
-		from, to := starts[job], starts[job+1]
-		s.Read(out[from*width:], output(n.newPass(s, newBatch(texts[from:to]), n.Layers, nil)))
-	})
 	return slices.Collect(slices.Chunk(out, width))
 }
 
 // Embed returns each text's embedding, with the pooling that the model declares and a length of 1.
 func (e *Encoder) Embed(texts []Tokens) [][]float32 {
 	embeddings := e.run(&e.net, texts, e.Hidden, func(p *pass) kernels.Tensor {
-		if e.MeanPooled {
-			return p.meanPooled()
+		if e.Pooling == First {
+			return p.encode(true)
 		}
-		return p.encode(true)
+		return p.meanPooled()
 	})
 	for _, v := range embeddings {
 		kernels.Scale(v, float32(1/math.Sqrt(float64(kernels.Dot(v, v))+1e-24)))

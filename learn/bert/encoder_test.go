@@ -39,7 +39,10 @@ func TestLowerPrecisionsStayClose(t *testing.T) {
 		exact := tiny(t, device, kernels.F32)
 		texts, _ := sample(exact, 4)
 		want := slices.Concat(exact.Embed(texts)...)
-		for _, precision := range []kernels.Precision{kernels.BF16, kernels.Int8} {
+		for _, precision := range []kernels.Precision{kernels.BF16, kernels.Int8, kernels.F16} {
+			if !device.Supports(precision) {
+				continue
+			}
 			got := slices.Concat(tiny(t, device, precision).Embed(texts)...)
 			if devicetest.MustBeClose(t, precision.String(), got, want, 0.005); slices.Equal(got, want) {
 				t.Errorf("%s gives just what f32 does", precision)
@@ -63,7 +66,7 @@ func TestAnEmbeddingDependsOnNeitherItsBatchNorTheCores(t *testing.T) {
 func TestFineTuningLearns(t *testing.T) {
 	device := kernels.NewCPU(0)
 	e := tiny(t, device, device.Fastest(false))
-	texts, classes := sample(e, 64)
+	texts, classes := sample(e, 24*8+16)
 	for layers, precision := range map[int]kernels.Precision{bert.All: kernels.F32, 1: kernels.BF16} {
 		start, err := e.Untuned(layers, 2)
 		if err != nil {
@@ -75,15 +78,15 @@ func TestFineTuningLearns(t *testing.T) {
 			t.Fatal(err)
 		}
 		for step := range schedule.Steps {
-			trainer.Step(texts[step%6*8:][:8], classes[step%6*8:][:8])
+			trainer.Step(texts[step*8:][:8], classes[step*8:][:8])
 		}
 		classifier, err := e.Classifier(trainer.Tuned())
 		if err != nil {
 			t.Fatal(err)
 		}
-		for i, probs := range classifier.Predict(texts[48:]) {
-			if probs[classes[48+i]] < 0.5 {
-				t.Errorf("%d layers in %s: an unseen text of class %d gets %v", layers, precision, classes[48+i], probs)
+		for i, probs := range classifier.Predict(texts[24*8:]) {
+			if probs[classes[i]] < 0.5 {
+				t.Errorf("%d layers in %s: an unseen text of class %d gets %v", layers, precision, classes[i], probs)
 			}
 		}
 	}
@@ -112,5 +115,15 @@ func TestTruncation(t *testing.T) {
 		if got := strings.Join(pieces, " "); got != c.want || tokens.Second != c.second {
 			t.Errorf("%q, %q: got %s with the second segment at %d", c.text, c.target, got, tokens.Second)
 		}
+	}
+}
+
+func TestCUDAShrinksItsBatchesToFit(t *testing.T) {
+	small, cpu := devicetest.GPU(t, 6<<20), tiny(t, kernels.NewCPU(0), kernels.F32)
+	e, before := tiny(t, small, kernels.F32), small.BatchRows()
+	texts, _ := sample(e, 200)
+	devicetest.MustBeClose(t, "embeddings", slices.Concat(e.Embed(texts)...), slices.Concat(cpu.Embed(texts)...), 1e-5)
+	if small.BatchRows() == before {
+		t.Error("memory never ran out")
 	}
 }

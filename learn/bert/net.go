@@ -2,7 +2,6 @@ package bert
 
 import (
 	"math/rand/v2"
-	"slices"
 
 	"labeltide/kernels"
 )
@@ -13,16 +12,19 @@ type net struct {
 	embeddings *embeddings
 	layers     []*layer
 	head       *head
+	onMean     bool // the head reads the tokens' mean, not [CLS]
+	lowest     int  // the first layer that is not the pretrained encoder's, or -1 for the embeddings
 }
 
 // A batch is texts packed without padding.
 type batch struct {
 	ids, positions, segments []int32
 	starts                   []int32 // of each text, and the end
+	texts                    []Tokens
 }
 
 func newBatch(texts []Tokens) *batch {
-	b := &batch{starts: []int32{0}}
+	b := &batch{starts: []int32{0}, texts: texts}
 	for _, t := range texts {
 		b.ids = append(b.ids, t.IDs...)
 		for i := range t.IDs {
@@ -53,6 +55,7 @@ type pass struct {
 	embeddedDrop kernels.Drop
 	tapes        []*tape // of the trained layers
 	dinner, dqkv kernels.Tensor
+	meanTape     meanTape
 }
 
 // A tape holds a layer's activations. In the top layer of a net that reads [CLS] only, the rows from context on are those.
@@ -92,8 +95,7 @@ func (p *pass) zeroed(t kernels.Tensor) kernels.Tensor {
 	return t
 }
 
-// encode returns the top layer's output: for every token, or for each text's first.
-func (p *pass) encode(firstOnly bool) kernels.Tensor {
+func (p *pass) embed() kernels.Tensor {
 	e := p.embeddings
 	p.embedded = p.gathered(e.words, p.ids)
 	x := p.gathered(e.positions, p.positions)
@@ -102,8 +104,25 @@ func (p *pass) encode(firstOnly bool) kernels.Tensor {
 		p.embeddedDrop = p.drop(p.HiddenDropout)
 		p.dropInPlace(x, p.embeddedDrop)
 	}
+	return x
+}
+
+// encode returns the top layer's output: for every token, or for each text's first.
+func (p *pass) encode(firstOnly bool) (x kernels.Tensor) {
+	from := 0
+	if p.texts[0].stem == nil {
+		x = p.embed()
+	} else {
+		x, from = p.Scratch(len(p.ids), p.Hidden), p.lowest
+		for i, t := range p.texts {
+			p.Write(x.View(int(p.starts[i])*p.Hidden, 1, len(t.stem)), t.stem)
+		}
+	}
+	if firstOnly && from == len(p.layers) {
+		return p.gathered(x, p.firsts())
+	}
 	var shared *tape // Frozen layers work in one place, which stays in the cache.
-	for i, l := range p.layers {
+	for i := from; i < len(p.layers); i++ {
 		rows, t := x.Rows, shared
 		if firstOnly && i == len(p.layers)-1 {
 			rows, t = p.seqs.Len(), nil
@@ -115,7 +134,7 @@ func (p *pass) encode(firstOnly bool) kernels.Tensor {
 			t = p.newTape(rows, false)
 			shared = t
 		}
-		x = p.forward(l, t, x)
+		x = p.forward(p.layers[i], t, x)
 	}
 	return x
 }
@@ -197,54 +216,4 @@ func (p *pass) spread(dfirsts kernels.Tensor) kernels.Tensor {
 	all := p.zeroed(p.Scratch(len(p.ids), dfirsts.Cols))
 	p.GatherBackward(all, dfirsts, p.firsts())
 	return all
-}
-
-// meanPooled is attention with a query that prefers nothing.
-func (p *pass) meanPooled() kernels.Tensor {
-	x, y := p.encode(false), p.Scratch(p.seqs.Len(), p.Hidden)
-	p.Attend(y, p.Scratch(x.Rows, 1), x, x, p.zeroed(p.Scratch(1, p.Hidden)), p.seqs)
-	return y
-}
-
-// features returns what the head's pooler takes in, and what it hands to the classifier.
-func (p *pass) features() (first, pooled kernels.Tensor) {
-	first = p.encode(true)
-	pooled = p.Scratch(first.Rows, p.Hidden)
-	p.Linear(pooled, first, p.head.pooler.w, p.head.pooler.b)
-	p.Tanh(pooled)
-	return first, pooled
-}
-
-func (p *pass) classify(pooled kernels.Tensor) kernels.Tensor {
-	probs := p.Scratch(pooled.Rows, p.head.classifier.b.Cols)
-	p.Linear(probs, pooled, p.head.classifier.w, p.head.classifier.b)
-	p.Softmax(probs)
-	return probs
-}
-
-// learn adds a share of the gradient of the batch's mean cross-entropy to grad.
-func (p *pass) learn(grad *net, classes []int32, share float32) {
-	first, pooled := p.features()
-	drop, dropped := p.drop(p.HiddenDropout), p.Scratch(pooled.Rows, p.Hidden)
-	p.Dropout(dropped, pooled, drop)
-	dlogits := p.classify(dropped)
-	p.CrossEntropyBackward(dlogits, classes)
-	p.Blend(dlogits, share, dlogits, 0)
-
-	dpooled, dy := p.zeroed(p.Scratch(first.Rows, p.Hidden)), p.zeroed(p.Scratch(first.Rows, p.Hidden))
-	p.LinearBackward(dpooled, grad.head.classifier.w, grad.head.classifier.b, dlogits, dropped, p.head.classifier.w)
-	p.dropInPlace(dpooled, drop)
-	p.TanhBackward(dpooled, pooled)
-	p.LinearBackward(dy, grad.head.pooler.w, grad.head.pooler.b, dpooled, first, p.head.pooler.w)
-	for i, t := range slices.Backward(p.tapes) {
-		i += max(0, p.trained)
-		dy = p.backward(p.layers[i], grad.layers[i], t, dy, i > p.trained)
-	}
-	if e := grad.embeddings; p.trained < 0 {
-		p.dropInPlace(dy, p.embeddedDrop)
-		p.NormBackward(dy, e.norm, p.embedded, p.embeddings.norm)
-		p.GatherBackward(e.words, dy, p.ids)
-		p.GatherBackward(e.positions, dy, p.positions)
-		p.GatherBackward(e.segments, dy, p.segments)
-	}
 }

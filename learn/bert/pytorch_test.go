@@ -51,17 +51,15 @@ func onEachDevice(t *testing.T, test func(*testing.T, *fixture)) {
 
 // start has PyTorch's classifier in place of zeros.
 func (f *fixture) start(layers int) *Tuned {
-	tuned, bias := must(f.Untuned(layers, 3)), f.Tensors["start.classifier.bias"]
-	weights := make([]float32, f.Config.Hidden*len(bias))
-	move(weights, 1, len(bias), f.Tensors["start.classifier.weight"], f.Config.Hidden, 1, len(bias), f.Config.Hidden)
-	tuned.SetClassifier(weights, bias)
+	tuned := must(f.Untuned(layers, 3))
+	tuned.SetClassifier(f.Tensors["start.classifier.weight"], f.Tensors["start.classifier.bias"])
 	return tuned
 }
 
 func (f *fixture) mustMatch(t *testing.T, tuned *Tuned, kind string, tolerance float64, wanted func(name string) bool) {
 	t.Helper()
 	matched := 0
-	err := f.Export(tuned, func(name string, _, _ int, values []float32) {
+	_, err := f.Export(tuned, func(name string, _, _ int, values []float32) {
 		if wanted(name) {
 			devicetest.MustBeClose(t, kind+name, values, f.Tensors[kind+name], tolerance)
 			matched++
@@ -74,9 +72,9 @@ func (f *fixture) mustMatch(t *testing.T, tuned *Tuned, kind string, tolerance f
 
 func TestOutputsMatchPyTorch(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, f *fixture) {
-		devicetest.MustBeClose(t, "[CLS]", slices.Concat(f.Embed(f.Texts)...), f.Tensors["first"], 5e-6)
-		f.MeanPooled = true
 		devicetest.MustBeClose(t, "mean", slices.Concat(f.Embed(f.Texts)...), f.Tensors["mean"], 5e-6)
+		f.Pooling = First
+		devicetest.MustBeClose(t, "[CLS]", slices.Concat(f.Embed(f.Texts)...), f.Tensors["first"], 5e-6)
 		for _, layers := range []int{All, 0, 1, 99} {
 			probs := must(f.Classifier(f.start(layers))).Predict(f.Texts)
 			devicetest.MustBeClose(t, "probabilities", slices.Concat(probs...), f.Tensors["probs"], 1e-5)
@@ -110,11 +108,13 @@ func TestTenStepsMatchPyTorch(t *testing.T) {
 	})
 }
 
-// PyTorch's masks are not ours, so dropout is checked by moving each part along its own gradient.
+// PyTorch's masks are not ours, and it has no head on the mean, so these are checked by moving each part along its own gradient.
 func TestGradientsWithDropoutMatchFiniteDifferences(t *testing.T) {
 	onEachDevice(t, func(t *testing.T, f *fixture) {
 		f.net.HiddenDropout, f.net.AttentionDropout = 0.2, 0.2
-		trainer := must(f.NewTrainer(f.start(All), f.Schedule, rand.New(rand.NewPCG(1, 1))))
+		start := f.start(All)
+		f.net.onMean = true
+		trainer := must(f.NewTrainer(start, f.Schedule, rand.New(rand.NewPCG(1, 1))))
 		trainer.gradients(f.Texts, f.Classes)
 		loss := func() (sum float64) {
 			defer trainer.stream.Reset()

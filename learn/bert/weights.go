@@ -36,9 +36,19 @@ type Pretrained struct {
 	Tokenizer   *wordpiece.Tokenizer
 	Opens, Ends int32  // the ids of [CLS] and [SEP]
 	Prefix      string // goes before every text
-	MeanPooled  bool   // its embedding is the mean over the tokens, not that of [CLS]
+	Pooling     Pooling
 	MaxTokens   int
 }
+
+// A Pooling is how a model says that its tokens become one vector.
+type Pooling int
+
+// A plain BERT declares none. Its embedding is then the mean, and its classifier reads [CLS], as is the custom.
+const (
+	Undeclared Pooling = iota
+	Mean
+	First
+)
 
 // A param is one weight of a part. Several of Hugging Face's may stand side by side in it.
 type param struct {
@@ -92,6 +102,13 @@ func (l *layout) part() part {
 func size(params []param) (n int) {
 	for _, p := range params {
 		n += p.rows * p.cols
+	}
+	return n
+}
+
+func sizeOfAll(parts []*part) (n int) {
+	for _, p := range parts {
+		n += size(p.params)
 	}
 	return n
 }

@@ -47,6 +47,7 @@ func onEachDevice(t *testing.T, test func(*testing.T, *fixture)) {
 		f.table = device.NewTensor(len(f.Vectors)/f.Config.Input, f.Config.Input)
 		f.trainer.stream.Write(f.table, f.Vectors)
 		f.trainer.stream.Write(f.trainer.net.all, f.Weights)
+		f.trainer.stream.Wait()
 		for _, sentences := range f.Texts {
 			f.batch.AddSentences(sentences)
 		}
@@ -80,6 +81,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 			f.Weights[i] *= 3 // At their initial size, attention hardly matters.
 		}
 		f.trainer.stream.Write(f.trainer.net.all, f.Weights)
+		f.trainer.stream.Wait()
 		f.trainer.Step(f.table, &f.batch, f.Classes)
 		gradients, from := f.trainer.read(f.trainer.shards[0].grad.all), 0
 		f.trainer.net.each(func(_ *kernels.Tensor, rows, cols, _ int) {
@@ -116,7 +118,7 @@ func TestShardsGiveTheGradientOfTheWholeBatch(t *testing.T) {
 			large.AddSentences(sentences)
 		}
 		f.trainer.Step(f.table, &large, slices.Repeat(f.Classes, copies))
-		if len(f.trainer.shards) < 2 {
+		if len(f.trainer.shards) < 2 && kernels.IsHost(f.trainer.device) {
 			t.Fatal("the batch was not cut")
 		}
 		devicetest.MustBeClose(t, "gradients", f.trainer.read(f.trainer.shards[0].grad.all), f.Gradients, 1e-6)

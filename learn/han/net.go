@@ -14,8 +14,6 @@ const (
 	Hidden = 32
 	// BatchSize is the number of texts in a training step.
 	BatchSize = 32
-	// CachedWords is the size of a batch for Predict whose activations fit in the second-level cache.
-	CachedWords = 400
 )
 
 // Config holds a network's sizes.
@@ -36,7 +34,8 @@ type level struct {
 // A Net is a set of weights, or of their gradients. They are views of one tensor, in the order of the fields.
 type Net struct {
 	Config
-	all kernels.Tensor
+	device kernels.Device
+	all    kernels.Tensor
 
 	words, sentences level
 	outW, outB       kernels.Tensor // (2H, Classes), (1, Classes)
@@ -60,13 +59,21 @@ func (n *Net) each(visit func(t *kernels.Tensor, rows, cols, fanIn int)) {
 }
 
 func newNet(device kernels.Device, config Config) *Net {
-	n, size, offset := &Net{Config: config}, 0, 0
+	n, size, offset := &Net{Config: config, device: device}, 0, 0
 	n.each(func(_ *kernels.Tensor, rows, cols, _ int) { size += rows * cols })
 	n.all = device.NewTensor(1, size)
 	n.each(func(t *kernels.Tensor, rows, cols, _ int) {
 		*t = n.all.View(offset, rows, cols)
 		offset += rows * cols
 	})
+	return n
+}
+
+// NewNet puts the weights of a trainer's State on a device.
+func NewNet(device kernels.Device, config Config, weights []float32) *Net {
+	n, s := newNet(device, config), device.NewStream(kernels.Use{Training: true})
+	s.Write(n.all, weights)
+	s.Wait()
 	return n
 }
 
@@ -78,6 +85,9 @@ func (n *Net) randomWeights(rng *rand.Rand) (weights []float32) {
 	})
 	return weights
 }
+
+// BatchWords is the size of a batch that suits Predict on the net's device.
+func (n *Net) BatchWords() int { return n.device.BatchRows() }
 
 // Predict writes each text's class probabilities to probs (texts, Classes). vectors is (words, Input).
 func (n *Net) Predict(s kernels.Stream, probs []float32, vectors kernels.Tensor, batch *Batch) {

@@ -27,7 +27,7 @@ type Trainer struct {
 
 // A large batch is cut into shards, which fit a core's cache and can run side by side. The cut depends on the batch
 // alone, so the sum of their gradients is the same on any number of cores.
-const shardWords, maxShards = 500, 8
+const maxShards = 8
 
 type shard struct {
 	batch Batch
@@ -41,12 +41,17 @@ func NewTrainer(device kernels.Device, config Config, rng *rand.Rand) *Trainer {
 	}
 	t.first, t.second = device.NewTensor(1, t.net.all.Cols), device.NewTensor(1, t.net.all.Cols)
 	t.stream.Write(t.net.all, t.net.randomWeights(rng))
+	t.stream.Wait()
 	return t
 }
 
 // Step takes one optimiser step on a batch whose texts have these classes.
 func (t *Trainer) Step(vectors kernels.Tensor, batch *Batch, classes []int32) {
-	n := max(1, min(batch.Words()/shardWords, batch.Len(), maxShards))
+	kernels.Shrinking(func() { t.step(vectors, batch, classes) })
+}
+
+func (t *Trainer) step(vectors kernels.Tensor, batch *Batch, classes []int32) {
+	n := max(1, min(batch.Words()/(t.net.BatchWords()*4/3), batch.Len(), maxShards))
 	n = 1 << (bits.Len(uint(n)) - 1) // A power of two divides evenly among cores.
 	for len(t.shards) < n {
 		t.shards = append(t.shards, &shard{grad: newNet(t.device, t.net.Config)})
@@ -88,11 +93,7 @@ func (t *Trainer) Step(vectors kernels.Tensor, batch *Batch, classes []int32) {
 func (t *Trainer) Steps() int { return t.steps }
 
 // Net returns a copy of the network, which later steps leave alone.
-func (t *Trainer) Net() *Net {
-	net := newNet(t.device, t.net.Config)
-	t.stream.Write(net.all, t.read(t.net.all))
-	return net
-}
+func (t *Trainer) Net() *Net { return NewNet(t.device, t.net.Config, t.read(t.net.all)) }
 
 // State copies the trainer to host memory.
 func (t *Trainer) State() State {
@@ -104,6 +105,7 @@ func (t *Trainer) Restore(state State) {
 	t.stream.Write(t.net.all, state.Weights)
 	t.stream.Write(t.first, state.First)
 	t.stream.Write(t.second, state.Second)
+	t.stream.Wait()
 	t.steps = state.Steps
 }
 

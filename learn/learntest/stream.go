@@ -2,6 +2,7 @@
 package learntest
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -92,4 +93,40 @@ func Accuracy(predictions []learn.Prediction, examples []learn.Example) float64 
 		}
 	}
 	return float64(hits) / float64(len(examples))
+}
+
+// Pieces is a vocabulary in which a word is its stem and then digits, and all of a class's cues have one stem.
+func Pieces() []string {
+	pieces := []string{"w"}
+	for class := range 10 {
+		pieces = append(pieces, strings.TrimSuffix(Cue(class, 0), "0"))
+	}
+	for n := range 500 {
+		pieces = append(pieces, fmt.Sprint("##", n+10))
+	}
+	return pieces
+}
+
+func batchOf(texts []string) []learn.Prediction {
+	batch := make([]learn.Prediction, len(texts))
+	for i, text := range texts {
+		batch[i].Text = text
+	}
+	return batch
+}
+
+// Predict labels texts, without teachers.
+func Predict(snapshot *learn.Snapshot, texts []string) []learn.Prediction {
+	batch := batchOf(texts)
+	snapshot.Fill(batch)
+	return batch
+}
+
+// Label has an engine label texts and learn from them.
+func Label(engine *learn.Engine, texts []string) []learn.Prediction {
+	batch := batchOf(texts)
+	if err := engine.Label(context.Background(), batch, nil); err != nil {
+		panic(err)
+	}
+	return batch
 }

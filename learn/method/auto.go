@@ -23,8 +23,10 @@ type auto struct {
 	extractor  ngram.Extractor
 	usual      blend // where no true label says otherwise
 	panel      *panel
+	tutor      *tutor // or nil
 	truth      truth
 	counts     *ngram.Counts
+	lessons    ngram.Lessons
 	trusted    *ngram.Counts // an earlier copy, which the guard can go back to
 	state      autoState
 }
@@ -39,30 +41,25 @@ type autoState struct {
 	Words             []spelled
 }
 
-func newAuto(settings Settings, device kernels.Device) learn.Method {
+func newAuto(settings Settings, env Env) (learn.Method, error) {
 	k := len(settings.Labels)
-	a := &auto{labels: settings.Labels, wordless: settings.Untaught(nil), space: ngram.NewSpace(k), panel: newPanel(settings, device)}
+	a := &auto{labels: settings.Labels, wordless: settings.Untaught(nil), space: ngram.NewSpace(k), panel: newPanel(settings, env.Device)}
 	a.extractor.Space = a.space
-	a.extractors = &sync.Pool{New: func() any { return &ngram.Extractor{Space: a.space} }}
+	a.extractors = newExtractors(a.space)
 	a.usual = blend{Anchor: 1, Self: 10, Bias: make([]float32, k), Sharpness: 0.7}
 
-	a.truth.prior, a.truth.sizes = ngram.NewPrior(a.space), make([]int, k)
-	for class, seeds := range settings.Seeds() {
-		if settings.SeedWords[settings.Labels[class]] != nil || !settings.isSentiment() {
-			a.truth.prior.AddSeeds(class, seeds)
-		}
+	a.truth.prior, a.truth.sizes = settings.prior(), make([]int, k)
+	if neutral := settings.classOf("neutral"); neutral >= 0 && settings.isSentiment() {
+		a.usual.Bias[neutral] = 0.4 // It wins where no word leans far either way.
 	}
-	if settings.isSentiment() {
-		a.truth.prior.AddPolarity(settings.classOf("positive"), settings.classOf("negative"))
-		if neutral := settings.classOf("neutral"); neutral >= 0 {
-			a.usual.Bias[neutral] = 0.4 // It wins where no word leans far either way.
-		}
+	if settings.Encoder != "" {
+		a.tutor = newTutor(settings, env)
 	}
 	a.state = autoState{Random: rand.NewPCG(settings.Seed, 1), Familiar: 1}
 	a.truth.Anchor = ngram.Fit(a.truth.prior, nil, nil)
 	a.truth.index()
 	a.goBackTo(ngram.NewCounts(a.space))
-	return a
+	return a, nil
 }
 
 // reliance is how far the true labels speak for the stream as it is now.
@@ -93,28 +90,43 @@ func (a *auto) isBlank(class int) bool {
 }
 
 func (a *auto) Model() learn.Model {
-	return &student{a.space, a.truth.Anchor.Weights, a.counts.Share(), a.blend(), a.truth.known, a.extractors}
+	s := &student{
+		space: a.space, anchor: a.truth.Anchor.Weights, self: a.counts.Share(), lessons: a.lessons.Share(), blend: a.blend(), known: a.truth.known, extractors: a.extractors,
+	}
+	if a.tutor != nil {
+		s.tutor, s.teachers = a.tutor.view(a.reliance()), append(s.teachers, a.tutor.teacher)
+	}
+	return s
 }
 
 func (a *auto) Teach(examples []learn.Example) {
 	var fresh []*taught
-	for _, e := range examples {
-		if doc := text.Append(nil, e.Text); len(doc) > 0 {
+	keys := make([]uint64, len(examples))
+	for i, e := range examples {
+		doc := text.Append(nil, e.Whole())
+		if keys[i] = doc.Key(); len(doc) > 0 {
 			example := ngram.Example{Features: a.extractor.Extract(doc).Clone(), Class: e.Class}
-			fresh = append(fresh, &taught{example, doc.Key(), a.state.Offered})
+			fresh = append(fresh, &taught{example, keys[i], a.state.Offered})
 		}
 	}
-	a.panel.teach(examples)
+	if a.panel.teach(examples); a.tutor != nil {
+		a.tutor.teach(examples, keys)
+	}
 	if a.truth.add(fresh, a.state.Fitted.Bias, rand.New(a.state.Random)); a.truth.Unfitted == 0 {
-		a.refit(trialsOf(a.truth.held(), a.counts.Weights), 30)
+		a.refit(a.truth.held(), 30)
 	}
 }
 
-func (a *auto) refit(trials []trial, steps int) {
-	a.state.Fitted.fit(trials, a.truth.mix(), &a.usual, steps)
+// refit fits the blends to true labels, and returns them as trials.
+func (a *auto) refit(held []*taught, steps int) []trial {
+	trials := trialsOf(held, a.counts.Weights)
+	if a.state.Fitted.fit(trials, a.truth.mix(), &a.usual, 0.3, steps); a.tutor != nil {
+		a.tutor.refit(held, trials, &a.state.Fitted, a.truth.mix(), steps)
+	}
+	return trials
 }
 
-func (a *auto) StepSize() int { return stepSize(a.state.Offered) }
+func (a *auto) NextStep() learn.StepLimits { return growingStep(a.state.Offered) }
 
 // Counts fade by fadeBy every fadeSteps steps, which halves them in 200,000 records.
 const fadeSteps, fadeBy = 50, 0.84
@@ -126,17 +138,20 @@ func (a *auto) Step(records []learn.Prediction) []learn.Event {
 	guesses := a.guess(records)
 	mix := a.expectedMix()
 	align(guesses, mix)
-	a.panel.learn(guesses)
+	if a.panel.learn(guesses); a.tutor != nil {
+		a.tutor.learn(records, new(a.blend()), mix, a.reliance())
+	}
 	if a.counts.Learn(guesses, a.truth.Anchor, mix); s.Steps%fadeSteps == 0 {
 		a.counts.Fade(fadeBy, mix)
 	}
+
+	a.takeLessons(records, guesses)
 
 	held := a.truth.held()
 	a.familiarise(held, guesses)
 	var trials []trial
 	if len(held) > 0 && (s.Steps < 30 || s.Steps%4 == 0) {
-		trials = trialsOf(held, a.counts.Weights)
-		a.refit(trials, 6)
+		trials = a.refit(held, 6)
 	}
 	a.noteWords(records)
 	return a.guard(records, guesses, held[:len(trials)], trials)
@@ -161,7 +176,9 @@ func (a *auto) guess(records []learn.Prediction) []ngram.Guess {
 			ByAnchor: sharpness * teacher.Anchor, BySelf: sharpness * teacher.Self,
 		}
 		teacher.logits(g.Probs, p.Vote(0), p.Vote(1))
-		kernels.Scale(g.Probs, sharpness)
+		if kernels.Scale(g.Probs, sharpness); isTaught(p) {
+			addLogs(g.Probs, 2, p.Scores)
+		}
 	}
 	a.panel.vote(records, guesses)
 	for _, g := range guesses {
@@ -252,14 +269,21 @@ func (a *auto) Stats() learn.Stats {
 func (a *auto) Save() map[string]any {
 	parts := a.panel.save()
 	parts["auto"], parts["truth"], parts["counts"], parts["trusted"] = &a.state, &a.truth, a.counts, a.trusted
+	if a.tutor != nil {
+		parts["tutor"] = &a.tutor.state
+	}
+	parts["lessons"] = &a.lessons
 	return parts
 }
 
 func (a *auto) Load(decode func(string, any) error) error {
 	a.state, a.truth = autoState{Random: a.state.Random}, truth{prior: a.truth.prior, sizes: a.truth.sizes}
-	a.counts, a.trusted = new(ngram.Counts), new(ngram.Counts)
-	err := errors.Join(a.panel.load(decode),
+	a.counts, a.trusted, a.lessons = new(ngram.Counts), new(ngram.Counts), ngram.Lessons{}
+	err := errors.Join(a.panel.load(decode), decode("lessons", &a.lessons),
 		decode("auto", &a.state), decode("truth", &a.truth), decode("counts", a.counts), decode("trusted", a.trusted))
-	a.truth.index()
+	if a.truth.index(); a.tutor != nil {
+		a.tutor.state = tutorState{}
+		err = errors.Join(err, decode("tutor", &a.tutor.state))
+	}
 	return err
 }

@@ -18,11 +18,11 @@ import (
 // trained returns auto after 200 labels and some records, and the snapshot from before those.
 func trained(t *testing.T, stream *learntest.Stream, records int) (*auto, *learn.Engine, *learn.Snapshot) {
 	t.Helper()
-	m := newAuto(settingsFor("auto", stream.Labels()), kernels.NewCPU(1))
+	m, _ := newAuto(settingsFor("auto", stream.Labels()), Env{Device: kernels.NewCPU(1)})
 	engine := learn.NewEngine(m, stream.Labels(), 1, 0)
 	engine.Teach(stream.Take(200))
 	frozen := engine.Snapshot()
-	engine.Label(learntest.Texts(stream.Take(records)))
+	learntest.Label(engine, learntest.Texts(stream.Take(records)))
 	if events := engine.Events(); events != nil {
 		t.Fatalf("the guard objected to a healthy model: %v", events)
 	}
@@ -39,7 +39,7 @@ func TestTheVeryFirstMessageIsSensible(t *testing.T) {
 		"I am not happy":                "negative",
 		"😍":                             "positive",
 	} {
-		if got := labels[snapshot.Predict([]string{text})[0].Class]; got != want {
+		if got := labels[learntest.Predict(snapshot, []string{text})[0].Class]; got != want {
 			t.Errorf("%q is %s", text, got)
 		}
 	}
@@ -57,8 +57,8 @@ func TestAHundredSkewedClasses(t *testing.T) {
 	}
 	engine.Teach(skewed(600))
 	frozen, examples := engine.Snapshot(), skewed(6000)
-	before := learntest.Accuracy(frozen.Predict(learntest.Texts(examples)), examples)
-	if after := learntest.Accuracy(engine.Label(learntest.Texts(examples)), examples); after < max(0.75, before) {
+	before := learntest.Accuracy(learntest.Predict(frozen, learntest.Texts(examples)), examples)
+	if after := learntest.Accuracy(learntest.Label(engine, learntest.Texts(examples)), examples); after < max(0.75, before) {
 		t.Errorf("accuracy %.3f, and %.3f frozen", after, before)
 	}
 }
@@ -77,8 +77,8 @@ func TestASurgeShowsAndIsNoCollapse(t *testing.T) {
 			examples[i].Text = stream.Text(examples[i].Class)
 		}
 		texts := learntest.Texts(examples)
-		ours := engine.Label(texts)
-		for i, predictions := range [][]learn.Prediction{ours, frozen.Predict(texts)} {
+		ours := learntest.Label(engine, texts)
+		for i, predictions := range [][]learn.Prediction{ours, learntest.Predict(frozen, texts)} {
 			shares[i] = append(shares[i], learntest.Accuracy(predictions, make([]learn.Example, len(texts))))
 		}
 		accuracy = append(accuracy, learntest.Accuracy(ours, examples))
@@ -101,8 +101,8 @@ func TestAFloodOfOneTextCountsOnce(t *testing.T) {
 		for i := range flood {
 			flood[i] = fmt.Sprintf("@user%d BUY %s now https://spam.example/%[1]d", i, learntest.Cue(0, 1))
 		}
-		engine.Label(flood)
-		return engine.Label(learntest.Texts(stream.Take(2000)))
+		learntest.Label(engine, flood)
+		return learntest.Label(engine, learntest.Texts(stream.Take(2000)))
 	}
 	if !reflect.DeepEqual(run(1), run(20_000)) {
 		t.Error("the flood moved the model")
@@ -128,12 +128,12 @@ func TestTheGuardGoesBack(t *testing.T) {
 		stream := learntest.NewStream(2, 1)
 		a, engine, _ := trained(t, stream, 20_000)
 		for a.state.Steps%4 != 0 { // The next step does not refit the blend, which would mend some of the damage.
-			engine.Label(learntest.Texts(stream.Take(1000)))
+			learntest.Label(engine, learntest.Texts(stream.Take(1000)))
 		}
 		engine.Snapshot() // The damage happens in the next step, not in what serves.
 		damage(a)
 		examples := stream.Take(3000)
-		accuracy := learntest.Accuracy(engine.Label(learntest.Texts(examples)), examples)
+		accuracy := learntest.Accuracy(learntest.Label(engine, learntest.Texts(examples)), examples)
 		if events := engine.Events(); len(events) != 1 || !strings.Contains(events[0].Message, want) || accuracy < 0.9 {
 			t.Errorf("accuracy %.2f and %v, want %q", accuracy, events, want)
 		}
@@ -175,15 +175,15 @@ func TestATrueLabelOutweighsPseudoLabels(t *testing.T) {
 	odd := stream.Text(0)
 	engine.Teach([]learn.Example{{Text: odd, Class: 1}})
 	for range 2 {
-		if p := engine.Snapshot().Predict([]string{strings.ToUpper(odd)})[0]; p.Class != 1 {
+		if p := learntest.Predict(engine.Snapshot(), []string{strings.ToUpper(odd)})[0]; p.Class != 1 {
 			t.Errorf("the taught text has the scores %v", p.Scores)
 		}
-		engine.Label(learntest.Texts(stream.Take(10_000)))
+		learntest.Label(engine, learntest.Texts(stream.Take(10_000)))
 	}
 	for i := range 5 {
 		engine.Teach([]learn.Example{{Text: fmt.Sprint("zorp blat w", i), Class: 1}, {Text: fmt.Sprint("frell gork w", i), Class: 0}})
 	}
-	if p := engine.Snapshot().Predict([]string{"zorp blat", "frell gork"}); p[0].Class != 1 || p[1].Class != 0 {
+	if p := learntest.Predict(engine.Snapshot(), []string{"zorp blat", "frell gork"}); p[0].Class != 1 || p[1].Class != 0 {
 		t.Errorf("new words have the scores %v and %v", p[0].Scores, p[1].Scores)
 	}
 }
@@ -202,7 +202,7 @@ func TestConfidenceIsCalibratedToNoisyLabels(t *testing.T) {
 	engine := newEngine(t, settingsFor("auto", stream.Labels()), 1)
 	engine.Teach(noisy(1000))
 	examples, confidence := noisy(10_000), 0.0
-	predictions := engine.Label(learntest.Texts(examples))
+	predictions := learntest.Label(engine, learntest.Texts(examples))
 	for _, p := range predictions {
 		confidence += float64(p.Confidence()) / float64(len(examples))
 	}
@@ -212,11 +212,11 @@ func TestConfidenceIsCalibratedToNoisyLabels(t *testing.T) {
 }
 
 func TestExplanationsAndRules(t *testing.T) {
-	eachMethod(t, func(t *testing.T, name string) {
+	each(t, unsupervised, func(t *testing.T, name string) {
 		engine := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1)
 		explain := func(text string) string {
 			snapshot := engine.Snapshot()
-			p := snapshot.Predict([]string{text})[0]
+			p := learntest.Predict(snapshot, []string{text})[0]
 			answer := snapshot.Labels[p.Class]
 			for _, reason := range snapshot.Explain(&p, 1) {
 				answer += ": " + reason.Word

@@ -48,12 +48,11 @@ type trial struct {
 
 // fit takes some steps of logistic regression on the trials, with a pull toward usual where they say little.
 //
-// It fits the odds among equally common classes, and then adds back only part of how common they are: with all of it, a
+// It fits the odds among equally common classes, and then adds back only a share, commonness, of how common they are: with all of it, a
 // rare label would hardly ever be given.
-func (b *blend) fit(trials []trial, mix []float32, usual *blend, steps int) {
+func (b *blend) fit(trials []trial, mix []float32, usual *blend, commonness float32, steps int) {
 	const (
 		anchorPull, selfPull, biasPull = 1, 0.01, 0.5
-		commonness                     = 0.3
 		// Were the anchor free to shrink, the self-trained weights would take its place, and then feed on themselves.
 		leastAnchor = 0.9
 		selfDoubt   = 1.5 // standard errors by which they must prove themselves
@@ -105,7 +104,6 @@ func (b *blend) fit(trials []trial, mix []float32, usual *blend, steps int) {
 	kernels.AddScaled(among.Bias, 1, b.Bias)
 	among.sharpen(trials, usual, steps)
 	b.Sharpness = among.Sharpness
-
 }
 
 // classWeight goes halfway, on a scale of logs, toward making classes count equally.

@@ -109,9 +109,9 @@ func (a *auto) guard(records []learn.Prediction, guesses []ngram.Guess, held []*
 
 // goBackTo takes over other counts, and forgets what was fitted to the old ones.
 func (a *auto) goBackTo(counts *ngram.Counts) {
-	a.counts, a.trusted = counts, ngram.NewCounts(a.space)
+	a.counts, a.trusted, a.lessons = counts, ngram.NewCounts(a.space), ngram.Lessons{Space: a.space}
 	a.state.Fitted, a.state.Tide = a.usual.toward(&a.usual, 0), tide{Recent: a.truth.mix(), Usual: a.truth.mix()}
-	a.refit(trialsOf(a.truth.held(), counts.Weights), 30)
+	a.refit(a.truth.held(), 30)
 }
 
 func (a *auto) hear(records []learn.Prediction, guesses []ngram.Guess, held []*taught, trials []trial) *hearing {

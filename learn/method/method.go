@@ -10,44 +10,94 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/bert"
 	"labeltide/learn/lexicon"
+	"labeltide/learn/ngram"
 )
 
 // Default is the method that runs when none is named.
 const Default = "auto"
 
-var methods = map[string]func(Settings, kernels.Device) learn.Method{
+var methods = map[string]func(Settings, Env) (learn.Method, error){
 	"auto":        newAuto,
 	"sentistream": newSentiStream,
+	"bst":         selfTraining(variant{pseudoLabels: true}),
+	"cst":         selfTraining(variant{pseudoLabels: true, cumulative: true}),
+	AllAtOnce:     selfTraining(variant{pseudoLabels: true, cumulative: true}),
+	"source-only": selfTraining(variant{cumulative: true}),
+	Supervised:    selfTraining(variant{cumulative: true}),
 }
+
+// Two methods differ from others only in how a run on files feeds them. AllAtOnce takes the whole stream as one step before it
+// answers, and Supervised is given the stream's true labels.
+const AllAtOnce, Supervised = "ast", "supervised"
 
 // Settings is all that a method is made from.
 type Settings struct {
-	Method      string
-	Labels      []string
-	SeedWords   map[string][]string // by label; they replace that label's built-in ones
-	Formerly    map[string]string   // a renamed label's first name, which says what built-in words it has
-	Seed        uint64
-	SentiStream SentiStreamSettings
+	Identity
+	Tuning
+}
+
+// An Identity is the settings that a model cannot outlive.
+type Identity struct {
+	Method, Model string
+	Labels        []string
+	SeedWords     map[string][]string // by label; they replace that label's built-in ones
+	Descriptions  map[string]string   // by label
+	Formerly      map[string]string   // a renamed label's first name, which says what built-in words it has
+	Seed          uint64
+	Encoder       string // the digest of its files, or empty
+	BERT          BERTSettings
+}
+
+// Tuning is the settings that may change under a model.
+type Tuning struct {
+	SentiStream  SentiStreamSettings
+	Steps        StepSettings
+	FineTuning   FineTuning
+	TeacherShare float64
+}
+
+// Env is what a method works with.
+type Env struct {
+	Device  kernels.Device
+	Encoder *bert.Encoder   // or nil
+	Stop    <-chan struct{} // once it is closed, long training gives up
+}
+
+// Stopped reports whether Stop is closed.
+func (e Env) Stopped() bool {
+	select {
+	case <-e.Stop:
+		return true
+	default:
+		return false
+	}
 }
 
 // Names lists the methods.
 func Names() []string { return slices.Sorted(maps.Keys(methods)) }
 
+// Models lists what the self-training methods can train.
+func Models() []string { return slices.Sorted(maps.Keys(trainables)) }
+
 // Check says what is wrong with the name of a method.
 func Check(name string) error {
 	if methods[name] == nil {
-		return fmt.Errorf("unknown method %q: use %s", name, strings.Join(Names(), " or "))
+		return fmt.Errorf("unknown method %q: use one of %s", name, strings.Join(Names(), ", "))
 	}
 	return nil
 }
 
+// TrainsModel reports whether a method trains the kind of model that Settings.Model names.
+func TrainsModel(name string) bool { return name != "auto" && name != "sentistream" }
+
 // New returns a method that has learned nothing yet.
-func New(settings Settings, device kernels.Device) (learn.Method, error) {
+func New(settings Settings, env Env) (learn.Method, error) {
 	if err := Check(settings.Method); err != nil {
 		return nil, err
 	}
-	return methods[settings.Method](settings, device), nil
+	return methods[settings.Method](settings, env)
 }
 
 // Seeds returns the seed words of each class.
@@ -77,8 +127,11 @@ func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
 	if neutral := s.classOf("neutral"); neutral >= 0 && s.Method == "auto" && s.isSentiment() {
 		taught[neutral] = true
 	}
+	if s.Method == "auto" && s.Encoder != "" { // A teacher knows what the labels' names mean.
+		return nil
+	}
 	for class, seeds := range s.Seeds() {
-		if len(seeds) == 0 && !taught[class] {
+		if (len(seeds) == 0 || TrainsModel(s.Method)) && !taught[class] {
 			labels = append(labels, s.Labels[class])
 		}
 	}
@@ -87,4 +140,18 @@ func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
 
 func (s *Settings) isSentiment() bool {
 	return s.classOf("positive") >= 0 && s.classOf("negative") >= 0
+}
+
+// prior is what the n-gram model knows before any label.
+func (s *Settings) prior() *ngram.Prior {
+	prior := ngram.NewPrior(ngram.NewSpace(len(s.Labels)))
+	for class, seeds := range s.Seeds() {
+		if s.SeedWords[s.Labels[class]] != nil || !s.isSentiment() {
+			prior.AddSeeds(class, seeds)
+		}
+	}
+	if s.isSentiment() {
+		prior.AddPolarity(s.classOf("positive"), s.classOf("negative"))
+	}
+	return prior
 }

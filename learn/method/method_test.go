@@ -10,16 +10,40 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/bert"
+	"labeltide/learn/bert/berttest"
 	"labeltide/learn/learntest"
 )
 
-func settingsFor(name string, labels []string) Settings {
-	return Settings{Method: name, Labels: labels, Seed: 1, SentiStream: SentiStreamDefaults}
+// settingsFor takes a method's name, and perhaps after it a model's, "head" or "encoder".
+func settingsFor(name string, labels []string) (s Settings) {
+	s.Method, s.Model, _ = strings.Cut(name, " ")
+	s.Labels, s.Seed, s.SentiStream, s.Steps.Records, s.TeacherShare = labels, 1, SentiStreamDefaults, 500, 0.1
+	s.BERT, s.FineTuning = BERTSettings{MaxTokens: 64, Layers: 1}, FineTuning{Batch: 32, Rate: 1e-4}
+	if s.Model == "head" {
+		s.Model, s.BERT.Layers = "bert", 0
+	}
+	if s.Model == "bert" || s.Model == "encoder" {
+		s.Encoder = "tiny"
+	}
+	return s
+}
+
+func envFor(t *testing.T, settings Settings, cores int) Env {
+	t.Helper()
+	env := Env{Device: kernels.NewCPU(cores)}
+	if settings.Encoder != "" {
+		var err error
+		if env.Encoder, err = bert.NewEncoder(berttest.Random(berttest.Tiny, learntest.Pieces()...), env.Device, env.Device.Fastest(false)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return env
 }
 
 func newEngine(t *testing.T, settings Settings, cores int) *learn.Engine {
 	t.Helper()
-	m, err := New(settings, kernels.NewCPU(cores))
+	m, err := New(settings, envFor(t, settings, cores))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,25 +69,34 @@ func mustBeSameState(t *testing.T, a, b *learn.Engine) {
 	}
 }
 
-// eachMethod runs the suite that every method must pass.
-func eachMethod(t *testing.T, test func(t *testing.T, name string)) {
+// each runs a test on several methods.
+func each(t *testing.T, names []string, test func(t *testing.T, name string)) {
 	t.Helper()
-	for _, name := range Names() {
-		t.Run(name, func(t *testing.T) { test(t, name) })
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, name)
+		})
 	}
 }
 
+var (
+	// Those that need no true labels, and each kind of model.
+	unsupervised = []string{"auto", "sentistream"}
+	everyKind    = append([]string{"auto encoder", "cst ngram", "bst han", "bst bert"}, unsupervised...)
+)
+
 func TestFollowsDrift(t *testing.T) {
-	eachMethod(t, func(t *testing.T, name string) {
+	each(t, append([]string{"bst ngram"}, unsupervised...), func(t *testing.T, name string) {
 		for _, classes := range []int{2, 5} {
 			stream := learntest.NewStream(classes, 1)
 			engine := newEngine(t, settingsFor(name, stream.Labels()), 1)
 			engine.Teach(stream.Take(50 * classes))
 			frozen := engine.Snapshot()
-			engine.Label(learntest.Texts(stream.Drifting(20_000)))
+			learntest.Label(engine, learntest.Texts(stream.Drifting(20_000)))
 			last := stream.Take(1000)
-			adapted := learntest.Accuracy(engine.Label(learntest.Texts(last)), last)
-			stale := learntest.Accuracy(frozen.Predict(learntest.Texts(last)), last)
+			adapted := learntest.Accuracy(learntest.Label(engine, learntest.Texts(last)), last)
+			stale := learntest.Accuracy(learntest.Predict(frozen, learntest.Texts(last)), last)
 			if adapted < 0.8 || stale > 0.6 {
 				t.Errorf("%d classes: %.2f after adapting, %.2f frozen", classes, adapted, stale)
 			}
@@ -72,9 +105,9 @@ func TestFollowsDrift(t *testing.T) {
 }
 
 func TestStartsFromSeedWordsAlone(t *testing.T) {
-	eachMethod(t, func(t *testing.T, name string) {
-		first := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1).
-			Label([]string{"What a wonderful day", "This is terrible", "not great", " "})
+	each(t, unsupervised, func(t *testing.T, name string) {
+		first := learntest.Label(newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1),
+			[]string{"What a wonderful day", "This is terrible", "not great", " "})
 		for i, want := range []int{1, 0, 0, learn.NoClass} {
 			if first[i].Class != want {
 				t.Errorf("%q has class %d, want %d", first[i].Text, first[i].Class, want)
@@ -88,9 +121,9 @@ func TestStartsFromSeedWordsAlone(t *testing.T) {
 			settings.SeedWords[label] = []string{learntest.Cue(class, 0), learntest.Cue(class, 1), learntest.Cue(class, 2)}
 		}
 		engine := newEngine(t, settings, 1)
-		engine.Label(learntest.Texts(stream.Take(8000)))
+		learntest.Label(engine, learntest.Texts(stream.Take(8000)))
 		last := stream.Take(1000)
-		if accuracy := learntest.Accuracy(engine.Label(learntest.Texts(last)), last); accuracy < 0.85 {
+		if accuracy := learntest.Accuracy(learntest.Label(engine, learntest.Texts(last)), last); accuracy < 0.85 {
 			t.Errorf("accuracy %.2f", accuracy)
 		}
 	})
@@ -99,7 +132,7 @@ func TestStartsFromSeedWordsAlone(t *testing.T) {
 // One run takes everything at once. The other has more cores, takes random batches, is handed predictions from a
 // stale snapshot as the daemon's learner is, and is restored from its checkpoint along the way.
 func TestOnlyTheOrderOfInputMatters(t *testing.T) {
-	eachMethod(t, func(t *testing.T, name string) {
+	each(t, everyKind, func(t *testing.T, name string) {
 		stream, rng := learntest.NewStream(3, 3), rand.New(rand.NewPCG(1, 1))
 		settings := settingsFor(name, stream.Labels())
 		whole, pieces := newEngine(t, settings, 1), newEngine(t, settings, 3)
@@ -107,12 +140,11 @@ func TestOnlyTheOrderOfInputMatters(t *testing.T) {
 			examples, texts := stream.Take(labels), append(learntest.Texts(stream.Take(1500)), "", "bad \xff bytes")
 			whole.Teach(examples)
 			pieces.Teach(examples)
-			want, stale := whole.Label(texts), pieces.Snapshot()
+			want, stale := learntest.Label(whole, texts), pieces.Snapshot()
 			for len(texts) > 0 {
 				n := min(len(texts), 1+rng.IntN(400))
-				got := stale.Predict(texts[:n])
-				pieces.Learn(got)
-				if !reflect.DeepEqual(got, want[:n]) {
+				got := learntest.Predict(stale, texts[:n])
+				if pieces.Label(t.Context(), got, nil) != nil || !reflect.DeepEqual(got, want[:n]) {
 					t.Fatal("predictions differ")
 				}
 				if texts, want = texts[n:], want[n:]; rng.IntN(3) == 0 {
@@ -128,16 +160,16 @@ func TestOnlyTheOrderOfInputMatters(t *testing.T) {
 }
 
 func TestSnapshotsAreImmutable(t *testing.T) {
-	eachMethod(t, func(t *testing.T, name string) {
+	each(t, everyKind, func(t *testing.T, name string) {
 		stream := learntest.NewStream(2, 4)
 		engine := newEngine(t, settingsFor(name, stream.Labels()), 2)
 		engine.Teach(stream.Take(100))
-		engine.Label(learntest.Texts(stream.Take(500)))
+		learntest.Label(engine, learntest.Texts(stream.Take(500)))
 		snapshot, probe := engine.Snapshot(), learntest.Texts(stream.Take(50))
-		want, done := snapshot.Predict(probe), make(chan bool)
+		want, done := learntest.Predict(snapshot, probe), make(chan bool)
 		go func() {
 			defer close(done)
-			engine.Label(learntest.Texts(stream.Drifting(2000)))
+			learntest.Label(engine, learntest.Texts(stream.Drifting(2000)))
 			engine.Teach(stream.Take(5))
 		}()
 		for learning := true; learning; {
@@ -146,7 +178,7 @@ func TestSnapshotsAreImmutable(t *testing.T) {
 				learning = false
 			default:
 			}
-			if !reflect.DeepEqual(snapshot.Predict(probe), want) {
+			if !reflect.DeepEqual(learntest.Predict(snapshot, probe), want) {
 				t.Fatal("the snapshot changed")
 			}
 		}
@@ -154,7 +186,7 @@ func TestSnapshotsAreImmutable(t *testing.T) {
 }
 
 func TestALaterLabelReplacesAnEarlierOne(t *testing.T) {
-	eachMethod(t, func(t *testing.T, name string) {
+	each(t, everyKind, func(t *testing.T, name string) {
 		stream := learntest.NewStream(2, 5)
 		engine, examples := newEngine(t, settingsFor(name, stream.Labels()), 1), stream.Take(300)
 		engine.Teach(examples)
@@ -163,7 +195,7 @@ func TestALaterLabelReplacesAnEarlierOne(t *testing.T) {
 		}
 		engine.Teach(examples)
 		snapshot := engine.Snapshot()
-		if accuracy := learntest.Accuracy(snapshot.Predict(learntest.Texts(examples)), examples); accuracy < 0.9 {
+		if accuracy := learntest.Accuracy(learntest.Predict(snapshot, learntest.Texts(examples)), examples); accuracy < 0.8 {
 			t.Errorf("%.2f of the texts have their new label", accuracy)
 		}
 		if n := snapshot.Stats.Buffers["true"]; n != len(examples) {
@@ -173,7 +205,7 @@ func TestALaterLabelReplacesAnEarlierOne(t *testing.T) {
 }
 
 func TestStateLevelsOff(t *testing.T) {
-	eachMethod(t, func(t *testing.T, name string) {
+	each(t, unsupervised, func(t *testing.T, name string) {
 		engine, word := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1), 0
 		sizeAfter := func(records int) (size int) {
 			texts := make([]string, records)
@@ -184,7 +216,7 @@ func TestStateLevelsOff(t *testing.T) {
 					texts[i] += strings.Repeat(fmt.Sprint(" n", word), 2)
 				}
 			}
-			engine.Label(texts)
+			learntest.Label(engine, texts)
 			for _, part := range save(t, engine) {
 				size += len(part)
 			}

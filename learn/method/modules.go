@@ -3,8 +3,6 @@ package method
 import (
 	"errors"
 	"math/rand/v2"
-	"slices"
-	"sync"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -15,21 +13,15 @@ import (
 )
 
 const (
-	// hanGain brings the elements of a unit vector near the size that the HAN's initial weights expect.
-	hanGain = 3
-
 	truthSize, pseudoSize = 20_000, 4_000 // texts in the buffers
-	// The HAN passes over new true labels this often, and word2vec this often while they are all it has.
-	truthEpochs, truthPasses = 3, 20
+	truthEpochs           = 3             // the HAN's passes over new true labels
 	// True labels fill up to this share of a batch, once there are enough of them not to be learned by heart.
 	truthShare, truthEnough = 0.25, 500
 )
 
 // modules are SentiStream's two learners, the lexicon and the HAN, on their shared word vectors.
 type modules struct {
-	device  kernels.Device
-	classes int
-	words   *word2vec.Model
+	*wordReader
 	lexicon *lexicon.Lexicon
 	han     *han.Trainer
 	buffers struct {
@@ -37,27 +29,16 @@ type modules struct {
 		Fresh         []lexicon.Labelled // true labels that the vectors and the lexicon have not seen
 		Random        *rand.PCG
 	}
-
-	vectors    *word2vec.Vectors
-	table      kernels.Tensor // the vectors, on the device
-	stream     kernels.Stream
-	batch      han.Batch
-	workspaces *sync.Pool
+	batch han.Batch
 }
 
 func newModules(settings Settings, device kernels.Device) *modules {
-	classes, dim := len(settings.Labels), word2vec.Defaults.Dim
-	m := &modules{
-		device: device, classes: classes, stream: device.NewStream(kernels.Use{}),
-		words: word2vec.New(word2vec.Defaults), lexicon: lexicon.New(settings.Seeds()),
-		workspaces: &sync.Pool{New: func() any {
-			return &workspace{stream: device.NewStream(kernels.Use{}), scratch: make([]float32, dim+classes)}
-		}},
-	}
+	classes := len(settings.Labels)
+	m := &modules{wordReader: newWordReader(classes, device), lexicon: lexicon.New(settings.Seeds())}
 	b := &m.buffers
 	b.Truth, b.Pseudo = newBuffer(classes, truthSize), newBuffer(classes, max(pseudoSize, 100*classes))
 	b.Random = rand.NewPCG(settings.Seed, 0)
-	m.han = han.NewTrainer(device, han.Config{Input: dim, Hidden: han.Hidden, Classes: classes}, rand.New(b.Random))
+	m.han = han.NewTrainer(device, m.config(), rand.New(b.Random))
 	m.trainVectors(nil, 0)
 	return m
 }
@@ -73,29 +54,21 @@ func (m *modules) trainVectors(docs []text.Doc, passes int) {
 	m.copyVectors()
 }
 
-func (m *modules) copyVectors() {
-	m.vectors = m.words.Vectors()
-	m.table = m.device.NewTensor(m.vectors.Len(), m.vectors.Dim)
-	m.stream.Write(m.table, m.vectors.Data)
-	m.stream.Blend(m.table, hanGain, m.table, 0)
-	m.stream.Wait()
-}
-
 // teach trains the HAN at once. The lexicon counts over all true labels, so it waits until they have grown by a tenth,
 // or for the next step: labels that come one at a time then cost no more than those that come together.
 func (m *modules) teach(examples []learn.Example) {
 	b, newest := &m.buffers, map[uint64]int{}
 	for i, example := range examples {
-		newest[text.Key(example.Text)] = i
+		newest[text.Key(example.Whole())] = i
 	}
 	b.Truth.remove(newest)
 	b.Pseudo.remove(newest)
 	var taught []lexicon.Labelled
 	for i, example := range examples {
-		if key := text.Key(example.Text); newest[key] == i {
-			doc := text.Append(nil, example.Text)
+		if key := text.Key(example.Whole()); newest[key] == i {
+			doc := text.Append(nil, example.Whole())
 			b.Truth.add(example.Class, kept{key, han.Excerpt(nil, doc)})
-			taught = append(taught, lexicon.Labelled{Text: example.Text, Doc: doc, Class: example.Class})
+			taught = append(taught, lexicon.Labelled{Text: example.Whole(), Doc: doc, Class: example.Class})
 		}
 	}
 	if b.Fresh = append(b.Fresh, taught...); 10*len(b.Fresh) >= b.Truth.len() {
@@ -104,8 +77,7 @@ func (m *modules) teach(examples []learn.Example) {
 			docs[i] = example.Doc
 		}
 		m.teachLexicon()
-		// A vocabulary that has seen plenty gains nothing from hearing the same texts again and again.
-		m.trainVectors(docs, max(1, truthPasses*2000/max(2000, len(docs), m.words.Len())))
+		m.trainVectors(docs, m.passesOver(len(docs)))
 	}
 	m.trainHAN(truthEpochs*min(len(taught), truthSize), taught)
 }
@@ -206,50 +178,30 @@ func (m *modules) load(decode func(string, any) error) error {
 
 // moduleVoters is an immutable copy of the modules.
 type moduleVoters struct {
-	lexicon    *lexicon.Classifier
-	han        *han.Net // nil until it has been trained
-	vectors    *word2vec.Vectors
-	table      kernels.Tensor
-	workspaces *sync.Pool
-}
-
-type workspace struct {
-	stream         kernels.Stream
-	batch          han.Batch
-	excerpt        text.Doc
-	scratch, probs []float32
+	lexicon *lexicon.Classifier
+	han     hanReader // without a net until it has been trained
 }
 
 func (m *modules) voters() moduleVoters {
-	v := moduleVoters{lexicon: m.lexicon.Classifier(m.vectors), vectors: m.vectors, table: m.table, workspaces: m.workspaces}
+	v := moduleVoters{m.lexicon.Classifier(m.vectors), hanReader{nil, m.vectors, m.table, m.workspaces}}
 	if m.han.Steps() > 0 {
-		v.han = m.han.Net()
+		v.han.net = m.han.Net()
 	}
 	return v
 }
 
-// vote sets two of each prediction's votes: the lexicon's, and after it the HAN's.
-func (v *moduleVoters) vote(batch []learn.Prediction, first int) {
-	w := v.workspaces.Get().(*workspace)
-	defer v.workspaces.Put(w)
+// vote sets each prediction's first two votes: the lexicon's, and the HAN's.
+func (v *moduleVoters) vote(batch []learn.Prediction) {
+	var scratch []float32
 	for i := range batch {
-		v.lexicon.Score(batch[i].Vote(first), batch[i].Doc, w.scratch)
-		if v.han == nil {
-			kernels.Softmax(batch[i].Vote(first + 1))
+		if scratch == nil {
+			scratch = make([]float32, v.han.vectors.Dim+len(batch[i].Scores))
+		}
+		if v.lexicon.Score(batch[i].Vote(0), batch[i].Doc, scratch); v.han.net == nil {
+			kernels.Softmax(batch[i].Vote(1))
 		}
 	}
-	for v.han != nil && len(batch) > 0 {
-		w.batch.Reset()
-		for w.batch.Len() < len(batch) && w.batch.Words() < han.CachedWords {
-			w.excerpt = han.Excerpt(w.excerpt[:0], batch[w.batch.Len()].Doc)
-			w.batch.Add(w.excerpt, v.vectors)
-		}
-		n, classes := w.batch.Len(), v.han.Classes
-		w.probs = slices.Grow(w.probs[:0], n*classes)[:n*classes]
-		v.han.Predict(w.stream, w.probs, v.table, &w.batch)
-		for i := range n {
-			copy(batch[i].Vote(first+1), w.probs[i*classes:])
-		}
-		batch = batch[n:]
+	if v.han.net != nil {
+		v.han.predict(batch, func(p *learn.Prediction) []float32 { return p.Vote(1) })
 	}
 }

@@ -53,12 +53,12 @@ func (p *panel) vote(records []learn.Prediction, guesses []ngram.Guess) {
 	k := p.classes
 	for i, tokens := 0, 0; i < len(records) && tokens < sittingTokens; i++ {
 		p.sample = append(p.sample, learn.Prediction{
-			Text: records[i].Text, Doc: records[i].Doc, Scores: make([]float32, k), Votes: make([]float32, 2*k),
+			Text: records[i].Example().Whole(), Doc: records[i].Doc, Scores: make([]float32, k), Votes: make([]float32, 2*k),
 		})
 		tokens += len(records[i].Doc) + 20 // what a text costs the HAN, however short
 	}
 	voters := p.voters()
-	voters.vote(p.sample, 0)
+	voters.vote(p.sample)
 	for voter := range p.state.Agreement {
 		p.state.Agreement[voter] += (p.kappa(voter, records) - p.state.Agreement[voter]) / 2
 		weight := p.weight(voter)

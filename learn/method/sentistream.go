@@ -3,7 +3,6 @@ package method
 import (
 	"errors"
 
-	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/lexicon"
 	"labeltide/learn/text"
@@ -32,23 +31,25 @@ type sentiStream struct {
 	}
 }
 
-func newSentiStream(settings Settings, device kernels.Device) learn.Method {
-	s := &sentiStream{SentiStreamSettings: settings.SentiStream, modules: newModules(settings, device)}
+func newSentiStream(settings Settings, env Env) (learn.Method, error) {
+	s := &sentiStream{SentiStreamSettings: settings.SentiStream, modules: newModules(settings, env.Device)}
 	s.state.Merge = merge{Sure: 0.5, Weights: [2]float32{1, 1}}
 	s.state.Threshold = threshold{Lower: s.Threshold, Effect: make([]float32, s.classes)}
 	if s.DynamicThreshold {
 		s.state.Threshold.Lower = min(0.5, s.Threshold)
 		s.state.Threshold.Upper = s.Threshold - s.state.Threshold.Lower
 	}
-	return s
+	return s, nil
 }
 
 func (s *sentiStream) Teach(examples []learn.Example) { s.teach(examples) }
 
-func (s *sentiStream) StepSize() int { return stepSize(s.state.Offered) }
+func (s *sentiStream) NextStep() learn.StepLimits { return growingStep(s.state.Offered) }
 
-// stepSize starts small, because a young model changes fastest.
-func stepSize(seen uint64) int { return int(min(1000, max(50, seen/4))) }
+// growingStep starts small, because a young model changes fastest.
+func growingStep(seen uint64) learn.StepLimits {
+	return learn.StepLimits{Records: int(min(1000, max(50, seen/4))), Bytes: 8 << 20}
+}
 
 func (s *sentiStream) Step(records []learn.Prediction) []learn.Event {
 	votes, merged := make([][2]vote, len(records)), make([]vote, len(records))
@@ -62,7 +63,7 @@ func (s *sentiStream) Step(records []learn.Prediction) []learn.Event {
 	var confident []lexicon.Labelled
 	for i, v := range merged {
 		if s.state.Threshold.accepts(v) && !votes[i][0].opposes(v) && !votes[i][1].opposes(v) {
-			confident = append(confident, lexicon.Labelled{Text: records[i].Text, Doc: records[i].Doc, Class: v.class})
+			confident = append(confident, lexicon.Labelled{Text: records[i].Example().Whole(), Doc: records[i].Doc, Class: v.class})
 		}
 	}
 	s.state.Offered += uint64(len(records))
@@ -113,7 +114,7 @@ func (*sentiStreamModel) Votes() int { return 2 }
 func (*sentiStreamModel) Voters() []string { return []string{"lexicon", "han"} }
 
 func (m *sentiStreamModel) Predict(batch []learn.Prediction) {
-	m.vote(batch, 0)
+	m.vote(batch)
 	for i := range batch {
 		p := &batch[i]
 		copy(p.Scores, p.Vote(m.merge.pick(moduleVotes(p))))

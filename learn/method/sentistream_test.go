@@ -49,7 +49,7 @@ func TestAblations(t *testing.T) {
 		engine := newEngine(t, settings, 1)
 		engine.Teach(stream.Take(100))
 		taught = engine.Snapshot().Stats
-		engine.Label(learntest.Texts(stream.Drifting(4000)))
+		learntest.Label(engine, learntest.Texts(stream.Drifting(4000)))
 		return taught, engine.Snapshot().Stats
 	}
 	taught, after := run(func(*SentiStreamSettings) {})

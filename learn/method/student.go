@@ -11,12 +11,16 @@ import (
 
 // A student is the model that answers for auto.
 type student struct {
-	space        ngram.Space
-	anchor, self ngram.Table
-	blend        blend
-	known        map[uint64]int // the class of each text that has a true label
-	extractors   *sync.Pool
+	space                 ngram.Space
+	anchor, self, lessons ngram.Table
+	blend                 blend
+	known                 map[uint64]int // the class of each text that has a true label
+	extractors            *sync.Pool
+	tutor                 *tutorView // or nil
+	teachers              []*learn.Teacher
 }
+
+func (s *student) Teachers() []*learn.Teacher { return s.teachers }
 
 // Its votes are logits, for the next step to learn from. Neither part is meant to stand alone.
 func (*student) Voters() []string { return nil }
@@ -34,7 +38,13 @@ func (s *student) Predict(batch []learn.Prediction) {
 		f, anchor, self := extractor.Extract(p.Doc), p.Vote(0), p.Vote(1)
 		s.anchor.Sum(anchor, f.Rows, f.Scale())
 		s.self.Sum(self, f.Rows[:f.Content], f.Scale())
+		if len(s.lessons) > 0 && !isTaught(p) { // Beside a teacher, they would only be its echo.
+			s.lessons.Sum(p.Scores, f.Rows, f.Scale())
+			kernels.AddScaled(p.Scores, 1, anchor)
+			anchor = p.Scores
+		}
 		s.blend.scores(p.Scores, anchor, self)
+		s.tutor.revise(p)
 		if class, known := s.known[p.Key]; known {
 			kernels.Scale(p.Scores, 1-knownScore)
 			p.Scores[class] += knownScore
@@ -47,5 +57,6 @@ func (s *student) Weigh(weights []float32, doc text.Doc, class int) {
 	defer s.extractors.Put(extractor)
 	scale := s.blend.Sharpness * extractor.Extract(doc).Scale()
 	s.space.Weigh(weights, s.anchor, scale*s.blend.Anchor, doc, class)
+	s.space.Weigh(weights, s.lessons, scale*s.blend.Anchor, doc, class)
 	s.space.Weigh(weights, s.self, scale*s.blend.Self, doc, class)
 }

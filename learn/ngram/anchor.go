@@ -25,8 +25,7 @@ type Anchor struct {
 // Fit trains an anchor from scratch, and sets each example's Held by cross-validation.
 func Fit(prior *Prior, examples []*Example, rng *rand.Rand) *Anchor {
 	space, width := prior.space, prior.space.Classes-1
-	a := &Anchor{Weights: space.newWeights(), Texts: make([]uint8, space.rows())}
-	prior.addTo(a.Weights, func(row uint32) int32 { return int32(row) })
+	a := &Anchor{Weights: prior.Weights(), Texts: make([]uint8, space.rows())}
 	if len(examples) == 0 {
 		return a
 	}
@@ -76,82 +75,13 @@ func Fit(prior *Prior, examples []*Example, rng *rand.Rand) *Anchor {
 	return a
 }
 
-const learningRate = 1.5
-
-// rarity lets a rare feature learn faster, as weighting by inverse document frequency would.
-func rarity(texts, of float32) float32 {
-	idf := 0.2 + log(of/texts)/5
-	return idf * idf
-}
-
-// train is logistic regression with dropout, in which classes count equally. It starts from the prior, with a touch of
-// naive Bayes, which learns faster from the first few labels.
+// train is a Trainer's whole run.
 func train(start Table, examples []Example, classes int, rng *rand.Rand) Table {
-	weights, features := slices.Clone(start), len(start)/(classes-1)
-	in, texts := make([]float32, features*classes), make([]float32, features)
-	sizes, mass, total := make([]float32, classes), make([]float32, classes), float32(0)
-	for _, e := range examples {
-		sizes[e.Class], mass[e.Class], total = sizes[e.Class]+1, mass[e.Class]+float32(len(e.Rows)), total+float32(len(e.Rows))
-		for _, row := range e.Rows {
-			in[int(row)*classes+e.Class]++
-			texts[row]++
-		}
+	t := NewTrainer(start, examples, classes, Epochs(len(examples)))
+	for range t.epochs {
+		t.Epoch(rng)
 	}
-	z, bias, present := make([]float32, classes), make([]float32, classes), float32(0)
-	for _, size := range sizes {
-		present += min(1, size)
-	}
-	for class, size := range sizes {
-		if size == 0 && present > 1 { // A class without examples is no reason to weigh words against it.
-			bias[class] = -3
-		}
-	}
-	const naiveBayes = 0.2
-	for row, n := range texts {
-		if n == 0 {
-			continue
-		}
-		for c := range z {
-			share := mass[c] / total
-			smoothing := 2*share*present + 1e-6
-			z[c] = log((in[row*classes+c] + smoothing) / (n*share + smoothing))
-		}
-		weights.add(uint32(row), naiveBayes, z)
-		texts[row] = rarity(n, float32(len(examples)))
-	}
-
-	epochs := min(10, max(3, 50_000/max(1, len(examples))))
-	var kept []uint32
-	for epoch := range epochs {
-		for _, i := range rng.Perm(len(examples)) {
-			e := &examples[i]
-			kept = half(kept, e.Rows, rng)
-			weights.Sum(z, kept, scaleOf(len(kept)))
-			addScaled(z, 1, bias)
-			kernels.Softmax(z)
-			z[e.Class]--
-			rate := -learningRate * (1 - float32(epoch)/float32(epochs)) * min(10, float32(len(examples))/present/sizes[e.Class])
-			addScaled(bias, rate/50, z)
-			rate *= scaleOf(len(kept))
-			for _, row := range kept {
-				weights.add(row, rate*texts[row], z)
-			}
-		}
-	}
-	return weights
-}
-
-// half returns a random half of the rows, in the memory of kept.
-func half(kept, rows []uint32, rng *rand.Rand) []uint32 {
-	kept = slices.Grow(kept[:0], len(rows))[:len(rows)]
-	var n, coins uint64
-	for i, row := range rows {
-		if i%64 == 0 {
-			coins = rng.Uint64()
-		}
-		kept[n], n, coins = row, n+coins&1, coins>>1
-	}
-	return kept[:n]
+	return t.Weights
 }
 
 // With returns an anchor that has also learned a few more examples, out of total in all, and sets their Held.

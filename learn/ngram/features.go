@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"unsafe"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -89,18 +88,13 @@ func (e *Extractor) Extract(doc text.Doc) Features {
 type Table []float32
 
 // MarshalBinary returns the table's own memory, since a copy would double a feed's during each checkpoint.
-// Both of our architectures are little-endian.
-func (t Table) MarshalBinary() ([]byte, error) { return t.bytes(), nil }
+func (t Table) MarshalBinary() ([]byte, error) { return kernels.Bytes(t), nil }
 
 // UnmarshalBinary implements encoding.BinaryUnmarshaler.
 func (t *Table) UnmarshalBinary(data []byte) error {
 	*t = kernels.Large(len(data) / 4)
-	copy(t.bytes(), data)
+	copy(kernels.Bytes(*t), data)
 	return nil
-}
-
-func (t Table) bytes() []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(t))), 4*len(t))
 }
 
 func (s Space) newWeights() Table { return kernels.Large(s.rows() * (s.Classes - 1)) }

@@ -100,3 +100,10 @@ func (p *Prior) addTo(weights Table, index func(row uint32) int32) {
 		}
 	}
 }
+
+// Weights returns the prior as a new table.
+func (p *Prior) Weights() Table {
+	weights := p.space.newWeights()
+	p.addTo(weights, func(row uint32) int32 { return int32(row) })
+	return weights
+}

@@ -51,6 +51,15 @@ func (s *Sample) Add(doc text.Doc) {
 	s.N++
 }
 
+// addEmbedding adds an encoder's embedding in place of the words.
+func (s *Sample) addEmbedding(x []float32) {
+	if len(s.Sum) != len(x) {
+		s.Sum, s.N = make([]float32, len(x)), 0
+	}
+	kernels.AddScaled(s.Sum, 1, x)
+	s.N++
+}
+
 // likeness is the mean cosine between two different texts of the sample.
 func (s *Sample) likeness() float64 {
 	return (float64(kernels.Dot(s.Sum, s.Sum)) - s.N) / (s.N * (s.N - 1))
@@ -78,27 +87,35 @@ type Drift struct {
 	MMD float64 // of the last window
 
 	Reference, Window Sample
+	Meaning           Meaning
 	Texts             []string          // of the window
 	Words             map[uint16]string // of the reference, by slot
 }
 
 // Observe takes the next record.
 func (d *Drift) Observe(p *learn.Prediction) (event *learn.Event) {
-	d.Window.Add(p.Doc)
+	if d.Window.Add(p.Doc); p.Sampled && len(p.Embedding) > 0 {
+		d.Meaning.Window.addEmbedding(p.Embedding)
+	}
 	if len(d.Texts) < spelledTexts*int(d.Window.N)/driftWindow {
 		d.Texts = append(d.Texts, strings.Clone(p.Text[:min(len(p.Text), spelledBytes)]))
 	}
 	if d.Window.N < driftWindow {
 		return nil
 	}
+	shift := d.Meaning.compare()
 	switch d.MMD = MMD(&d.Reference, &d.Window); {
-	case d.MMD > driftMMD:
+	case d.MMD > driftMMD || shift > driftShift && d.Reference.N > 0:
 		rose, fell := d.movers(d.spell(nil), 1), d.movers(d.Words, -1)
 		event = &learn.Event{
 			Kind: "drift", Message: fmt.Sprintf("the language has drifted (MMD %.3f)", d.MMD),
 			Details: map[string]any{"mmd": d.MMD, "rose": rose, "fell": fell},
 		}
-		d.Reference, d.Words = Sample{}, nil // This window may straddle the change, so the next one starts afresh.
+		if d.MMD <= driftMMD {
+			event.Message, event.Details["shift"] = fmt.Sprintf("what the texts mean has drifted (by %.1f%% of their spread)", 100*shift), shift
+		}
+		// This window may straddle the change, so the next one starts afresh.
+		d.Reference, d.Words, d.Meaning = Sample{}, nil, Meaning{}
 	case d.Reference.N == 0:
 		d.Reference, d.Words = Sample{Sum: slices.Clone(d.Window.Sum), N: d.Window.N}, d.spell(nil)
 	case d.Reference.N < referenceWindows*driftWindow:

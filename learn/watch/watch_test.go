@@ -11,6 +11,7 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/learn/text"
+	"labeltide/learn/word2vec"
 )
 
 var labels = []string{"a", "b"}
@@ -85,5 +86,46 @@ func TestAsksKeepToTheBudgetAndPickCloseCalls(t *testing.T) {
 	_, asks := w.Observe(batch, labels)
 	if len(asks) != 40 || slices.ContainsFunc(asks, func(p *learn.Prediction) bool { return p.Confidence() > 0.55 || p.Repeat }) {
 		t.Errorf("%d asks, or one that is no close call", len(asks))
+	}
+}
+
+// embedded gives records embeddings that scatter around an axis.
+func embedded(batch []learn.Prediction, axis int, rng *rand.Rand) []learn.Prediction {
+	for i := range batch {
+		x := make([]float32, 64)
+		for j := range x {
+			x[j] = float32(rng.NormFloat64())
+		}
+		x[axis] += 2
+		word2vec.Normalise(x, 1)
+		batch[i].Embedding, batch[i].Sampled = x, true
+	}
+	return batch
+}
+
+func TestEmbeddingsShowDriftThatWordsDoNot(t *testing.T) {
+	var w Watcher
+	stream, rng := learntest.NewStream(2, 1), rand.New(rand.NewPCG(1, 1))
+	for axis, want := range []int{0, 1} {
+		if events, _ := w.Observe(embedded(records(stream, 10_000, 0.5, rng), axis, rng), labels); len(events) != want {
+			t.Fatal(axis, events)
+		}
+	}
+}
+
+func TestTheAskerAvoidsWhatItHasJustAsked(t *testing.T) {
+	a, rng := Asker{Share: 0.1}, rand.New(rand.NewPCG(1, 1))
+	alike := 0
+	for range 20 {
+		batch := embedded(records(learntest.NewStream(2, 1), 10, 0.5, rng), 0, rng)
+		batch[3].ID, batch[3].Scores, batch[3].Embedding = "alike", []float32{0.5, 0.5}, append(make([]float32, 63), 1)
+		for i := range batch {
+			if ask := a.Observe(&batch[i]); ask != nil && ask.ID == "alike" {
+				alike++
+			}
+		}
+	}
+	if alike != 1 {
+		t.Errorf("it asked about the same close call %d times", alike)
 	}
 }

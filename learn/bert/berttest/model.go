@@ -30,7 +30,7 @@ func Random(config bert.Config, words ...string) *bert.Pretrained {
 		panic(err)
 	}
 	config.Vocabulary = max(config.Vocabulary, len(pieces))
-	return &bert.Pretrained{Config: config, Weights: weights, Tokenizer: tokenizer, Opens: 2, Ends: 3, MeanPooled: true, MaxTokens: config.Positions}
+	return &bert.Pretrained{Config: config, Weights: weights, Tokenizer: tokenizer, Opens: 2, Ends: 3, Pooling: bert.Mean, MaxTokens: config.Positions}
 }
 
 func weights(name string, rows, cols int) ([]float32, error) {

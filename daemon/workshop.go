@@ -1,0 +1,136 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"labeltide/daemon/config"
+	"labeltide/hub"
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/bert"
+	"labeltide/learn/method"
+)
+
+// A Workshop opens the devices and the pretrained models that feeds name. Feeds that name the same one share it.
+type Workshop struct {
+	Hub     *hub.Client
+	Device  string // of a feed that names none
+	Devices kernels.Devices
+	Log     *slog.Logger
+
+	encoders map[string]*encoder
+}
+
+type encoder struct {
+	files  *hub.Encoder
+	loaded *bert.Encoder
+	digest string
+}
+
+// A kit is what one feed's methods work with.
+type kit struct {
+	method.Env
+	cores   int
+	whyCPU  error // if it would have taken a GPU
+	encoder encoder
+}
+
+// kit returns a feed's. Its training gives up when ctx ends.
+func (w *Workshop) kit(ctx context.Context, feed *config.Feed) (*kit, error) {
+	var limit int64
+	if feed.GPUMemory != nil {
+		limit = feed.GPUMemory.N
+	}
+	device, whyCPU, err := w.Devices.Open(cmp.Or(feed.Device, w.Device), limit)
+	if err != nil {
+		return nil, err
+	} else if whyCPU != nil && !errors.Is(whyCPU, kernels.ErrNoDriver) {
+		w.Log.Warn("using the CPU", "feed", feed.Name, "cause", whyCPU)
+	}
+	if precision := feed.BERT.PrecisionOn(device, true); feed.Model == "bert" && !device.Supports(precision) {
+		return nil, fmt.Errorf("bert.train_precision: %s has no %s", device.Name(), precision)
+	}
+	k := &kit{Env: method.Env{Device: device, Stop: ctx.Done()}, cores: w.Devices.CPU().Streams(), whyCPU: whyCPU}
+	if feed.UsesEncoder() {
+		e, err := w.encoder(ctx, feed, device)
+		if err != nil {
+			return nil, err
+		}
+		k.encoder, k.Encoder = *e, e.loaded
+	}
+	return k, nil
+}
+
+func (w *Workshop) encoder(ctx context.Context, feed *config.Feed, device kernels.Device) (*encoder, error) {
+	precision, prefix := feed.BERT.PrecisionOn(device, false), ""
+	if feed.BERT.Prefix != nil {
+		prefix = fmt.Sprintf("%q", *feed.BERT.Prefix)
+	}
+	key := fmt.Sprintf("%q %p %s %s", feed.Encoder, device, precision, prefix)
+	if w.encoders[key] != nil {
+		return w.encoders[key], nil
+	}
+	files, err := w.Hub.Encoder(ctx, feed.Encoder)
+	if err != nil {
+		return nil, err
+	}
+	if feed.BERT.Prefix != nil {
+		files.Prefix = *feed.BERT.Prefix
+	}
+	loaded, err := bert.NewEncoder(&files.Pretrained, device, precision)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("encoder %s: %w", feed.Encoder, err), files.Close())
+	}
+	if w.encoders == nil {
+		w.encoders = map[string]*encoder{}
+	}
+	w.encoders[key] = &encoder{files, loaded, files.Digest + prefix}
+	return w.encoders[key], nil
+}
+
+// Close releases them.
+func (w *Workshop) Close() (err error) {
+	defer w.Devices.Close()
+	for _, e := range w.encoders {
+		err = errors.Join(err, e.files.Close())
+	}
+	return err
+}
+
+// because says why the feed is on the CPU, if it would have taken a GPU.
+func (k *kit) because() string {
+	if k.whyCPU == nil {
+		return ""
+	}
+	return k.whyCPU.Error()
+}
+
+// settings returns all of a feed's but those about its labels. The config has been checked.
+func (k *kit) settings(feed *config.Feed) (s method.Settings) {
+	s.Method, s.Seed, s.SentiStream, s.TeacherShare = feed.Method, feed.Seed, feed.SentiStream, feed.TeacherShare
+	s.Steps, _ = feed.Steps()
+	if method.TrainsModel(feed.Method) {
+		s.Model = feed.Model
+	}
+	if k.Encoder != nil {
+		s.Encoder, s.BERT.MaxTokens = k.encoder.digest, min(feed.BERT.MaxTokens, k.Encoder.MaxTokens)
+	}
+	if s.Model == "bert" {
+		s.BERT.Layers, _ = feed.BERT.TrainedLayers()
+		s.FineTuning = method.FineTuning{Batch: feed.BERT.Batch, Rate: feed.BERT.Rate, Precision: feed.BERT.PrecisionOn(k.Device, true)}
+	}
+	return s
+}
+
+// newEngine returns one that has learned nothing.
+func (k *kit) newEngine(settings method.Settings, firstID uint64) (*learn.Engine, error) {
+	m, err := method.New(settings, k.Env)
+	if err != nil {
+		return nil, err
+	}
+	return learn.NewEngine(m, settings.Labels, k.cores, firstID), nil
+}

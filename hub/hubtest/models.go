@@ -1,0 +1,35 @@
+// Package hubtest provides models for tests.
+package hubtest
+
+import (
+	"errors"
+	"testing"
+
+	"labeltide/hub"
+	"labeltide/kernels"
+	"labeltide/learn/bert"
+	"labeltide/learn/bert/berttest"
+)
+
+// Folder writes a tiny BERT that knows these words.
+func Folder(tb testing.TB, words ...string) string {
+	tb.Helper()
+	model, dir := berttest.Random(berttest.Tiny, words...), tb.TempDir()
+	model.Pooling = bert.Undeclared
+	encoder, err := bert.NewEncoder(model, kernels.NewCPU(1), kernels.F32)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tuned, err := encoder.Untuned(0, 2)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	files, err := hub.Export(encoder, tuned, []string{"a", "b"}, model.MaxTokens)
+	for _, file := range files {
+		err = errors.Join(err, file.Save(dir))
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return dir
+}

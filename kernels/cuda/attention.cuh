@@ -1,0 +1,280 @@
+// Self-attention over packed sequences. Scores never reach memory, and the backward pass computes them again.
+//
+// A block has one head of up to 64 rows of a sequence, which its four warps own 16 each of, in registers. The sequence's
+// rows stream past them through shared memory, 32 at a time. Rows and columns beyond the end are zeros.
+#pragma once
+#include "mma.cuh"
+
+constexpr int MAX_HEAD = 64, STREAMED = 32, ATTENTION_THREADS = 128;
+constexpr int HEAD_STEPS = MAX_HEAD / 8, STREAM_STEPS = STREAMED / 8;
+
+// A Source is one head's columns of the queries, keys or values of one sequence, or of a gradient.
+struct Source {
+  Array array;
+  const float *bias;
+  long long first;
+  int stride, column, rows, size;
+
+  __device__ float get(int row, int j) const {
+    return row < rows && j < size ? biased(array.get(at(row, j)), bias, column + j) : 0;
+  }
+  __device__ long long at(int row, int j) const { return (first + row) * stride + column + j; }
+};
+
+// A Job is a block's place. blocks lists a sequence and a first row for each.
+struct Job {
+  int from, length, first, head, heads, size;
+  unsigned seed, threshold;
+  float drop_scale, scale;
+
+  __device__ Job(const int *starts, const int *blocks, int size, unsigned seed, unsigned threshold, float drop_scale)
+      : from(starts[blocks[2LL * blockIdx.x]]), length(starts[blocks[2LL * blockIdx.x] + 1] - from),
+        first(blocks[2LL * blockIdx.x + 1] + static_cast<int>(threadIdx.x / WARP) * 16),
+        head(static_cast<int>(blockIdx.y)), heads(static_cast<int>(gridDim.y)), size(size), seed(seed),
+        threshold(threshold), drop_scale(drop_scale), scale(1 / sqrtf(static_cast<float>(size))) {}
+
+  __device__ Source part(Array array, const float *bias, int index, int parts) const {
+    return {array, bias, from, parts * heads * size, (index * heads + head) * size, length, size};
+  }
+  __device__ bool works() const { return first < length; } // The other warps only help to fill tiles.
+  __device__ int row(int half) const { return first + lane() / 4 + 8 * half; }
+  __device__ float mask(int query, int key) const {
+    return threshold == 0 ? 1 : dropped(seed + (static_cast<unsigned>((from + key) * heads + head) << 12U) + query, threshold, drop_scale);
+  }
+  // stats has two numbers for each query: the log of its softmax's sum, and the mean gradient of its probabilities.
+  __device__ long long stats(int query) const { return 2 * (static_cast<long long>(from + query) * heads + head); }
+};
+
+// each visits a lane's part of some sums, with its row's half and its column.
+template <int steps, class Visit> __device__ inline void each(Sums (&sums)[steps], Visit visit) {
+#pragma unroll
+  for (int step = 0; step < steps; step++) {
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+      visit(sums[step].at[i / 2][i % 2], i / 2, 8 * step + 2 * (lane() % 4) + i % 2);
+    }
+  }
+}
+
+// multiply multiplies each of x by its counterpart, and by a number.
+__device__ inline void multiply(Sums (&x)[STREAM_STEPS], const Sums (&by)[STREAM_STEPS], float scale) {
+#pragma unroll
+  for (int i = 0; i < 4 * STREAM_STEPS; i++) {
+    x[i / 4].at[i / 2 % 2][i % 2] *= by[i / 4].at[i / 2 % 2][i % 2] * scale;
+  }
+}
+
+template <Kind kind> struct Tile {
+  using Element = typename Format<kind>::Element;
+  alignas(8) Element at[STREAMED][MAX_HEAD + 8]; // The spare columns spread rows over the banks.
+
+  __device__ void fill(const Source &source, int first) {
+    const int width = (source.size + 7) / 8 * 8;
+    for (int i = static_cast<int>(threadIdx.x); i < STREAMED * MAX_HEAD; i += ATTENTION_THREADS) {
+      if (i % MAX_HEAD < width) {
+        at[i / MAX_HEAD][i % MAX_HEAD] = Format<kind>::from(source.get(first + i / MAX_HEAD, i % MAX_HEAD));
+      }
+    }
+  }
+
+  // add_weighted adds weights·tile to sums.
+  __device__ void add_weighted(Sums (&sums)[HEAD_STEPS], const Sums (&weights)[STREAM_STEPS], int size) const {
+#pragma unroll
+    for (int k = 0; k < STREAM_STEPS; k++) {
+      const auto &w = weights[k].at;
+      const Pair<kind> a[2] = {{Format<kind>::from(w[0][0]), Format<kind>::from(w[0][1])},
+                               {Format<kind>::from(w[1][0]), Format<kind>::from(w[1][1])}};
+      const int row = 8 * k + 2 * (lane() % 4);
+#pragma unroll
+      for (int step = 0; step < HEAD_STEPS; step++) {
+        if (8 * step < size) {
+          multiply_add<kind>(sums[step], a, {at[row][8 * step + lane() / 4], at[row + 1][8 * step + lane() / 4]});
+        }
+      }
+    }
+  }
+};
+
+template <Kind kind> struct Owned {
+  Pair<kind> pairs[HEAD_STEPS][2];
+
+  __device__ Owned(const Source &source, const Job &job) {
+#pragma unroll
+    for (int i = 0; i < 2 * HEAD_STEPS; i++) {
+      const int row = job.row(i % 2), j = i / 2 * 8 + 2 * (lane() % 4);
+      pairs[i / 2][i % 2] = {Format<kind>::from(source.get(row, j)), Format<kind>::from(source.get(row, j + 1))};
+    }
+  }
+
+  // add_dots adds the product of each owned row with each of the tile's to sums.
+  __device__ void add_dots(Sums (&sums)[STREAM_STEPS], const Tile<kind> &tile, int size) const {
+#pragma unroll
+    for (int k = 0; k < HEAD_STEPS; k++) {
+#pragma unroll
+      for (int step = 0; step < STREAM_STEPS; step++) {
+        if (8 * k < size) {
+          const auto *pair = &tile.at[8 * step + lane() / 4][8 * k + 2 * (lane() % 4)];
+          multiply_add<kind>(sums[step], pairs[k], *reinterpret_cast<const Pair<kind> *>(pair));
+        }
+      }
+    }
+  }
+};
+
+// stream calls visit with each pair of tiles of two sources, and their first row.
+template <Kind kind, class Visit>
+__device__ inline void stream(Tile<kind> (&tiles)[2], const Job &job, const Source &a, const Source &b, Visit visit) {
+  for (int first = 0; first < job.length; first += STREAMED) {
+    __syncthreads();
+    tiles[0].fill(a, first);
+    tiles[1].fill(b, first);
+    __syncthreads();
+    if (job.works()) {
+      visit(first);
+    }
+  }
+}
+
+__device__ inline void store(const Source &to, Sums (&sums)[HEAD_STEPS], const Job &job) {
+  each(sums, [&](float &x, int half, int j) {
+    if (job.row(half) < job.length && j < job.size) {
+      to.array.set(to.at(job.row(half), j), x);
+    }
+  });
+}
+
+// A Softmax takes a row's scores a tile at a time.
+struct Softmax {
+  float top[2] = {-INFINITY, -INFINITY}, sum[2] = {0, 0}; // The four lanes of a row each have a part of its sum.
+  float fade[2] = {0, 0};                                 // for whatever was summed before the last tile
+
+  // take turns scores into exponentials.
+  __device__ void take(Sums (&scores)[STREAM_STEPS], const Job &job, int first) {
+    float highest[2] = {top[0], top[1]};
+    each(scores, [&](float &x, int half, int key) {
+      x = first + key < job.length ? x * job.scale : -INFINITY;
+      highest[half] = fmaxf(highest[half], x);
+    });
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+      highest[half] = warp_max<4>(highest[half]);
+      fade[half] = __expf(top[half] - highest[half]);
+      top[half] = highest[half];
+      sum[half] *= fade[half];
+    }
+    each(scores, [&](float &x, int half, int) {
+      x = __expf(x - top[half]);
+      sum[half] += x;
+    });
+  }
+
+  __device__ void finish() {
+    sum[0] = warp_sum<4>(sum[0]);
+    sum[1] = warp_sum<4>(sum[1]);
+  }
+};
+
+template <Kind kind> __device__ inline void forward(Array y, Array qkv, const float *bias, const Job &job) {
+  __shared__ Tile<kind> tiles[2];
+  const Owned<kind> queries(job.part(qkv, bias, 0, 3), job);
+  Softmax softmax;
+  Sums out[HEAD_STEPS] = {};
+  stream(tiles, job, job.part(qkv, bias, 1, 3), job.part(qkv, bias, 2, 3), [&](int first) {
+    Sums p[STREAM_STEPS] = {};
+    queries.add_dots(p, tiles[0], job.size);
+    softmax.take(p, job, first);
+    each(p, [&](float &x, int half, int key) { x *= job.mask(job.row(half), first + key); });
+    each(out, [&](float &x, int half, int) { x *= softmax.fade[half]; });
+    tiles[1].add_weighted(out, p, job.size);
+  });
+  softmax.finish();
+  each(out, [&](float &x, int half, int) { x /= softmax.sum[half]; });
+  store(job.part(y, nullptr, 0, 1), out, job);
+}
+
+// backward_queries passes over the keys twice: for the stats, and then for the gradient.
+template <Kind kind>
+__device__ inline void backward_queries(Array dqkv, float *stats, Array dy, Array qkv, const float *bias,
+                                        const Job &job) {
+  __shared__ Tile<kind> tiles[2];
+  const Owned<kind> queries(job.part(qkv, bias, 0, 3), job), dys(job.part(dy, nullptr, 0, 1), job);
+  const Source keys = job.part(qkv, bias, 1, 3), values = job.part(qkv, bias, 2, 3);
+  Softmax softmax;
+  float mean[2] = {0, 0}, log_sum[2];
+  stream(tiles, job, keys, values, [&](int first) {
+    Sums p[STREAM_STEPS] = {}, dp[STREAM_STEPS] = {};
+    queries.add_dots(p, tiles[0], job.size);
+    dys.add_dots(dp, tiles[1], job.size);
+    softmax.take(p, job, first);
+    mean[0] *= softmax.fade[0];
+    mean[1] *= softmax.fade[1];
+    multiply(dp, p, 1);
+    each(dp, [&](float &x, int half, int key) { mean[half] += x * job.mask(job.row(half), first + key); });
+  });
+  softmax.finish();
+#pragma unroll
+  for (int half = 0; half < 2; half++) {
+    mean[half] = warp_sum<4>(mean[half]) / softmax.sum[half];
+    log_sum[half] = softmax.top[half] + logf(softmax.sum[half]);
+    if (job.row(half) < job.length && lane() % 4 == 0) {
+      stats[job.stats(job.row(half))] = log_sum[half];
+      stats[job.stats(job.row(half)) + 1] = mean[half];
+    }
+  }
+
+  Sums dq[HEAD_STEPS] = {};
+  stream(tiles, job, keys, values, [&](int first) {
+    Sums p[STREAM_STEPS] = {}, dp[STREAM_STEPS] = {};
+    queries.add_dots(p, tiles[0], job.size);
+    dys.add_dots(dp, tiles[1], job.size);
+    each(p, [&](float &x, int half, int key) {
+      x = first + key < job.length ? __expf(x * job.scale - log_sum[half]) : 0;
+    });
+    each(dp, [&](float &x, int half, int key) { x = x * job.mask(job.row(half), first + key) - mean[half]; });
+    multiply(dp, p, job.scale);
+    tiles[0].add_weighted(dq, dp, job.size);
+  });
+  store(job.part(dqkv, nullptr, 0, 3), dq, job);
+}
+
+// backward_keys owns keys and values, and the queries stream past.
+template <Kind kind>
+__device__ inline void backward_keys(Array dqkv, const float *stats, Array dy, Array qkv, const float *bias,
+                                     const Job &job) {
+  __shared__ Tile<kind> tiles[2];
+  const Owned<kind> keys(job.part(qkv, bias, 1, 3), job), values(job.part(qkv, bias, 2, 3), job);
+  Sums dk[HEAD_STEPS] = {}, dv[HEAD_STEPS] = {};
+  stream(tiles, job, job.part(qkv, bias, 0, 3), job.part(dy, nullptr, 0, 1), [&](int first) {
+    Sums p[STREAM_STEPS] = {}, dp[STREAM_STEPS] = {};
+    keys.add_dots(p, tiles[0], job.size);
+    values.add_dots(dp, tiles[1], job.size);
+    const auto within = [&](int half, int query) { return first + query < job.length && job.row(half) < job.length; };
+    each(p, [&](float &x, int half, int query) {
+      x = within(half, query) ? __expf(x * job.scale - stats[job.stats(first + query)]) : 0;
+    });
+    each(dp, [&](float &x, int half, int query) {
+      x = within(half, query) ? x * job.mask(first + query, job.row(half)) - stats[job.stats(first + query) + 1] : 0;
+    });
+    multiply(dp, p, job.scale);
+    tiles[0].add_weighted(dk, dp, job.size);
+    each(p, [&](float &x, int half, int query) { x *= job.mask(first + query, job.row(half)); });
+    tiles[1].add_weighted(dv, p, job.size);
+  });
+  store(job.part(dqkv, nullptr, 1, 3), dk, job);
+  store(job.part(dqkv, nullptr, 2, 3), dv, job);
+}
+
+#define JOB_PARAMS const int *starts, const int *blocks, int size, unsigned seed, unsigned threshold, float drop_scale
+#define JOB Job(starts, blocks, size, seed, threshold, drop_scale)
+#define ATTENTION_KERNELS(suffix, kind)                                                                                \
+  KERNEL attention_##suffix(Array y, Array qkv, const float *bias, JOB_PARAMS) { forward<kind>(y, qkv, bias, JOB); }   \
+  KERNEL attention_queries_##suffix(Array dqkv, float *stats, Array dy, Array qkv, const float *bias, JOB_PARAMS) {    \
+    backward_queries<kind>(dqkv, stats, dy, qkv, bias, JOB);                                                           \
+  }                                                                                                                    \
+  KERNEL attention_keys_##suffix(Array dqkv, const float *stats, Array dy, Array qkv, const float *bias, JOB_PARAMS) { \
+    backward_keys<kind>(dqkv, stats, dy, qkv, bias, JOB);                                                              \
+  }
+
+ATTENTION_KERNELS(f32, F32)
+ATTENTION_KERNELS(f16, F16)
+ATTENTION_KERNELS(bf16, BF16)

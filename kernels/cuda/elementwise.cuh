@@ -1,0 +1,115 @@
+// Kernels that treat each element by itself, and the optimiser.
+#pragma once
+#include "common.cuh"
+
+KERNEL convert(Array y, Array x, const float *bias, int cols, int n) {
+  each_element(n, [=](int i) { y.set(i, biased(x.get(i), bias, i % cols)); });
+}
+
+KERNEL blend(float *y, const float *x, float keep, float scale, int n) {
+  each_element(n, [=](int i) { y[i] = keep * y[i] + scale * x[i]; });
+}
+
+KERNEL gather(float *y, const float *table, const int *ids, int cols, int n) {
+  each_element(n, [=](int i) { y[i] = table[static_cast<long long>(ids[i / cols]) * cols + i % cols]; });
+}
+
+// The rows of dy are listed in order of their ids, and each run of one id is summed by one thread for each column, so
+// the result is the same every time.
+KERNEL gather_backward(float *dtable, const float *dy, const int *ids, const int *order, const int *runs, int cols,
+                       int n) {
+  each_element(n, [=](int i) {
+    const int run = i / cols, column = i % cols;
+    float sum = 0;
+    for (int at = runs[run]; at < runs[run + 1]; at++) {
+      sum += dy[static_cast<long long>(order[at]) * cols + column];
+    }
+    dtable[static_cast<long long>(ids[order[runs[run]]]) * cols + column] += sum;
+  });
+}
+
+KERNEL tanh_forward(float *x, const float *bias, int cols, int n) {
+  each_element(n, [=](int i) { x[i] = tanhf(biased(x[i], bias, i % cols)); });
+}
+
+KERNEL tanh_backward(float *dy, const float *y, int n) {
+  each_element(n, [=](int i) { dy[i] *= 1 - y[i] * y[i]; });
+}
+
+__device__ inline float phi(float x) { return 0.5F * (1 + erff(x * 0.70710678F)); }
+
+KERNEL gelu(Array y, Array x, const float *bias, int cols, int n) {
+  each_element(n, [=](int i) {
+    const float v = biased(x.get(i), bias, i % cols);
+    y.set(i, v * phi(v));
+  });
+}
+
+KERNEL gelu_backward(Array dy, Array x, const float *bias, int cols, int n) {
+  each_element(n, [=](int i) {
+    const float v = biased(x.get(i), bias, i % cols);
+    dy.set(i, dy.get(i) * (phi(v) + v * 0.39894228F * expf(-0.5F * v * v)));
+  });
+}
+
+KERNEL dropout(float *y, const float *x, const float *bias, unsigned seed, unsigned threshold, float scale, int cols,
+               int n) {
+  each_element(n, [=](int i) { y[i] = biased(x[i], bias, i % cols) * dropped(seed + i, threshold, scale); });
+}
+
+KERNEL cross_entropy_backward(float *probs, const int *classes, int rows, int cols, int n) {
+  each_element(n, [=](int i) {
+    probs[i] = (probs[i] - (classes[i / cols] == i % cols ? 1.F : 0.F)) / static_cast<float>(rows);
+  });
+}
+
+KERNEL adamw(float *w, const float *dw, float *m, float *v, float beta1, float rest1, float beta2, float rest2,
+             float keep, float rate, float epsilon, float floor, int n) {
+  each_element(n, [=](int i) {
+    const float g = dw[i] + floor, first = beta1 * m[i] + rest1 * g, second = beta2 * v[i] + rest2 * g * g;
+    m[i] = first;
+    v[i] = second;
+    w[i] = keep * w[i] - rate * first / (sqrtf(second) + epsilon);
+  });
+}
+
+// block_sum gives every thread of a block of THREADS their sum. A kernel may call it once.
+__device__ inline float block_sum(float x) {
+  __shared__ float sums[THREADS / WARP];
+  x = warp_sum(x);
+  if (lane() == 0) {
+    sums[threadIdx.x / WARP] = x;
+  }
+  __syncthreads();
+  return warp_sum(lane() < THREADS / WARP ? sums[lane()] : 0);
+}
+
+// squares leaves one partial sum for each block.
+KERNEL squares(float *sums, const float *x, int n) {
+  float sum = 0;
+  for (long long i = blockIdx.x * THREADS + threadIdx.x; i < n; i += static_cast<long long>(gridDim.x) * THREADS) {
+    sum += x[i] * x[i];
+  }
+  sum = block_sum(sum);
+  if (threadIdx.x == 0) {
+    sums[blockIdx.x] = sum;
+  }
+}
+
+KERNEL clip_factor(float *factor, const float *sums, float limit, int n) {
+  float sum = 0;
+  for (int i = static_cast<int>(threadIdx.x); i < n; i += THREADS) {
+    sum += sums[i];
+  }
+  sum = block_sum(sum);
+  if (threadIdx.x == 0) {
+    *factor = limit / (sqrtf(sum) + 1e-6F);
+  }
+}
+
+KERNEL clip(float *x, const float *factor, int n) {
+  const float by = *factor;
+  if (by < 1) {
+    each_element(n, [=](int i) { x[i] *= by; });
+  }
+}

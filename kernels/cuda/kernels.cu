@@ -1,0 +1,5 @@
+// Every kernel. `make ptx` compiles this to the PTX that the binary carries.
+#include "attention.cuh"
+#include "elementwise.cuh"
+#include "rows.cuh"
+#include "sequences.cuh"

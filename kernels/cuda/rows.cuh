@@ -1,0 +1,105 @@
+// Kernels that sum along rows or down columns, always in one order.
+#pragma once
+#include "common.cuh"
+
+struct Moments {
+  float mean, inverse; // of the deviation
+};
+
+// moments reads only what the calling lane has written.
+__device__ inline Moments moments(const float *x, int cols, float epsilon) {
+  float sum = 0, squares = 0;
+  for (int j = lane(); j < cols; j += WARP) {
+    sum += x[j];
+  }
+  const float mean = warp_sum(sum) / static_cast<float>(cols);
+  for (int j = lane(); j < cols; j += WARP) {
+    squares += (x[j] - mean) * (x[j] - mean);
+  }
+  return {mean, 1 / sqrtf(warp_sum(squares) / static_cast<float>(cols) + epsilon)};
+}
+
+// add_norm also writes y to narrowed, for the next product, unless that is null.
+KERNEL add_norm(float *y, Array narrowed, float *x, const float *x_bias, const float *residual, const float *gain,
+                const float *bias, float epsilon, int rows, int cols) {
+  const long long first = warp_row() * cols;
+  if (warp_row() >= rows) {
+    return;
+  }
+  for (int j = lane(); j < cols; j += WARP) {
+    x[first + j] = biased(x[first + j], x_bias, j) + residual[first + j];
+  }
+  const Moments m = moments(x + first, cols, epsilon);
+  for (int j = lane(); j < cols; j += WARP) {
+    const float v = (x[first + j] - m.mean) * m.inverse * gain[j] + bias[j];
+    y[first + j] = v;
+    if (narrowed.bits) {
+      narrowed.set(first + j, v);
+    }
+  }
+}
+
+// norm_backward leaves dy times the normalised x in dgains, whose columns are then summed.
+KERNEL norm_backward(float *dy, float *dgains, const float *x, const float *gain, float epsilon, int rows, int cols) {
+  const long long first = warp_row() * cols;
+  if (warp_row() >= rows) {
+    return;
+  }
+  const Moments m = moments(x + first, cols, epsilon);
+  float mean = 0, along = 0;
+  for (int j = lane(); j < cols; j += WARP) {
+    const float product = dy[first + j] * (x[first + j] - m.mean) * m.inverse;
+    dgains[first + j] = product;
+    mean += dy[first + j] * gain[j];
+    along += product * gain[j];
+  }
+  mean = warp_sum(mean) / static_cast<float>(cols);
+  along = warp_sum(along) / static_cast<float>(cols);
+  for (int j = lane(); j < cols; j += WARP) {
+    dy[first + j] = (dy[first + j] * gain[j] - mean - (x[first + j] - m.mean) * m.inverse * along) * m.inverse;
+  }
+}
+
+constexpr int COLUMN_WARPS = 32;
+
+// add_column_sums gives a block 32 columns.
+KERNEL add_column_sums(float *sums, Array x, int stride, int rows, int cols) {
+  __shared__ float partial[COLUMN_WARPS][WARP];
+  const int column = static_cast<int>(blockIdx.x) * WARP + lane(), warp = static_cast<int>(threadIdx.x / WARP);
+  const int warps = static_cast<int>(blockDim.x / WARP);
+  float sum = 0;
+  for (long long row = warp; row < rows && column < cols; row += warps) {
+    sum += x.get(row * stride + column);
+  }
+  partial[warp][lane()] = sum;
+  __syncthreads();
+  if (warp == 0 && column < cols) {
+    for (int other = 1; other < warps; other++) {
+      sum += partial[other][lane()];
+    }
+    sums[column] += sum;
+  }
+}
+
+// warp_softmax works in place. Each lane reads only what it has written.
+__device__ inline void warp_softmax(float *x, const float *bias, int n) {
+  float top = -INFINITY, sum = 0;
+  for (int j = lane(); j < n; j += WARP) {
+    top = fmaxf(top, biased(x[j], bias, j));
+  }
+  top = warp_max(top);
+  for (int j = lane(); j < n; j += WARP) {
+    x[j] = expf(biased(x[j], bias, j) - top);
+    sum += x[j];
+  }
+  sum = warp_sum(sum);
+  for (int j = lane(); j < n; j += WARP) {
+    x[j] /= sum;
+  }
+}
+
+KERNEL softmax(float *x, const float *bias, int rows, int cols) {
+  if (warp_row() < rows) {
+    warp_softmax(x + warp_row() * cols, bias, cols);
+  }
+}

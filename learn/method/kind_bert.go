@@ -1,0 +1,137 @@
+package method
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/bert"
+	"labeltide/learn/probe"
+)
+
+// BERTSettings say how much an encoder reads, and how much of it is fine-tuned.
+type BERTSettings struct {
+	MaxTokens int
+	Layers    int // the top ones, or bert.All
+}
+
+// FineTuning holds the optimiser's settings.
+type FineTuning struct {
+	Batch     int
+	Rate      float64
+	Precision kernels.Precision
+}
+
+type bertKind struct {
+	stateless
+	BERTSettings
+	FineTuning
+	encoder *bert.Encoder
+	env     Env
+	untuned *bert.Tuned
+	plain   *bert.Classifier // of the pretrained weights
+}
+
+func newBERTKind(settings Settings, env Env) (trainable, error) {
+	k := &bertKind{BERTSettings: settings.BERT, FineTuning: settings.FineTuning, encoder: env.Encoder, env: env}
+	head, headErr := k.encoder.Untuned(0, len(settings.Labels))
+	var err error
+	if k.untuned, err = k.encoder.Untuned(k.Layers, len(settings.Labels)); err != nil || headErr != nil {
+		return nil, errors.Join(err, headErr)
+	}
+	k.plain, err = k.encoder.Classifier(head)
+	return k, err
+}
+
+func (k *bertKind) epochs() int {
+	if k.Layers == 0 {
+		return 1
+	}
+	return 3
+}
+
+func (k *bertKind) tokens(entries []*entry) []bert.Tokens {
+	texts := make([]bert.Tokens, len(entries))
+	for i, e := range entries {
+		texts[i] = k.encoder.Tokenize(e.Text, e.Target, k.MaxTokens, bert.KeepStart)
+	}
+	return texts
+}
+
+// begin fits the classifier on the frozen encoder first. From a random one, the few steps of a small buffer would mostly
+// disturb the layers below it.
+func (k *bertKind) begin(_, lesson []*entry, epochs int, rng *rand.Rand) func() learn.Weights {
+	var fresh []*entry
+	listed := map[*entry]bool{}
+	for _, e := range lesson {
+		if e.vector == nil && !listed[e] {
+			fresh, listed[e] = append(fresh, e), true
+		}
+	}
+	for entries := range slices.Chunk(fresh, 256) {
+		if k.env.Stopped() {
+			return func() learn.Weights { return nil }
+		}
+		for i, features := range k.plain.Features(k.tokens(entries)) {
+			entries[i].vector = slices.Clone(features)
+		}
+	}
+	samples := make([]probe.Sample, len(lesson))
+	for i, e := range lesson {
+		samples[i] = probe.Sample{X: e.vector, Target: make([]float32, k.untuned.Classes)}
+		samples[i].Target[e.Class] = 1
+	}
+	head, start := probe.Fit(samples, probe.Options{Penalty: 0.3, Steps: 150}), *k.untuned
+	start.Values = slices.Clone(start.Values)
+	if start.SetClassifier(head.Weights, head.Bias); k.Layers == 0 {
+		return func() learn.Weights { return start.Values }
+	}
+
+	steps := epochs * ((len(lesson) + k.Batch - 1) / k.Batch)
+	trainer, err := k.encoder.NewTrainer(&start, bert.Schedule{
+		Rate: k.Rate, Decay: 0.01, Steps: steps, Warmup: steps / 10, Clip: 1, Precision: k.Precision,
+	}, rng)
+	if err != nil {
+		panic(err) // The encoder made these weights itself.
+	}
+	return func() learn.Weights {
+		shuffle(lesson, rng)
+		for entries := range slices.Chunk(lesson, k.Batch) {
+			if k.env.Stopped() {
+				return nil
+			}
+			trainer.Step(k.tokens(entries), classesOf(entries))
+		}
+		return trainer.Tuned().Values
+	}
+}
+
+func (k *bertKind) model(weights learn.Weights) (learn.Model, error) {
+	tuned := &bert.Tuned{Layers: k.Layers, Classes: k.untuned.Classes, Values: weights}
+	classifier, err := k.encoder.Classifier(tuned)
+	return &FineTuned{Classifier: classifier, Tuned: tuned, Limit: k.MaxTokens}, err
+}
+
+// FineTuned is the model of a method that trains BERT.
+type FineTuned struct {
+	alone
+	Classifier *bert.Classifier
+	Tuned      *bert.Tuned
+	Limit      int // on a text's tokens
+}
+
+// IsEncoder implements learn.Encoder.
+func (*FineTuned) IsEncoder() {}
+
+// Predict implements learn.Model.
+func (m *FineTuned) Predict(batch []learn.Prediction) {
+	texts := make([]bert.Tokens, len(batch))
+	for i := range batch {
+		texts[i] = m.Classifier.Tokenize(batch[i].Text, batch[i].Target, m.Limit, bert.KeepStart)
+	}
+	for i, scores := range m.Classifier.Predict(texts) {
+		copy(batch[i].Scores, scores)
+	}
+}

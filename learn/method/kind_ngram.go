@@ -1,0 +1,68 @@
+package method
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/ngram"
+	"labeltide/learn/text"
+)
+
+type ngramKind struct {
+	stateless
+	space      ngram.Space
+	prior      *ngram.Prior
+	extractors *sync.Pool
+}
+
+func newExtractors(space ngram.Space) *sync.Pool {
+	return &sync.Pool{New: func() any { return &ngram.Extractor{Space: space} }}
+}
+
+func newNgramKind(settings Settings, _ Env) (trainable, error) {
+	space := ngram.NewSpace(len(settings.Labels))
+	return &ngramKind{space: space, prior: settings.prior(), extractors: newExtractors(space)}, nil
+}
+
+func (*ngramKind) epochs() int { return 5 }
+
+func (k *ngramKind) begin(_, lesson []*entry, epochs int, rng *rand.Rand) func() learn.Weights {
+	extractor, examples := ngram.Extractor{Space: k.space}, make([]ngram.Example, len(lesson))
+	for i, e := range lesson {
+		examples[i] = ngram.Example{Features: extractor.Extract(e.tokens()).Clone(), Class: e.Class}
+	}
+	trainer := ngram.NewTrainer(k.prior.Weights(), examples, k.space.Classes, epochs)
+	return func() learn.Weights {
+		trainer.Epoch(rng)
+		return learn.Weights(slices.Clone(trainer.Weights))
+	}
+}
+
+func (k *ngramKind) model(weights learn.Weights) (learn.Model, error) {
+	return &ngramModel{kind: k, weights: ngram.Table(weights)}, nil
+}
+
+type ngramModel struct {
+	alone
+	kind    *ngramKind
+	weights ngram.Table
+}
+
+func (m *ngramModel) Predict(batch []learn.Prediction) {
+	extractor := m.kind.extractors.Get().(*ngram.Extractor)
+	defer m.kind.extractors.Put(extractor)
+	for i := range batch {
+		f := extractor.Extract(batch[i].Doc)
+		m.weights.Sum(batch[i].Scores, f.Rows, f.Scale())
+		kernels.Softmax(batch[i].Scores)
+	}
+}
+
+func (m *ngramModel) Weigh(weights []float32, doc text.Doc, class int) {
+	extractor := m.kind.extractors.Get().(*ngram.Extractor)
+	defer m.kind.extractors.Put(extractor)
+	m.kind.space.Weigh(weights, m.weights, extractor.Extract(doc).Scale(), doc, class)
+}

@@ -1,0 +1,44 @@
+package method
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/ngram"
+)
+
+func isTaught(p *learn.Prediction) bool { return len(p.Embedding) > 0 || len(p.Advice) > 0 }
+
+// addLogs adds weight times the log of each score to z.
+func addLogs(z []float32, weight float32, scores []float32) {
+	for c, score := range scores {
+		z[c] += weight * float32(math.Log(float64(score)+1e-4))
+	}
+}
+
+// takeLessons teaches the student the answers that teachers had a hand in.
+//
+// They are mostly its closest calls, where the self-trained weights are least right. Lessons that were measured against
+// those in full would learn to cancel them everywhere.
+func (a *auto) takeLessons(records []learn.Prediction, guesses []ngram.Guess) {
+	const sharper, selfShare = 1.5, 0.5
+	var fresh []ngram.Lesson
+	for i := range records {
+		if p := &records[i]; isTaught(p) {
+			probs := make([]float32, len(p.Scores))
+			addLogs(probs, sharper, p.Scores)
+			kernels.Softmax(probs)
+			fresh = append(fresh, ngram.Lesson{Features: guesses[i].Clone(), Probs: probs})
+		}
+	}
+	b, self := a.blend(), make([]float32, len(a.labels))
+	b.Self *= selfShare
+	a.lessons.Learn(fresh, func(z []float32, f ngram.Features) {
+		a.truth.Anchor.Weights.Sum(z, f.Rows, f.Scale())
+		a.counts.Weights.Sum(self, f.Rows[:f.Content], f.Scale())
+		b.logits(z, z, self)
+		kernels.Scale(z, b.Sharpness)
+	}, rand.New(a.state.Random))
+}

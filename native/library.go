@@ -1,0 +1,59 @@
+// Package native binds the libraries that labeltide loads at run time: the CUDA driver, cuBLAS and llama.cpp. It needs no
+// cgo, and holds no logic.
+package native
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/ebitengine/purego"
+)
+
+// BundledLibraries is where the bundle for a box without a network puts libraries.
+const BundledLibraries = "/usr/lib/labeltide"
+
+// open loads the library that a variable of the environment names, or else the first of these that it finds: among the
+// bundled ones, on the loader's path, or in another folder.
+func open(variable string, names []string, folders ...string) (handle uintptr, path string, err error) {
+	var paths []string
+	for _, folder := range append([]string{BundledLibraries, ""}, folders...) {
+		for _, name := range names {
+			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	if named := os.Getenv(variable); named != "" {
+		paths = []string{named}
+	}
+	for _, path := range paths {
+		handle, openErr := purego.Dlopen(path, purego.RTLD_NOW)
+		if openErr == nil {
+			return handle, path, nil
+		} else if _, statErr := os.Stat(path); statErr == nil || len(paths) == 1 {
+			err = errors.Join(err, openErr)
+		}
+	}
+	if err == nil {
+		err = fmt.Errorf("%s is %w", names[0], ErrNotInstalled)
+	}
+	return 0, "", err
+}
+
+// ErrNotInstalled says that a library was not found.
+var ErrNotInstalled = errors.New("not installed")
+
+// bind sets each field of a struct that has a tag to the function that the tag names.
+func bind(handle uintptr, functions any) error {
+	for field, value := range reflect.ValueOf(functions).Elem().Fields() {
+		if name := field.Tag.Get("c"); name != "" {
+			address, err := purego.Dlsym(handle, name)
+			if err != nil {
+				return fmt.Errorf("it lacks %s", name)
+			}
+			purego.RegisterFunc(value.Addr().Interface(), address)
+		}
+	}
+	return nil
+}
