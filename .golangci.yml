@@ -9,18 +9,35 @@ linters:
       ignore-rules: [authorization, color, humanize, license, serialize, unauthorized]
     staticcheck:
       dot-import-whitelist: [github.com/mmcloughlin/avo/build, github.com/mmcloughlin/avo/operand]
-    # Imports run one way: cmd → daemon → ingest, state, learn; learn → kernels.
+    # Imports run one way: cmd → daemon → ingest, state, hub, learn; hub → learn → kernels → native.
     depguard:
       rules:
+        native:
+          files: ["**/native/**", "!$test"]
+          deny:
+            - {pkg: labeltide, desc: native is the bottom layer}
+        only-native-binds:
+          files: ["$all", "!**/native/**"]
+          deny:
+            - {pkg: github.com/ebitengine/purego, desc: bindings belong in native}
         kernels:
           files: ["**/kernels/**"]
+          list-mode: lax
+          allow: [labeltide/native, labeltide/kernels]
           deny:
-            - {pkg: labeltide, desc: kernels is the bottom layer}
+            - {pkg: labeltide, desc: kernels imports only native}
+        hub:
+          files: ["**/hub/**", "!$test"]
+          deny:
+            - {pkg: labeltide/daemon, desc: imports run one way}
+            - {pkg: labeltide/ingest, desc: imports run one way}
+            - {pkg: labeltide/state, desc: imports run one way}
         learn:
           files: ["**/learn/**"]
           deny:
             - {pkg: labeltide/daemon, desc: learn knows nothing of its callers}
             - {pkg: labeltide/ingest, desc: learn knows nothing of its callers}
+            - {pkg: labeltide/hub, desc: learn knows nothing of its callers}
             - {pkg: labeltide/state, desc: learn knows nothing of its callers}
         pure:
           files: ["**/learn/**", "!$test"]
@@ -33,6 +50,7 @@ linters:
           deny:
             - {pkg: labeltide/daemon, desc: imports run one way}
             - {pkg: labeltide/learn, desc: ingest and state know nothing of models}
+            - {pkg: labeltide/hub, desc: ingest and state know nothing of models}
             - {pkg: labeltide/kernels, desc: ingest and state know nothing of models}
   exclusions:
     presets: [std-error-handling]

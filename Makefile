@@ -7,16 +7,25 @@ VENV    ?= .venv
 TOOLS   ?= $(CURDIR)/bin
 LINTER  := $(TOOLS)/golangci-lint
 
-.PHONY: build demo test race fuzz lint generate fixtures bench help
+.PHONY: build demo test test-native test-arm64 race fuzz lint generate fixtures bench gpu-check help
 
 build: ## build bin/labeltide
 	go build -trimpath -o $(BINARY) ./cmd/labeltide
+
+include native.mk
 
 demo: build ## run the daemon on a built-in sample feed
 	$(BINARY) serve --demo
 
 test: ## run the tests; they need only Go
 	go test -parallel 8 ./...
+
+test-native: provide ## run the tests of CUDA, llama.cpp and real models; none may skip
+	$(NATIVE_ENV) go test -count 1 -run 'Real|CUDA' ./native ./hub/... ./daemon ./cmd/...
+	$(NATIVE_ENV) go test -count 1 ./kernels ./learn/han ./learn/bert
+
+test-arm64: ## run the tests of the kernels and BERT for arm64; needs qemu-user
+	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels ./learn/bert
 
 race: ## run the tests of what is concurrent under the race detector; needs a C compiler
 	CGO_ENABLED=1 go test -race -parallel 8 ./daemon/... ./ingest/... ./state/...
@@ -27,7 +36,7 @@ fuzz: ## fuzz each parser for FUZZTIME
 	@set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s; done
 
-lint: $(LINTER) $(VENV)/installed ## run the linters and type checkers; needs shellcheck
+lint: $(LINTER) $(VENV)/installed $(CUDA)/installed ## run the linters and type checkers; needs shellcheck, clang-tidy-16 and clang-format-16
 	go vet ./...
 	GOARCH=arm64 go vet ./...
 	$(LINTER) run ./...
@@ -35,19 +44,29 @@ lint: $(LINTER) $(VENV)/installed ## run the linters and type checkers; needs sh
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	shellcheck .ci/run
+	shellcheck .ci/run $$(git ls-files '*.sh')
+	clang-format-16 --dry-run --Werror $(CUDA_SOURCE) $(EMULATOR_SOURCE)
+	clang-tidy-16 --quiet kernels/cuda/emulator/emulator.cpp -- $(EMULATOR_FLAGS)
 
-generate: ## write the assembly from kernels/gen
+generate: ptx ## write the assembly from kernels/gen, and the PTX
 	go generate ./kernels
 
-fixtures: $(VENV)/installed ## write the HAN's test fixture with PyTorch
+fixtures: $(VENV)/installed ## write the HAN's and BERT's test fixtures with PyTorch
 	PYTHONPATH=. $(VENV)/bin/python -B learn/han/testdata/pytorch.py
+	PYTHONPATH=. $(VENV)/bin/python -B learn/bert/testdata/pytorch.py
 
-bench: build $(VENV)/installed ## measure beside the peers, on the streams in STREAMS; ONLY=pattern picks some
-	go run ./bench -binary $(BINARY) -python $(VENV)/bin/python -streams $(STREAMS) -only '$(ONLY)'
+bench: build $(LIBLLAMA) $(TEST_GGUFS) $(GGUF)/flan-t5-base-q8_0.gguf ## measure beside the peers, on the streams in STREAMS; ONLY=pattern picks some
+	LABELTIDE_LIBLLAMA=$(LIBLLAMA) PYTHONPATH=$(LLAMA_SOURCE) go run ./bench -gguf $(GGUF) -binary $(BINARY) -python $(VENV)/bin/python -streams $(STREAMS) -only '$(ONLY)'
+
+gpu-check: ## bundle bin/gpu-check.tar.gz: on a GPU box, unpack it and run gpu-check/run.sh
+	rm -rf bin/gpu-check && mkdir -p bin/gpu-check
+	go build -trimpath -ldflags '-s -w' -o bin/gpu-check/gpu-check ./bench/gpu
+	cp bench/gpu/run.sh bin/gpu-check
+	cp --parents bench/peers/gpu.py bench/peers/han.py bench/peers/timing.py bin/gpu-check
+	tar -czf bin/gpu-check.tar.gz -C bin gpu-check
 
 help:
-	@grep -E '^[a-z]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 12
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
 
 $(LINTER):
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

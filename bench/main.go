@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"labeltide/hub/llm"
 	"labeltide/ingest"
 	"labeltide/kernels"
 )
@@ -39,11 +40,13 @@ var benchmarks = []struct {
 }{
 	{"classify", benchClassify}, {"word2vec", benchWord2vec}, {"han", benchHAN},
 	{"wordpiece", benchWordPiece}, {"bert-inference", benchInference}, {"bert-training", benchFineTuning},
+	{"llm-speed", benchLLMSpeed}, {"llm-teacher", benchLLMTeacher}, {"llm-covid", benchLLMCOVID}, {"bert-covid", benchBERTCOVID}, {"probe", benchProbe},
 	{"student", benchStudent}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
 	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
 }
 
 func main() {
+	llm.BeChild()
 	if flag.Parse(); *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
@@ -118,7 +121,7 @@ func writeRecords(name string, records []ingest.Record, labelled bool) string {
 	for _, r := range records {
 		bare := ingest.Record{ID: r.ID, Text: r.Text, HasText: true}
 		if labelled {
-			bare.Label = r.Label
+			bare.Label, bare.Time = r.Label, r.Time
 		}
 		data = ingest.AppendRecord(data, &bare)
 	}

@@ -54,10 +54,10 @@ func benchWord2vec() {
 
 // productRate is the most multiply-adds a second that one core reaches, on a product that stays in its cache.
 func productRate() float64 {
-	const rows, in, out, times = 48, 96, 64, 20_000
+	const rows, in, out, times = 96, 384, 192, 2000
 	device := kernels.NewCPU(1)
 	s, y, x := device.NewStream(kernels.Use{}), device.NewTensor(rows, out), device.NewTensor(rows, in)
-	w, b := device.NewTensor(in, out), device.NewTensor(1, out)
+	w, b := device.Pack(device.NewTensor(in, out), kernels.F32), device.NewTensor(1, out)
 	return rows * in * out * times / best(func() {
 		for range times {
 			s.Linear(y, x, w, b)

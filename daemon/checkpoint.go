@@ -62,8 +62,8 @@ func (l *learner) resume() error {
 		now := l.kit.settings(l.Feed)
 		if l.settings.Tuning, l.resumedID = now.Tuning, h.Snapshot; err != nil {
 			return err
-		} else if l.settings.Encoder != "" && (l.settings.Encoder != now.Encoder || l.settings.Model != now.Model) {
-			l.log.Warn("the checkpoint's model needs another encoder, so a new one is trained from the true labels")
+		} else if l.settings.Encoder != "" && (l.settings.Encoder != now.Encoder || l.settings.Model != now.Model) || l.settings.LLM != "" && now.LLM == "" {
+			l.log.Warn("the checkpoint's model needs another encoder or an LLM, so a new one is trained from the true labels")
 			return nil
 		}
 		if l.engine, err = l.kit.newEngine(l.settings, 0); err != nil {

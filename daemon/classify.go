@@ -42,7 +42,7 @@ func (r *FileRun) start(ctx context.Context, rows []ingest.Record) (*recipe, *le
 	if err != nil {
 		return nil, nil, err
 	}
-	if untaught := recipe.Untaught(recipe.examples); method.TrainsModel(recipe.Method) && len(untaught) >= len(recipe.Labels)-1 {
+	if untaught := recipe.Untaught(recipe.examples); r.Feed.TrainsModel() && len(untaught) >= len(recipe.Labels)-1 {
 		return nil, nil, fmt.Errorf("the method %s starts from examples of two labels or more: give them with --labelled", recipe.Method)
 	} else if len(untaught) == len(recipe.Labels) {
 		return nil, nil, fmt.Errorf("nothing says what the labels %v mean: give examples with --labelled, or words with --seed-words", untaught)
@@ -69,7 +69,7 @@ func (r *FileRun) Classify(ctx context.Context, file File, out io.Writer) error 
 
 func stepsBySpan(feed *config.Feed) bool {
 	steps, _ := feed.Steps()
-	return steps.Span > 0 && method.TrainsModel(feed.Method)
+	return steps.Span > 0 && (feed.TrainsModel() || feed.Prompts())
 }
 
 // label answers the next records of a file, and learns from them. The method ast is given all of them at once.

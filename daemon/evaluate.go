@@ -185,7 +185,9 @@ func (e *evaluator) start(ctx context.Context, teaching []ingest.Record) error {
 	}
 	e.labels, e.engine, e.frozen = recipe.labels, engine, engine.Snapshot()
 	e.Method, e.Labels, e.Labelled = recipe.Method, recipe.Labels, len(recipe.examples)
-	e.Models = append(append([]string{e.Method}, e.frozen.Voters...), "frozen")
+	if e.Models = append([]string{e.Method}, e.frozen.Voters...); !e.frozen.NeedsTeacher() {
+		e.Models = append(e.Models, "frozen")
+	}
 	e.Overall = *e.newGroup("overall")
 	return nil
 }
@@ -288,7 +290,9 @@ func (e *evaluator) score(file string, r *ingest.Record, p, frozen *learn.Predic
 		for voter := range e.frozen.Voters {
 			g.tallies[1+voter].Add(truth, p.Vote(voter))
 		}
-		g.tallies[len(g.tallies)-1].Add(truth, frozen.Scores)
+		if !e.frozen.NeedsTeacher() {
+			g.tallies[len(g.tallies)-1].Add(truth, frozen.Scores)
+		}
 	}
 	return nil
 }

@@ -169,6 +169,9 @@ func examplesOf(labels []state.Label, set *learn.LabelSet) (examples []learn.Exa
 // checkAccuracy asks the model about texts whose label it is about to learn for the first time.
 func (l *learner) checkAccuracy(labels []state.Label, first []bool) {
 	const recentLabels = 500
+	if l.engine.Snapshot().NeedsTeacher() { // That would double its work.
+		return
+	}
 	var (
 		batch  []learn.Prediction
 		truths []string

@@ -125,6 +125,10 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		gauge("learner_lag_records", "Records with a result that the learner has yet to take.", float64(s.LearnerLag))
 		gauge("snapshot_id", "The snapshot that serves.", float64(s.Snapshot))
 		gauge("drift_mmd", "The squared MMD between the last window of records and the reference.", s.Drift)
+		if s.LLM != nil {
+			gauge("llm_device_info", "Where the LLM really runs.", 1, "device", s.LLM.Device)
+			send(prometheus.CounterValue, "llm_restarts_total", "Times that llama.cpp's process was started again.", float64(s.LLM.Restarts), prometheus.Labels{"feed": s.Name})
+		}
 		for _, t := range s.Teachers {
 			gauge("teacher_share_ratio", "The share of recent records that a teacher saw.", t.Share, "teacher", t.Name)
 		}

@@ -22,7 +22,7 @@ type TrueLabel struct {
 	Text   string    `json:"text"`
 	Target string    `json:"target,omitempty"`
 	Label  string    `json:"label"`
-	Time   time.Time `json:"time"`
+	Time   time.Time `json:"time,omitzero"`
 }
 
 // A Checkpoint is one that a feed has kept.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"labeltide/hub/llm"
 )
 
 // Status is what GET /v1/status returns.
@@ -27,6 +29,8 @@ type FeedStatus struct {
 	WhyCPU   string          `json:"why_cpu,omitempty"`
 	Model    string          `json:"model,omitempty"`
 	Encoder  string          `json:"encoder,omitempty"`
+	LLM      *llm.Info       `json:"llm,omitempty"`
+	Examples []TrueLabel     `json:"examples,omitempty"` // in its prompt
 	Teachers []TeacherStatus `json:"teachers,omitempty"`
 
 	Backlog    *uint64   `json:"backlog"`     // messages without a result; null while NATS does not answer
@@ -69,6 +73,12 @@ func (f *feed) status(ctx context.Context) FeedStatus {
 	s.LearnerLag, s.Labels, s.Snapshot, s.Vocabulary = f.queue.Weight(), model.Labels, model.ID, model.Stats.Vocabulary
 	if s.Model = f.kit.settings(f.Feed).Model; f.kit.Encoder != nil {
 		s.Encoder = fmt.Sprintf("%s in %s", f.Encoder, f.kit.Encoder.Precision)
+	}
+	if f.kit.llm != nil {
+		s.LLM = new(f.kit.llm.Info())
+	}
+	for _, e := range model.Stats.Examples {
+		s.Examples = append(s.Examples, TrueLabel{Text: e.Text, Target: e.Target, Label: model.Labels[e.Class]})
 	}
 	for i, teacher := range model.Teachers {
 		if !teacher.Required {

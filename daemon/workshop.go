@@ -6,13 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
+	"path/filepath"
+	"strings"
 
 	"labeltide/daemon/config"
 	"labeltide/hub"
+	"labeltide/hub/llm"
 	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/bert"
 	"labeltide/learn/method"
+	"labeltide/learn/prompt"
 )
 
 // A Workshop opens the devices and the pretrained models that feeds name. Feeds that name the same one share it.
@@ -23,6 +28,7 @@ type Workshop struct {
 	Log     *slog.Logger
 
 	encoders map[string]*encoder
+	llms     map[llm.Options]llm.LLM
 }
 
 type encoder struct {
@@ -37,6 +43,8 @@ type kit struct {
 	cores   int
 	whyCPU  error // if it would have taken a GPU
 	encoder encoder
+	llm     llm.LLM
+	prompt  prompt.Settings
 }
 
 // kit returns a feed's. Its training gives up when ctx ends.
@@ -62,7 +70,41 @@ func (w *Workshop) kit(ctx context.Context, feed *config.Feed) (*kit, error) {
 		}
 		k.encoder, k.Encoder = *e, e.loaded
 	}
-	return k, nil
+	if feed.UsesLLM() {
+		if k.llm, err = w.llm(ctx, feed); err != nil {
+			return nil, fmt.Errorf("LLM %s: %w", llmName(feed), err)
+		}
+		k.LLM = k.llm
+		k.prompt, err = feed.Prompt.Settings()
+	}
+	return k, err
+}
+
+// llmName has no password in it.
+func llmName(feed *config.Feed) string {
+	if address, err := url.Parse(feed.LLM); llm.IsURL(feed.LLM) && err == nil {
+		return strings.TrimSpace(address.Host + " " + feed.Prompt.Model)
+	}
+	return filepath.Base(feed.LLM)
+}
+
+func (w *Workshop) llm(ctx context.Context, feed *config.Feed) (llm.LLM, error) {
+	options := llm.Options{
+		Name: feed.LLM, Timeout: feed.Prompt.Timeout.Duration, Model: feed.Prompt.Model,
+		Device: cmp.Or(feed.Device, w.Device), Threads: w.Devices.CPU().Streams(), Context: feed.Prompt.Context,
+	}
+	if w.llms[options] != nil {
+		return w.llms[options], nil
+	}
+	opened, err := llm.Open(ctx, options, w.Log)
+	if err != nil {
+		return nil, err
+	}
+	if w.llms == nil {
+		w.llms = map[llm.Options]llm.LLM{}
+	}
+	w.llms[options] = opened
+	return opened, nil
 }
 
 func (w *Workshop) encoder(ctx context.Context, feed *config.Feed, device kernels.Device) (*encoder, error) {
@@ -95,6 +137,9 @@ func (w *Workshop) encoder(ctx context.Context, feed *config.Feed, device kernel
 // Close releases them.
 func (w *Workshop) Close() (err error) {
 	defer w.Devices.Close()
+	for _, opened := range w.llms {
+		opened.Close()
+	}
 	for _, e := range w.encoders {
 		err = errors.Join(err, e.files.Close())
 	}
@@ -113,11 +158,14 @@ func (k *kit) because() string {
 func (k *kit) settings(feed *config.Feed) (s method.Settings) {
 	s.Method, s.Seed, s.SentiStream, s.TeacherShare = feed.Method, feed.Seed, feed.SentiStream, feed.TeacherShare
 	s.Steps, _ = feed.Steps()
-	if method.TrainsModel(feed.Method) {
+	if feed.TrainsModel() {
 		s.Model = feed.Model
 	}
 	if k.Encoder != nil {
 		s.Encoder, s.BERT.MaxTokens = k.encoder.digest, min(feed.BERT.MaxTokens, k.Encoder.MaxTokens)
+	}
+	if k.LLM != nil {
+		s.LLM, s.LLMShare, s.Prompt = llmName(feed), feed.ShareOfLLM(), k.prompt
 	}
 	if s.Model == "bert" {
 		s.BERT.Layers, _ = feed.BERT.TrainedLayers()

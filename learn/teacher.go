@@ -33,9 +33,12 @@ type Pupil interface{ Teachers() []*Teacher }
 // An Encoder is a Model whose own answers come from an encoder.
 type Encoder interface{ IsEncoder() }
 
+// NeedsTeacher reports whether the model has no answer of its own.
+func (s *Snapshot) NeedsTeacher() bool { return len(s.Teachers) > 0 && s.Teachers[0].Required }
+
 // By says who answered.
 func (s *Snapshot) By(p *Prediction) string {
-	if _, isEncoder := s.model.(Encoder); len(p.Advice) > 0 {
+	if _, isEncoder := s.model.(Encoder); len(p.Advice) > 0 || s.NeedsTeacher() {
 		return ByLLM
 	} else if isEncoder || len(p.Embedding) > 0 {
 		return ByEncoder

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"labeltide/kernels/devicetest"
 	"labeltide/native"
@@ -120,4 +123,31 @@ template <class A, class B, class C, class D, class E, class F, class G, class H
 Gemm<A, B, C, D, E, F, G, H, I, J, K, L, M, N, O, P, Q> exported(
     cublasStatus_t (*)(A, B, C, D, E, F, G, H, I, J, K, L, M, N, O, P, Q, cublasComputeType_t, cublasGemmAlgo_t));
 `, checks)
+}
+
+func TestRealLlamaBindingsMatchTheHeaders(t *testing.T) {
+	libraries := filepath.SplitList(devicetest.Need(t, "LABELTIDE_TEST_LIBLLAMAS"))
+	if len(libraries) != len(native.LlamaLayouts) {
+		t.Fatal("there is not a library for each layout:", libraries)
+	}
+	for i, layout := range slices.Backward(native.LlamaLayouts) {
+		checks := append(functionChecks(native.Llama{}), constantChecks(t, "llama.go")...)
+		for i := range checks { // Ours are larger, and the sizes are checked below.
+			checks[i].want = regexp.MustCompile(`struct(192|1024)`).ReplaceAllString(checks[i].want, `struct\d+`)
+		}
+		for expression, want := range map[string]int{
+			"sizeof(llama_context_params) <= 192 && sizeof(llama_model_params) <= 192": 1,
+			"offsetof(llama_context_params, n_seq_max)":                                12,
+			"offsetof(llama_context_params, n_threads)":                                layout.Threads,
+			"offsetof(llama_context_params, n_threads_batch)":                          layout.Threads + 4,
+			"offsetof(llama_context_params, flash_attn_type)":                          layout.RopeScaling + native.LlamaFlashAttention,
+			"offsetof(llama_context_params, kv_unified)":                               layout.Embeddings + native.LlamaUnified,
+			"offsetof(llama_model_params, n_gpu_layers)":                               native.LlamaGPULayers,
+			"offsetof(llama_batch, logits)":                                            int(unsafe.Offsetof(native.LlamaBatch{}.Outputs)),
+			"LLAMA_FLASH_ATTN_TYPE_DISABLED":                                           0,
+		} {
+			checks = append(checks, check{fmt.Sprintf("std::to_string(%s)", expression), fmt.Sprint(want)})
+		}
+		mustAgree(t, filepath.Join(libraries[len(libraries)-1-i], "../../include"), "#include <llama.h>\n", checks)
+	}
 }

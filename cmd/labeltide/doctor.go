@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon"
+	"labeltide/hub/llm"
 	"labeltide/kernels"
 )
 
@@ -46,6 +48,7 @@ func doctorCommand() *cobra.Command {
 			}
 			c.check(cpu.Name(), err, "%s", passed(cpu))
 			c.checkGPUs()
+			c.checkLlama(cmd.Context())
 			if c.faults > 0 {
 				return errors.Join(table.Flush(), fmt.Errorf("%d of the checks failed", c.faults))
 			}
@@ -85,5 +88,16 @@ func (c *checkup) checkGPUs() {
 			c.note(name, "%s", passed(device))
 		}
 		devices.Close()
+	}
+}
+
+func (c *checkup) checkLlama(ctx context.Context) {
+	info, err := llm.Probe(ctx)
+	if errors.Is(err, llm.ErrNoLibrary) {
+		c.note("libllama", "needed only for --llm FILE; %s", err)
+		return
+	}
+	if c.check("libllama", err, "%s, laid out as %s, for %s", info.Library, info.Build, strings.Join(info.Devices, ", ")); err == nil && !info.HasVectors {
+		c.note("libllama", "it was built without vector instructions, and is slow on the CPU: build llama.cpp on this box")
 	}
 }

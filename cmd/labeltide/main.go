@@ -12,10 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon"
+	"labeltide/hub/llm"
 	"labeltide/kernels"
 )
 
 func main() {
+	llm.BeChild()
 	if err := run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr); err != nil {
 		fmt.Fprintln(os.Stderr, "labeltide:", err)
 		os.Exit(1)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"labeltide/daemon"
+	"labeltide/hub/llm"
 	"labeltide/ingest/natstest"
 	"labeltide/learn/learntest"
 )
@@ -18,6 +19,7 @@ import (
 const asCommand = "LABELTIDE_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
+	llm.BeChild()
 	if os.Getenv(asCommand) != "" {
 		main()
 		return

@@ -58,6 +58,12 @@ func printStatus(out io.Writer, status *daemon.Status) error {
 		if f.Encoder != "" {
 			fmt.Fprintf(table, "  encoder\t%s\n", printable(f.Encoder))
 		}
+		if f.LLM != nil {
+			fmt.Fprintf(table, "  LLM\t%s on %s, started again %d times\n", printable(f.LLM.Model), f.LLM.Device, f.LLM.Restarts)
+		}
+		for _, e := range f.Examples {
+			fmt.Fprintf(table, "  example\t%s: %.100s\n", printable(e.Label), printable(e.Text))
+		}
 		for _, t := range f.Teachers {
 			fmt.Fprintf(table, "  teacher\tthe %s saw %.1f%% of recent records, of at most %.4g%%\n", t.Name, t.Share*100, t.Limit*100)
 		}

@@ -101,6 +101,9 @@ func (s *settings) addFeed() {
 	feedOption(s, flags.StringVar, "method", func(f *feed) *string { return &f.Method }, strings.Join(method.Names(), ", "))
 	feedOption(s, flags.StringVar, "model", func(f *feed) *string { return &f.Model }, "what a self-training method trains: "+strings.Join(method.Models(), ", "))
 	feedOption(s, flags.StringVar, "encoder", func(f *feed) *string { return &f.Encoder }, "a BERT's `folder` or name on the hub: auto's teacher, or the model bert")
+	feedOption(s, flags.StringVar, "llm", func(f *feed) *string { return &f.LLM }, "a GGUF `file`, or the URL of a server with OpenAI's API: auto's teacher, or oie's model")
+	feedOption(s, flags.StringVar, "task", func(f *feed) *string { return &f.Prompt.Task }, "the `question` that the LLM is asked about each text")
+	feedOption(s, flags.StringVar, "template", func(f *feed) *string { return &f.Prompt.Template }, "`file` with the template of its prompt")
 	feedOption(s, flags.Float64Var, "teacher-share", func(f *feed) *float64 { return &f.TeacherShare }, "the most of the texts that a teacher sees")
 	feedOption(s, flags.StringVar, "labelled", func(f *feed) *string { return &f.Labelled }, "`file` of texts with true labels to start from")
 	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },

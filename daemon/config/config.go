@@ -52,6 +52,9 @@ type Feed struct {
 
 	Encoder         string   `toml:"encoder"` // a folder, or a name on the hub
 	BERT            BERT     `toml:"bert"`
+	LLM             string   `toml:"llm"` // a GGUF file, or a server's URL
+	Prompt          Prompt   `toml:"prompt"`
+	LLMShare        *float64 `toml:"llm_share"` // in place of TeacherShare, for the LLM
 	TeacherShare    float64  `toml:"teacher_share"`
 	TeacherDeadline Duration `toml:"teacher_deadline"` // from a message's arrival; the student answers what would take longer
 
@@ -123,8 +126,9 @@ func NewFeed(name string) *Feed {
 	return &Feed{
 		Name: name, Method: method.Default, Model: "ngram", Seed: 1, AskShare: 0.01, SentiStream: method.SentiStreamDefaults,
 		TeacherShare: 0.1, TeacherDeadline: Duration{time.Second}, Step: "1000",
-		BERT: BERT{MaxTokens: 256, Layers: "all", Batch: 32, Rate: 2e-5, Precision: "auto", TrainPrecision: "auto"},
-		Lead: 4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute},
+		BERT:   BERT{MaxTokens: 256, Layers: "all", Batch: 32, Rate: 2e-5, Precision: "auto", TrainPrecision: "auto"},
+		Prompt: Prompt{Examples: 1, MaxBytes: 1500, Context: 4096, Timeout: Duration{2 * time.Minute}},
+		Lead:   4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute},
 		Input:  Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: ingest.FormatAuto, Shape: ingest.DefaultShape()},
 		Output: Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},
 		Subjects: Subjects{

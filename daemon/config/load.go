@@ -11,6 +11,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"labeltide/hub/llm"
 )
 
 // Load reads a TOML file over the defaults. Paths in it are relative to its folder. An error names the key and line.
@@ -45,7 +47,9 @@ func (c *Config) resolvePaths(dir string) {
 		paths = append(paths, &c.State)
 	}
 	for _, feed := range c.Feeds {
-		paths = append(paths, &feed.Labelled)
+		if paths = append(paths, &feed.Labelled, &feed.Prompt.Template); !llm.IsURL(feed.LLM) {
+			paths = append(paths, &feed.LLM)
+		}
 		if _, err := os.Stat(filepath.Join(dir, feed.Encoder)); err == nil { // Otherwise it is a name on the hub.
 			paths = append(paths, &feed.Encoder)
 		}

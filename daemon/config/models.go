@@ -80,12 +80,15 @@ func (f *Feed) Steps() (method.StepSettings, error) {
 
 // UsesEncoder reports whether the feed's method has any use for the encoder.
 func (f *Feed) UsesEncoder() bool {
-	return f.Encoder != "" && (f.Method == "auto" && f.TeacherShare > 0 || method.TrainsModel(f.Method) && f.Model == "bert")
+	return f.Encoder != "" && (f.Method == "auto" && f.TeacherShare > 0 || f.TrainsModel() && f.Model == "bert" || f.Prompts() && f.Method != "zero-shot")
 }
 
 // DropUnused takes out the models that the feed's method has no use for.
 func (f *Feed) DropUnused() {
-	if !method.TrainsModel(f.Method) {
+	if !f.UsesLLM() {
+		f.LLM = ""
+	}
+	if !f.TrainsModel() {
 		f.Model = "ngram"
 	}
 	if !f.UsesEncoder() {
@@ -95,9 +98,10 @@ func (f *Feed) DropUnused() {
 
 func (f *Feed) checkModels(check *checker) {
 	check.that(slices.Contains(method.Models(), f.Model), "model", "must be one of %v", method.Models())
-	check.that(f.Model == "ngram" || method.TrainsModel(f.Method), "model", "is chosen only for bst, cst, ast, source-only and supervised")
+	check.that(f.Model == "ngram" || f.TrainsModel(), "model", "is chosen only for bst, cst, ast, source-only and supervised")
 	check.that(f.Model != "bert" || f.Encoder != "", "encoder", "is needed for the model bert: name a folder, or a model such as intfloat/e5-small-v2")
-	check.that(f.Encoder == "" || f.Method == "auto" || f.UsesEncoder(), "encoder", "is used only by the method auto, and by the model bert")
+	check.that(f.Encoder == "" || f.Method == "auto" || f.UsesEncoder(), "encoder", "is used only by the methods auto and oie, and by the model bert")
+	f.checkLLM(check)
 	check.that(f.TeacherShare >= 0 && f.TeacherShare <= 1, "teacher_share", "must be from 0 to 1")
 	check.that(f.TeacherDeadline.Duration > 0 && f.TeacherDeadline.Duration <= 10*time.Second, "teacher_deadline", `must be a duration up to "10s"`)
 	check.works("device", kernels.CheckName(cmp.Or(f.Device, "auto")))

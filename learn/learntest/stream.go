@@ -7,7 +7,10 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/prompt"
+	"labeltide/learn/text"
 )
 
 // A Stream invents texts of filler words and cue words. Each class has its own cues, and most of a text's cues are
@@ -129,4 +132,26 @@ func Label(engine *learn.Engine, texts []string) []learn.Prediction {
 		panic(err)
 	}
 	return batch
+}
+
+// An LLM answers by the cues in a prompt's text, or at random for a share of the texts.
+type LLM struct{ Noise float64 }
+
+// HasLikelihoods implements prompt.LLM.
+func (LLM) HasLikelihoods() bool { return false }
+
+// Score implements prompt.LLM.
+func (l LLM) Score(_ context.Context, q prompt.Question) (all [][]float32, _ error) {
+	for _, p := range q.Prompts {
+		rng, scores := rand.New(rand.NewPCG(text.Key(p), 0)), make([]float32, len(q.Answers))
+		guesses := rng.Float64() < l.Noise
+		for class := range scores {
+			if scores[class] = float32(strings.Count(p[len(q.Shared):], strings.TrimSuffix(Cue(class, 0), "0"))); guesses {
+				scores[class] = 5 * rng.Float32()
+			}
+		}
+		kernels.Softmax(scores)
+		all = append(all, scores)
+	}
+	return all, nil
 }

@@ -23,7 +23,9 @@ type auto struct {
 	extractor  ngram.Extractor
 	usual      blend // where no true label says otherwise
 	panel      *panel
-	tutor      *tutor // or nil
+	tutor      *tutor   // or nil
+	advisor    *advisor // or nil
+	unaided    bool     // only the LLM and true labels say what the labels mean
 	truth      truth
 	counts     *ngram.Counts
 	lessons    ngram.Lessons
@@ -54,6 +56,11 @@ func newAuto(settings Settings, env Env) (learn.Method, error) {
 	}
 	if settings.Encoder != "" {
 		a.tutor = newTutor(settings, env)
+	}
+	if settings.LLM != "" {
+		alone := settings
+		alone.LLM = ""
+		a.advisor, a.unaided = newAdvisor(settings, env), alone.Untaught(nil) != nil
 	}
 	a.state = autoState{Random: rand.NewPCG(settings.Seed, 1), Familiar: 1}
 	a.truth.Anchor = ngram.Fit(a.truth.prior, nil, nil)
@@ -95,6 +102,9 @@ func (a *auto) Model() learn.Model {
 	}
 	if a.tutor != nil {
 		s.tutor, s.teachers = a.tutor.view(a.reliance()), append(s.teachers, a.tutor.teacher)
+	}
+	if a.advisor != nil {
+		s.advisor, s.teachers = a.advice(), append(s.teachers, a.advisor.teacher)
 	}
 	return s
 }
@@ -138,14 +148,12 @@ func (a *auto) Step(records []learn.Prediction) []learn.Event {
 	guesses := a.guess(records)
 	mix := a.expectedMix()
 	align(guesses, mix)
-	if a.panel.learn(guesses); a.tutor != nil {
-		a.tutor.learn(records, new(a.blend()), mix, a.reliance())
-	}
+	a.panel.learn(guesses)
 	if a.counts.Learn(guesses, a.truth.Anchor, mix); s.Steps%fadeSteps == 0 {
 		a.counts.Fade(fadeBy, mix)
 	}
 
-	a.takeLessons(records, guesses)
+	a.learnFromTeachers(records, guesses, mix)
 
 	held := a.truth.held()
 	a.familiarise(held, guesses)
@@ -160,7 +168,7 @@ func (a *auto) Step(records []learn.Prediction) []learn.Event {
 // guess gives each record a soft pseudo-label. The self-trained weights have less say than they have in an answer, or
 // they would drown out the anchor and wander off, and less still where the anchor is at home.
 func (a *auto) guess(records []learn.Prediction) []ngram.Guess {
-	k, teacher := len(a.labels), a.blend()
+	k, teacher, advice := len(a.labels), a.blend(), a.advice()
 	teacher.Self *= 0.45 - 0.3*a.reliance()
 	clear(teacher.Bias)
 	guesses, probs := make([]ngram.Guess, len(records)), make([]float32, len(records)*k)
@@ -176,7 +184,7 @@ func (a *auto) guess(records []learn.Prediction) []ngram.Guess {
 			ByAnchor: sharpness * teacher.Anchor, BySelf: sharpness * teacher.Self,
 		}
 		teacher.logits(g.Probs, p.Vote(0), p.Vote(1))
-		if kernels.Scale(g.Probs, sharpness); isTaught(p) {
+		if kernels.Scale(g.Probs, sharpness); advice.isTaught(p) {
 			addLogs(g.Probs, 2, p.Scores)
 		}
 	}
@@ -261,6 +269,9 @@ func (a *auto) Stats() learn.Stats {
 	stats, b := a.panel.stats(), a.blend()
 	stats.Offered, stats.Accepted, stats.Buffers["true"] = a.state.Offered, a.state.Accepted, len(a.truth.Examples)
 	stats.Weights["anchor"], stats.Weights["self-trained"] = b.Anchor, b.Self
+	if advice := a.advice(); advice != nil {
+		stats.Weights[learn.ByLLM] = advice.weight
+	}
 	stats.Thresholds = slices.Repeat([]float32{sure}, len(a.labels))
 	stats.Words = a.listWords(stats.Words)
 	return stats
@@ -271,6 +282,9 @@ func (a *auto) Save() map[string]any {
 	parts["auto"], parts["truth"], parts["counts"], parts["trusted"] = &a.state, &a.truth, a.counts, a.trusted
 	if a.tutor != nil {
 		parts["tutor"] = &a.tutor.state
+	}
+	if a.advisor != nil {
+		parts["advisor"] = &a.advisor.state
 	}
 	parts["lessons"] = &a.lessons
 	return parts
@@ -284,6 +298,10 @@ func (a *auto) Load(decode func(string, any) error) error {
 	if a.truth.index(); a.tutor != nil {
 		a.tutor.state = tutorState{}
 		err = errors.Join(err, decode("tutor", &a.tutor.state))
+	}
+	if a.advisor != nil {
+		a.advisor.state.Heard = nil
+		err = errors.Join(err, decode("advisor", &a.advisor.state))
 	}
 	return err
 }

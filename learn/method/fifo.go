@@ -54,6 +54,20 @@ func (e *entry) tokens() text.Doc {
 	return e.doc
 }
 
+func examplesOf(entries []*entry) (examples []learn.Example) {
+	for _, e := range entries {
+		examples = append(examples, e.Example)
+	}
+	return examples
+}
+
+func docsOf(entries []*entry) (docs []text.Doc) {
+	for _, e := range entries {
+		docs = append(docs, e.tokens())
+	}
+	return docs
+}
+
 // keptBytes is the start of a text that a buffer keeps. No encoder reads so far.
 const keptBytes = 8 << 10
 

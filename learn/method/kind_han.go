@@ -22,11 +22,7 @@ func newHANKind(settings Settings, env Env) (trainable, error) {
 func (*hanKind) epochs() int { return 8 }
 
 func (k *hanKind) begin(buffer, lesson []*entry, _ int, rng *rand.Rand) func() learn.Weights {
-	docs := make([]text.Doc, len(buffer))
-	for i, e := range buffer {
-		docs[i] = e.tokens()
-	}
-	k.words.Train(docs, k.passesOver(len(docs)), func(text.Token) bool { return false }, rand.NewPCG(rng.Uint64(), 0))
+	k.words.Train(docsOf(buffer), passesOver(k.words, len(buffer)), func(text.Token) bool { return false }, rand.NewPCG(rng.Uint64(), 0))
 	k.copyVectors()
 	trainer := han.NewTrainer(k.device, k.config(), rng)
 	return func() learn.Weights {

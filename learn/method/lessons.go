@@ -9,7 +9,37 @@ import (
 	"labeltide/learn/ngram"
 )
 
-func isTaught(p *learn.Prediction) bool { return len(p.Embedding) > 0 || len(p.Advice) > 0 }
+// isTaught reports whether either teacher has a hand in a prediction.
+func (v *advisorView) isTaught(p *learn.Prediction) bool { return len(p.Embedding) > 0 || v.heeds(p) }
+
+// advice is nil without an LLM.
+func (a *auto) advice() *advisorView {
+	if a.advisor == nil {
+		return nil
+	} else if a.unaided {
+		return a.advisor.view(min(1, float32(len(a.truth.Examples))/float32(5*len(a.labels))))
+	}
+	return a.advisor.view(1)
+}
+
+// learnFromTeachers comes after a step's guesses.
+func (a *auto) learnFromTeachers(records []learn.Prediction, guesses []ngram.Guess, mix []float32) {
+	a.takeLessons(records, guesses)
+	student := a.blend()
+	var tutor *tutorView
+	if a.tutor != nil {
+		tutor = a.tutor.view(a.reliance())
+		a.tutor.learn(records, &student, mix, a.reliance())
+	}
+	if a.advisor != nil {
+		a.advisor.learn(records, func(p *learn.Prediction) []float32 {
+			unadvised := learn.Prediction{Scores: make([]float32, len(mix)), Embedding: p.Embedding}
+			student.scores(unadvised.Scores, p.Vote(0), p.Vote(1))
+			tutor.revise(&unadvised)
+			return unadvised.Scores
+		}, mix)
+	}
+}
 
 // addLogs adds weight times the log of each score to z.
 func addLogs(z []float32, weight float32, scores []float32) {
@@ -25,8 +55,9 @@ func addLogs(z []float32, weight float32, scores []float32) {
 func (a *auto) takeLessons(records []learn.Prediction, guesses []ngram.Guess) {
 	const sharper, selfShare = 1.5, 0.5
 	var fresh []ngram.Lesson
+	advice := a.advice()
 	for i := range records {
-		if p := &records[i]; isTaught(p) {
+		if p := &records[i]; advice.isTaught(p) {
 			probs := make([]float32, len(p.Scores))
 			addLogs(probs, sharper, p.Scores)
 			kernels.Softmax(probs)

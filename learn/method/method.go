@@ -13,6 +13,7 @@ import (
 	"labeltide/learn/bert"
 	"labeltide/learn/lexicon"
 	"labeltide/learn/ngram"
+	"labeltide/learn/prompt"
 )
 
 // Default is the method that runs when none is named.
@@ -25,6 +26,8 @@ var methods = map[string]func(Settings, Env) (learn.Method, error){
 	"cst":         selfTraining(variant{pseudoLabels: true, cumulative: true}),
 	AllAtOnce:     selfTraining(variant{pseudoLabels: true, cumulative: true}),
 	"source-only": selfTraining(variant{cumulative: true}),
+	"oie":         newPrompting(true, true),
+	"zero-shot":   newPrompting(false, false),
 	Supervised:    selfTraining(variant{cumulative: true}),
 }
 
@@ -48,20 +51,23 @@ type Identity struct {
 	Seed          uint64
 	Encoder       string // the digest of its files, or empty
 	BERT          BERTSettings
+	LLM           string // what tells it from another, or empty
 }
 
 // Tuning is the settings that may change under a model.
 type Tuning struct {
-	SentiStream  SentiStreamSettings
-	Steps        StepSettings
-	FineTuning   FineTuning
-	TeacherShare float64
+	SentiStream            SentiStreamSettings
+	Steps                  StepSettings
+	FineTuning             FineTuning
+	TeacherShare, LLMShare float64
+	Prompt                 prompt.Settings
 }
 
 // Env is what a method works with.
 type Env struct {
 	Device  kernels.Device
 	Encoder *bert.Encoder   // or nil
+	LLM     prompt.LLM      // or nil
 	Stop    <-chan struct{} // once it is closed, long training gives up
 }
 
@@ -89,13 +95,23 @@ func Check(name string) error {
 	return nil
 }
 
-// TrainsModel reports whether a method trains the kind of model that Settings.Model names.
-func TrainsModel(name string) bool { return name != "auto" && name != "sentistream" }
+// Prompts reports whether a method's only model is an LLM, given whether there is one.
+func Prompts(name string, hasLLM bool) bool {
+	return name == "oie" || name == "zero-shot" || name == "source-only" && hasLLM
+}
+
+// TrainsModel reports whether it trains the kind of model that Settings.Model names.
+func TrainsModel(name string, hasLLM bool) bool {
+	return name != "auto" && name != "sentistream" && !Prompts(name, hasLLM)
+}
 
 // New returns a method that has learned nothing yet.
 func New(settings Settings, env Env) (learn.Method, error) {
 	if err := Check(settings.Method); err != nil {
 		return nil, err
+	}
+	if settings.Method == "source-only" && settings.LLM != "" {
+		return newPrompting(true, false)(settings, env)
 	}
 	return methods[settings.Method](settings, env)
 }
@@ -127,11 +143,11 @@ func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
 	if neutral := s.classOf("neutral"); neutral >= 0 && s.Method == "auto" && s.isSentiment() {
 		taught[neutral] = true
 	}
-	if s.Method == "auto" && s.Encoder != "" { // A teacher knows what the labels' names mean.
+	if s.Method == "auto" && s.Encoder != "" || s.LLM != "" { // A teacher knows what the labels' names mean.
 		return nil
 	}
 	for class, seeds := range s.Seeds() {
-		if (len(seeds) == 0 || TrainsModel(s.Method)) && !taught[class] {
+		if (len(seeds) == 0 || TrainsModel(s.Method, false)) && !taught[class] {
 			labels = append(labels, s.Labels[class])
 		}
 	}

@@ -13,13 +13,17 @@ import (
 	"labeltide/learn/bert"
 	"labeltide/learn/bert/berttest"
 	"labeltide/learn/learntest"
+	"labeltide/learn/prompt"
 )
 
-// settingsFor takes a method's name, and perhaps after it a model's, "head" or "encoder".
+// settingsFor takes a method's name, and perhaps after it a model's, "head", "encoder", "llm" or "useless".
 func settingsFor(name string, labels []string) (s Settings) {
 	s.Method, s.Model, _ = strings.Cut(name, " ")
 	s.Labels, s.Seed, s.SentiStream, s.Steps.Records, s.TeacherShare = labels, 1, SentiStreamDefaults, 500, 0.1
 	s.BERT, s.FineTuning = BERTSettings{MaxTokens: 64, Layers: 1}, FineTuning{Batch: 32, Rate: 1e-4}
+	if s.Model == "llm" || s.Model == "useless" {
+		s.LLM, s.LLMShare, s.Prompt = s.Model, 0.2, prompt.Settings{Examples: 1, MaxBytes: 1000}
+	}
 	if s.Model == "head" {
 		s.Model, s.BERT.Layers = "bert", 0
 	}
@@ -31,7 +35,10 @@ func settingsFor(name string, labels []string) (s Settings) {
 
 func envFor(t *testing.T, settings Settings, cores int) Env {
 	t.Helper()
-	env := Env{Device: kernels.NewCPU(cores)}
+	env := Env{Device: kernels.NewCPU(cores), LLM: learntest.LLM{}}
+	if settings.LLM == "useless" {
+		env.LLM = learntest.LLM{Noise: 1}
+	}
 	if settings.Encoder != "" {
 		var err error
 		if env.Encoder, err = bert.NewEncoder(berttest.Random(berttest.Tiny, learntest.Pieces()...), env.Device, env.Device.Fastest(false)); err != nil {
@@ -132,7 +139,7 @@ func TestStartsFromSeedWordsAlone(t *testing.T) {
 // One run takes everything at once. The other has more cores, takes random batches, is handed predictions from a
 // stale snapshot as the daemon's learner is, and is restored from its checkpoint along the way.
 func TestOnlyTheOrderOfInputMatters(t *testing.T) {
-	each(t, everyKind, func(t *testing.T, name string) {
+	each(t, append([]string{"auto llm", "oie llm"}, everyKind...), func(t *testing.T, name string) {
 		stream, rng := learntest.NewStream(3, 3), rand.New(rand.NewPCG(1, 1))
 		settings := settingsFor(name, stream.Labels())
 		whole, pieces := newEngine(t, settings, 1), newEngine(t, settings, 3)

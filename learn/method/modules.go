@@ -77,7 +77,7 @@ func (m *modules) teach(examples []learn.Example) {
 			docs[i] = example.Doc
 		}
 		m.teachLexicon()
-		m.trainVectors(docs, m.passesOver(len(docs)))
+		m.trainVectors(docs, passesOver(m.words, len(docs)))
 	}
 	m.trainHAN(truthEpochs*min(len(taught), truthSize), taught)
 }

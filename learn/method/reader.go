@@ -42,8 +42,8 @@ func (r *wordReader) config() han.Config {
 
 // passesOver is many while a few texts are all that the vectors have. A vocabulary that has seen plenty gains nothing from
 // hearing the same texts again and again.
-func (r *wordReader) passesOver(texts int) int {
-	return max(1, 20*2000/max(2000, texts, r.words.Len()))
+func passesOver(words *word2vec.Model, texts int) int {
+	return max(1, 20*2000/max(2000, texts, words.Len()))
 }
 
 func (r *wordReader) copyVectors() {

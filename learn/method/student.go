@@ -16,7 +16,8 @@ type student struct {
 	blend                 blend
 	known                 map[uint64]int // the class of each text that has a true label
 	extractors            *sync.Pool
-	tutor                 *tutorView // or nil
+	tutor                 *tutorView   // or nil
+	advisor               *advisorView // or nil
 	teachers              []*learn.Teacher
 }
 
@@ -38,13 +39,14 @@ func (s *student) Predict(batch []learn.Prediction) {
 		f, anchor, self := extractor.Extract(p.Doc), p.Vote(0), p.Vote(1)
 		s.anchor.Sum(anchor, f.Rows, f.Scale())
 		s.self.Sum(self, f.Rows[:f.Content], f.Scale())
-		if len(s.lessons) > 0 && !isTaught(p) { // Beside a teacher, they would only be its echo.
+		if len(s.lessons) > 0 && !s.advisor.isTaught(p) { // Beside a teacher, they would only be its echo.
 			s.lessons.Sum(p.Scores, f.Rows, f.Scale())
 			kernels.AddScaled(p.Scores, 1, anchor)
 			anchor = p.Scores
 		}
 		s.blend.scores(p.Scores, anchor, self)
 		s.tutor.revise(p)
+		s.advisor.revise(p)
 		if class, known := s.known[p.Key]; known {
 			kernels.Scale(p.Scores, 1-knownScore)
 			p.Scores[class] += knownScore

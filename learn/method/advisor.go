@@ -1,0 +1,97 @@
+package method
+
+import (
+	"slices"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+)
+
+// An advisor is auto's LLM. It is believed as far as it agrees with the rest of the model on texts that it was given by
+// chance and that the rest is sure of. Where nothing else knows what the labels mean, it is believed outright.
+type advisor struct {
+	teacher *learn.Teacher
+	usual   blend
+	state   struct {
+		Heard   []heard
+		Leaning []float32 // the mean of the logs of its recent scores
+		Fitted  blend     // Self is its weight
+	}
+}
+
+type heard struct {
+	Logs   []float32
+	Class  int
+	Weight float32
+}
+
+func newAdvisor(settings Settings, env Env) *advisor {
+	k := len(settings.Labels)
+	a := &advisor{
+		teacher: &learn.Teacher{
+			Name: learn.ByLLM, Share: settings.LLMShare, MaxBytes: settings.Prompt.MaxBytes, Consult: settings.prompter(env.LLM, nil).Advise,
+		},
+		usual: blend{Anchor: 1, Bias: make([]float32, k), Sharpness: 1},
+	}
+	a.state.Leaning, a.state.Fitted = make([]float32, k), a.usual.toward(&a.usual, 0)
+	return a
+}
+
+// learn takes a step's records. others gives a record's scores without the LLM and its lessons.
+func (a *advisor) learn(records []learn.Prediction, others func(*learn.Prediction) []float32, mix []float32) {
+	const kept, leaning = 500, 10 // The leaning starts as if this many texts had shown none.
+	s, k, before := &a.state, len(mix), len(a.state.Heard)
+	for i := range records {
+		if p := &records[i]; p.Sampled && len(p.Advice) == k {
+			scores, logs := others(p), make([]float32, k)
+			class, _ := learn.Top(scores)
+			addLogs(logs, 1, p.Advice)
+			s.Heard = append(s.Heard, heard{logs, class, learn.Lead(scores)})
+		}
+	}
+	if len(s.Heard) == before {
+		return
+	}
+	s.Heard = slices.Delete(s.Heard, 0, max(0, len(s.Heard)-kept))
+	clear(s.Leaning)
+	for _, h := range s.Heard {
+		kernels.AddScaled(s.Leaning, 1/float32(len(s.Heard)+leaning), h.Logs)
+	}
+	trials := make([]trial, len(s.Heard))
+	for i, h := range s.Heard {
+		trials[i] = trial{h.Class, h.Weight, make([]float32, k), make([]float32, k)}
+		kernels.AddScaled(trials[i].self, studentScale, h.Logs)
+		kernels.AddScaled(trials[i].self, -studentScale, s.Leaning)
+	}
+	s.Fitted.fit(trials, mix, &a.usual, 0, 30)
+}
+
+// An advisorView is an immutable copy of what is known of an LLM.
+type advisorView struct {
+	weight  float32
+	leaning []float32
+}
+
+// view takes how much the rest of the model knows, from 0 to 1.
+func (a *advisor) view(others float32) *advisorView {
+	const outright, most = 1.5, 2
+	proved := min(most, studentScale*a.state.Fitted.Self)
+	return &advisorView{others*proved + (1-others)*outright, slices.Clone(a.state.Leaning)}
+}
+
+// heeds reports whether the LLM has a say in a prediction.
+func (v *advisorView) heeds(p *learn.Prediction) bool {
+	const least = 0.1
+	return v != nil && len(p.Advice) == len(p.Scores) && v.weight > least
+}
+
+func (v *advisorView) revise(p *learn.Prediction) {
+	if v.heeds(p) {
+		z := make([]float32, len(p.Scores))
+		addLogs(z, 1, p.Scores)
+		addLogs(z, v.weight, p.Advice)
+		kernels.AddScaled(z, -v.weight, v.leaning)
+		kernels.Softmax(z)
+		copy(p.Scores, z)
+	}
+}
