@@ -64,7 +64,9 @@ def onnx_file(job: Job) -> Path:
         example = padded([[1, 2, 3], [1, 2]], 2)[0]
         names, shapes = ["ids", "mask"], {"ids": axes, "mask": axes}
         torch.onnx.export(model, example, plain, input_names=names, dynamic_axes=shapes, dynamo=False)
-        optimize_model(str(plain), "bert", config.num_attention_heads, config.hidden_size).save_model_to_file(str(plain))
+        optimize_model(str(plain), "bert", config.num_attention_heads, config.hidden_size).save_model_to_file(
+            str(plain)
+        )
         options = {"DefaultTensorType": TensorProto.FLOAT}
         quantize_dynamic(plain, quantized, weight_type=QuantType.QInt8, extra_options=options)
     return quantized if job["precision"] == "int8" else plain

@@ -1,7 +1,7 @@
 // Self-attention over packed sequences. Scores never reach memory, and the backward pass computes them again.
 //
-// A block has one head of up to 64 rows of a sequence, which its four warps own 16 each of, in registers. The sequence's
-// rows stream past them through shared memory, 32 at a time. Rows and columns beyond the end are zeros.
+// A block has one head of up to 64 rows of a sequence, which its four warps own 16 each of, in registers. The
+// sequence's rows stream past them through shared memory, 32 at a time. Rows and columns beyond the end are zeros.
 #pragma once
 #include "mma.cuh"
 
@@ -39,7 +39,9 @@ struct Job {
   __device__ bool works() const { return first < length; } // The other warps only help to fill tiles.
   __device__ int row(int half) const { return first + lane() / 4 + 8 * half; }
   __device__ float mask(int query, int key) const {
-    return threshold == 0 ? 1 : dropped(seed + (static_cast<unsigned>((from + key) * heads + head) << 12U) + query, threshold, drop_scale);
+    return threshold == 0 ? 1
+                          : dropped(seed + (static_cast<unsigned>((from + key) * heads + head) << 12U) + query,
+                                    threshold, drop_scale);
   }
   // stats has two numbers for each query: the log of its softmax's sum, and the mean gradient of its probabilities.
   __device__ long long stats(int query) const { return 2 * (static_cast<long long>(from + query) * heads + head); }

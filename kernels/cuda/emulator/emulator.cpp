@@ -1,7 +1,8 @@
 // A stand-in for the CUDA driver and cuBLAS, for tests, which runs our kernels' own source on the host. It is compiled
 // against NVIDIA's headers, and is stricter than the real ones:
 //
-//   - A stream's work happens only after it has been asked twice whether it is done, so a missing wait reads stale data.
+//   - A stream's work happens only after it has been asked twice whether it is done, so a missing wait reads stale
+//   data.
 //   - New memory is full of NaN and ends at a guard page. Copies and products check their ranges.
 //   - Every call must come from the thread that made the context current.
 //
@@ -89,14 +90,31 @@ template <class... Params> CUfunc_st entry(const char *name, void (*kernel)(Para
 #define ENTRY(kernel) entry(#kernel, kernel)
 #define ENTRIES(kernel) ENTRY(kernel##_f32), ENTRY(kernel##_f16), ENTRY(kernel##_bf16)
 
-std::vector<CUfunc_st> entries = {
-    ENTRY(convert),       ENTRY(blend),           ENTRY(gather),          ENTRY(gather_backward),
-    ENTRY(tanh_forward),  ENTRY(tanh_backward),   ENTRY(gelu),            ENTRY(gelu_backward),
-    ENTRY(dropout),       ENTRY(adamw),           ENTRY(squares),         ENTRY(cross_entropy_backward),
-    ENTRY(clip_factor),   ENTRY(clip),            ENTRY(add_norm),        ENTRY(norm_backward),
-    ENTRY(softmax),       ENTRY(add_column_sums), ENTRY(gru),             ENTRY(gru_backward),
-    ENTRY(attend),        ENTRY(attend_backward), ENTRIES(attention),     ENTRIES(attention_queries),
-    ENTRIES(attention_keys)};
+std::vector<CUfunc_st> entries = {ENTRY(convert),
+                                  ENTRY(blend),
+                                  ENTRY(gather),
+                                  ENTRY(gather_backward),
+                                  ENTRY(tanh_forward),
+                                  ENTRY(tanh_backward),
+                                  ENTRY(gelu),
+                                  ENTRY(gelu_backward),
+                                  ENTRY(dropout),
+                                  ENTRY(adamw),
+                                  ENTRY(squares),
+                                  ENTRY(cross_entropy_backward),
+                                  ENTRY(clip_factor),
+                                  ENTRY(clip),
+                                  ENTRY(add_norm),
+                                  ENTRY(norm_backward),
+                                  ENTRY(softmax),
+                                  ENTRY(add_column_sums),
+                                  ENTRY(gru),
+                                  ENTRY(gru_backward),
+                                  ENTRY(attend),
+                                  ENTRY(attend_backward),
+                                  ENTRIES(attention),
+                                  ENTRIES(attention_queries),
+                                  ENTRIES(attention_keys)};
 
 // A Matrix is column-major, as cuBLAS has them.
 struct Matrix {
@@ -241,13 +259,15 @@ CUresult cuMemAllocHost(void **address, size_t bytes) {
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
   return enqueue(
-      stream, [=] { return holds(allocations, to, bytes) && holds(pinned, reinterpret_cast<CUdeviceptr>(from), bytes); },
+      stream,
+      [=] { return holds(allocations, to, bytes) && holds(pinned, reinterpret_cast<CUdeviceptr>(from), bytes); },
       [=] { std::memcpy(host<void>(to), from, bytes); });
 }
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return enqueue(
-      stream, [=] { return holds(allocations, from, bytes) && holds(pinned, reinterpret_cast<CUdeviceptr>(to), bytes); },
+      stream,
+      [=] { return holds(allocations, from, bytes) && holds(pinned, reinterpret_cast<CUdeviceptr>(to), bytes); },
       [=] { std::memcpy(to, host<void>(from), bytes); });
 }
 

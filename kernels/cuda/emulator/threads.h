@@ -1,7 +1,7 @@
 // CUDA's threads on the host, for tests. Each is a fibre, and runs until it has to wait for others.
 //
-// Odd blocks run their threads in reverse, so that a missing barrier gives wrong results. A barrier or shuffle that some
-// threads never reach aborts. The floating-point intrinsics are the exact functions.
+// Odd blocks run their threads in reverse, so that a missing barrier gives wrong results. A barrier or shuffle that
+// some threads never reach aborts. The floating-point intrinsics are the exact functions.
 #pragma once
 #include <algorithm>
 #include <array>

@@ -47,7 +47,9 @@ def main() -> None:
         tensors["mean"] = torch.nn.functional.normalize((hidden * (ids != 0)[..., None]).sum(1))
         tensors["first"] = torch.nn.functional.normalize(hidden[:, 0])
 
-    groups = [{"params": [w for w in weights.values() if w.dim() == d], "weight_decay": DECAY * (d - 1)} for d in (1, 2)]
+    groups = [
+        {"params": [w for w in weights.values() if w.dim() == d], "weight_decay": DECAY * (d - 1)} for d in (1, 2)
+    ]
     optimiser = torch.optim.AdamW(groups)
     for step in range(STEPS):
         for group in optimiser.param_groups:
