@@ -7,12 +7,12 @@ VENV    ?= .venv
 TOOLS   ?= $(CURDIR)/bin
 LINTER  := $(TOOLS)/golangci-lint
 
-.PHONY: build demo test test-native test-arm64 race fuzz lint generate fixtures bench gpu-check help
+.PHONY: build demo test test-native test-operator test-arm64 race fuzz lint generate fixtures bench gpu-check help
 
 build: ## build bin/labeltide
 	go build -trimpath -o $(BINARY) ./cmd/labeltide
 
-include native.mk
+include native.mk package.mk
 
 demo: build ## run the daemon on a built-in sample feed
 	$(BINARY) serve --demo
@@ -23,6 +23,9 @@ test: ## run the tests; they need only Go
 test-native: provide ## run the tests of CUDA, llama.cpp and real models; none may skip
 	$(NATIVE_ENV) go test -count 1 -run 'Real|CUDA' ./native ./hub/... ./daemon ./cmd/...
 	$(NATIVE_ENV) go test -count 1 ./kernels ./learn/han ./learn/bert
+
+test-operator: package $(TOOLS)/nats $(VENV)/installed ## test the packages, units, dashboard and real clients; needs chromium, systemd, promtool and rpm
+	PATH=$(TOOLS):$(abspath $(VENV))/bin:$$PATH LABELTIDE_TEST_TOOLS=1 go test -count 1 -run Tool ./systemd ./daemon
 
 test-arm64: ## run the tests of the kernels and BERT for arm64; needs qemu-user
 	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels ./learn/bert
@@ -36,7 +39,7 @@ fuzz: ## fuzz each parser for FUZZTIME
 	@set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s; done
 
-lint: $(LINTER) $(VENV)/installed $(CUDA)/installed ## run the linters and type checkers; needs shellcheck, clang-tidy-16 and clang-format-16
+lint: $(LINTER) $(VENV)/installed $(CUDA)/installed ## run the linters and type checkers; needs npm, shellcheck, clang-tidy-16 and clang-format-16
 	go vet ./...
 	GOARCH=arm64 go vet ./...
 	$(LINTER) run ./...
@@ -44,6 +47,7 @@ lint: $(LINTER) $(VENV)/installed $(CUDA)/installed ## run the linters and type 
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	cd daemon/dashboard && npm ci --silent && npm run --silent lint
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	clang-format-16 --dry-run --Werror $(CUDA_SOURCE) $(EMULATOR_SOURCE)
 	clang-tidy-16 --quiet kernels/cuda/emulator/emulator.cpp -- $(EMULATOR_FLAGS)
@@ -70,6 +74,9 @@ help:
 
 $(LINTER):
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(TOOLS)/nats:
+	GOBIN=$(TOOLS) go install github.com/nats-io/natscli/nats@v0.5.0
 
 $(VENV)/installed: bench/requirements.txt
 	python3 -m venv $(VENV)

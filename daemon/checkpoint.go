@@ -144,7 +144,7 @@ func (l *learner) purge(ctx context.Context) error {
 
 	// Feeds may share an input stream. One that has not attached yet may turn out to.
 	keepFrom, consumers := oldest.KeepFrom, []string{}
-	for _, peer := range l.peers {
+	for _, peer := range l.peers() {
 		peer.mu.Lock()
 		theirs := peer.keepFrom
 		peer.mu.Unlock()

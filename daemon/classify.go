@@ -61,11 +61,14 @@ func (r *FileRun) start(ctx context.Context, rows []ingest.Record) (*recipe, *le
 }
 
 // Classify writes a result for each record of a file, in order, and learns as it goes. A record that cannot be read gets
-// a result without a label, and an error at the end.
+// a result without a label, and an error at the end. Records that come with their rows are written as CSV.
 func (r *FileRun) Classify(ctx context.Context, file File, out io.Writer) error {
 	_, err := r.classify(ctx, file, out)
 	return err
 }
+
+// ErrUnreadable comes after every record has its result.
+var ErrUnreadable = errors.New("could not be read, and have no label")
 
 func stepsBySpan(feed *config.Feed) bool {
 	steps, _ := feed.Steps()
@@ -111,7 +114,8 @@ func inMemory(name string, records []ingest.Record) File {
 func (r *FileRun) classify(ctx context.Context, file File, out io.Writer) (*learn.Engine, error) {
 	if r.Feed.Method == method.Supervised {
 		return nil, errors.New("the method supervised reads the true labels of what it scores, so it is for eval only")
-	} else if r.Feed.Method == method.AllAtOnce {
+	}
+	if r.Feed.Method == method.AllAtOnce {
 		records, err := file.readAll(ctx)
 		if err != nil {
 			return nil, err
@@ -127,6 +131,7 @@ func (r *FileRun) classify(ctx context.Context, file File, out io.Writer) (*lear
 		lines             []byte
 		count, unreadable int
 		firstErr          error
+		sheet             = ingest.NewSpreadsheet(out, addedColumns(r.Feed)...)
 	)
 	err = file.Read(ctx, func(records []ingest.Record) error {
 		for i := range records {
@@ -141,8 +146,12 @@ func (r *FileRun) classify(ctx context.Context, file File, out io.Writer) (*lear
 		}
 		var writeErr error
 		_, err := r.label(ctx, engine, records, func(snapshot *learn.Snapshot, records []ingest.Record, batch []learn.Prediction) {
-			current = current.with(r.Feed, snapshot)
-			if lines = current.appendResults(lines[:0], records, batch); writeErr == nil {
+			if current = current.with(r.Feed, snapshot); writeErr != nil || len(records) == 0 {
+				return
+			} else if records[0].Row != nil {
+				writeErr = current.addRows(sheet, records, batch)
+			} else {
+				lines = current.appendResults(lines[:0], records, batch)
 				_, writeErr = out.Write(lines)
 			}
 		})
@@ -152,7 +161,7 @@ func (r *FileRun) classify(ctx context.Context, file File, out io.Writer) (*lear
 		return errors.Join(err, writeErr)
 	})
 	if err == nil && unreadable > 0 {
-		err = fmt.Errorf("%d of %d records could not be read, and have no label; the first: %w", unreadable, count, firstErr)
+		err = fmt.Errorf("%d of %d records %w; the first: %w", unreadable, count, ErrUnreadable, firstErr)
 	}
 	return engine, err
 }

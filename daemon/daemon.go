@@ -7,24 +7,27 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"strconv"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
-	"golang.org/x/sync/errgroup"
 
 	"labeltide/daemon/config"
 	"labeltide/hub"
 	"labeltide/ingest"
 	"labeltide/kernels"
-	"labeltide/learn/method"
 	"labeltide/state"
 )
 
@@ -35,6 +38,9 @@ var Version = "0.1.0-dev"
 type Options struct {
 	Log *slog.Logger
 	Hub *hub.Client // by default, as the environment says
+	// Whenever Reload delivers, the feeds follow what Config returns.
+	Reload <-chan os.Signal
+	Config func() (*config.Config, error)
 	// Beside, if set, runs once every feed is ready, on the daemon's connection. Its error stops the daemon.
 	Beside func(ctx context.Context, conn *ingest.Conn) error
 }
@@ -58,8 +64,13 @@ type daemon struct {
 	token    string
 	workshop Workshop
 	metrics  *metrics
-	feeds    []*feed
-	began    time.Time
+	store    *state.Store
+
+	runners       map[string]*runner
+	running       atomic.Pointer[[]*feed] // theirs, for any goroutine
+	ended         chan struct{}           // a runner has
+	failedReloads atomic.Uint64
+	began         time.Time
 }
 
 // Serve runs the feeds until ctx ends, then drains them and takes their checkpoints.
@@ -69,7 +80,8 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 		return err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-	d := &daemon{Config: cfg, log: options.Log, began: time.Now()}
+	d := &daemon{Config: cfg, log: options.Log, store: store, began: time.Now(), runners: map[string]*runner{}, ended: make(chan struct{}, 1)}
+	d.metrics = newMetrics(d)
 	// One core is left to NATS and to answering, so that training does not show in latency.
 	d.workshop = Workshop{
 		Hub: cmp.Or(options.Hub, hub.FromEnvironment()), Device: cfg.Device, Devices: kernels.Devices{Cores: max(1, cores-1)}, Log: d.log,
@@ -99,8 +111,8 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 		addresses.NATS, connectOptions = server.ClientURL(), []nats.Option{nats.InProcessServer(server), nats.Token(d.token)}
 	}
 
-	learners, err := d.loadFeeds(ctx, store)
-	if ctx.Err() != nil {
+	defer func() { err = errors.Join(err, d.stopFeeds()) }()
+	if err := d.loadFeeds(ctx); ctx.Err() != nil {
 		return nil //nolint:nilerr // told to stop
 	} else if err != nil {
 		return err
@@ -120,33 +132,30 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 	}
 	defer conn.Close()
 	defer conn.FlushTimeout(time.Second) //nolint:errcheck // a lost acknowledgement only repeats a result
-	return d.run(ctx, conn, learners, options.Beside)
+	err = d.run(ctx, conn, options)
+	d.notify(systemd.SdNotifyStopping)
+	defer d.log.Info("stopped")
+	return errors.Join(err, d.stopFeeds())
 }
 
-func (d *daemon) loadFeeds(ctx context.Context, store *state.Store) (learners []*learner, err error) {
-	d.metrics = newMetrics(d)
+func (d *daemon) loadFeeds(ctx context.Context) error {
+	defer d.extendWhile("loading models")()
 	for _, name := range d.FeedNames() {
-		f := &feed{
-			Feed: d.Feeds[name], log: d.log.With("feed", name), metrics: d.metrics.feed(name),
-			store: store.Feed(name), control: make(chan func(*learner)),
-			queue: ingest.NewQueue[served](d.Feeds[name].Lead), problems: map[string]string{"serving": starting},
-		}
-		var l *learner
-		if f.Method == method.AllAtOnce || f.Method == method.Supervised {
-			err = fmt.Errorf("the method %s runs on files only: use cst, which learns as records come", f.Method)
-		} else if f.kit, err = d.workshop.kit(ctx, f.Feed); err == nil {
-			f.log.Info("loading", "device", f.kit.Device.Name(), "because", f.kit.because())
-			err = kernels.Guard(func() (err error) {
-				l, err = newLearner(ctx, f)
-				return err
-			})
+		r, err := d.prepare(ctx, d.Feeds[name])
+		if err == nil {
+			err = d.load(r)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("feed %s: %w", name, err)
+			return err
 		}
-		d.feeds, learners = append(d.feeds, f), append(learners, l)
 	}
-	return learners, nil
+	return nil
+}
+
+func (d *daemon) stopFeeds() error {
+	runners := slices.Collect(maps.Values(d.runners))
+	clear(d.runners)
+	return stop(runners...)
 }
 
 // connect tries until it succeeds, is refused, or ctx ends.
@@ -156,77 +165,100 @@ func (d *daemon) connect(ctx context.Context, options []nats.Option) (*ingest.Co
 		if err == nil || errors.Is(err, ingest.ErrRefused) {
 			return conn, err
 		}
-		for _, f := range d.feeds {
+		for _, f := range d.feeds() {
 			f.report("serving", err)
 		}
+		d.notify("STATUS=waiting for NATS")
 		if !sleep(ctx, time.Second) {
 			return nil, nil //nolint:nilnil // told to stop
 		}
 	}
 }
 
-func (d *daemon) run(ctx context.Context, conn *ingest.Conn, learners []*learner, beside func(context.Context, *ingest.Conn) error) error {
+// run returns when ctx ends, or a feed or a GPU does.
+func (d *daemon) run(ctx context.Context, conn *ingest.Conn, options Options) error {
 	service, err := d.answerRequests(ctx, conn)
 	if err != nil {
 		return err
 	}
-	defer service.Stop() //nolint:errcheck // the connection closes next
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
+	defer func() { _ = service.Stop() }() // The connection closes next.
+	for _, r := range d.runners {
+		d.start(r, conn)
+	}
+	watching, cancel := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer cancel()
+	failed := make(chan error, 1)
+	helpers.Go(func() { d.watch(watching) })
+	helpers.Go(func() {
+		if err := d.announce(watching, conn, options.Beside); err != nil {
+			failed <- err
+		}
+	})
+	for {
 		select {
-		case err := <-d.workshop.Devices.Failed():
-			return fmt.Errorf("%w; nothing is lost, and the next start resumes from the last checkpoint", err)
 		case <-ctx.Done():
 			return nil
-		}
-	})
-	for i, f := range d.feeds {
-		f.conn, f.peers = conn, d.feeds
-		group.Go(func() error {
-			if err := f.run(ctx, learners[i]); err != nil {
-				return fmt.Errorf("feed %s: %w", f.Name, err)
-			}
-			return nil
-		})
-	}
-	group.Go(func() error {
-		for d.problems() != nil {
-			if !sleep(ctx, 10*time.Millisecond) {
+		case err := <-failed:
+			return err
+		case err := <-d.workshop.Devices.Failed():
+			return fmt.Errorf("%w; nothing is lost, and the next start resumes from the last checkpoint", err)
+		case <-d.ended:
+			if slices.ContainsFunc(slices.Collect(maps.Values(d.runners)), (*runner).hasEnded) {
 				return nil
 			}
+		case <-options.Reload:
+			if service, err = d.follow(ctx, conn, options.Config, service); err != nil {
+				return err
+			}
 		}
-		if d.log.Info("ready"); beside == nil {
-			return nil
-		}
-		return beside(ctx, conn)
-	})
-	defer d.log.Info("stopped")
-	return group.Wait()
+	}
 }
 
-// answerRequests offers each feed as an endpoint of a NATS micro service.
-func (d *daemon) answerRequests(ctx context.Context, conn *ingest.Conn) (micro.Service, error) {
-	service, err := micro.AddService(conn.Conn, micro.Config{Name: "labeltide", Version: Version, Description: "Labels texts"})
-	for _, f := range d.feeds {
-		if err != nil {
-			break
+// announce waits until every feed serves.
+func (d *daemon) announce(ctx context.Context, conn *ingest.Conn, beside func(context.Context, *ingest.Conn) error) error {
+	for d.problems() != nil {
+		if !sleep(ctx, 10*time.Millisecond) {
+			return nil
 		}
-		err = service.AddEndpoint(f.Name, micro.HandlerFunc(func(request micro.Request) {
-			reply, err := f.classify(ctx, nats.Header(request.Headers()), request.Data())
-			if err == nil && len(reply) > conn.MaxBody() {
-				err = errors.New("the reply would exceed the server's limit on a message: send fewer records")
-			}
-			// A requester that has gone away needs no answer.
-			if err != nil {
-				_ = request.Error(strconv.Itoa(statusOf(err)), err.Error(), errorBody(err))
-			} else {
-				_ = request.Respond(reply)
-			}
-		}), micro.WithEndpointSubject(f.Subjects.Classify))
 	}
-	if err == nil && conn.Flush() == nil {
-		time.Sleep(10 * time.Millisecond) // The server's refusals reach us on another goroutine.
-		err = conn.Denied(d.began)
+	d.log.Info("ready")
+	if d.notify(systemd.SdNotifyReady, "STATUS=serving"); beside == nil {
+		return nil
 	}
-	return service, err
+	return beside(ctx, conn)
+}
+
+// follow reloads the config. It returns the service that answers for the feeds afterwards.
+func (d *daemon) follow(ctx context.Context, conn *ingest.Conn, load func() (*config.Config, error), service micro.Service) (micro.Service, error) {
+	d.notify(systemd.SdNotifyReloading, systemd.SdNotifyMonotonicUsec())
+	done, status := d.extendWhile("reloading"), "serving"
+	defer func() {
+		done()
+		d.notify(systemd.SdNotifyReady, "STATUS="+status)
+	}()
+	next, problem := load()
+	var fatal error
+	if problem == nil {
+		problem, fatal = d.reload(ctx, conn, next)
+	}
+	if problem != nil {
+		d.failedReloads.Add(1)
+		d.log.Error("the new config was not taken, and the old one runs on", "cause", problem)
+		status = "serving the old config: " + strings.ReplaceAll(problem.Error(), "\n", "; ")
+	}
+	if fatal != nil || ctx.Err() != nil {
+		return service, fatal
+	}
+	// An endpoint cannot be taken away, so a new service joins the queue group before the old one leaves it.
+	replacement, err := d.answerRequests(ctx, conn)
+	if err != nil {
+		d.log.Error("requests over NATS may go unanswered until the next reload", "cause", err)
+	}
+	if replacement == nil {
+		return service, nil
+	}
+	_ = service.Stop()
+	return replacement, nil
 }

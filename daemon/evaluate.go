@@ -40,6 +40,8 @@ type Evaluation struct {
 	Events   []RowEvent `json:"events"`
 	// MMD is between each two groups, if they are few.
 	MMD [][]float64 `json:"mmd,omitempty"`
+	// Confusion counts rows by their true label, and then by the one that they were given.
+	Confusion map[string]map[string]uint64 `json:"confusion"`
 }
 
 // A RowEvent is an event, with the number of the scored row by which it had happened.
@@ -55,6 +57,9 @@ type Group struct {
 	Name   string                   `json:"name"`
 	Rows   int                      `json:"rows"`
 	Scores map[string]score.Summary `json:"scores"` // by model
+	// Rows by their true label, and by the one that they were given.
+	True  map[string]uint64 `json:"true"`
+	Given map[string]uint64 `json:"given"`
 
 	tallies  []*score.Tally
 	language watch.Sample
@@ -70,6 +75,7 @@ type evaluator struct {
 	frozen  *learn.Snapshot
 	byName  map[string]*Group
 	unseen  map[string]int // classes of the labels that the model was never told of
+	names   []string       // of all classes
 	run     *FileRun
 	routers [learn.MaxTeachers]learn.Router // for the rows that the engine does not see
 	watcher watch.Watcher
@@ -188,12 +194,12 @@ func (e *evaluator) start(ctx context.Context, teaching []ingest.Record) error {
 	if e.Models = append([]string{e.Method}, e.frozen.Voters...); !e.frozen.NeedsTeacher() {
 		e.Models = append(e.Models, "frozen")
 	}
-	e.Overall = *e.newGroup("overall")
+	e.Overall, e.names, e.Confusion = *e.newGroup("overall"), slices.Clone(e.Labels), map[string]map[string]uint64{}
 	return nil
 }
 
 func (e *evaluator) newGroup(name string) *Group {
-	group := &Group{Name: name, Scores: map[string]score.Summary{}}
+	group := &Group{Name: name, Scores: map[string]score.Summary{}, True: map[string]uint64{}, Given: map[string]uint64{}}
 	for range e.Models {
 		group.tallies = append(group.tallies, &score.Tally{MinConfidence: e.run.Feed.MinConfidence})
 	}
@@ -284,8 +290,15 @@ func (e *evaluator) score(file string, r *ingest.Record, p, frozen *learn.Predic
 	if len(e.Groups) <= maxMatrix && !p.Repeat {
 		group.language.Add(p.Doc)
 	}
+	name, given := e.names[truth], e.names[p.Class]
+	if e.Confusion[name] == nil {
+		e.Confusion[name] = map[string]uint64{}
+	}
+	e.Confusion[name][given]++
 	for _, g := range []*Group{group, &e.Overall} {
 		g.Rows++
+		g.True[name]++
+		g.Given[given]++
 		g.tallies[0].Add(truth, p.Scores)
 		for voter := range e.frozen.Voters {
 			g.tallies[1+voter].Add(truth, p.Vote(voter))
@@ -302,7 +315,7 @@ func (e *evaluator) classOf(label string) int {
 	class, known := e.labels.Class(label)
 	if !known {
 		if class, known = e.unseen[learn.Fold(label)]; !known {
-			class = len(e.Labels) + len(e.unseen)
+			class, e.names = len(e.names), append(e.names, label)
 			e.unseen[learn.Fold(label)] = class
 		}
 	}

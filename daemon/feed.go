@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,18 +37,22 @@ type feed struct {
 	store   *state.Feed
 	kit     *kit
 	budgets [learn.MaxTeachers]budget
-	peers   []*feed // every feed of the daemon, this one too
+	history *history
+	peers   func() []*feed // every feed of the daemon, this one too
+
+	serving, learning pulse
 
 	mu       sync.Mutex
 	problems map[string]string // by activity
 	progress progress
 	frozen   bool
-	drift    float64        // the last window's MMD
-	saved    time.Time      // of the newest checkpoint
-	keepFrom *ingest.Cursor // the input that the oldest checkpoint needs
+	rules    map[string]string // of the edits, which never change them in place
+	drift    float64           // the last window's MMD
+	saved    time.Time         // of the newest checkpoint
+	keepFrom *ingest.Cursor    // the input that the oldest checkpoint needs
 }
 
-type streams struct{ input, labels *ingest.Stream }
+type streams struct{ input, labels, ask *ingest.Stream }
 
 func (f *feed) publish(snapshot *learn.Snapshot) {
 	f.model.Store(f.model.Load().with(f.Feed, snapshot))
@@ -76,6 +81,11 @@ func (f *feed) run(ctx context.Context, l *learner) error {
 	f.log.Info("attached", "stream", f.streams.Load().input.Name, "subjects", f.streams.Load().input.Subjects(), "results", f.Output.Subject)
 
 	learning, stopLearning := context.WithCancel(context.WithoutCancel(ctx))
+	keeping, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
+	var keeper sync.WaitGroup
+	keeper.Go(func() { f.history.run(keeping, func(err error) { f.report("keeping the history", err) }) })
+	defer keeper.Wait()
+	defer stopKeeping()
 	serving, stopServing := context.WithCancel(ctx)
 	s, served := newAnswerer(f, l.at.Input), make(chan error)
 	// A loop whose device fails ends at once: the learner without a checkpoint, the answerer without acknowledging.
@@ -116,8 +126,11 @@ func (f *feed) attach(ctx context.Context) (err error) {
 		{Name: name("EVENTS"), Subjects: []string{f.Subjects.Events}, MaxBytes: sideBytes},
 	} {
 		spec.MaxAge = f.Output.MaxAge.Duration
-		if _, err := f.conn.Stream(ctx, spec); err != nil {
+		stream, err := f.conn.Stream(ctx, spec)
+		if err != nil {
 			return err
+		} else if spec.Name == name("ASK") {
+			s.ask = stream
 		}
 	}
 	f.streams.Store(&s)
@@ -169,6 +182,13 @@ func (f *feed) event(ctx context.Context, e learn.Event) {
 	body := map[string]any{"event": e.Kind, "feed": f.Name, "time": time.Now().UTC(), "message": e.Message}
 	maps.Copy(body, e.Details)
 	data, err := json.Marshal(body)
+	noted := f.note("events", time.Now(), body)
+	if e.Kind == "promotion" || e.Kind == "rollback" {
+		noted = errors.Join(noted, f.audit(time.Now(), e.Kind, cmp.Or(caller(ctx), "the feed"), "%s", e.Message))
+	}
+	if noted != nil {
+		f.log.Warn("the event was not stored", "cause", noted)
+	}
 	if err == nil && f.streams.Load() != nil { // Before that, the log has it.
 		err = f.conn.Store(ctx, ingest.NewMessage(f.Subjects.Events, nuid.Next(), data))
 	}
@@ -181,14 +201,9 @@ func (f *feed) event(ctx context.Context, e learn.Event) {
 func (f *feed) ask(ctx context.Context, asks []*learn.Prediction, labels []string) {
 	var messages []*nats.Msg
 	for _, p := range asks {
-		data, err := json.Marshal(struct {
-			ID         string  `json:"id"`
-			Text       string  `json:"text"`
-			Guess      string  `json:"guess"`
-			Confidence float32 `json:"confidence"`
-		}{p.ID, p.Text, labels[p.Class], p.Confidence()})
+		data, err := json.Marshal(Ask{p.ID, p.Text, p.Target, labels[p.Class], p.Confidence()})
 		if err == nil && len(data) <= f.conn.MaxBody() {
-			messages = append(messages, ingest.NewMessage(f.Subjects.Ask, fmt.Sprint(f.Name, "/ask/", text.Key(p.Text)), data))
+			messages = append(messages, ingest.NewMessage(f.Subjects.Ask, fmt.Sprint(f.Name, "/ask/", text.Key(p.Example().Whole())), data))
 		}
 	}
 	if len(messages) > 0 {

@@ -3,8 +3,6 @@ package daemon
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,45 +19,74 @@ import (
 	"labeltide/ingest"
 )
 
-func (d *daemon) routes() http.Handler {
-	api := http.NewServeMux()
-	api.HandleFunc("GET /v1/status", func(w http.ResponseWriter, r *http.Request) { writeJSON(w, d.status(r.Context())) })
-	api.Handle("POST /v1/feeds/{feed}/classify", d.withFeed(postClassify))
-	api.Handle("POST /v1/feeds/{feed}/texts", d.withFeed(postTexts))
-	api.Handle("POST /v1/feeds/{feed}/labels", d.withFeed(postLabels))
-	api.Handle("GET /v1/feeds/{feed}/labels", d.withFeed(getLabels))
-	api.Handle("GET /v1/feeds/{feed}/checkpoints", d.withFeed(getCheckpoints))
-	api.Handle("GET /v1/feeds/{feed}/model", d.withFeed(getModel))
-	api.Handle("GET /v1/feeds/{feed}/lexicon", d.withFeed(operation((*learner).lexicon)))
-	api.Handle("POST /v1/feeds/{feed}/lexicon", d.withFeed(operation((*learner).rule)))
-	api.Handle("POST /v1/feeds/{feed}/relabel", d.withFeed(operation((*learner).relabel)))
-	api.Handle("POST /v1/feeds/{feed}/rollback", d.withFeed(operation((*learner).rollback)))
-	api.Handle("POST /v1/feeds/{feed}/freeze", d.withFeed(operation((*learner).freeze)))
-
-	mux := http.NewServeMux()
-	mux.Handle("/", d.authorised(api))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(d.metrics.registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if problems := d.problems(); problems != nil {
-			http.Error(w, strings.Join(problems, "\n"), http.StatusServiceUnavailable)
-		} else {
-			fmt.Fprintln(w, "ready")
-		}
-	})
-	return mux
+// A route is open to the operator, to its role too, or with none to anyone.
+type route struct {
+	pattern, role string
+	handler       http.Handler
 }
 
-func (d *daemon) authorised(next http.Handler) http.Handler {
-	want := sha256.Sum256([]byte("Bearer " + d.token))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if got := sha256.Sum256([]byte(r.Header.Get("Authorization"))); subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
-			next.ServeHTTP(w, r)
-			return
+// api is what openapi.yaml describes.
+func (d *daemon) api() []route {
+	const feed = " /v1/feeds/{feed}/"
+	return []route{
+		{"GET /metrics", "", promhttp.HandlerFor(d.metrics.registry, promhttp.HandlerOpts{})},
+		{"GET /healthz", "", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })},
+		{"GET /readyz", "", http.HandlerFunc(d.getReady)},
+		{"GET /openapi.yaml", operator, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(openAPI) })},
+
+		{"GET /v1/feeds", labeller, http.HandlerFunc(d.getFeeds)},
+		{"POST /predict", labeller, d.onDefaultFeed(d.withFeed(postPredict))},
+		{"POST" + feed + "predict", labeller, d.withFeed(postPredict)},
+		{"POST" + feed + "classify", labeller, d.withFeed(postClassify)},
+		{"POST" + feed + "labels", labeller, d.withFeed(postLabels)},
+		{"GET" + feed + "asks", labeller, d.withFeed(getAsks)},
+
+		{"GET /v1/status", operator, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { writeJSON(w, d.status(r.Context())) })},
+		{"POST" + feed + "texts", operator, d.withFeed(postTexts)},
+		{"GET" + feed + "labels", operator, d.withFeed(getLabels)},
+		{"GET" + feed + "history", operator, d.withFeed(getHistory)},
+		{"GET" + feed + "charts/{chart}", operator, d.withFeed(getChart)},
+		{"GET" + feed + "events", operator, d.withFeed(getJournal("events"))},
+		{"GET" + feed + "log", operator, d.withFeed(getJournal("log"))},
+		{"GET" + feed + "checkpoints", operator, d.withFeed(getCheckpoints)},
+		{"GET" + feed + "model", operator, d.withFeed(getModel)},
+		{"GET" + feed + "lexicon", operator, d.withFeed(getLexicon)},
+		{"POST" + feed + "lexicon", operator, d.withFeed(operation((*learner).rule))},
+		{"POST" + feed + "relabel", operator, d.withFeed(operation((*learner).relabel))},
+		{"POST" + feed + "rollback", operator, d.withFeed(operation((*learner).rollback))},
+		{"POST" + feed + "freeze", operator, d.withFeed(operation((*learner).freeze))},
+	}
+}
+
+func (d *daemon) routes() http.Handler {
+	mux := http.NewServeMux()
+	for _, r := range d.api() {
+		if r.role != "" {
+			r.handler = d.authorised(r.role, r.handler)
 		}
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		fail(w, http.StatusUnauthorized, errors.New("the token is missing or wrong: send the daemon's as a bearer token"))
-	})
+		mux.Handle(r.pattern, r.handler)
+	}
+	mux.HandleFunc("GET /{$}", d.getPage)
+	return secured(http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, pattern := mux.Handler(r); pattern == "" {
+			d.authorised(labeller, mux)(w, r)
+		} else {
+			mux.ServeHTTP(w, r)
+		}
+	})))
+}
+
+func (d *daemon) getReady(w http.ResponseWriter, _ *http.Request) {
+	if problems := d.problems(); problems != nil {
+		http.Error(w, strings.Join(problems, "\n"), http.StatusServiceUnavailable)
+	} else {
+		fmt.Fprintln(w, "ready")
+	}
+}
+
+func getLexicon(w http.ResponseWriter, _ *http.Request, f *feed, _ []byte) (int, error) {
+	writeJSON(w, f.lexicon())
+	return 0, nil
 }
 
 // A feedHandler answers a request that has a body, or returns the status and error to answer with.
@@ -67,9 +94,14 @@ type feedHandler func(w http.ResponseWriter, r *http.Request, f *feed, body []by
 
 func (d *daemon) withFeed(handle feedHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		i := slices.IndexFunc(d.feeds, func(f *feed) bool { return f.Name == r.PathValue("feed") })
+		feeds := d.feeds()
+		i := slices.IndexFunc(feeds, func(f *feed) bool { return f.Name == r.PathValue("feed") })
 		if i < 0 {
-			fail(w, http.StatusNotFound, fmt.Errorf("there is no feed %.70q, only %s", r.PathValue("feed"), strings.Join(d.FeedNames(), ", ")))
+			var names []string
+			for _, f := range feeds {
+				names = append(names, f.Name)
+			}
+			fail(w, http.StatusNotFound, fmt.Errorf("there is no feed %.70q, only %s", r.PathValue("feed"), strings.Join(names, ", ")))
 			return
 		}
 		status := http.StatusRequestEntityTooLarge
@@ -77,7 +109,7 @@ func (d *daemon) withFeed(handle feedHandler) http.HandlerFunc {
 		if err != nil {
 			err = fmt.Errorf("reading a body of up to %d MiB: %w", ingest.MaxPayload>>20, err)
 		} else {
-			status, err = handle(w, r, d.feeds[i], body)
+			status, err = handle(w, r, feeds[i], body)
 		}
 		if err != nil {
 			fail(w, status, err)
@@ -113,7 +145,7 @@ func postLabels(w http.ResponseWriter, r *http.Request, f *feed, body []byte) (i
 	if f.streams.Load() == nil {
 		return http.StatusServiceUnavailable, errNotAttached
 	}
-	return f.accept(w, r, &nats.Msg{Subject: f.Subjects.Labels, Data: body})
+	return f.accept(w, r, &nats.Msg{Subject: f.Subjects.Labels, Data: body, Header: nats.Header{viaHeader: {caller(r.Context())}}})
 }
 
 func getLabels(w http.ResponseWriter, _ *http.Request, f *feed, _ []byte) (int, error) {

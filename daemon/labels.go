@@ -1,12 +1,14 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -106,6 +108,9 @@ func (l *learner) teach(ctx context.Context, m *ingest.Message) error {
 		return err
 	}
 	first, err := l.store.PutLabels(labels)
+	if err == nil {
+		err = l.auditLabels(time.Unix(0, m.Time), fmt.Sprintf("%.80s", cmp.Or(m.Header.Get(viaHeader), "NATS")), labels)
+	}
 	if err != nil {
 		return err
 	}
@@ -183,11 +188,29 @@ func (l *learner) checkAccuracy(labels []state.Label, first []bool) {
 	}
 	l.engine.Snapshot().Fill(batch)
 	for i, p := range batch {
-		right := 0.0
-		if p.Class != learn.NoClass && l.settings.Labels[p.Class] == truths[i] {
-			right = 1
-		}
 		l.at.Checked++
-		l.at.Accuracy += (right - l.at.Accuracy) / float64(min(l.at.Checked, recentLabels))
+		count := func(accuracy *float64, class int) {
+			right := 0.0
+			if class != learn.NoClass && l.settings.Labels[class] == truths[i] {
+				right = 1
+			}
+			*accuracy += (right - *accuracy) / float64(min(l.at.Checked, recentLabels))
+		}
+		count(&l.at.Accuracy, p.Class)
+		if anchored, is := l.engine.Snapshot().Model().(learn.Anchored); is {
+			count(&l.at.FrozenAccuracy, anchored.Unadapted(&p))
+		}
 	}
+	point := &Point{}
+	point.Accuracy, point.FrozenAccuracy = l.at.accuracies(l.engine.Snapshot())
+	l.history.add(time.Now(), point)
+}
+
+func (p *progress) accuracies(snapshot *learn.Snapshot) (live, frozen *float64) {
+	if p.Checked == 0 {
+		return nil, nil
+	} else if _, is := snapshot.Model().(learn.Anchored); is {
+		frozen = new(p.FrozenAccuracy)
+	}
+	return new(p.Accuracy), frozen
 }

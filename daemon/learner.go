@@ -19,8 +19,9 @@ type progress struct {
 	Records       uint64        // learned from, ever
 	TrueLabels    uint64
 	// Of the first labels for their texts: how many there were, and the recent share that the model had right.
-	Checked  uint64
-	Accuracy float64
+	Checked        uint64
+	Accuracy       float64
+	FrozenAccuracy float64 // the same without what it has learned from the stream, where the method can tell
 }
 
 // A learner is a feed's learning loop. It takes served records and true labels in the order in which NATS stored them,
@@ -45,26 +46,20 @@ type learner struct {
 	labelReader
 }
 
-// newLearner resumes a feed, or trains its first model. If the config has changed since, the old model serves until run
-// has trained the new one.
-func newLearner(ctx context.Context, f *feed) (l *learner, err error) {
-	l = &learner{feed: f, recent: recent{limit: f.LabelWindow, maxBytes: f.Input.MaxBytes.N / 4}}
-	l.watcher.Asker.Share = f.AskShare
-	if l.rows, err = readLabelled(ctx, f.Feed); err != nil {
-		return nil, err
-	}
+// load resumes a feed, or trains its first model. If the config has changed since, the old model serves until run has
+// trained the new one.
+func (l *learner) load(ctx context.Context) (err error) {
+	l.recent, l.watcher.Asker.Share = recent{limit: l.LabelWindow, maxBytes: l.Input.MaxBytes.N / 4}, l.AskShare
 	if err := l.resume(); err != nil {
-		return nil, err
+		return err
 	}
-	if l.recipe, err = newRecipe(f.Feed, f.kit, l.rows, l.settings.Labels, &l.edits); err != nil {
-		return nil, err
+	if l.recipe, err = newRecipe(l.Feed, l.kit, l.rows, l.settings.Labels, &l.edits); err != nil {
+		return err
+	} else if l.engine == nil {
+		return l.conform(ctx)
 	}
-	if l.engine == nil {
-		err = l.conform(ctx)
-	} else {
-		l.train(func() {})
-	}
-	return l, err
+	l.train(func() {})
+	return nil
 }
 
 const (
@@ -81,7 +76,9 @@ func (l *learner) run(ctx context.Context) error {
 	_ = syscall.Setpriority(syscall.PRIO_PROCESS, syscall.Gettid(), 10)
 	finishing, cancel := withGrace(ctx)
 	defer cancel()
+	defer l.learning.rest()
 	for conformed := false; ; {
+		l.learning.beat()
 		var err error
 		ending := ctx.Err() != nil
 		if !conformed {
@@ -181,10 +178,11 @@ func (l *learner) flush(ctx context.Context) {
 func (l *learner) train(do func()) {
 	began := time.Now()
 	do()
+	l.learning.beatIfBusy()
 	l.publish(l.engine.Snapshot())
 	l.metrics.training.Add(time.Since(began).Seconds())
 	l.mu.Lock()
-	l.progress, l.frozen, l.drift = l.at, l.engine.Frozen, l.watcher.Drift.MMD
+	l.progress, l.frozen, l.drift, l.rules = l.at, l.engine.Frozen, l.watcher.Drift.MMD, l.edits.Rules
 	l.mu.Unlock()
 }
 
@@ -209,5 +207,5 @@ func (l *learner) begin(ctx context.Context) (err error) {
 		return errors.Join(ingest.ErrRefused, err)
 	}
 	l.fresh = false
-	return nil
+	return l.auditConfig()
 }

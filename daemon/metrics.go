@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sys/unix"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -47,6 +48,15 @@ func newMetrics(d *daemon) *metrics {
 	m.latency = histogram("message_latency_seconds", "From a message being stored, or a request arriving, to its results being stored or sent.", 1e-4, "path")
 	m.checkpoints = histogram("checkpoint_duration_seconds", "Time to encode and store a checkpoint.", 1e-3)
 	return m
+}
+
+// forget drops the series of a feed that is gone.
+func (m *metrics) forget(name string) {
+	for _, vector := range []interface{ DeletePartialMatch(prometheus.Labels) int }{
+		m.records, m.trueLabels, m.requests, m.skipped, m.gaps, m.training, m.events, m.teacherTexts, m.teacherSeconds, m.latency, m.checkpoints,
+	} {
+		vector.DeletePartialMatch(prometheus.Labels{"feed": name})
+	}
 }
 
 type feedMetrics struct {
@@ -98,16 +108,25 @@ func (m *feedMetrics) count(model *model, predictions []learn.Prediction) {
 // Describe sends nothing, which makes the collector an unchecked one: its series follow the feeds' methods.
 func (*metrics) Describe(chan<- *prometheus.Desc) {}
 
+const stalledHelp = "Time since a loop that has work last made progress."
+
 const fallbackHelp = "The feed would have taken a GPU, and runs on the CPU. `labeltide status` says more."
 
 // Collect implements prometheus.Collector.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	status := m.daemon.status(context.Background())
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
 	send := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("labeltide_"+name, help, nil, labels), kind, value)
 	}
-	send(prometheus.GaugeValue, "build_info", "The running version.", 1, prometheus.Labels{"version": status.Version})
-	for i, s := range status.Feeds {
+	send(prometheus.GaugeValue, "build_info", "The running version.", 1, prometheus.Labels{"version": Version})
+	if disk := new(unix.Statfs_t); unix.Statfs(m.daemon.State, disk) == nil {
+		send(prometheus.GaugeValue, "state_disk_free_bytes", "Room on the disk of the state folder.", float64(disk.Bavail)*float64(disk.Bsize), nil)
+		send(prometheus.GaugeValue, "state_disk_size_bytes", "The size of that disk.", float64(disk.Blocks)*float64(disk.Bsize), nil)
+	}
+	send(prometheus.CounterValue, "reload_failures_total", "Reloads that left the old config running.", float64(m.daemon.failedReloads.Load()), nil)
+	for _, f := range m.daemon.feeds() {
+		s := f.status(ctx)
 		gauge := func(name, help string, value float64, pair ...string) {
 			labels := prometheus.Labels{"feed": s.Name}
 			if pair != nil {
@@ -116,7 +135,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			send(prometheus.GaugeValue, name, help, value, labels)
 		}
 		gauge("device_info", "The device in use.", 1, "device", s.Device)
-		if why := m.daemon.feeds[i].kit.whyCPU; errors.Is(why, kernels.ErrNoDriver) {
+		if why := f.kit.whyCPU; errors.Is(why, kernels.ErrNoDriver) {
 			gauge("cpu_fallback_info", fallbackHelp, 1, "reason", "no_driver")
 		} else if why != nil {
 			gauge("cpu_fallback_info", fallbackHelp, 1, "reason", "gpu_unusable")
@@ -135,6 +154,11 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		if s.Accuracy != nil {
 			gauge("live_accuracy_ratio", "The share of recent true labels that the model had right before it learned them.", *s.Accuracy)
 		}
+		if s.FrozenAccuracy != nil {
+			gauge("frozen_accuracy_ratio", "The same for the model as it would be without adapting.", *s.FrozenAccuracy)
+		}
+		gauge("stalled_seconds", stalledHelp, f.serving.silence().Seconds(), "loop", "serving")
+		gauge("stalled_seconds", stalledHelp, f.learning.silence().Seconds(), "loop", "learning")
 		if s.Backlog != nil {
 			gauge("consumer_lag_messages", "Input messages without a result.", float64(*s.Backlog))
 		}
@@ -142,7 +166,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			gauge("checkpoint_age_seconds", "Time since the newest checkpoint. An idle feed takes none.", time.Since(s.Checkpoint).Seconds())
 		}
 
-		model := m.daemon.feeds[i].model.Load()
+		model := f.model.Load()
 		stats, feed := model.Stats, prometheus.Labels{"feed": s.Name}
 		send(prometheus.CounterValue, "pseudo_labels_offered_total", "Records considered for a pseudo-label.", float64(stats.Offered), feed)
 		send(prometheus.CounterValue, "pseudo_labels_accepted_total", "Pseudo-labels accepted.", float64(stats.Accepted), feed)

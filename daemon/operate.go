@@ -68,7 +68,7 @@ type Done struct {
 
 func (l *learner) confirm(ctx context.Context, format string, v ...any) (Done, error) {
 	l.train(func() {})
-	return Done{fmt.Sprintf(format, v...)}, l.checkpoint(ctx)
+	return Done{fmt.Sprintf(format, v...)}, errors.Join(l.checkpoint(ctx), l.audit(time.Now(), "operation", caller(ctx), format, v...))
 }
 
 // rollback restores a model, never a cursor, and teaches it the true labels that have come since.
@@ -86,7 +86,8 @@ func (l *learner) rollback(ctx context.Context, r Rollback) (Done, error) {
 		l.edits.Frozen, l.engine.Frozen = true, true
 	}
 	l.event(ctx, learn.Event{Kind: "rollback", Message: "rolled back to " + to, Details: map[string]any{"by": "operator"}})
-	return l.confirm(ctx, "rolled back to %s", to)
+	l.train(func() {})
+	return Done{"rolled back to " + to}, l.checkpoint(ctx)
 }
 
 func (l *learner) rewind(id uint64) (string, error) {
@@ -179,7 +180,7 @@ func (l *learner) relabel(ctx context.Context, r Relabel) (Done, error) {
 	if err := l.adopt(ctx, edits); err != nil {
 		return Done{}, err
 	}
-	return l.confirm(ctx, "the labels are now %s", strings.Join(l.recipe.Labels, ", "))
+	return l.confirm(ctx, "%s of %q: the labels are now %s", r.Action, r.From, strings.Join(l.recipe.Labels, ", "))
 }
 
 // A LexiconWord is one that a feed takes as a sign of a label, or that is banned.
@@ -189,23 +190,26 @@ type LexiconWord struct {
 	Origin string `json:"origin"` // pinned, banned, seeded, taught or learned
 }
 
-func (l *learner) lexicon(context.Context, struct{}) ([]LexiconWord, error) {
+func (f *feed) lexicon() []LexiconWord {
+	f.mu.Lock()
+	rules, model := f.rules, f.model.Load()
+	f.mu.Unlock()
 	words, ruled := []LexiconWord{}, map[text.Token]bool{}
-	for _, word := range sortedKeys(l.edits.Rules) {
+	for _, word := range sortedKeys(rules) {
 		token, _ := learn.RuleWord(word)
-		label, origin := l.edits.Rules[word], "pinned"
+		label, origin := rules[word], "pinned"
 		if ruled[token] = true; label == "" {
 			origin = "banned"
 		}
 		words = append(words, LexiconWord{word, label, origin})
 	}
-	for _, w := range l.engine.Snapshot().Stats.Words {
+	for _, w := range model.Stats.Words {
 		if token, _ := learn.RuleWord(w.Spelling); !ruled[token] {
-			words = append(words, LexiconWord{w.Spelling, l.settings.Labels[w.Class], w.Origin})
+			words = append(words, LexiconWord{w.Spelling, model.Labels[w.Class], w.Origin})
 		}
 	}
 	slices.SortStableFunc(words, func(a, b LexiconWord) int { return cmp.Compare(a.Label, b.Label) })
-	return words, nil
+	return words
 }
 
 // A Rule pins a word to a label, bans it, or clears either.

@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
 
 	"labeltide/daemon/config"
 	"labeltide/ingest"
 	"labeltide/kernels"
+	"labeltide/learn"
 )
 
 // shapeHeader marks a message that `labeltide send` wrote, in the default shape whatever the feed's is.
@@ -56,19 +58,26 @@ func (p *messageParser) parse(m *ingest.Message) []ingest.Record {
 
 // classify answers a request. Nothing is stored or learned.
 func (f *feed) classify(ctx context.Context, header nats.Header, data []byte) ([]byte, error) {
-	began, model := time.Now(), f.model.Load()
 	records := newMessageParser(&f.Input).parse(&ingest.Message{Cursor: ingest.Cursor{Sequence: 1}, Header: header, Data: data})
 	if !slices.ContainsFunc(records, func(r ingest.Record) bool { return r.Err == nil }) {
 		return nil, fmt.Errorf("line %d: %w", records[0].Line, records[0].Err)
 	}
 	predictions := batchOf(records)
-	if err := kernels.Guard(func() error { return f.predict(ctx, model, predictions, began) }); err != nil {
+	model, err := f.answerRequest(ctx, predictions)
+	if err != nil {
+		return nil, err
+	}
+	return model.appendResults(nil, records, predictions), nil
+}
+
+func (f *feed) answerRequest(ctx context.Context, batch []learn.Prediction) (*model, error) {
+	began, model := time.Now(), f.model.Load()
+	if err := kernels.Guard(func() error { return f.predict(ctx, model, batch, began) }); err != nil {
 		return nil, unavailable{err}
 	}
-	reply := model.appendResults(nil, records, predictions)
-	f.metrics.requests.Add(float64(len(records)))
+	f.metrics.requests.Add(float64(len(batch)))
 	f.metrics.requestLatency.Observe(time.Since(began).Seconds())
-	return reply, nil
+	return model, nil
 }
 
 // An unavailable error is the model's fault, not the request's.
@@ -79,4 +88,32 @@ func statusOf(err error) int {
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusBadRequest
+}
+
+// answerRequests offers each feed as an endpoint of a NATS micro service.
+func (d *daemon) answerRequests(ctx context.Context, conn *ingest.Conn) (micro.Service, error) {
+	began := time.Now()
+	service, err := micro.AddService(conn.Conn, micro.Config{Name: "labeltide", Version: Version, Description: "Labels texts"})
+	for _, f := range d.feeds() {
+		if err != nil {
+			break
+		}
+		err = service.AddEndpoint(f.Name, micro.HandlerFunc(func(request micro.Request) {
+			reply, err := f.classify(ctx, nats.Header(request.Headers()), request.Data())
+			if err == nil && len(reply) > conn.MaxBody() {
+				err = errors.New("the reply would exceed the server's limit on a message: send fewer records")
+			}
+			// A requester that has gone away needs no answer.
+			if err != nil {
+				_ = request.Error(strconv.Itoa(statusOf(err)), err.Error(), errorBody(err))
+			} else {
+				_ = request.Respond(reply)
+			}
+		}), micro.WithEndpointSubject(f.Subjects.Classify))
+	}
+	if err == nil && conn.Flush() == nil {
+		time.Sleep(10 * time.Millisecond) // The server's refusals reach us on another goroutine.
+		err = conn.Denied(began)
+	}
+	return service, err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"labeltide/daemon/config"
@@ -40,28 +41,63 @@ func answer(feed *config.Feed, p *learn.Prediction) int {
 
 const whyWords = 5
 
-// appendResults adds a line for each record. One that could not be read has been predicted as an empty text.
+// appendResults adds a line for each record.
 func (m *model) appendResults(b []byte, records []ingest.Record, predictions []learn.Prediction) []byte {
 	for i := range records {
-		r, p := &records[i], &predictions[i]
-		result := ingest.Result{ID: r.ID, Class: answer(m.feed, p), Snapshot: p.Snapshot, By: m.By(p), Fields: r.Fields}
-		switch {
-		case r.Err != nil:
-			result.Reason = fmt.Sprintf("line %d: %v", r.Line, r.Err)
-		case p.Class == learn.NoClass:
-			result.Reason = "empty text"
-		default:
-			result.Scores, result.Reason = p.Scores, "low confidence"
-		}
-		if result.Class != learn.NoClass && (r.Explain || m.feed.Explain) {
-			result.Why = []ingest.Reason{}
-			for _, reason := range m.Explain(p, whyWords) {
-				result.Why = append(result.Why, ingest.Reason(reason))
-			}
-		}
+		result := m.result(&records[i], &predictions[i])
 		b = m.encoder.Append(b, &result)
 	}
 	return b
+}
+
+// result is that of a record. One that could not be read has been predicted as an empty text.
+func (m *model) result(r *ingest.Record, p *learn.Prediction) ingest.Result {
+	result := ingest.Result{ID: r.ID, Class: answer(m.feed, p), Snapshot: p.Snapshot, By: m.By(p), Fields: r.Fields}
+	switch {
+	case r.Err != nil:
+		result.Reason = fmt.Sprintf("line %d: %v", r.Line, r.Err)
+	case p.Class == learn.NoClass:
+		result.Reason = "empty text"
+	default:
+		result.Scores, result.Reason = p.Scores, "low confidence"
+	}
+	if result.Class != learn.NoClass && (r.Explain || m.feed.Explain) {
+		result.Why = []ingest.Reason{}
+		for _, reason := range m.Explain(p, whyWords) {
+			result.Why = append(result.Why, ingest.Reason(reason))
+		}
+	}
+	return result
+}
+
+// addedColumns are those that addRows fills.
+func addedColumns(feed *config.Feed) []string {
+	if feed.Explain {
+		return []string{"predicted_label", "confidence", "reason", "why"}
+	}
+	return []string{"predicted_label", "confidence", "reason"}
+}
+
+// addRows writes each record's own row, and its result beside it.
+func (m *model) addRows(sheet *ingest.Spreadsheet, records []ingest.Record, predictions []learn.Prediction) error {
+	for i := range records {
+		result := m.result(&records[i], &predictions[i])
+		label, confidence, why := "", "", []string(nil)
+		if result.Class != learn.NoClass {
+			label, result.Reason = m.Labels[result.Class], ""
+		}
+		if result.Scores != nil {
+			confidence = strconv.FormatFloat(float64(predictions[i].Confidence()), 'f', 4, 32)
+		}
+		for _, reason := range result.Why {
+			why = append(why, reason.Word)
+		}
+		cells := []string{label, confidence, result.Reason, strings.Join(why, ", ")}
+		if err := sheet.Add(records[i].Row, cells[:len(addedColumns(m.feed))]...); err != nil {
+			return err
+		}
+	}
+	return sheet.Flush()
 }
 
 // batchOf returns the records' texts, to be predicted.

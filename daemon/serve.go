@@ -150,7 +150,12 @@ func (f *feed) deadLetter(m *ingest.Message, r *ingest.Record) *nats.Msg {
 // answer deals with the batch. After a restart some messages have been answered and are read for the learner alone,
 // or have been learned and need only an answer.
 func (s *answerer) answer(ctx context.Context) error {
+	s.serving.beat()
+	defer s.serving.rest()
 	model := s.model.Load()
+	if model.NeedsTeacher() { // An LLM has time-outs of its own.
+		s.serving.rest()
+	}
 	predictions := batchOf(s.records)
 	if s.bySpan {
 		s.each(func(m *ingest.Message, from, to int) { setTimes(predictions[from:to], s.records[from:to], m.Time) })
@@ -173,11 +178,18 @@ func (s *answerer) answer(ctx context.Context) error {
 
 	now, ids := time.Now(), make([]uint64, len(s.records))
 	skip := last.Pending > s.Overload && s.queue.Full()
+	s.mu.Lock()
+	point := Point{Labels: map[string]uint64{}, Backlog: last.Pending, LearnerLag: s.queue.Weight(), Drift: max(0, s.drift)}
+	s.mu.Unlock()
+	defer s.history.add(now, &point)
 	s.metrics.dead.Add(float64(s.dead))
 	s.each(func(m *ingest.Message, from, to int) {
 		if m.Sequence > s.source.Answered {
 			s.metrics.count(model, predictions[from:to])
-			s.metrics.streamLatency.Observe(max(0, now.Sub(time.Unix(0, m.Time)).Seconds()))
+			latency := max(0, now.Sub(time.Unix(0, m.Time)).Seconds())
+			s.metrics.streamLatency.Observe(latency)
+			point.countLabels(model, predictions[from:to])
+			point.Messages, point.Latency, point.LongestLatency = point.Messages+1, point.Latency+latency, max(point.LongestLatency, latency)
 		}
 		if m.Sequence < s.source.Unlearned {
 			return

@@ -33,15 +33,16 @@ type FeedStatus struct {
 	Examples []TrueLabel     `json:"examples,omitempty"` // in its prompt
 	Teachers []TeacherStatus `json:"teachers,omitempty"`
 
-	Backlog    *uint64   `json:"backlog"`     // messages without a result; null while NATS does not answer
-	LearnerLag int       `json:"learner_lag"` // records with a result that the learner has yet to take
-	Learned    uint64    `json:"learned"`     // records, ever
-	TrueLabels uint64    `json:"true_labels"` // ever
-	Accuracy   *float64  `json:"accuracy"`    // on recent true labels, before they were learned
-	Drift      float64   `json:"drift"`       // the MMD of the last window of records
-	Snapshot   uint64    `json:"snapshot"`
-	Vocabulary int       `json:"vocabulary"`
-	Checkpoint time.Time `json:"checkpoint,omitzero"`
+	Backlog        *uint64   `json:"backlog"`         // messages without a result; null while NATS does not answer
+	LearnerLag     int       `json:"learner_lag"`     // records with a result that the learner has yet to take
+	Learned        uint64    `json:"learned"`         // records, ever
+	TrueLabels     uint64    `json:"true_labels"`     // ever
+	Accuracy       *float64  `json:"accuracy"`        // on recent true labels, before they were learned
+	FrozenAccuracy *float64  `json:"frozen_accuracy"` // the same, had it not adapted
+	Drift          float64   `json:"drift"`           // the MMD of the last window of records
+	Snapshot       uint64    `json:"snapshot"`
+	Vocabulary     int       `json:"vocabulary"`
+	Checkpoint     time.Time `json:"checkpoint,omitzero"`
 }
 
 // TeacherStatus is the share of recent records that a teacher saw, and the most that it may.
@@ -55,7 +56,7 @@ func (d *daemon) status(ctx context.Context) Status {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	status := Status{Version: Version, Started: d.began}
-	for _, f := range d.feeds {
+	for _, f := range d.feeds() {
 		status.Feeds = append(status.Feeds, f.status(ctx))
 	}
 	return status
@@ -87,9 +88,8 @@ func (f *feed) status(ctx context.Context) FeedStatus {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s.Frozen, s.Drift = f.frozen, f.drift; f.progress.Checked > 0 {
-		s.Accuracy = new(f.progress.Accuracy)
-	}
+	s.Frozen, s.Drift = f.frozen, f.drift
+	s.Accuracy, s.FrozenAccuracy = f.progress.accuracies(model.Snapshot)
 	s.Learned, s.TrueLabels, s.Checkpoint = f.progress.Records, f.progress.TrueLabels, f.saved
 	return s
 }
@@ -113,7 +113,7 @@ func (f *feed) listProblems() []string {
 
 // problems is nil when the daemon is ready.
 func (d *daemon) problems() (problems []string) {
-	for _, f := range d.feeds {
+	for _, f := range d.feeds() {
 		for _, problem := range f.listProblems() {
 			problems = append(problems, fmt.Sprintf("feed %s: %s", f.Name, problem))
 		}

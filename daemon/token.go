@@ -6,16 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/google/renameio/v2"
 
+	"labeltide/daemon/config"
 	"labeltide/state"
 )
 
 const tokenFile, addressFile = "token", "addresses.json"
+
+// serviceToken is the file from which systemd gives the service its token.
+const serviceToken = "/etc/labeltide/credentials/token"
 
 // Token returns $LABELTIDE_TOKEN, or else the token in a state folder, which it makes the first time.
 func Token(dir string) (string, error) {
@@ -47,6 +52,9 @@ func findToken(dir string) (string, error) {
 		return token, nil
 	}
 	path := filepath.Join(dir, tokenFile)
+	if info, err := os.Stat(serviceToken); dir == config.ServiceState && err == nil && info.Size() > 1 {
+		path = serviceToken
+	}
 	data, err := os.ReadFile(path)
 	token := strings.TrimSpace(string(data))
 	if err == nil && token == "" {
@@ -76,8 +84,23 @@ func ReadAddresses(dir string) (a Addresses, err error) {
 	data, err := os.ReadFile(filepath.Join(dir, addressFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return a, fmt.Errorf("no daemon is running on the state folder %s: start `labeltide serve`, or name its folder with --state", dir)
+	} else if errors.Is(err, fs.ErrPermission) {
+		return a, fmt.Errorf("the state folder %s is another user's: use sudo, or --daemon with LABELTIDE_TOKEN", dir)
 	} else if err != nil {
 		return a, err
 	}
 	return a, json.Unmarshal(data, &a)
+}
+
+// DashboardLink has the token in its fragment, which a browser sends nowhere.
+func DashboardLink(dir string, forLabeller bool) (string, error) {
+	addresses, err := ReadAddresses(dir)
+	if err != nil {
+		return "", err
+	}
+	token, err := findToken(dir)
+	if forLabeller {
+		token = LabellerToken(token)
+	}
+	return "http://" + addresses.HTTP + "/#token=" + url.QueryEscape(token), err
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"labeltide/daemon/config"
@@ -53,7 +55,7 @@ func (w *Workshop) kit(ctx context.Context, feed *config.Feed) (*kit, error) {
 	if feed.GPUMemory != nil {
 		limit = feed.GPUMemory.N
 	}
-	device, whyCPU, err := w.Devices.Open(cmp.Or(feed.Device, w.Device), limit)
+	device, whyCPU, err := w.Devices.OpenFor(feed.Name, cmp.Or(feed.Device, w.Device), limit)
 	if err != nil {
 		return nil, err
 	} else if whyCPU != nil && !errors.Is(whyCPU, kernels.ErrNoDriver) {
@@ -134,16 +136,28 @@ func (w *Workshop) encoder(ctx context.Context, feed *config.Feed, device kernel
 	return w.encoders[key], nil
 }
 
-// Close releases them.
-func (w *Workshop) Close() (err error) {
-	defer w.Devices.Close()
-	for _, opened := range w.llms {
-		opened.Close()
-	}
-	for _, e := range w.encoders {
-		err = errors.Join(err, e.files.Close())
-	}
-	return err
+// keepOnly releases the models that none of these feeds has.
+func (w *Workshop) keepOnly(feeds []*feed) {
+	maps.DeleteFunc(w.llms, func(_ llm.Options, opened llm.LLM) bool {
+		unused := !slices.ContainsFunc(feeds, func(f *feed) bool { return f.kit.llm == opened })
+		if unused {
+			opened.Close()
+		}
+		return unused
+	})
+	maps.DeleteFunc(w.encoders, func(_ string, e *encoder) bool {
+		unused := !slices.ContainsFunc(feeds, func(f *feed) bool { return f.kit.encoder == *e })
+		if unused {
+			e.files.Close()
+		}
+		return unused
+	})
+}
+
+// Close releases everything.
+func (w *Workshop) Close() {
+	w.keepOnly(nil)
+	w.Devices.Close()
 }
 
 // because says why the feed is on the CPU, if it would have taken a GPU.

@@ -29,10 +29,14 @@ type FileOptions struct {
 	Shape  Shape
 	Format string // by default from the file's name, or else its first line
 	ByID   bool   // a record may have an id in place of a text
+	Sheet  string // of a workbook
+	Rows   bool   // each record comes with its Row
 }
 
 // A file yields records as it reads. One that cannot be read has its Err set; an error ends the file.
 type file struct {
+	FileOptions
+	table   *Table // of its objects
 	in      *bufio.Reader
 	meter   *meter
 	decoder *decoder
@@ -40,8 +44,8 @@ type file struct {
 	yield   func(Record) error
 }
 
-// ReadFile calls use with the records of a JSON Lines, JSON, CSV or plain text file, which may be compressed. It reads
-// ahead on another goroutine, and hands over whatever has arrived, so a slow pipe is served line by line.
+// ReadFile calls use with the records of a JSON Lines, JSON, CSV, .xlsx or plain text file, which may be compressed. It
+// reads ahead on another goroutine, and hands over whatever has arrived, so a slow pipe is served line by line.
 // Blank lines and rows are skipped.
 func ReadFile(ctx context.Context, name string, r io.Reader, options FileOptions, use func([]Record) error) error {
 	const aheadBytes, recordBytes = 4 << 20, 512 // the second is what a record takes in memory, text aside
@@ -49,11 +53,15 @@ func ReadFile(ctx context.Context, name string, r io.Reader, options FileOptions
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() {
-		f := &file{decoder: newDecoder(options.Shape, options.ByID), yield: func(r Record) error {
-			queue.Put(r, recordBytes+len(r.Text)+len(r.Raw)+len(r.Fields))
+		f := &file{FileOptions: options, decoder: newDecoder(options.Shape, options.ByID), yield: func(r Record) error {
+			size := recordBytes + len(r.Text) + len(r.Raw) + len(r.Fields)
+			for i := 0; r.Row != nil && i < len(r.Row.Cells); i++ {
+				size += 16 + len(r.Row.Cells[i])
+			}
+			queue.Put(r, size)
 			return cmp.Or(queue.WaitForRoom(ctx), ctx.Err())
 		}}
-		err := f.read(name, r, options.Format)
+		err := f.read(name, r)
 		if !errors.Is(err, io.EOF) {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
@@ -73,9 +81,14 @@ func ReadFile(ctx context.Context, name string, r io.Reader, options FileOptions
 }
 
 // read returns io.EOF at a proper end.
-func (f *file) read(name string, r io.Reader, format string) error {
+func (f *file) read(name string, r io.Reader) error {
 	raw := bufio.NewReaderSize(r, 64<<10)
 	switch magic, _ := raw.Peek(2); string(magic) {
+	case "PK":
+		if magic, _ = raw.Peek(4); string(magic) == "PK\x03\x04" {
+			return f.readWorkbook(raw)
+		}
+		r = raw
 	case "\x1f\x8b":
 		unzipped, err := gzip.NewReader(raw)
 		if err != nil {
@@ -108,9 +121,9 @@ func (f *file) read(name string, r io.Reader, format string) error {
 		head, _ = f.peekLines(2)
 	}
 	if strings.Contains(head, "\x00") {
-		return errors.New("not a text file: save it as CSV or JSON Lines, in UTF-8")
+		return errors.New("not a text file: save it as .xlsx, or as CSV or JSON Lines in UTF-8")
 	}
-	switch format = f.formatOf(name, format, head); {
+	switch format := f.formatOf(name, head); {
 	case format == FormatCSV:
 		return f.readTable()
 	case format == FormatJSON && (startsArray.MatchString(head) || strings.TrimSpace(head) == "{"):
@@ -120,9 +133,9 @@ func (f *file) read(name string, r io.Reader, format string) error {
 	}
 }
 
-func (f *file) formatOf(name, format, head string) string {
-	if format != "" && format != FormatAuto {
-		return format
+func (f *file) formatOf(name, head string) string {
+	if f.Format != "" && f.Format != FormatAuto {
+		return f.Format
 	}
 	name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
 	switch extension := filepath.Ext(name); {
@@ -157,7 +170,16 @@ func (f *file) peekLines(n int) (string, error) {
 	}
 }
 
+func (f *file) object(raw string) Record {
+	record := f.decoder.object(raw, f.line)
+	if f.Rows {
+		record.Row = f.rowOfObject(raw, record.Err != nil)
+	}
+	return record
+}
+
 func (f *file) readLines(isJSON bool) error {
+	lines := &Table{Names: []string{"text"}, Separator: ','}
 	for {
 		f.meter.read = 0
 		line, err := f.in.ReadString('\n')
@@ -167,7 +189,9 @@ func (f *file) readLines(isJSON bool) error {
 		if line = strings.TrimSpace(line); line != "" {
 			record := Record{Line: f.line, Text: line, HasText: true}
 			if isJSON {
-				record = f.decoder.object(line, f.line)
+				record = f.object(line)
+			} else if f.Rows {
+				record.Row = &Row{lines, []string{line}}
 			}
 			if err := f.yield(record); err != nil {
 				return err
@@ -193,7 +217,7 @@ func (f *file) readValues(inArray bool) error {
 		if err := values.Decode(&raw); err != nil {
 			return fmt.Errorf("record %d: invalid JSON: %v", f.line, err) //nolint:errorlint // an EOF here is no proper end
 		}
-		if err := f.yield(f.decoder.object(string(raw), f.line)); err != nil {
+		if err := f.yield(f.object(string(raw))); err != nil {
 			return err
 		}
 	}

@@ -115,7 +115,7 @@ func TestFileEdges(t *testing.T) {
 		{"a.csv", "id,text\n2,\"open\n3,\"b\"\n4,\"c\n", "", "line 2: a quote opens"},
 		{"a.json", `[{"text":"a"},`, "|a", "record 2"},
 		{"a.txt.zst", string(zstd.EncodeTo(nil, []byte("some text\n"))[:12]), "", "unexpected EOF"},
-		{"a.xlsx", "PK\x03\x04\x00\x00", "", "not a text file"},
+		{"a.xlsx", "PK\x03\x04\x00\x00", "", "not an .xlsx workbook"},
 		{"a.txt", "ok\n" + strings.Repeat("x", 2*MaxRecordBytes), "|ok", "line 2: a record is longer"},
 	} {
 		records, err := readAll(c.name, strings.NewReader(c.content))

@@ -21,6 +21,8 @@ type Record struct {
 	Explain bool
 	// Fields holds the members of a JSON object: what is passed through to the result.
 	Fields []byte
+	// Row is set if FileOptions ask for it.
+	Row *Row
 
 	Line int    // in its file or message, from 1
 	Err  error  // why it could not be read
@@ -35,7 +37,11 @@ type Shape struct {
 	Target string   `toml:"target"`
 	Keep   []string `toml:"keep"` // passed through to the result
 
-	Label, Time, Domain string `toml:"-"`
+	Label string `toml:"label"`
+	Time  string `toml:"time"`
+	Dates string `toml:"dates"` // DayFirst or MonthFirst, for those that could be either
+
+	Domain string `toml:"-"`
 }
 
 // DefaultShape is {"id", "text", "label", "time", "target", "domain"}.
@@ -49,12 +55,13 @@ type decoder struct {
 	html   []bool   // by Text
 	values []gjson.Result
 	byID   bool // a record may have an id in place of a text
+	dates  string
 }
 
 const singleFields = 6
 
 func newDecoder(shape Shape, byID bool) *decoder {
-	d := &decoder{names: []string{shape.ID, shape.Label, shape.Target, shape.Time, shape.Domain, "explain"}, byID: byID}
+	d := &decoder{names: []string{shape.ID, shape.Label, shape.Target, shape.Time, shape.Domain, "explain"}, byID: byID, dates: shape.Dates}
 	d.names = append(append(d.names, shape.Text...), shape.Keep...)
 	for _, name := range shape.Text {
 		isHTML := false
@@ -138,6 +145,9 @@ func (d *decoder) record(line int) Record {
 		if value := &d.values[i]; value.Exists() {
 			*field = strings.TrimSpace(scalar(value))
 		}
+	}
+	if d.dates != "" {
+		r.Time, _ = yearFirst(r.Time, d.dates) // With an order it cannot fail.
 	}
 	for i, name := range d.textNames() {
 		value := &d.values[singleFields+i]

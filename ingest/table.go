@@ -28,17 +28,19 @@ func column(names []string, name string) int {
 	return slices.IndexFunc(names, func(n string) bool { return name != "" && strings.EqualFold(strings.TrimSpace(n), name) })
 }
 
-// findHeader looks for the first line that, under some separator, has the text's column.
+// isHeader reports whether a row has the text's column.
+func (f *file) isHeader(names []string) bool {
+	has := func(name string) bool { return column(names, name) >= 0 }
+	return slices.ContainsFunc(f.decoder.textNames(), has) || f.ByID && has(f.Shape.ID)
+}
+
+// findHeader looks for the first line that is one under some separator.
 func (f *file) findHeader(head string) (h header) {
-	wanted := f.decoder.textNames()
-	if f.decoder.byID {
-		wanted = append(slices.Clone(wanted), f.decoder.names[0])
-	}
 	for line := range strings.Lines(head) {
 		h.line++
 		for _, separator := range ",;\t|" {
 			names, _ := newTable(strings.NewReader(line), separator).Read()
-			if len(names) > len(h.names) && slices.ContainsFunc(wanted, func(w string) bool { return column(names, w) >= 0 }) {
+			if len(names) > len(h.names) && f.isHeader(names) {
 				h.separator, h.names = separator, names
 			}
 		}
@@ -73,33 +75,41 @@ func (f *file) readTable() error {
 	if _, err := f.in.Discard(h.offset); err != nil {
 		return err
 	}
-	columns := make([]int, len(f.decoder.names))
-	for i, name := range f.decoder.names {
-		columns[i] = column(h.names, name)
-		if at := columns[i]; at >= 0 && slices.Contains(h.names[at+1:], h.names[at]) {
-			return fmt.Errorf("line %d: two columns are named %q", h.line, name)
-		}
-	}
-
 	rows := &rows{file: f, separator: h.separator}
 	f.line = h.line - 1
 	names, _, err := rows.next()
 	if err != nil {
 		return err
 	}
+	return f.readRows(&Table{names, h.separator}, h.line, rows.next)
+}
+
+// readRows yields the rows that follow a table's header.
+func (f *file) readRows(table *Table, headerLine int, next func() (cells []string, line int, err error)) error {
+	names, columns := table.Names, make([]int, len(f.decoder.names))
+	for i, name := range f.decoder.names {
+		columns[i] = column(names, name)
+		if at := columns[i]; at >= 0 && slices.Contains(names[at+1:], names[at]) {
+			return fmt.Errorf("line %d: two columns are named %q", headerLine, name)
+		}
+	}
 	for {
-		cells, line, err := rows.next()
+		cells, line, err := next()
 		if err != nil {
 			return err
 		}
-		for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" && len(cells) != len(h.names) {
+		for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" && len(cells) != len(names) {
 			cells = cells[:len(cells)-1]
 		}
 		// Files that were joined repeat their header.
 		if len(names) > 1 && slices.Equal(cells, names) || !slices.ContainsFunc(cells, func(c string) bool { return strings.TrimSpace(c) != "" }) {
 			continue
 		}
-		if err := f.yield(f.row(cells, columns, len(h.names), line)); err != nil {
+		record := f.row(cells, columns, len(names), line)
+		if f.Rows {
+			record.Row = &Row{table, cells}
+		}
+		if err := f.yield(record); err != nil {
 			return err
 		}
 	}

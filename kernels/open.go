@@ -26,8 +26,9 @@ type Devices struct {
 }
 
 type opened struct {
-	shared *gpuDevice // without a limit
-	err    error
+	shared  *gpuDevice            // without a limit
+	limited map[string]*gpuDevice // by owner
+	err     error
 }
 
 // parseName returns the GPU's ordinal, or -1 for the CPU.
@@ -60,6 +61,11 @@ func (d *Devices) CPU() Device {
 // Open returns a device that uses at most so many bytes of a GPU's memory, or any number for 0. A GPU has passed the
 // self-test. Where it does not, "auto" gives the CPU and the reason, and the other names an error.
 func (d *Devices) Open(name string, limit int64) (device Device, whyCPU, err error) {
+	return d.OpenFor("", name, limit)
+}
+
+// OpenFor is like Open, and gives an owner who asks again the same limited share, with its memory.
+func (d *Devices) OpenFor(owner, name string, limit int64) (device Device, whyCPU, err error) {
 	ordinal, err := parseName(name)
 	if err != nil {
 		return nil, nil, err
@@ -71,6 +77,7 @@ func (d *Devices) Open(name string, limit int64) (device Device, whyCPU, err err
 		if found.shared, found.err = d.openTested(ordinal); d.gpus == nil {
 			d.gpus = map[int]opened{}
 		}
+		found.limited = map[string]*gpuDevice{}
 		d.gpus[ordinal] = found
 	}
 	switch {
@@ -79,7 +86,14 @@ func (d *Devices) Open(name string, limit int64) (device Device, whyCPU, err err
 	case found.err != nil:
 		return nil, nil, fmt.Errorf("device %s: %w", name, found.err)
 	case limit > 0:
-		return found.shared.device(int(limit), d.Exact), nil, nil
+		if found.limited[owner] == nil {
+			found.limited[owner] = found.shared.device(0, d.Exact)
+		}
+		share := found.limited[owner]
+		share.mu.Lock()
+		defer share.mu.Unlock()
+		share.limit = int(limit)
+		return share, nil, nil
 	}
 	return found.shared, nil, nil
 }

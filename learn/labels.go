@@ -25,7 +25,11 @@ type LabelSet struct {
 
 // Fold returns the form in which two spellings of a label are equal.
 func Fold(label string) string {
-	return strings.TrimSuffix(strings.TrimSpace(cases.Fold().String(norm.NFKC.String(label))), ".")
+	folded := strings.TrimSuffix(strings.TrimSpace(cases.Fold().String(norm.NFKC.String(label))), ".")
+	if whole, is := strings.CutSuffix(folded, ".0"); is && whole != "" && strings.Trim(whole, "-0123456789") == "" {
+		return whole // pandas writes a column of whole numbers so if it has a gap.
+	}
+	return folded
 }
 
 // CheckLabel says why a string cannot be a label.

@@ -67,6 +67,11 @@ type Explainer interface {
 	Weigh(weights []float32, doc text.Doc, class int)
 }
 
+// An Anchored model can say what it would answer had it learned nothing from the stream.
+type Anchored interface {
+	Unadapted(p *Prediction) (class int)
+}
+
 // An Event is something that an operator should know.
 type Event struct {
 	Kind, Message string

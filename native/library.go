@@ -8,18 +8,31 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"syscall"
 
 	"github.com/ebitengine/purego"
 )
 
-// BundledLibraries is where the bundle for a box without a network puts libraries.
-const BundledLibraries = "/usr/lib/labeltide"
+// BundledLibraries is where the bundle for a box without a network puts libraries: beside the binary's bin folder.
+func BundledLibraries() string {
+	self, _ := os.Executable()
+	if own := filepath.Join("/", self, "../../lib/labeltide"); ownFolder(own) {
+		return own
+	}
+	return "/usr/lib/labeltide"
+}
+
+// ownFolder reports whether a folder is root's or this user's, so that nobody else can have put code there.
+func ownFolder(path string) bool {
+	var info syscall.Stat_t
+	return syscall.Stat(path, &info) == nil && (info.Uid == 0 || int(info.Uid) == os.Geteuid())
+}
 
 // open loads the library that a variable of the environment names, or else the first of these that it finds: among the
 // bundled ones, on the loader's path, or in another folder.
 func open(variable string, names []string, folders ...string) (handle uintptr, path string, err error) {
 	var paths []string
-	for _, folder := range append([]string{BundledLibraries, ""}, folders...) {
+	for _, folder := range append([]string{BundledLibraries(), ""}, folders...) {
 		for _, name := range names {
 			paths = append(paths, filepath.Join(folder, name))
 		}

@@ -84,3 +84,13 @@ func (f *Feed) eachLabel(tx *bolt.Tx, do func(Label)) error {
 		return err
 	})
 }
+
+// HasLabel reports whether a text has a true label.
+func (f *Feed) HasLabel(text, target string) (has bool, err error) {
+	err = f.view(func(tx *bolt.Tx) error {
+		bucket := f.bucket(tx, labelsBucket)
+		has = bucket != nil && bucket.Get((&Label{Text: text, Target: target}).key()) != nil
+		return nil
+	})
+	return has, err
+}

@@ -1,8 +1,16 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon"
@@ -34,16 +42,54 @@ func classifyCommand() *cobra.Command {
 	s.addFeed()
 	in := newInput(s)
 	feedOption(s, cmd.Flags().StringSliceVar, "keep", func(f *config.Feed) *[]string { return &f.Input.Keep }, "`fields` to pass through to the result")
+	output := cmd.Flags().StringP("output", "o", "", "write to this `file`, as CSV if its name ends in .csv or .tsv")
+	cmd.Flags().BoolVar(&in.rows, "csv", false, "write CSV: the input's columns, and the results beside them")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		in.quiet = isTerminal(cmd.OutOrStdout()) // The results show the progress.
+		in.quiet = *output == "" && isTerminal(cmd.OutOrStdout()) // The results show the progress.
+		extension := strings.ToLower(filepath.Ext(*output))
+		if in.rows = in.rows || extension == ".csv" || extension == ".tsv"; extension == ".xlsx" {
+			return errors.New("--output writes JSON Lines or CSV: name a .csv file, which spreadsheets open")
+		}
 		run, files, err := fileRun(s, in, args)
 		if err != nil {
 			return err
 		}
 		defer run.Close()
-		return run.Classify(cmd.Context(), files[0], cmd.OutOrStdout())
+		if *output == "" {
+			return run.Classify(cmd.Context(), files[0], cmd.OutOrStdout())
+		}
+		var unreadable error
+		err = writeFile(*output, append(args, run.Feed.Labelled), func(w io.Writer) error {
+			err := run.Classify(cmd.Context(), files[0], w)
+			if errors.Is(err, daemon.ErrUnreadable) {
+				unreadable, err = err, nil
+			}
+			return err
+		})
+		return cmp.Or(err, unreadable)
 	}
 	return cmd
+}
+
+// writeFile leaves a file as it was unless all of the new one is written, and never replaces an input.
+func writeFile(path string, inputs []string, write func(io.Writer) error) error {
+	if old, err := os.Stat(path); err == nil && !old.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	} else if err == nil && slices.ContainsFunc(inputs, func(name string) bool {
+		input, err := os.Stat(name)
+		return err == nil && os.SameFile(old, input)
+	}) {
+		return fmt.Errorf("%s is an input: write to another file", path)
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	defer file.Cleanup() //nolint:errcheck // it only removes a draft
+	if err := write(file); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
 func evalCommand() *cobra.Command {
@@ -62,10 +108,10 @@ func evalCommand() *cobra.Command {
 	flags.StringSliceVar(&options.Domains, "domains", nil, "paper: the `dates` at which the target domains start, in place of --first and --by")
 	seeds := flags.Int("seeds", 1, "run with this many seeds, and print the means")
 	asJSON := flags.Bool("json", false, "print JSON")
+	report := flags.String("report", "", "also write a page of charts to this HTML `file`")
 	s.addFeed()
 	flags.Lookup("method").Usage += "; several are compared, as in bst,cst"
 	in := newInput(s)
-	feedOption(s, flags.StringVar, "time-field", func(f *config.Feed) *string { return &f.Input.Time }, "the time's `field`")
 	feedOption(s, flags.StringVar, "domain-field", func(f *config.Feed) *string { return &f.Input.Domain }, "the domain's `field`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		feeds, err := eachMethod(s)
@@ -85,7 +131,21 @@ func evalCommand() *cobra.Command {
 		} else if options.Protocol == "paper" && !flags.Changed("by") {
 			options.By = "month"
 		}
-		all, err := run.Compare(cmd.Context(), files, feeds, max(1, *seeds), options)
+		var all []daemon.Comparison
+		compare := func() (err error) {
+			all, err = run.Compare(cmd.Context(), files, feeds, max(1, *seeds), options)
+			return err
+		}
+		if *report == "" {
+			err = compare()
+		} else {
+			err = writeFile(*report, append(args, run.Feed.Labelled), func(w io.Writer) error {
+				if err := compare(); err != nil {
+					return err
+				}
+				return daemon.WriteReport(w, args, all)
+			})
+		}
 		switch single := len(feeds) == 1 && *seeds <= 1; {
 		case err != nil:
 			return err

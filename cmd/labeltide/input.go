@@ -22,6 +22,8 @@ import (
 type input struct {
 	cmd    *cobra.Command
 	format string
+	sheet  string
+	rows   bool // for CSV output
 	quiet  bool // no progress bar
 }
 
@@ -32,6 +34,10 @@ func newInput(s *settings) *input {
 	feedOption(s, flags.StringSliceVar, "text-field", func(f *feed) *[]string { return &f.Input.Text }, "the `fields` or columns that make up the text")
 	feedOption(s, flags.StringVar, "id-field", func(f *feed) *string { return &f.Input.ID }, "the id's `field`")
 	feedOption(s, flags.StringVar, "label-field", func(f *feed) *string { return &f.Input.Label }, "the true label's `field`")
+	feedOption(s, flags.StringVar, "target-field", func(f *feed) *string { return &f.Input.Target }, "the `field` that says what a text is about")
+	feedOption(s, flags.StringVar, "time-field", func(f *feed) *string { return &f.Input.Time }, "the time's `field`")
+	feedOption(s, flags.StringVar, "dates", func(f *feed) *string { return &f.Input.Dates }, "day-first or month-first: the `order` in a date like 01/02/2024")
+	flags.StringVar(&in.sheet, "sheet", "", "the `name` of a workbook's sheet, if several have the text's column")
 	return in
 }
 
@@ -40,7 +46,7 @@ func (in *input) open(names []string, options ingest.FileOptions) (files []daemo
 	if !slices.Contains([]string{ingest.FormatAuto, ingest.FormatJSON, ingest.FormatCSV, ingest.FormatText}, in.format) {
 		return nil, fmt.Errorf("--format %q: use json, csv or text", in.format)
 	}
-	options.Format = in.format
+	options.Format, options.Sheet, options.Rows = in.format, in.sheet, in.rows
 	for _, name := range names {
 		if _, err := os.Stat(name); err != nil && name != "-" {
 			return nil, err

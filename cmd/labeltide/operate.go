@@ -43,6 +43,18 @@ func (s target) post(operation string, request any) error {
 	return err
 }
 
+// exportingCommand prints a list as JSON Lines.
+func exportingCommand(use, short, resource string) *cobra.Command {
+	return feedCommand(use, short, 0, func(s target, _ []string) error {
+		var lines []json.RawMessage
+		err := s.get(resource, &lines)
+		for i := 0; err == nil && i < len(lines); i++ {
+			_, err = fmt.Fprintf(s.OutOrStdout(), "%s\n", lines[i])
+		}
+		return err
+	})
+}
+
 func labelsCommand() *cobra.Command {
 	cmd := feedCommand("labels", "Count, export, import, rename, merge or delete a feed's true labels", 0, func(s target, _ []string) error {
 		var labels []daemon.TrueLabel
@@ -67,14 +79,7 @@ func labelsCommand() *cobra.Command {
 	importer := teachCommand()
 	importer.Use, importer.Short = "import FILE|-", "The same as teach"
 	cmd.AddCommand(importer,
-		feedCommand("export", "Print the true labels as JSON Lines", 0, func(s target, _ []string) error {
-			var labels []json.RawMessage
-			err := s.get("labels", &labels)
-			for i := 0; err == nil && i < len(labels); i++ {
-				_, err = fmt.Fprintf(s.OutOrStdout(), "%s\n", labels[i])
-			}
-			return err
-		}),
+		exportingCommand("export", "Print the true labels as JSON Lines", "labels"),
 		relabel("rename", "OLD NEW", "Rename a label"),
 		relabel("merge", "FROM INTO", "Merge a label into another"),
 		relabel("delete", "LABEL", "Delete a label and its true labels, for good"),

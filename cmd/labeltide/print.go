@@ -68,7 +68,10 @@ func printStatus(out io.Writer, status *daemon.Status) error {
 			fmt.Fprintf(table, "  teacher\tthe %s saw %.1f%% of recent records, of at most %.4g%%\n", t.Name, t.Share*100, t.Limit*100)
 		}
 		if f.Accuracy != nil {
-			fmt.Fprintf(table, "  accuracy\t%.0f%% on recent true labels\n", *f.Accuracy*100)
+			if fmt.Fprintf(table, "  accuracy\t%.0f%% on recent true labels", *f.Accuracy*100); f.FrozenAccuracy != nil {
+				fmt.Fprintf(table, ", and %.0f%% without adapting", *f.FrozenAccuracy*100)
+			}
+			fmt.Fprintln(table)
 		}
 		if !f.Checkpoint.IsZero() {
 			fmt.Fprintf(table, "  checkpoint\t%s ago\n", ago(f.Checkpoint))

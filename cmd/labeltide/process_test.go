@@ -145,7 +145,11 @@ func TestSIGTERMDrainsAndASecondDaemonStops(t *testing.T) {
 	check(t, err)
 	check(t, again.Start())
 	t.Cleanup(func() { _ = again.Wait() })
-	if line, _ := bufio.NewReader(log).ReadString('\n'); !strings.Contains(line, "resuming") || !strings.Contains(line, "records=700") {
+	lines := bufio.NewScanner(log)
+	for lines.Scan() && strings.Contains(lines.Text(), "msg=loading") {
+		continue
+	}
+	if line := lines.Text(); !strings.Contains(line, "resuming") || !strings.Contains(line, "records=700") {
 		t.Error(line)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -41,8 +42,17 @@ func (r *remote) connect() (*daemon.Client, *config.Feed, error) {
 		feed = config.NewFeed(name)
 	}
 	r.feed = name
-	client, err := daemon.NewClient(c.State, r.address)
+	client, err := daemon.NewClient(stateOf(c), r.address)
 	return client, feed, err
+}
+
+// stateOf is the folder of the daemon that is meant: where nothing names one and the user runs none, the system's.
+func stateOf(c *config.Config) string {
+	_, ownErr := daemon.ReadAddresses(c.State)
+	if _, err := os.Stat(config.ServiceState); err == nil && ownErr != nil && c.State == config.DefaultState() && os.Getenv("LABELTIDE_STATE") == "" {
+		return config.ServiceState
+	}
+	return c.State
 }
 
 func (r *remote) addFeedName() {
@@ -153,12 +163,19 @@ func tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "token", Short: "Print the token for HTTP and the embedded NATS server", Args: cobra.NoArgs}
 	s := newSettings(cmd)
 	s.addState()
+	forLabeller := cmd.Flags().Bool("labeller", false, "print the token that may only classify and label, over HTTP")
+	asLink := cmd.Flags().Bool("link", false, "print a link to the running daemon's dashboard, with the token in it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := s.load()
 		if err != nil {
 			return err
 		}
-		token, err := daemon.Token(c.State)
+		var token string
+		if *asLink {
+			token, err = daemon.DashboardLink(stateOf(c), *forLabeller)
+		} else if token, err = daemon.Token(stateOf(c)); *forLabeller {
+			token = daemon.LabellerToken(token)
+		}
 		if err == nil {
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
 		}

@@ -35,6 +35,12 @@ func serveCommand() *cobra.Command {
 	}
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		reload := make(chan os.Signal, 1)
+		signal.Notify(reload, syscall.SIGHUP)
+		defer signal.Stop(reload)
+		if err := daemon.LoadCredentials(); err != nil {
+			return err
+		}
 		c, err := s.load()
 		if err != nil {
 			return err
@@ -44,9 +50,10 @@ func serveCommand() *cobra.Command {
 		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 		daemon.Tune()
 		if *isDemo {
+			signal.Stop(reload)
 			return demo.Run(ctx, c, logger(cmd), cmd.OutOrStdout())
 		}
-		return daemon.Serve(ctx, c, daemon.Options{Log: logger(cmd), Hub: hubClient(cmd)})
+		return daemon.Serve(ctx, c, daemon.Options{Log: logger(cmd), Hub: hubClient(cmd), Reload: reload, Config: s.load})
 	}
 	return cmd
 }

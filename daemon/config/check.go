@@ -137,6 +137,7 @@ func (f *Feed) check(check *checker) {
 	check.that(in.MaxBytes.N >= 8*ingest.MaxPayload, "input.max_bytes", `must be a size of at least "64MiB"`)
 	check.that(slices.Contains([]string{ingest.FormatAuto, ingest.FormatJSON, ingest.FormatText}, in.Format),
 		"input.format", `must be "auto", "json" or "text"`)
+	check.that(slices.Contains([]string{"", ingest.DayFirst, ingest.MonthFirst}, in.Dates), "input.dates", `must be "day-first" or "month-first"`)
 	check.that(len(in.Text) > 0 && !slices.Contains(in.Text, ""), "input.text", "must name at least one field")
 	for _, name := range in.HTML {
 		check.that(slices.Contains(in.Text, name), "input.html", "%q is not one of the text fields", name)

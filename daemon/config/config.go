@@ -121,6 +121,9 @@ func DefaultState() string {
 		filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "labeltide"))
 }
 
+// ServiceState is the state folder of the systemd service that the packages install.
+const ServiceState = "/var/lib/labeltide"
+
 // NewFeed returns a feed's defaults.
 func NewFeed(name string) *Feed {
 	return &Feed{
@@ -167,6 +170,8 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	b.N = int64(n)
 	return nil
 }
+
+func (b Bytes) String() string { return humanize.IBytes(uint64(b.N)) }
 
 // StartsNew reports whether a new feed skips what its stream already holds.
 func (in *Input) StartsNew() bool { return in.Start == "new" }

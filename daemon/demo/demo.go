@@ -40,7 +40,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, out io.Write
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(cfg.State)) }()
 	feed := cfg.Feeds[config.DefaultFeed]
-	feed.Labelled = filepath.Join(cfg.State, "labelled.csv")
+	feed.Labelled, feed.AskShare = filepath.Join(cfg.State, "labelled.csv"), 0.2
 	if err := os.WriteFile(feed.Labelled, labelled, 0o600); err != nil {
 		return err
 	}
@@ -75,6 +75,10 @@ func play(ctx context.Context, conn *ingest.Conn, feed *config.Feed, state strin
 		return nil
 	}
 
+	link, err := daemon.DashboardLink(state, false)
+	if err != nil {
+		return err
+	}
 	input := feed.InputSubjects()[0]
 	fmt.Fprintf(out, "\nPublishing a sample feed to %s, and reading %s.\n\n", input, feed.Output.Subject)
 	for text := range strings.Lines(texts) {
@@ -87,8 +91,8 @@ func play(ctx context.Context, conn *ingest.Conn, feed *config.Feed, state strin
 		}
 		time.Sleep(pace)
 	}
-	fmt.Fprintf(out, "\nThat was the sample. The daemon runs until Ctrl-C. From another terminal, try:\n\n"+
-		"  echo 'The new saddle is wonderful' | %[1]s send --state %[2]s -\n  %[1]s status --state %[2]s\n\n", os.Args[0], state)
+	fmt.Fprintf(out, "\nThat was the sample. The daemon runs until Ctrl-C. Its dashboard is at\n\n  %[3]s\n\nFrom another terminal, try:\n\n"+
+		"  echo 'The new saddle is wonderful' | %[1]s send --state %[2]s -\n  %[1]s status --state %[2]s\n\n", os.Args[0], state, link)
 	for err == nil {
 		err = show("")
 	}

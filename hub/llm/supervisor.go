@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"labeltide/learn/prompt"
+	"labeltide/native"
 )
 
 // Options name a model, and say how to run it.
@@ -125,7 +126,8 @@ func (f *firstLines) take() (text string) {
 func (s *supervisor) start() error {
 	c := &child{cmd: exec.CommandContext(s.life, "/proc/self/exe")} // It is still there after an upgrade.
 	c.cmd.Args[0], c.cmd.Stderr, c.cmd.SysProcAttr = "labeltide-llm", &c.stderr, &syscall.SysProcAttr{Setpgid: true}
-	c.cmd.Env = append(os.Environ(), childVariable+"=1", "GGML_NO_BACKTRACE=1", "GOTRACEBACK=none")
+	c.cmd.Env = append(os.Environ(), childVariable+"=1", "GGML_NO_BACKTRACE=1", "GOTRACEBACK=none",
+		"LD_LIBRARY_PATH="+strings.TrimSuffix(native.BundledLibraries()+":"+os.Getenv("LD_LIBRARY_PATH"), ":"))
 	if ordinal, is := strings.CutPrefix(s.options.Device, "cuda:"); is {
 		c.cmd.Env = append(c.cmd.Env, "CUDA_VISIBLE_DEVICES="+visible(ordinal))
 	} else if s.options.Device == "cpu" {

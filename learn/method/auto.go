@@ -98,7 +98,8 @@ func (a *auto) isBlank(class int) bool {
 
 func (a *auto) Model() learn.Model {
 	s := &student{
-		space: a.space, anchor: a.truth.Anchor.Weights, self: a.counts.Share(), lessons: a.lessons.Share(), blend: a.blend(), known: a.truth.known, extractors: a.extractors,
+		space: a.space, anchor: a.truth.Anchor.Weights, self: a.counts.Share(), lessons: a.lessons.Share(), blend: a.blend(),
+		unadapted: a.usual.toward(&a.state.Fitted, a.truth.enough(20)), known: a.truth.known, extractors: a.extractors,
 	}
 	if a.tutor != nil {
 		s.tutor, s.teachers = a.tutor.view(a.reliance()), append(s.teachers, a.tutor.teacher)

@@ -111,7 +111,7 @@ func (k *bertKind) begin(_, lesson []*entry, epochs int, rng *rand.Rand) func() 
 func (k *bertKind) model(weights learn.Weights) (learn.Model, error) {
 	tuned := &bert.Tuned{Layers: k.Layers, Classes: k.untuned.Classes, Values: weights}
 	classifier, err := k.encoder.Classifier(tuned)
-	return &FineTuned{Classifier: classifier, Tuned: tuned, Limit: k.MaxTokens}, err
+	return &FineTuned{Classifier: classifier, Tuned: tuned, Limit: k.MaxTokens, env: k.env}, err
 }
 
 // FineTuned is the model of a method that trains BERT.
@@ -120,6 +120,8 @@ type FineTuned struct {
 	Classifier *bert.Classifier
 	Tuned      *bert.Tuned
 	Limit      int // on a text's tokens
+
+	env Env
 }
 
 // IsEncoder implements learn.Encoder.
@@ -127,11 +129,14 @@ func (*FineTuned) IsEncoder() {}
 
 // Predict implements learn.Model.
 func (m *FineTuned) Predict(batch []learn.Prediction) {
-	texts := make([]bert.Tokens, len(batch))
-	for i := range batch {
-		texts[i] = m.Classifier.Tokenize(batch[i].Text, batch[i].Target, m.Limit, bert.KeepStart)
-	}
-	for i, scores := range m.Classifier.Predict(texts) {
-		copy(batch[i].Scores, scores)
+	for batch := range slices.Chunk(batch, m.env.Device.BatchRows()*m.env.Device.Streams()/8) {
+		texts := make([]bert.Tokens, len(batch))
+		for i := range batch {
+			texts[i] = m.Classifier.Tokenize(batch[i].Text, batch[i].Target, m.Limit, bert.KeepStart)
+		}
+		for i, scores := range m.Classifier.Predict(texts) {
+			copy(batch[i].Scores, scores)
+		}
+		m.env.Stopped() // It finishes either way.
 	}
 }

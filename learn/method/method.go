@@ -65,14 +65,18 @@ type Tuning struct {
 
 // Env is what a method works with.
 type Env struct {
-	Device  kernels.Device
-	Encoder *bert.Encoder   // or nil
-	LLM     prompt.LLM      // or nil
-	Stop    <-chan struct{} // once it is closed, long training gives up
+	Device   kernels.Device
+	Encoder  *bert.Encoder   // or nil
+	LLM      prompt.LLM      // or nil
+	Stop     <-chan struct{} // once it is closed, long training gives up
+	Progress func()          // if set, it is called again and again during long work
 }
 
-// Stopped reports whether Stop is closed.
+// Stopped reports whether Stop is closed. Long work asks between its pieces, which also shows its progress.
 func (e Env) Stopped() bool {
+	if e.Progress != nil {
+		e.Progress()
+	}
 	select {
 	case <-e.Stop:
 		return true

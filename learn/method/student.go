@@ -13,7 +13,7 @@ import (
 type student struct {
 	space                 ngram.Space
 	anchor, self, lessons ngram.Table
-	blend                 blend
+	blend, unadapted      blend
 	known                 map[uint64]int // the class of each text that has a true label
 	extractors            *sync.Pool
 	tutor                 *tutorView   // or nil
@@ -52,6 +52,13 @@ func (s *student) Predict(batch []learn.Prediction) {
 			p.Scores[class] += knownScore
 		}
 	}
+}
+
+func (s *student) Unadapted(p *learn.Prediction) int {
+	z := make([]float32, len(p.Scores))
+	s.unadapted.logits(z, p.Vote(0), z)
+	class, _ := learn.Top(z)
+	return class
 }
 
 func (s *student) Weigh(weights []float32, doc text.Doc, class int) {

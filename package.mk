@@ -1,0 +1,35 @@
+# Installing and packaging. All of it starts from bin/stage-ARCH, which is also the tarball.
+VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' daemon/daemon.go)
+ARCHES  ?= amd64 arm64
+NFPM    := $(TOOLS)/nfpm
+PUT     := install -D -m 644
+
+.PHONY: install package
+install: stage-$(shell go env GOARCH) ## install into PREFIX: as root with the service, otherwise into ~/.local
+	bin/$</install.sh
+
+package: $(ARCHES:%=stage-%) $(NFPM) ## build a .deb, an .rpm and a tarball into dist/, for each of ARCHES
+	mkdir -p dist
+	set -e; for arch in $(ARCHES); do \
+		name=$(CURDIR)/dist/labeltide_$(VERSION)_$$arch; rm -f dist/labeltide_*_$$arch.*; \
+		tar --owner 0 --group 0 --transform 's/^\./labeltide/' -czf $$name.tar.gz -C bin/stage-$$arch .; \
+		for kind in deb rpm; do \
+			(cd bin/stage-$$arch && ARCH=$$arch VERSION=$(VERSION) $(NFPM) package -f $(CURDIR)/systemd/nfpm.yaml -t $$name.$$kind); done; done
+
+stage-%: build
+	rm -rf bin/$@
+	GOARCH=$* go build -trimpath -ldflags '-s -w -X labeltide/daemon.Version=$(VERSION)' -o bin/$@/usr/bin/labeltide ./cmd/labeltide
+	install systemd/install.sh systemd/after-install.sh systemd/before-remove.sh bin/$@
+	$(PUT) systemd/labeltide.toml -t bin/$@/etc/labeltide
+	$(PUT) systemd/*.service -t bin/$@/usr/lib/systemd/system
+	$(PUT) systemd/labeltide.sysusers bin/$@/usr/lib/sysusers.d/labeltide.conf
+	$(PUT) systemd/monitoring/alerts.yml systemd/monitoring/grafana.json daemon/openapi.yaml -t bin/$@/usr/share/labeltide
+	$(PUT) README.md LICENSE -t bin/$@/usr/share/doc/labeltide
+	$(PUT) docs/* -t bin/$@/usr/share/doc/labeltide/docs
+	$(BINARY) completion bash | $(PUT) /dev/stdin bin/$@/usr/share/bash-completion/completions/labeltide
+	$(BINARY) completion zsh | $(PUT) /dev/stdin bin/$@/usr/share/zsh/site-functions/_labeltide
+	$(BINARY) completion fish | $(PUT) /dev/stdin bin/$@/usr/share/fish/vendor_completions.d/labeltide.fish
+	chmod -R go+rX bin/$@
+
+$(NFPM):
+	GOBIN=$(TOOLS) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
