@@ -63,6 +63,9 @@ func benchLLMTeacher() {
 		}, flags...)...)
 		return 100 * e.Overall.Scores[e.Method].MacroF1
 	}
-	taught, alone := macroF1(rows, "--teacher-share", "0.2"), macroF1(some, "--method", "zero-shot")
-	fmt.Printf("| Topics from their names, the LLM on 20%% | macro-F1 | %.1f | the LLM on all | %.1f | %.2f× | |\n", taught, alone, taught/alone)
+	alone := macroF1(some, "--method", "zero-shot")
+	for name, flags := range map[string][]string{"the student": nil, "the encoder": {"--encoder", *encoderName, "--teacher-share", "1"}} {
+		taught := macroF1(rows, append(flags, "--llm-share", "0.2")...)
+		fmt.Printf("| Topics from their names, the LLM on 20%%, %s on the rest | macro-F1 | %.1f | the LLM on all | %.1f | %.2f× | |\n", name, taught, alone, taught/alone)
+	}
 }

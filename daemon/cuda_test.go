@@ -22,7 +22,7 @@ func TestCUDALosesNoRecordAndItsCheckpointsMoveToTheCPU(t *testing.T) {
 			h, client := newHarness(t, server.URL), natstest.Connect(t, server.URL)
 			toml := h.withEncoder(stream) + method
 			if name == "han" {
-				toml = toml[:strings.Index(toml, "encoder =")] + method
+				toml = strings.Split(toml, "encoder =")[0] + method
 			}
 			scores := func() string {
 				_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.token, "c0x1 w3 c1x2 c0x5")

@@ -113,7 +113,7 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 
 	defer func() { err = errors.Join(err, d.stopFeeds()) }()
 	if err := d.loadFeeds(ctx); ctx.Err() != nil {
-		return nil //nolint:nilerr // told to stop
+		return nil
 	} else if err != nil {
 		return err
 	}

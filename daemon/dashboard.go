@@ -125,8 +125,8 @@ var measures = map[string][]measure{
 		{"longest, ms", ifBusy(func(p *Point) float64 { return 1000 * p.LongestLatency })},
 	},
 	"lag": {
-		{"messages without a result", ifBusy(func(p *Point) float64 { return float64(p.Backlog) })},
-		{"records not yet learned", ifBusy(func(p *Point) float64 { return float64(p.LearnerLag) })},
+		{"unanswered", ifBusy(func(p *Point) float64 { return float64(p.Backlog) })},
+		{"unlearned", ifBusy(func(p *Point) float64 { return float64(p.LearnerLag) })},
 	},
 	"drift": {{"MMD × 1000", ifBusy(func(p *Point) float64 { return 1000 * p.Drift })}},
 	"accuracy": {

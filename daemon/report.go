@@ -34,13 +34,13 @@ type report struct {
 type figure struct {
 	Title, Note string
 	Image       template.URL
+	Width       int
 }
 
-func (r *report) add(title, note string) func([]byte, error) {
-	return func(svg []byte, err error) {
-		image := template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg))
-		r.Figures, r.err = append(r.Figures, figure{title, note, image}), errors.Join(r.err, err)
-	}
+func (r *report) add(title, note string, look chart.Look, draw func(chart.Look) ([]byte, error)) {
+	svg, err := draw(look)
+	image := template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg))
+	r.Figures, r.err = append(r.Figures, figure{title, note, image, look.Width}), errors.Join(r.err, err)
 }
 
 var wide = chart.Look{Width: 900, Height: 280}
@@ -103,8 +103,8 @@ func (r *report) addScores(all []Comparison) {
 	if len(r.groups) == 1 {
 		note = "All rows are in one group. With --by month, or another period, this shows the scores over time."
 	}
-	r.add("Accuracy", note)(accuracy.SVG(wide))
-	r.add("Macro-F1", "")(f1.SVG(wide))
+	r.add("Accuracy", note, wide, accuracy.SVG)
+	r.add("Macro-F1", "", wide, f1.SVG)
 }
 
 func (r *report) addMix(title string, e *Evaluation, of func(*Group) map[string]uint64) {
@@ -115,7 +115,7 @@ func (r *report) addMix(title string, e *Evaluation, of func(*Group) map[string]
 	for _, group := range e.Groups {
 		axis, counts = append(axis, group.Name), append(counts, of(group))
 	}
-	r.add(title, "")(chart.Mix(axis, counts, r.labels(r.First)...).SVG(wide))
+	r.add(title, "", wide, chart.Mix(axis, counts, r.labels(r.First)...).SVG)
 }
 
 // labels returns those that are true or given, the most frequent first.
@@ -140,7 +140,7 @@ func (r *report) addConfusion(e *Evaluation) {
 			counts[i] = append(counts[i], float64(e.Confusion[truth][given]))
 		}
 	}
-	r.add("Confusion matrix of "+e.Method, note)(chart.HeatMap(square(len(labels)), labels, "true", "given", counts, 0))
+	r.add("Confusion matrix of "+e.Method, note, square(len(labels)), (&chart.HeatMap{Names: labels, Rows: "true", Columns: "given", Values: counts}).SVG)
 }
 
 func (r *report) addMMD() {
@@ -155,6 +155,6 @@ func (r *report) addMMD() {
 			scaled[i] = append(scaled[i], 1000*mmd)
 		}
 	}
-	r.add(title, "The squared MMD between each two groups, times 1,000. A feed reports drift above 6.")(
-		chart.HeatMap(square(len(scaled)), r.groups, "", "", scaled, 1))
+	r.add(title, "The squared MMD between each two groups, times 1,000. A feed reports drift above 6.",
+		square(len(scaled)), (&chart.HeatMap{Names: r.groups, Values: scaled, Decimals: 1}).SVG)
 }

@@ -84,7 +84,8 @@ func ReadAddresses(dir string) (a Addresses, err error) {
 	data, err := os.ReadFile(filepath.Join(dir, addressFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return a, fmt.Errorf("no daemon is running on the state folder %s: start `labeltide serve`, or name its folder with --state", dir)
-	} else if errors.Is(err, fs.ErrPermission) {
+	}
+	if errors.Is(err, fs.ErrPermission) {
 		return a, fmt.Errorf("the state folder %s is another user's: use sudo, or --daemon with LABELTIDE_TOKEN", dir)
 	} else if err != nil {
 		return a, err

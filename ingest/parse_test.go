@@ -144,7 +144,7 @@ func TestTimes(t *testing.T) {
 			t.Errorf("%s: %v, %v", s, got, err)
 		}
 	}
-	for _, s := range []string{"01/02/2024", "", "soon", "45335"} {
+	for _, s := range []string{"01/02/2024", "", "soon", "453"} {
 		if got, err := ParseTime(s); err == nil {
 			t.Errorf("%s was taken for %v", s, got)
 		}

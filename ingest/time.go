@@ -8,10 +8,17 @@ import (
 	"time"
 
 	"github.com/araddon/dateparse"
+	"github.com/xuri/excelize/v2"
 )
 
 // The orders of a date such as 01/02/2024.
-const DayFirst, MonthFirst = "day-first", "month-first"
+const (
+	DayFirst   = "day-first"
+	MonthFirst = "month-first"
+)
+
+// serial is how a spreadsheet writes a date that has lost its format: as days, here from 1954 to 2091.
+var serial = regexp.MustCompile(`^[2-6]\d{4}(\.\d+)?$`)
 
 var yearLast = regexp.MustCompile(`^(\d\d?)([./-]) ?(\d\d?)[./-] ?(\d{4}|\d\d)\b,?(.*)$`)
 
@@ -43,6 +50,10 @@ func ParseTime(s string) (time.Time, error) {
 	t, err := time.Parse(time.RFC3339, s)
 	if err == nil {
 		return t.UTC(), nil
+	}
+	if serial.MatchString(s) {
+		days, _ := strconv.ParseFloat(s, 64)
+		return excelize.ExcelDateToTime(days, false)
 	}
 	spelled, err := yearFirst(s, "")
 	if err != nil {

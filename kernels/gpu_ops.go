@@ -9,7 +9,7 @@ import (
 
 // Each operation launches the kernel of its name, in the folder cuda.
 
-// The largest head of attention, and the largest state of a GRU, that a GPU takes.
+// MaxGPUHead is the largest head of attention that a GPU takes, and maxGPUState the largest state of a GRU.
 const MaxGPUHead, maxGPUState = 64, 128
 
 // gpuSequences is what a stream has uploaded of a batch.

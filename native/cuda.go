@@ -7,15 +7,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Result is the driver's CUresult, and a Status is cuBLAS's.
 type (
+	// A Result is the driver's CUresult.
 	Result int32
+	// A Status is cuBLAS's.
 	Status int32
 )
 
-// A Handle is a pointer that only the library follows, and an Address is one in a GPU's memory.
 type (
-	Handle  uintptr
+	// A Handle is a pointer that only the library follows.
+	Handle uintptr
+	// An Address is a pointer into a GPU's memory.
 	Address uint64
 )
 

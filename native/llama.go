@@ -109,4 +109,8 @@ var LlamaLayouts = []LlamaLayout{
 
 // The offsets that all of them share: of kv_unified after embeddings, of flash_attn_type after rope_scaling_type, and of
 // n_gpu_layers in llama_model_params.
-const LlamaUnified, LlamaFlashAttention, LlamaGPULayers = 5, 12, 16
+const (
+	LlamaUnified        = 5
+	LlamaFlashAttention = 12
+	LlamaGPULayers      = 16
+)

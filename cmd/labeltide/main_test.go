@@ -141,7 +141,7 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 	for want, args := range map[string][]string{
 		"no such file":               {"classify", "missing.csv"},
 		"unknown method":             {"classify", "--method", "magic", rows},
-		"device cuda":           {"classify", "--device", "cuda:99", rows},
+		"device cuda":                {"classify", "--device", "cuda:99", rows},
 		"nothing says what the":      {"classify", "--labels", "a,b", rows},
 		"is not one of the labels":   {"classify", "--labels", "a,b", "--labelled", rows, rows},
 		"this one has 1":             {"classify", "--labelled", write(t, "one.csv", "text,label\nx,a\ny,A\n"), rows},

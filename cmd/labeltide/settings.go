@@ -105,6 +105,11 @@ func (s *settings) addFeed() {
 	feedOption(s, flags.StringVar, "task", func(f *feed) *string { return &f.Prompt.Task }, "the `question` that the LLM is asked about each text")
 	feedOption(s, flags.StringVar, "template", func(f *feed) *string { return &f.Prompt.Template }, "`file` with the template of its prompt")
 	feedOption(s, flags.Float64Var, "teacher-share", func(f *feed) *float64 { return &f.TeacherShare }, "the most of the texts that a teacher sees")
+	llmShare := flags.Float64("llm-share", 0, "the same for the LLM alone (default: --teacher-share)")
+	s.onFeed("llm-share", func(f *feed) error {
+		f.LLMShare = llmShare
+		return nil
+	})
 	feedOption(s, flags.StringVar, "labelled", func(f *feed) *string { return &f.Labelled }, "`file` of texts with true labels to start from")
 	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },
 		"the label set, as `a,b,c` (default: that of --labelled, or positive,negative)")

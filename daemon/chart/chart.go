@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-analyze/charts"
@@ -30,7 +32,7 @@ type Lines struct {
 	Series  []Series
 	Unit    string // after each number
 	Shares  bool   // the series are percentages that add up, and are stacked
-	Percent bool   // the axis ends at 100
+	Percent bool   // the axis ends at 100, and starts near the lowest value
 }
 
 // The colours of Okabe and Ito, which people with colour blindness can tell apart.
@@ -61,9 +63,15 @@ func short(name string) string {
 	return name
 }
 
+// roomy leaves space after a name, since a browser's font may be wider than the one that the chart is measured in.
+func roomy(name string) string {
+	name = short(name)
+	return name + strings.Repeat("\u00a0", utf8.RuneCountInString(name)/4)
+}
+
 func shortened(names []string) (out []string) {
 	for _, name := range names {
-		out = append(out, short(name))
+		out = append(out, roomy(name))
 	}
 	return out
 }
@@ -75,6 +83,7 @@ func (c *Lines) SVG(look Look) ([]byte, error) {
 		values [][]float64
 		names  []string
 		top    float64
+		bottom = 75.0
 	)
 	for _, series := range c.Series {
 		row := slices.Clone(series.Values)
@@ -82,22 +91,25 @@ func (c *Lines) SVG(look Look) ([]byte, error) {
 			if math.IsNaN(v) {
 				row[i] = charts.GetNullValue()
 			} else {
-				top = max(top, v)
+				top, bottom = max(top, v), min(bottom, v)
 			}
 		}
-		values, names = append(values, row), append(names, short(series.Name))
+		values, names = append(values, row), append(names, roomy(series.Name))
 	}
 	o := charts.NewLineChartOptionWithData(values)
 	o.Theme, o.Padding, o.LineStrokeWidth, o.Symbol = theme, charts.NewBoxEqual(6), 1.6, charts.Symbol{Shape: charts.SymbolDot, Size: 1.4}
 	o.Legend = charts.LegendOption{SeriesNames: names, FontStyle: small, Offset: charts.OffsetLeft, Symbol: charts.SymbolSquare}
 	o.XAxis = charts.XAxisOption{Labels: shortened(c.Axis), LabelFontStyle: small, LabelCount: min(len(c.Axis), max(2, look.Width/130))}
+	if bottom = 20 * math.Floor(bottom/20); !c.Percent {
+		bottom = 0
+	}
 	if c.Shares || c.Percent {
 		top = 100
 	} else if top = roundedUp(top); top == 0 {
 		top = 1
 	}
-	o.YAxis = []charts.YAxisOption{{Min: new(0.0), Max: &top, LabelCount: 5, LabelFontStyle: small, ValueFormatter: func(v float64) string {
-		return humanize.CommafWithDigits(math.Round(v*1e4)/1e4, 4) + c.Unit
+	o.YAxis = []charts.YAxisOption{{Min: &bottom, Max: &top, LabelCount: 5, LabelFontStyle: small, ValueFormatter: func(v float64) string {
+		return humanize.Commaf(math.Round(v*1e4)/1e4) + c.Unit
 	}}}
 	var err error
 	if c.Shares {
@@ -158,18 +170,27 @@ func Mix(axis []string, counts []map[string]uint64, named ...string) *Lines {
 	return c
 }
 
-// HeatMap draws a square matrix, with its values to so many decimals if there is room for them.
-func HeatMap(look Look, names []string, rows, columns string, values [][]float64, decimals int) ([]byte, error) {
+// A HeatMap is a square matrix.
+type HeatMap struct {
+	Names         []string
+	Rows, Columns string // what they stand for
+	Values        [][]float64
+	Decimals      int
+}
+
+// SVG draws it, with its values if there is room for them.
+func (h *HeatMap) SVG(look Look) ([]byte, error) {
+	names := h.Names
 	painter, theme := look.painter()
-	o := charts.NewHeatMapOptionWithData(values)
-	o.Theme, o.Padding, o.ScaleMinValue = theme, charts.NewBoxEqual(6), new(0.0)
-	o.YAxis = charts.HeatMapAxis{Title: rows, TitleFontStyle: small, Labels: shortened(names), LabelFontStyle: small, LabelCount: len(names)}
+	o := charts.NewHeatMapOptionWithData(h.Values)
+	o.Theme, o.Padding, o.ScaleMinValue = theme.WithSeriesColors([]charts.Color{charts.ColorFromHex("#56b4e9")}), charts.NewBoxEqual(6), new(0.0)
+	o.YAxis = charts.HeatMapAxis{Title: h.Rows, TitleFontStyle: small, Labels: shortened(names), LabelFontStyle: small, LabelCount: len(names)}
 	o.XAxis = o.YAxis
-	if o.XAxis.Title = columns; len(names) > 4 {
+	if o.XAxis.Title = h.Columns; len(names) > 4 {
 		o.XAxis.LabelRotation = charts.DegreesToRadians(45)
 	}
 	o.ValuesLabel = charts.SeriesLabel{Show: new(len(names) <= 16), FontStyle: charts.FontStyle{FontSize: 9, FontColor: charts.ColorBlack},
-		ValueFormatter: func(v float64) string { return strconv.FormatFloat(v, 'f', decimals, 64) }}
+		ValueFormatter: func(v float64) string { return strconv.FormatFloat(v, 'f', h.Decimals, 64) }}
 	if err := painter.HeatMapChart(o); err != nil {
 		return nil, err
 	}

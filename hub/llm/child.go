@@ -18,6 +18,7 @@ type reply struct {
 	Scores    [][]float32
 	Error     string
 	NoLibrary bool
+	Busy      bool // a batch is done, and the real reply is still to come
 }
 
 // BeChild never returns in a process that was started to run llama.cpp. Call it first in main.
@@ -64,6 +65,7 @@ func serveParent() error {
 	if err := errors.Join(err, send(reply{Info: info}, err)); err != nil {
 		return err
 	}
+	m.progress = func() { _ = send(reply{Busy: true}, nil) } // The real reply meets the same error.
 	for q := range questions {
 		scores, err := m.score(q)
 		if err := send(reply{Scores: scores}, err); err != nil {

@@ -16,6 +16,7 @@ import (
 
 // A model is loaded in the child process. llama.cpp aborts on a batch that is too large, so run checks each.
 type model struct {
+	progress func() // called for each batch
 	*library
 	handle, vocabulary, context, memory native.Handle
 	hasEncoder                          bool
@@ -123,6 +124,9 @@ type piece struct {
 
 // run encodes or decodes pieces. After a decode, it returns the logits that follow each, valid until the next.
 func (m *model) run(call func(native.Handle, native.LlamaBatch) int32, pieces []piece, wantsLogits bool) (logits [][]float32, err error) {
+	if m.progress != nil {
+		defer m.progress()
+	}
 	var (
 		tokens, positions, counts, lasts []int32
 		sequences                        []*int32

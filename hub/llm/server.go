@@ -87,15 +87,15 @@ func (s *server) attempt(ctx context.Context, method, path string, body []byte, 
 		return true, fmt.Errorf("the LLM server does not answer: %w", err)
 	}
 	defer response.Body.Close()
-	switch code := response.StatusCode; {
-	case code == http.StatusOK:
+	switch code := response.StatusCode; code {
+	case http.StatusOK:
 		if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(into); err != nil {
 			return true, errors.New("the LLM server's reply is not the JSON of OpenAI's API")
 		}
 		return false, nil
-	case code == http.StatusBadRequest || code == http.StatusRequestEntityTooLarge:
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
 		return false, fmt.Errorf("%w (%s): check its context size, and prompt.model", errRefused, response.Status)
-	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+	case http.StatusUnauthorized, http.StatusForbidden:
 		return false, fmt.Errorf("the LLM server answered %s: set LABELTIDE_LLM_KEY", response.Status)
 	default:
 		return code >= 500 || code == http.StatusTooManyRequests, fmt.Errorf("the LLM server answered %s to /%s: check the URL, and prompt.model", response.Status, path)

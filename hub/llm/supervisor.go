@@ -168,10 +168,11 @@ func visible(ordinal string) string {
 	return ordinal
 }
 
-func (s *supervisor) stop() (state error) {
+// stop says how the child ended.
+func (s *supervisor) stop() (state string) {
 	if c := s.child; c != nil {
 		_ = c.cmd.Process.Kill() // It may have ended already.
-		state, s.child = errors.Join(c.cmd.Wait(), c.replies.Close()), nil
+		state, s.child = fmt.Sprint(errors.Join(c.cmd.Wait(), c.replies.Close())), nil
 	}
 	return state
 }
@@ -187,8 +188,11 @@ func (noLibrary) Unwrap() error { return ErrNoLibrary }
 func (s *supervisor) exchange(request any, timeout time.Duration) (r reply, err error) {
 	c := s.child
 	watchdog := time.AfterFunc(timeout, func() { _ = c.cmd.Process.Kill() })
-	if err = c.in.Encode(request); err == nil {
-		err = c.out.Decode(&r)
+	for err = c.in.Encode(request); err == nil; watchdog.Reset(timeout) {
+		r = reply{}
+		if err = c.out.Decode(&r); err != nil || !r.Busy {
+			break
+		}
 	}
 	switch hung := !watchdog.Stop(); {
 	case hung:
@@ -196,7 +200,7 @@ func (s *supervisor) exchange(request any, timeout time.Duration) (r reply, err 
 		return r, crash{fmt.Errorf("llama.cpp gave no answer in %s", timeout)}
 	case err != nil:
 		state := s.stop()
-		return r, crash{fmt.Errorf("llama.cpp's process ended (%w) %s", state, c.stderr.take())}
+		return r, crash{fmt.Errorf("llama.cpp's process ended (%s) %s", state, c.stderr.take())}
 	case r.NoLibrary:
 		return r, noLibrary{errors.New(r.Error)}
 	case r.Error != "":

@@ -72,11 +72,29 @@ type advisorView struct {
 	leaning []float32
 }
 
-// view takes how much the rest of the model knows, from 0 to 1.
+// view takes how much the rest of the model knows, from 0 to 1. Without that, a lean cannot be told from a label's being
+// common, so only half of it is taken away.
 func (a *advisor) view(others float32) *advisorView {
 	const outright, most = 1.5, 2
 	proved := min(most, studentScale*a.state.Fitted.Self)
-	return &advisorView{others*proved + (1-others)*outright, slices.Clone(a.state.Leaning)}
+	leaning := slices.Clone(a.state.Leaning)
+	kernels.Scale(leaning, (1+others)/2)
+	return &advisorView{others*proved + (1-others)*outright, leaning}
+}
+
+// mix is that of its answers to the texts that it was given by chance.
+func (a *advisor) mix(view *advisorView) []float32 {
+	const sharper, even = 2, 10 // It starts as if this many texts had been of all labels alike.
+	k, texts := len(view.leaning), float32(even+len(a.state.Heard))
+	mix, z := slices.Repeat([]float32{even / texts / float32(k)}, k), make([]float32, k)
+	for _, h := range a.state.Heard {
+		for c := range z {
+			z[c] = sharper * (h.Logs[c] - view.leaning[c])
+		}
+		kernels.Softmax(z)
+		kernels.AddScaled(mix, 1/texts, z)
+	}
+	return mix
 }
 
 // heeds reports whether the LLM has a say in a prediction.
@@ -85,12 +103,17 @@ func (v *advisorView) heeds(p *learn.Prediction) bool {
 	return v != nil && len(p.Advice) == len(p.Scores) && v.weight > least
 }
 
+// addTo adds the LLM's say in a prediction to logits.
+func (v *advisorView) addTo(z []float32, scale float32, p *learn.Prediction) {
+	addLogs(z, scale*v.weight, p.Advice)
+	kernels.AddScaled(z, -scale*v.weight, v.leaning)
+}
+
 func (v *advisorView) revise(p *learn.Prediction) {
 	if v.heeds(p) {
 		z := make([]float32, len(p.Scores))
 		addLogs(z, 1, p.Scores)
-		addLogs(z, v.weight, p.Advice)
-		kernels.AddScaled(z, -v.weight, v.leaning)
+		v.addTo(z, 1, p)
 		kernels.Softmax(z)
 		copy(p.Scores, z)
 	}

@@ -205,12 +205,19 @@ func tokensOf(records []learn.Prediction) (n int) {
 	return n
 }
 
-// expectedMix is the mix of the true labels where they apply, and otherwise an even one, moved by any surge.
+// expectedMix is the mix of the true labels where they apply, and otherwise the LLM's or an even one, moved by any surge.
 func (a *auto) expectedMix() []float32 {
 	mix, reliance := a.truth.mix(), a.reliance()
-	var sum float32
+	sum, heard := float32(0), []float32(nil)
+	if a.unaided {
+		heard = a.advisor.mix(a.advice())
+	}
 	for c := range mix {
-		mix[c] = reliance*mix[c] + (1-reliance)/float32(len(mix))
+		if heard == nil {
+			mix[c] = reliance*mix[c] + (1-reliance)/float32(len(mix))
+		} else {
+			mix[c] = reliance*mix[c] + (1-reliance)*heard[c]
+		}
 		mix[c] *= a.state.Tide.swell(c)
 		if a.isBlank(c) {
 			mix[c] = 1e-4

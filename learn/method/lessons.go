@@ -29,7 +29,7 @@ func (a *auto) learnFromTeachers(records []learn.Prediction, guesses []ngram.Gue
 	var tutor *tutorView
 	if a.tutor != nil {
 		tutor = a.tutor.view(a.reliance())
-		a.tutor.learn(records, &student, mix, a.reliance())
+		a.tutor.learn(records, &student, a.advice(), mix, a.reliance())
 	}
 	if a.advisor != nil {
 		a.advisor.learn(records, func(p *learn.Prediction) []float32 {

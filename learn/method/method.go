@@ -33,7 +33,10 @@ var methods = map[string]func(Settings, Env) (learn.Method, error){
 
 // Two methods differ from others only in how a run on files feeds them. AllAtOnce takes the whole stream as one step before it
 // answers, and Supervised is given the stream's true labels.
-const AllAtOnce, Supervised = "ast", "supervised"
+const (
+	AllAtOnce  = "ast"
+	Supervised = "supervised"
+)
 
 // Settings is all that a method is made from.
 type Settings struct {

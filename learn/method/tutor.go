@@ -229,15 +229,19 @@ func asLogits(scores []float32) []float32 {
 	return scores
 }
 
-// learn trains the head on the feed's recent texts, with pseudo-labels that have the expected mix. The student's say in
-// them keeps it from feeding on itself.
-func (t *tutor) learn(records []learn.Prediction, student *blend, mix []float32, reliance float32) {
+// learn trains the head on the feed's recent texts, with pseudo-labels that have the expected mix. The say of the student
+// and the LLM in them keeps it from feeding on itself.
+func (t *tutor) learn(records []learn.Prediction, student *blend, advice *advisorView, mix []float32, reliance float32) {
+	const advisorSay = 3 // times the student's
 	s, before := &t.state, len(t.state.Pool)
 	for i := range records {
 		if p := &records[i]; len(p.Embedding) == len(t.names)/t.classes {
 			scores := make([]float32, t.classes)
 			student.scores(scores, p.Vote(0), p.Vote(1))
-			s.Pool = append(s.Pool, &embedded{X: slices.Clone(p.Embedding), Logits: asLogits(scores)})
+			if asLogits(scores); advice.heeds(p) {
+				advice.addTo(scores, advisorSay*studentScale, p)
+			}
+			s.Pool = append(s.Pool, &embedded{X: slices.Clone(p.Embedding), Logits: scores})
 		}
 	}
 	const least, studentSay, sharper = 30, 0.2, 3
