@@ -7,7 +7,7 @@ VENV    ?= .venv
 TOOLS   ?= $(CURDIR)/bin
 LINTER  := $(TOOLS)/golangci-lint
 
-.PHONY: build demo test test-native test-operator test-arm64 race fuzz lint generate fixtures bench gpu-check help
+.PHONY: build demo test test-native test-operator crash-test soak test-arm64 race fuzz lint generate fixtures bench gpu-check help
 
 build: ## build bin/labeltide
 	go build -trimpath -o $(BINARY) ./cmd/labeltide
@@ -26,6 +26,12 @@ test-native: provide ## run the tests of CUDA, llama.cpp and real models; none m
 
 test-operator: package $(TOOLS)/nats $(VENV)/installed ## test the packages, units, dashboard and real clients; needs chromium, systemd, promtool and rpm
 	PATH=$(TOOLS):$(abspath $(VENV))/bin:$$PATH LABELTIDE_TEST_TOOLS=1 go test -count 1 -run Tool ./systemd ./daemon
+
+crash-test: ## kill, stall and starve daemons and NATS servers under load; the full disk needs root
+	LABELTIDE_TEST_THOROUGH=1 go test -count 1 -timeout 30m -parallel 8 -run Crash ./cmd/labeltide
+
+soak: build ## run 20M records through a daemon, and fail unless memory, goroutines and disk level off
+	go run ./bench -binary $(BINARY) -streams $(STREAMS) -only '^soak$$'
 
 test-arm64: ## run the tests of the kernels and BERT for arm64; needs qemu-user
 	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels ./learn/bert

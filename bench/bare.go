@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -21,7 +20,7 @@ const (
 )
 
 // embed starts the daemon's embedded server on a state folder.
-func embed(dir string, syncEvery time.Duration) (*server.Server, jetstream.JetStream) {
+func embed(dir string, syncEvery time.Duration) (*ingest.Embedded, jetstream.JetStream) {
 	s := must(ingest.StartEmbedded(ingest.EmbeddedOptions{
 		Listen: "127.0.0.1:0", Dir: filepath.Join(dir, "nats"), Token: token, SyncEvery: syncEvery, Log: slog.Default(),
 	}))
@@ -36,7 +35,7 @@ func bareLoop(dir string, syncEvery time.Duration) {
 	consumer := must(js.CreateConsumer(background, inStream, jetstream.ConsumerConfig{
 		Durable: reader, AckPolicy: jetstream.AckAllPolicy, MaxAckPending: 8192,
 	}))
-	check(os.WriteFile(filepath.Join(dir, "addresses.json"), fmt.Appendf(nil, `{"nats": %q}`, s.ClientURL()), 0o600))
+	check(os.WriteFile(filepath.Join(dir, "addresses.json"), fmt.Appendf(nil, `{"nats": %q}`, s.URL()), 0o600))
 	arrived := make(chan jetstream.Msg, 1024)
 	must(consumer.Consume(func(m jetstream.Msg) { arrived <- m }, jetstream.PullMaxMessages(1024)))
 	var futures []jetstream.PubAckFuture

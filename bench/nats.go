@@ -50,8 +50,7 @@ func launch(name string, syncEvery time.Duration, labelled, backlog []ingest.Rec
 	}
 	<-js.PublishAsyncComplete()
 	js.Conn().Close()
-	s.Shutdown()
-	s.WaitForShutdown()
+	s.Close()
 
 	if r.cmd = exec.CommandContext(background, os.Args[0], "-bare", r.dir, "-bare-sync", syncEvery.String()); name != bare {
 		r.cmd = serve(r.dir, name, labelled, "--nats-listen", "127.0.0.1:0",
@@ -169,22 +168,25 @@ func benchLatency() {
 	}
 }
 
+// memory returns a field of the process's status, in MB.
+func (r *running) memory(field string) float64 {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", r.cmd.Process.Pid)))
+	return must(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+}
+
 // benchMemory sends the daemon records of words that it has never seen, and reads its resident memory now and then.
 // NATS runs in this process, so that the figure is the feed's.
 func benchMemory() {
 	const records, perMessage, readings = 10_000_000, 1000, 5
 	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
 	s, js := embed(r.dir, time.Second)
-	defer s.Shutdown()
+	defer s.Close()
 	r.JetStream, r.cmd = js, serve(r.dir, method.Default, tweets.read()[:firstLabels],
-		"--nats-url", strings.Replace(s.ClientURL(), "//", "//"+token+"@", 1))
+		"--nats-url", strings.Replace(s.URL(), "//", "//"+token+"@", 1))
 	check(r.cmd.Start())
 	defer r.stop()
 	r.await(true)
-	memory := func(field string) float64 {
-		status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", r.cmd.Process.Pid)))
-		return must(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
-	}
+	memory := r.memory
 	var resident []string
 	for sent := perMessage; sent <= records; sent += perMessage {
 		var body []byte

@@ -63,7 +63,7 @@ func TestEveryRouteAnswersAsOpenAPISays(t *testing.T) {
 	h.submit(feedAPI+"rollback", `{"start":true}`)
 	bodies := map[string]string{
 		"predict": `{"inputs":"good"}`, "classify": `{"text":"good","explain":true}`, "texts": "good", "labels": `{"text":"x","label":"negative"}`,
-		"lexicon": `{"action":"ban","word":"day"}`, "relabel": `{"action":"rename","from":"negative","to":"Negative"}`,
+		"forget": `{"text":"gone"}`, "lexicon": `{"action":"ban","word":"day"}`, "relabel": `{"action":"rename","from":"negative","to":"Negative"}`,
 	}
 	described := 0
 	for _, item := range spec.Paths.Map() {
@@ -157,4 +157,13 @@ func TestHistoryAndTheLogOutliveARestart(t *testing.T) {
 	h.contains(log, `"kind":"labels","by":"labeller at 127.0.0.1:`, `1 \"negative\"`, `"kind":"promotion"`,
 		`"kind":"rollback","by":"operator at`, `min_confidence: \"0\" → \"0.25\"`)
 	h.equal(strings.Contains(log, "secret"), false)
+}
+
+func FuzzPredictInputs(f *testing.F) {
+	f.Add(`[["a","b"],["c"]]`)
+	f.Fuzz(func(t *testing.T, inputs string) {
+		if batch, isBatch, err := parseInputs([]byte(inputs)); err == nil && (len(batch) == 0 || !isBatch && len(batch) > 1) {
+			t.Error(batch)
+		}
+	})
 }

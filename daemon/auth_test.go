@@ -58,19 +58,45 @@ func TestCredentialsFile(t *testing.T) {
 	h.mustLearnOneText()
 }
 
-func TestMutualTLS(t *testing.T) {
-	t.Parallel()
-	h := newHarness(t, "")
+// certificate writes cert.pem and key.pem, for loopback.
+func (h *harness) certificate() (cert, key string) {
 	public, private, err := ed25519.GenerateKey(nil)
-	check(t, err)
+	check(h, err)
 	template := &x509.Certificate{
 		NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
 	write := func(name, kind string, der []byte) string {
 		return h.file(name, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 	}
-	cert := write("cert.pem", "CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, public, private)))
-	key := write("key.pem", "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(private)))
+	cert = write("cert.pem", "CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, public, private)))
+	return cert, write("key.pem", "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(private)))
+}
+
+func TestItsOwnTLS(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, "")
+	cert, _ := h.certificate()
+	h.start("tls_cert = 'cert.pem'\ntls_key = 'key.pem'")
+	addresses := must(ReadAddresses(h.state()))
+	natstest.Connect(t, addresses.NATS, nats.Token(h.api.token), nats.RootCAs(cert)).Send(in, "great")
+	h.awaitLearned(1, 0)
+	if _, err := nats.Connect(strings.TrimPrefix(addresses.NATS, "tls://"), nats.Token(h.api.token)); err == nil || !strings.Contains(err.Error(), "certificate") {
+		t.Error(err)
+	}
+	if _, err := must(NewClient(h.state(), addresses.HTTP)).Status(t.Context()); err == nil {
+		t.Error("it answers without TLS")
+	}
+	addresses.Certificate[40]++
+	check(t, addresses.write(h.state()))
+	if _, err := must(NewClient(h.state(), "")).Status(t.Context()); err == nil || !strings.Contains(err.Error(), "not the daemon's") {
+		t.Error(err)
+	}
+}
+
+func TestMutualTLS(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, "")
+	cert, key := h.certificate()
 	h.url = natstest.Start(t, fmt.Sprintf("tls { cert_file: %q, ca_file: %[1]q, key_file: %q, verify: true }", cert, key)).URL
 	h.mustRefuse("", "certificate")
 	h.start("nats = { url = '$URL', tls_ca = 'cert.pem', tls_cert = 'cert.pem', tls_key = 'key.pem' }")
@@ -123,7 +149,7 @@ func TestAResultThatCannotBeStoredIsNotAcknowledged(t *testing.T) {
 func TestTheDocumentedPermissionsSuffice(t *testing.T) {
 	h, c := withPermissions(t, `
 publish: ["labeltide.>", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*",
-  "$JS.API.STREAM.PURGE.*", "$JS.API.STREAM.MSG.GET.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>", "$JS.ACK.>", "_INBOX.>"]
+  "$JS.API.STREAM.PURGE.*", "$JS.API.STREAM.MSG.DELETE.*", "$JS.API.STREAM.MSG.GET.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>", "$JS.ACK.>", "_INBOX.>"]
 subscribe: ["labeltide.classify.*", "$SRV.>", "_INBOX.>"]`)
 	h.start("")
 	h.mustLearnOneText()

@@ -10,6 +10,7 @@ import (
 	"labeltide/ingest"
 	"labeltide/learn"
 	"labeltide/learn/method"
+	"labeltide/learn/watch"
 	"labeltide/state"
 )
 
@@ -35,6 +36,7 @@ type keeper struct {
 	resumedID uint64 // of the snapshot in the checkpoint that it resumed from
 	last      digest // of the newest one's header
 	lastTry   time.Time
+	unerased  bool // texts have aged, and older checkpoints still have them
 	// Bytes of the two streams that have been read since, and cannot be purged.
 	unsavedInput, unsavedLabels int64
 }
@@ -55,35 +57,49 @@ func (l *learner) resume() error {
 		if err := manifest.Decode(&h); err != nil {
 			return err
 		}
-		l.at, l.settings, l.edits, l.taught = h.Progress, h.Settings, h.Edits, h.Examples
 		l.last, l.saved, l.lastTry = digestOf(h), time.Unix(0, manifest.Time), time.Now()
-		l.log.Info("resuming", "checkpoint", manifest.ID, "records", l.at.Records)
-		err = errors.Join(learn.Decode(parts, recentPart, &l.recent), learn.Decode(parts, watchPart, &l.watcher))
-		now := l.kit.settings(l.Feed)
-		if l.settings.Tuning, l.resumedID = now.Tuning, h.Snapshot; err != nil {
-			return err
-		} else if l.settings.Encoder != "" && (l.settings.Encoder != now.Encoder || l.settings.Model != now.Model) || l.settings.LLM != "" && now.LLM == "" {
+		l.log.Info("resuming", "checkpoint", manifest.ID, "records", h.Progress.Records)
+		if !l.canRun(&h.Settings) {
 			l.log.Warn("the checkpoint's model needs another encoder or an LLM, so a new one is trained from the true labels")
-			return nil
 		}
-		if l.engine, err = l.kit.newEngine(l.settings, 0); err != nil {
-			return err
-		}
-		l.applyEdits()
-		return l.engine.Load(parts)
+		return l.takeUp(&h, parts)
 	}
 	if damage != nil {
-		return fmt.Errorf("no checkpoint is whole: put back a copy of %s, or move it away to start with nothing learned: %w",
-			state.FileName, damage)
+		return fmt.Errorf("no checkpoint in %s is whole: %s: %w", state.FileName, state.Remedy, damage)
 	}
 	l.fresh = true
 	return nil
 }
 
+// canRun reports whether the feed has the pretrained models that some settings need.
+func (l *learner) canRun(s *method.Settings) bool {
+	now := l.kit.settings(l.Feed)
+	return (s.Encoder == "" || s.Encoder == now.Encoder && s.Model == now.Model) && (s.LLM == "" || now.LLM != "")
+}
+
+// takeUp goes on from a checkpoint. It leaves the learner without an engine if it cannot run the model.
+func (l *learner) takeUp(h *header, parts map[string][]byte) (err error) {
+	reusable := l.engine != nil && identity(&l.settings) == identity(&h.Settings)
+	l.at, l.settings, l.edits, l.taught, l.resumedID = h.Progress, h.Settings, h.Edits, h.Examples, h.Snapshot
+	l.settings.Tuning, l.recent.Records, l.watcher = l.kit.settings(l.Feed).Tuning, nil, watch.Watcher{}
+	err = errors.Join(learn.Decode(parts, recentPart, &l.recent), learn.Decode(parts, watchPart, &l.watcher))
+	if l.watcher.Asker.Share = l.AskShare; err != nil || !l.canRun(&l.settings) {
+		l.engine = nil
+		return err
+	}
+	if !reusable {
+		if l.engine, err = l.kit.newEngine(l.settings, 0); err != nil {
+			return err
+		}
+	}
+	l.applyEdits()
+	return l.engine.Load(parts)
+}
+
 // holdsUpStreams reports whether size calls for a checkpoint, since an input stream that is full takes nothing new until
 // it is purged. With three checkpoints and the label window behind them, what must stay is under half of its limit.
 func (l *learner) holdsUpStreams() bool {
-	return l.unsavedInput > l.Input.MaxBytes.N/16 || l.unsavedLabels > labelStreamBytes/16
+	return l.unsavedInput > l.limits.Input/16 || l.unsavedLabels > l.limits.Labels/16
 }
 
 func (l *learner) checkpointIfDue(ctx context.Context) {
@@ -96,6 +112,25 @@ func (l *learner) checkpointIfDue(ctx context.Context) {
 func (l *learner) checkpoint(ctx context.Context) error {
 	l.flush(ctx)
 	l.lastTry, l.unsavedInput, l.unsavedLabels = time.Now(), 0, 0
+	if h := l.header(); l.fresh || digestOf(h) != l.last {
+		parts, err := l.parts()
+		if err == nil && l.lease != nil { // No stream is purged beyond what the next learner would start from.
+			err = l.publishCheckpoint(ctx, &h, parts)
+		}
+		if err == nil {
+			err = l.storeCheckpoint(&h, parts)
+		}
+		if err != nil {
+			return fmt.Errorf("writing a checkpoint: %w", err)
+		}
+	}
+	if l.conn.IsConnected() {
+		l.report("purging", l.conn.Explain(l.purge(ctx)))
+	}
+	return nil
+}
+
+func (l *learner) header() header {
 	h := header{
 		Progress: l.at, KeepFrom: l.at.Input, Snapshot: l.engine.Snapshot().ID,
 		Settings: l.settings, Edits: l.edits, Examples: l.taught,
@@ -103,25 +138,30 @@ func (l *learner) checkpoint(ctx context.Context) error {
 	if len(l.recent.Records) > 0 {
 		h.KeepFrom.Sequence, h.KeepFrom.Time = l.recent.Records[0].Sequence, l.recent.Records[0].Time
 	}
-	if l.fresh || digestOf(h) != l.last {
-		parts, err := l.engine.Save()
-		if err == nil {
-			err = errors.Join(learn.Encode(parts, recentPart, &l.recent), learn.Encode(parts, watchPart, &l.watcher))
-		}
-		if err == nil {
-			_, err = l.store.Save(h, parts, l.lastTry, learn.WeightsPart)
-		}
-		if err != nil {
-			return fmt.Errorf("writing a checkpoint: %w", err)
-		}
-		l.mu.Lock()
-		l.last, l.saved = digestOf(h), l.lastTry
-		l.mu.Unlock()
-		l.metrics.checkpoints.Observe(time.Since(l.lastTry).Seconds())
+	return h
+}
+
+func (l *learner) parts() (map[string][]byte, error) {
+	parts, err := l.engine.Save()
+	if err != nil {
+		return nil, err
 	}
-	if l.conn.IsConnected() {
-		l.report("purging", l.conn.Explain(l.purge(ctx)))
+	return parts, errors.Join(learn.Encode(parts, recentPart, &l.recent), learn.Encode(parts, watchPart, &l.watcher))
+}
+
+func (l *learner) storeCheckpoint(h *header, parts map[string][]byte) error {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
 	}
+	l.checkpointBytes.Store(int64(size))
+	if _, err := l.store.Save(h, parts, l.lastTry, learn.WeightsPart); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	l.last, l.saved = digestOf(*h), l.lastTry
+	l.mu.Unlock()
+	l.metrics.checkpoints.Observe(time.Since(l.lastTry).Seconds())
 	return nil
 }
 
@@ -138,7 +178,7 @@ func (l *learner) purge(ctx context.Context) error {
 	l.keepFrom = &oldest.KeepFrom
 	l.mu.Unlock()
 	streams := l.streams.Load()
-	if err := streams.labels.Purge(ctx, oldest.Progress.Labels); err != nil {
+	if err := streams.labels.Purge(ctx, oldest.Progress.Labels, true); err != nil {
 		return err
 	}
 
@@ -157,5 +197,5 @@ func (l *learner) purge(ctx context.Context) error {
 			keepFrom = *theirs
 		}
 	}
-	return streams.input.Purge(ctx, keepFrom, consumers...)
+	return streams.input.Purge(ctx, keepFrom, l.expired(keepFrom.Time), consumers...)
 }

@@ -3,12 +3,14 @@ package daemon
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"labeltide/ingest"
@@ -22,25 +24,33 @@ type Client struct {
 
 // NewClient finds the daemon that runs on a state folder, or the one at an address.
 func NewClient(dir, address string) (*Client, error) {
+	transport := &http.Transport{} // It has no proxy: texts and the token go to the daemon only.
 	if address == "" {
 		addresses, err := ReadAddresses(dir)
 		if err != nil {
 			return nil, err
 		}
-		address = addresses.HTTP
+		address = addresses.base()
+		transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
+			if !bytes.Equal(s.PeerCertificates[0].Raw, addresses.Certificate) {
+				return errors.New("the certificate is not the daemon's")
+			}
+			return nil
+		}}
+	} else if !strings.Contains(address, "://") {
+		address = "http://" + address
 	}
 	token, err := findToken(dir)
 	if err != nil {
 		return nil, fmt.Errorf("finding the daemon's token (or set LABELTIDE_TOKEN): %w", err)
 	}
-	// The transport has no proxy: texts and the token go to the daemon only.
-	return &Client{"http://" + address, token, http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{}}}, nil
+	return &Client{strings.TrimSuffix(address, "/"), token, http.Client{Timeout: 5 * time.Minute, Transport: transport}}, nil
 }
 
 // Close releases the connection.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-var errFull = errors.New("the feed's stream stays full: the daemon is not keeping up")
+var errFull = errors.New("the feed stays full or busy: the daemon is not keeping up")
 
 // call sends a request, and decodes the reply into a value that is not nil.
 func (c *Client) call(ctx context.Context, method, path string, body []byte, into any) error {

@@ -4,6 +4,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -65,6 +66,8 @@ type daemon struct {
 	workshop Workshop
 	metrics  *metrics
 	store    *state.Store
+	embedded *ingest.Embedded // or nil
+	disk     disk
 
 	runners       map[string]*runner
 	running       atomic.Pointer[[]*feed] // theirs, for any goroutine
@@ -90,25 +93,34 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 	if d.token, err = Token(cfg.State); err != nil {
 		return err
 	}
+	if limit := cfg.StateLimit(); limit > 0 {
+		store.Limit(limit)
+	}
+	secure, err := cfg.TLS()
+	if err != nil {
+		return fmt.Errorf("tls_cert and tls_key: %w", err)
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
 	if err != nil {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	defer listener.Close()
 	addresses := Addresses{HTTP: listener.Addr().String()}
+	if secure != nil {
+		listener, addresses.Certificate = tls.NewListener(listener, secure), secure.Certificates[0].Certificate[0]
+	}
 
 	var connectOptions []nats.Option
 	if cfg.NATS.URL == "" {
-		server, err := ingest.StartEmbedded(ingest.EmbeddedOptions{
+		d.embedded, err = ingest.StartEmbedded(ingest.EmbeddedOptions{
 			Listen: cfg.NATS.Listen, Dir: filepath.Join(cfg.State, "nats"), Token: d.token,
-			SyncEvery: cfg.NATS.SyncEvery.Duration, Log: d.log,
+			SyncEvery: cfg.NATS.SyncEvery.Duration, TLS: secure, Log: d.log,
 		})
 		if err != nil {
 			return fmt.Errorf("starting the embedded NATS server (see --nats-listen and --nats-url): %w", err)
 		}
-		defer server.WaitForShutdown()
-		defer server.Shutdown()
-		addresses.NATS, connectOptions = server.ClientURL(), []nats.Option{nats.InProcessServer(server), nats.Token(d.token)}
+		defer d.embedded.Close()
+		addresses.NATS, connectOptions = d.embedded.URL(), []nats.Option{nats.InProcessServer(d.embedded), nats.Token(d.token)}
 	}
 
 	defer func() { err = errors.Join(err, d.stopFeeds()) }()
@@ -118,6 +130,7 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 		return err
 	}
 	web := &http.Server{Handler: d.routes(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: time.Minute}
+	web.MaxHeaderBytes, web.ErrorLog = 64<<10, slog.NewLogLogger(d.log.Handler(), slog.LevelWarn)
 	go web.Serve(listener) //nolint:errcheck // it ends with Close
 	defer web.Close()
 	if err := addresses.write(cfg.State); err != nil {
@@ -141,7 +154,7 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 func (d *daemon) loadFeeds(ctx context.Context) error {
 	defer d.extendWhile("loading models")()
 	for _, name := range d.FeedNames() {
-		r, err := d.prepare(ctx, d.Feeds[name])
+		r, err := d.prepare(ctx, d.Config, name)
 		if err == nil {
 			err = d.load(r)
 		}
@@ -155,7 +168,11 @@ func (d *daemon) loadFeeds(ctx context.Context) error {
 func (d *daemon) stopFeeds() error {
 	runners := slices.Collect(maps.Values(d.runners))
 	clear(d.runners)
-	return stop(runners...)
+	err := stop(runners...)
+	for _, r := range runners {
+		r.gate.close()
+	}
+	return err
 }
 
 // connect tries until it succeeds, is refused, or ctx ends.
@@ -191,6 +208,7 @@ func (d *daemon) run(ctx context.Context, conn *ingest.Conn, options Options) er
 	defer cancel()
 	failed := make(chan error, 1)
 	helpers.Go(func() { d.watch(watching) })
+	helpers.Go(func() { d.guardDisk(watching) })
 	helpers.Go(func() {
 		if err := d.announce(watching, conn, options.Beside); err != nil {
 			failed <- err
@@ -218,7 +236,7 @@ func (d *daemon) run(ctx context.Context, conn *ingest.Conn, options Options) er
 
 // announce waits until every feed serves.
 func (d *daemon) announce(ctx context.Context, conn *ingest.Conn, beside func(context.Context, *ingest.Conn) error) error {
-	for d.problems() != nil {
+	for slices.ContainsFunc(d.feeds(), func(f *feed) bool { return !f.serves() }) {
 		if !sleep(ctx, 10*time.Millisecond) {
 			return nil
 		}

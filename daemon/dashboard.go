@@ -119,7 +119,9 @@ func percent(share *float64) float64 {
 }
 
 var measures = map[string][]measure{
-	"throughput": {{"records a second", func(p *Point) float64 { return float64(p.Records) / float64(p.Seconds) }}},
+	"throughput": {{"records a second", func(p *Point) float64 { // The last period is not over.
+		return float64(p.Records) / min(float64(p.Seconds), max(1, time.Since(time.Unix(p.Start, 0)).Seconds()))
+	}}},
 	"latency": {
 		{"mean, ms", ifBusy(func(p *Point) float64 { return 1000 * p.Latency / float64(p.Messages) })},
 		{"longest, ms", ifBusy(func(p *Point) float64 { return 1000 * p.LongestLatency })},

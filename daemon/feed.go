@@ -40,16 +40,26 @@ type feed struct {
 	history *history
 	peers   func() []*feed // every feed of the daemon, this one too
 
-	serving, learning pulse
+	limits config.StreamLimits
+	gate   *gate
+	disk   *disk
 
-	mu       sync.Mutex
-	problems map[string]string // by activity
-	progress progress
-	frozen   bool
-	rules    map[string]string // of the edits, which never change them in place
-	drift    float64           // the last window's MMD
-	saved    time.Time         // of the newest checkpoint
-	keepFrom *ingest.Cursor    // the input that the oldest checkpoint needs
+	serving, learning pulse
+	checkpointBytes   atomic.Int64
+
+	// Of a shared feed.
+	current atomic.Bool // its model is the learner's
+	ledger  ledger
+
+	mu          sync.Mutex
+	problems    map[string]string // by activity
+	progress    progress
+	frozen      bool
+	rules       map[string]string // of the edits, which never change them in place
+	learnerHost string            // if that is another daemon
+	drift       float64           // the last window's MMD
+	saved       time.Time         // of the newest checkpoint
+	keepFrom    *ingest.Cursor    // the input that the oldest checkpoint needs
 }
 
 type streams struct{ input, labels, ask *ingest.Stream }
@@ -65,7 +75,8 @@ func (f *feed) run(ctx context.Context, l *learner) error {
 	f.metrics.register(f.model.Load().Labels)
 	for {
 		err := f.attach(ctx)
-		if err == nil {
+		if err == nil && !f.conn.IsShared() {
+			l.at.Lineage = ""
 			err = kernels.Guard(func() error { return l.begin(ctx) })
 		}
 		if err == nil {
@@ -94,18 +105,21 @@ func (f *feed) run(ctx context.Context, l *learner) error {
 		stopLearning()
 		served <- err
 	}()
-	err := kernels.Guard(func() error { return l.run(learning) })
+	loop := l.run
+	if f.conn.IsShared() {
+		loop = l.share
+	}
+	err := kernels.Guard(func() error { return loop(learning) })
 	stopServing()
 	return errors.Join(<-served, err)
 }
 
 // attach finds or makes the feed's streams.
 func (f *feed) attach(ctx context.Context) (err error) {
-	const sideBytes = 64 << 20
 	name := func(role string) string { return "LABELTIDE_" + role + "_" + f.Name }
 	var s streams
 	s.input, err = f.conn.Stream(ctx, ingest.StreamSpec{
-		Name: name("IN"), Subjects: f.InputSubjects(), Existing: f.Input.Stream, MaxBytes: f.Input.MaxBytes.N,
+		Name: name("IN"), Subjects: f.InputSubjects(), Existing: f.Input.Stream, MaxBytes: f.limits.Input,
 	})
 	if err != nil {
 		return err
@@ -115,17 +129,17 @@ func (f *feed) attach(ctx context.Context) (err error) {
 			return fmt.Errorf("%w: %s of stream %s takes in the feed's own messages: set input.subjects", ingest.ErrRefused, subject, s.input.Name)
 		}
 	}
-	s.labels, err = f.conn.Stream(ctx, ingest.StreamSpec{Name: name("LABELS"), Subjects: []string{f.Subjects.Labels}, MaxBytes: labelStreamBytes})
+	s.labels, err = f.conn.Stream(ctx, ingest.StreamSpec{Name: name("LABELS"), Subjects: []string{f.Subjects.Labels}, MaxBytes: f.limits.Labels})
 	if err != nil {
 		return err
 	}
 	for _, spec := range []ingest.StreamSpec{
-		{Name: name("OUT"), Subjects: []string{f.OutputFilter()}, MaxBytes: f.Output.MaxBytes.N},
-		{Name: name("ASK"), Subjects: []string{f.Subjects.Ask}, MaxBytes: sideBytes},
-		{Name: name("DEAD"), Subjects: []string{f.Subjects.Dead}, MaxBytes: sideBytes},
-		{Name: name("EVENTS"), Subjects: []string{f.Subjects.Events}, MaxBytes: sideBytes},
+		{Name: name("OUT"), Subjects: []string{f.OutputFilter()}, MaxBytes: f.limits.Output},
+		{Name: name("ASK"), Subjects: []string{f.Subjects.Ask}, MaxBytes: f.limits.Side},
+		{Name: name("DEAD"), Subjects: []string{f.Subjects.Dead}, MaxBytes: f.limits.Side},
+		{Name: name("EVENTS"), Subjects: []string{f.Subjects.Events}, MaxBytes: f.limits.Side},
 	} {
-		spec.MaxAge = f.Output.MaxAge.Duration
+		spec.MaxAge = min(f.Output.MaxAge.Duration, f.KeepTexts.Duration)
 		stream, err := f.conn.Stream(ctx, spec)
 		if err != nil {
 			return err
@@ -137,7 +151,20 @@ func (f *feed) attach(ctx context.Context) (err error) {
 	return nil
 }
 
-const labelStreamBytes = 256 << 20
+func (f *feed) gap(ctx context.Context, messages uint64) {
+	f.metrics.gaps.Add(float64(messages))
+	f.event(ctx, learn.Event{
+		Kind: "gap", Message: fmt.Sprintf("up to %d messages left the input stream before the feed had finished with them", messages),
+		Details: map[string]any{"messages": messages},
+	})
+}
+
+// serves reports whether the serving loop has started, and works.
+func (f *feed) serves() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.problems["serving"] == ""
+}
 
 // report records what keeps an activity from working, or with nil that it works again. It logs each change.
 func (f *feed) report(activity string, err error) {

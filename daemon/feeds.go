@@ -33,6 +33,16 @@ func (d *daemon) feeds() []*feed {
 	return nil
 }
 
+// feed returns nil if there is none of a name.
+func (d *daemon) feed(name string) *feed {
+	for _, f := range d.feeds() {
+		if f.Name == name {
+			return f
+		}
+	}
+	return nil
+}
+
 // list makes the runners' feeds those that requests see.
 func (d *daemon) list() {
 	var feeds []*feed
@@ -51,10 +61,11 @@ func stampOf(cfg *config.Feed) (stamp string) {
 	return stamp
 }
 
-func (d *daemon) runnerOf(ctx context.Context, cfg *config.Feed) *runner {
+func (d *daemon) runnerOf(ctx context.Context, cfg *config.Feed, limits config.StreamLimits) *runner {
 	r := &runner{files: stampOf(cfg), feed: &feed{
 		Feed: cfg, log: d.log.With("feed", cfg.Name), metrics: d.metrics.feed(cfg.Name), store: d.store.Feed(cfg.Name), peers: d.feeds,
 		control: make(chan func(*learner)), queue: ingest.NewQueue[served](cfg.Lead), problems: map[string]string{"serving": starting},
+		limits: limits, gate: newGate(), disk: &d.disk,
 	}}
 	r.life, r.end = context.WithCancel(ctx)
 	r.learner = &learner{feed: r.feed}
@@ -67,8 +78,9 @@ func (r *runner) equip(k *kit) {
 }
 
 // prepare loads a feed's models and its labelled file, and touches no state.
-func (d *daemon) prepare(ctx context.Context, cfg *config.Feed) (r *runner, err error) {
-	r = d.runnerOf(ctx, cfg)
+func (d *daemon) prepare(ctx context.Context, all *config.Config, name string) (r *runner, err error) {
+	cfg := all.Feeds[name]
+	r = d.runnerOf(ctx, cfg, all.StreamLimits(cfg))
 	if cfg.Method == method.AllAtOnce || cfg.Method == method.Supervised {
 		err = fmt.Errorf("the method %s runs on files only: use cst, which learns as records come", cfg.Method)
 	} else if r.kit, err = d.workshop.kit(r.life, cfg); err == nil {
@@ -134,20 +146,28 @@ func stop(runners ...*runner) (err error) {
 
 // reload replaces the feeds whose settings have changed. If any of the new ones cannot run, the old ones do.
 func (d *daemon) reload(ctx context.Context, conn *ingest.Conn, next *config.Config) (problem, fatal error) {
-	if next.State != d.State || next.Listen != d.Listen || next.Device != d.Device || next.NATS != d.NATS {
-		return errors.New("state, listen, device and nats change only with a restart"), nil
+	rest := *next
+	if rest.Feeds = d.Feeds; !reflect.DeepEqual(&rest, d.Config) {
+		return errors.New("settings outside the feeds change only with a restart"), nil
 	}
 	var old, fresh []*runner
 	for _, name := range sortedKeys(d.runners) {
 		r, cfg := d.runners[name], next.Feeds[name]
-		if cfg == nil || !reflect.DeepEqual(cfg, r.Feed) || stampOf(cfg) != r.files {
+		if cfg == nil || !reflect.DeepEqual(cfg, r.Feed) || stampOf(cfg) != r.files || next.StreamLimits(cfg) != r.limits {
 			old = append(old, r)
 		}
 	}
-	defer func() { d.workshop.keepOnly(d.feeds()) }()
+	defer func() {
+		for _, r := range slices.Concat(old, fresh) {
+			if d.runners[r.Name] != r {
+				r.gate.close()
+			}
+		}
+		d.workshop.keepOnly(d.feeds())
+	}()
 	for _, name := range next.FeedNames() {
 		if r := d.runners[name]; r == nil || slices.Contains(old, r) {
-			prepared, err := d.prepare(ctx, next.Feeds[name])
+			prepared, err := d.prepare(ctx, next, name)
 			if err != nil {
 				return errors.Join(err, stop(fresh...)), nil
 			}
@@ -160,7 +180,7 @@ func (d *daemon) reload(ctx context.Context, conn *ingest.Conn, next *config.Con
 	}
 	var restored []*runner
 	for _, r := range old { // Their files may have changed, so they keep what they had read.
-		again := d.runnerOf(ctx, r.Feed)
+		again := d.runnerOf(ctx, r.Feed, r.limits)
 		again.files, again.learner.rows = r.files, r.learner.rows
 		again.equip(r.kit)
 		restored = append(restored, again)
@@ -189,7 +209,7 @@ func (d *daemon) replace(conn *ingest.Conn, old, fresh []*runner) error {
 	}
 	began := time.Now()
 	for _, r := range fresh {
-		for len(r.listProblems()) > 0 && !r.hasEnded() && time.Since(began) < patience {
+		for !r.serves() && !r.hasEnded() && time.Since(began) < patience {
 			time.Sleep(10 * time.Millisecond)
 		}
 		if r.hasEnded() {

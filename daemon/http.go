@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,6 +41,7 @@ func (d *daemon) api() []route {
 		{"GET" + feed + "asks", labeller, d.withFeed(getAsks)},
 
 		{"GET /v1/status", operator, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { writeJSON(w, d.status(r.Context())) })},
+		{"GET /v1/backup", operator, http.HandlerFunc(d.getBackup)},
 		{"POST" + feed + "texts", operator, d.withFeed(postTexts)},
 		{"GET" + feed + "labels", operator, d.withFeed(getLabels)},
 		{"GET" + feed + "history", operator, d.withFeed(getHistory)},
@@ -54,6 +54,7 @@ func (d *daemon) api() []route {
 		{"POST" + feed + "lexicon", operator, d.withFeed(operation((*learner).rule))},
 		{"POST" + feed + "relabel", operator, d.withFeed(operation((*learner).relabel))},
 		{"POST" + feed + "rollback", operator, d.withFeed(operation((*learner).rollback))},
+		{"POST" + feed + "forget", operator, d.withFeed(operation((*learner).forget))},
 		{"POST" + feed + "freeze", operator, d.withFeed(operation((*learner).freeze))},
 	}
 }
@@ -94,27 +95,39 @@ type feedHandler func(w http.ResponseWriter, r *http.Request, f *feed, body []by
 
 func (d *daemon) withFeed(handle feedHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		feeds := d.feeds()
-		i := slices.IndexFunc(feeds, func(f *feed) bool { return f.Name == r.PathValue("feed") })
-		if i < 0 {
+		f := d.feed(r.PathValue("feed"))
+		if f == nil {
 			var names []string
-			for _, f := range feeds {
+			for _, f := range d.feeds() {
 				names = append(names, f.Name)
 			}
 			fail(w, http.StatusNotFound, fmt.Errorf("there is no feed %.70q, only %s", r.PathValue("feed"), strings.Join(names, ", ")))
-			return
-		}
-		status := http.StatusRequestEntityTooLarge
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, ingest.MaxPayload))
-		if err != nil {
-			err = fmt.Errorf("reading a body of up to %d MiB: %w", ingest.MaxPayload>>20, err)
-		} else {
-			status, err = handle(w, r, feeds[i], body)
-		}
-		if err != nil {
+		} else if status, err := f.handle(w, r, handle); err != nil {
 			fail(w, status, err)
 		}
 	}
+}
+
+func (f *feed) handle(w http.ResponseWriter, r *http.Request, handle feedHandler) (int, error) {
+	size := r.ContentLength
+	if size > ingest.MaxPayload {
+		return http.StatusRequestEntityTooLarge, fmt.Errorf("a body may have up to %d MiB", ingest.MaxPayload>>20)
+	} else if size < 0 {
+		size = ingest.MaxPayload // It is sent in chunks.
+	}
+	if size > 0 {
+		leave, err := f.gate.enter(int(size))
+		if err != nil {
+			w.Header().Set("Retry-After", "1")
+			return statusOf(err), err
+		}
+		defer leave()
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, ingest.MaxPayload))
+	if err != nil {
+		return http.StatusRequestEntityTooLarge, fmt.Errorf("reading a body of up to %d MiB: %w", ingest.MaxPayload>>20, err)
+	}
+	return handle(w, r, f, body)
 }
 
 func postClassify(w http.ResponseWriter, r *http.Request, f *feed, body []byte) (int, error) {
@@ -170,7 +183,7 @@ func getCheckpoints(w http.ResponseWriter, _ *http.Request, f *feed, _ []byte) (
 	return 0, nil
 }
 
-// operation runs a request on the feed's learner, between two of its rounds.
+// operation runs a request on the feed's learner.
 func operation[Request, Reply any](do func(*learner, context.Context, Request) (Reply, error)) feedHandler {
 	return func(w http.ResponseWriter, r *http.Request, f *feed, body []byte) (int, error) {
 		var request Request
@@ -180,21 +193,14 @@ func operation[Request, Reply any](do func(*learner, context.Context, Request) (
 				return http.StatusBadRequest, err
 			}
 		}
-		done := make(chan error, 1)
 		var reply Reply
-		select {
-		case f.control <- func(l *learner) {
-			err := errors.New("the feed's learner has failed")
-			defer func() { done <- err }()
-			reply, err = do(l, context.WithoutCancel(r.Context()), request)
-		}:
-		case <-time.After(30 * time.Second):
-			return http.StatusServiceUnavailable, errors.New("the feed's learner is busy, or has not started: nothing was changed")
-		case <-r.Context().Done():
-			return http.StatusServiceUnavailable, r.Context().Err()
-		}
-		err := <-done
-		if err == nil {
+		err := f.onLearner(r.Context(), func(ctx context.Context, l *learner) (err error) {
+			reply, err = do(l, ctx, request)
+			return err
+		})
+		if _, is := errors.AsType[unavailable](err); is {
+			return http.StatusServiceUnavailable, err
+		} else if err == nil {
 			writeJSON(w, reply)
 		}
 		return http.StatusConflict, err
@@ -207,6 +213,9 @@ var errNotAttached = errors.New("the feed has not reached NATS yet")
 func (f *feed) accept(w http.ResponseWriter, r *http.Request, message *nats.Msg) (int, error) {
 	if limit := f.conn.MaxBody(); len(message.Data) > limit {
 		return http.StatusRequestEntityTooLarge, fmt.Errorf("the NATS server takes messages of up to %d bytes", limit)
+	}
+	if err := f.disk.short(); err != nil {
+		return http.StatusInsufficientStorage, err
 	}
 	err := f.conn.Store(r.Context(), message)
 	if err == nil {

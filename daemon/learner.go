@@ -22,6 +22,10 @@ type progress struct {
 	Checked        uint64
 	Accuracy       float64
 	FrozenAccuracy float64 // the same without what it has learned from the stream, where the method can tell
+
+	Aged      int64  // when texts last aged, in Unix nanoseconds
+	Forgotten uint64 // texts
+	Lineage   string // the same on all the daemons that share the feed
 }
 
 // A learner is a feed's learning loop. It takes served records and true labels in the order in which NATS stored them,
@@ -39,6 +43,7 @@ type learner struct {
 	at       progress
 	recent   recent
 	keeper
+	publisher
 
 	work        []served           // taken from the queue
 	batch       []learn.Prediction // from work, on their way to the engine
@@ -49,7 +54,8 @@ type learner struct {
 // load resumes a feed, or trains its first model. If the config has changed since, the old model serves until run has
 // trained the new one.
 func (l *learner) load(ctx context.Context) (err error) {
-	l.recent, l.watcher.Asker.Share = recent{limit: l.LabelWindow, maxBytes: l.Input.MaxBytes.N / 4}, l.AskShare
+	l.recent, l.watcher.Asker.Share = recent{limit: l.LabelWindow, maxBytes: l.limits.Input / 4}, l.AskShare
+	l.at.Aged = time.Now().UnixNano()
 	if err := l.resume(); err != nil {
 		return err
 	}
@@ -96,7 +102,9 @@ func (l *learner) run(ctx context.Context) error {
 			// What is not learned now is read again after the restart.
 			return l.checkpoint(finishing)
 		}
+		l.ageIfDue(finishing)
 		l.checkpointIfDue(finishing)
+		l.publishIfDue(finishing)
 		if err == nil {
 			l.report("learning", nil)
 			l.wait(ctx)
@@ -160,7 +168,7 @@ func (l *learner) flush(ctx context.Context) {
 	if l.engine.Frozen {
 		l.metrics.skipped.Add(float64(len(l.batch)))
 	} else {
-		l.at.Records += uint64(len(l.batch))
+		l.at.Records, l.unpublished = l.at.Records+uint64(len(l.batch)), l.unpublished+l.batchWeight
 	}
 	l.train(func() {
 		l.engine.Learn(l.batch)

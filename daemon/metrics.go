@@ -9,7 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sys/unix"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -120,9 +119,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("labeltide_"+name, help, nil, labels), kind, value)
 	}
 	send(prometheus.GaugeValue, "build_info", "The running version.", 1, prometheus.Labels{"version": Version})
-	if disk := new(unix.Statfs_t); unix.Statfs(m.daemon.State, disk) == nil {
-		send(prometheus.GaugeValue, "state_disk_free_bytes", "Room on the disk of the state folder.", float64(disk.Bavail)*float64(disk.Bsize), nil)
-		send(prometheus.GaugeValue, "state_disk_size_bytes", "The size of that disk.", float64(disk.Blocks)*float64(disk.Bsize), nil)
+	if free, size, err := diskRoom(m.daemon.State); err == nil {
+		send(prometheus.GaugeValue, "state_disk_free_bytes", "Room on the disk of the state folder.", float64(free), nil)
+		send(prometheus.GaugeValue, "state_disk_size_bytes", "The size of that disk.", float64(size), nil)
 	}
 	send(prometheus.CounterValue, "reload_failures_total", "Reloads that left the old config running.", float64(m.daemon.failedReloads.Load()), nil)
 	for _, f := range m.daemon.feeds() {
@@ -139,6 +138,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			gauge("cpu_fallback_info", fallbackHelp, 1, "reason", "no_driver")
 		} else if why != nil {
 			gauge("cpu_fallback_info", fallbackHelp, 1, "reason", "gpu_unusable")
+		}
+		if s.Learner == "" {
+			gauge("learner_info", "This daemon is the feed's learner.", 1)
 		}
 		gauge("problems", "Things that keep the feed from working; /readyz lists them.", float64(len(s.Problems)))
 		gauge("learner_lag_records", "Records with a result that the learner has yet to take.", float64(s.LearnerLag))

@@ -66,6 +66,10 @@ paths:
                   started: &time {type: string, format: date-time}
                   feeds: {type: array, items: {$ref: "#/components/schemas/Status"}}
         default: *error
+  /v1/backup:
+    get:
+      summary: A consistent, compacted copy of every feed's checkpoints and true labels
+      responses: {"200": {description: What `labeltide restore` takes., content: {application/octet-stream: {}}}, default: *error}
   /v1/feeds:
     get:
       summary: The feeds, their labels, and what the token is
@@ -267,6 +271,12 @@ paths:
                 start: {type: boolean, description: Forget all that was learned from the stream.}
                 freeze: {type: boolean}
       responses: *done
+  /v1/feeds/{feed}/forget:
+    parameters: *feed
+    post:
+      summary: Remove a record's text, named by its id or by itself
+      requestBody: {content: {application/json: {schema: {type: object, properties: {id: {type: string}, text: {type: string}}}}}}
+      responses: *done
   /v1/feeds/{feed}/freeze:
     parameters: *feed
     post:
@@ -334,6 +344,7 @@ components:
         name: {type: string}
         method: {type: string}
         frozen: {type: boolean}
+        learner: {type: string, description: "Where it runs, if that is another daemon."}
         labels: *strings
         stream: {type: string}
         input: {type: array, nullable: true, items: {type: string}}

@@ -17,6 +17,26 @@ import (
 
 // What an operator can do to a running feed. Each operation runs on the learner, and has a checkpoint before it is confirmed.
 
+// onLearner runs do between two of the learner's rounds.
+func (f *feed) onLearner(ctx context.Context, do func(context.Context, *learner) error) error {
+	if host := f.otherLearner(); host != "" {
+		return fmt.Errorf("the feed's learner is on %s: ask that daemon", host)
+	}
+	done := make(chan error, 1)
+	select {
+	case f.control <- func(l *learner) {
+		err := errors.New("the feed's learner has failed")
+		defer func() { done <- err }()
+		err = do(context.WithoutCancel(ctx), l)
+	}:
+		return <-done
+	case <-time.After(30 * time.Second):
+		return unavailable{errors.New("the feed's learner is busy, or has not started: nothing was changed")}
+	case <-ctx.Done():
+		return unavailable{ctx.Err()}
+	}
+}
+
 // A TrueLabel is one that a feed has stored.
 type TrueLabel struct {
 	Text   string    `json:"text"`
@@ -117,6 +137,7 @@ func (l *learner) rewind(id uint64) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	l.age(c.header.Progress.Aged)
 	l.engine.Teach(slices.Concat(missed, stored))
 	return fmt.Sprintf("checkpoint %d, of %s", c.ID, c.Time.Format(time.RFC3339)), nil
 }
@@ -152,6 +173,7 @@ func (l *learner) relabel(ctx context.Context, r Relabel) (Done, error) {
 		return Done{}, err
 	}
 	to, exists := l.recipe.labels.Class(r.To)
+	isFrom := sameLabel(r.From)
 	switch name := strings.TrimSpace(r.To); {
 	case r.Action == "delete":
 		r.To = ""
@@ -170,7 +192,7 @@ func (l *learner) relabel(ctx context.Context, r Relabel) (Done, error) {
 		err = errors.New("a feed needs two labels")
 	}
 	if err == nil {
-		err = l.store.Relabel(sameLabel(r.From), r.To)
+		err = l.store.Relabel(func(stored state.Label) bool { return isFrom(stored.Label) }, r.To)
 	}
 	if err != nil {
 		return Done{}, err

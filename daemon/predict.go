@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"labeltide/daemon/config"
+	"labeltide/ingest"
 	"labeltide/learn"
 )
 
@@ -29,6 +31,8 @@ func parseInputs(raw json.RawMessage) (batch []learn.Prediction, isBatch bool, e
 		many [][]string
 	)
 	switch {
+	case bytes.Count(raw, []byte(`",`))+bytes.Count(raw, []byte(`],`)) > 1<<20: // It would take many times its size in memory.
+		return nil, false, errors.New("there are too many inputs")
 	case json.Unmarshal(raw, &text) == nil:
 		many = [][]string{{text}}
 	case json.Unmarshal(raw, &pair) == nil:
@@ -68,8 +72,14 @@ func postPredict(w http.ResponseWriter, r *http.Request, f *feed, body []byte) (
 	if err != nil {
 		return refuse(http.StatusUnprocessableEntity, "Validation", err)
 	}
-	model, err := f.answerRequest(r.Context(), batch)
-	if err != nil {
+	if most := ingest.MostRecords(len(f.model.Load().Labels)); len(batch) > most {
+		return refuse(http.StatusRequestEntityTooLarge, "Validation", fmt.Errorf("more than %d inputs", most))
+	}
+	var model *model
+	if err := f.gate.work(r.Context(), func() (err error) {
+		model, err = f.answerRequest(r.Context(), batch)
+		return err
+	}); err != nil {
 		return refuse(http.StatusFailedDependency, "Backend", err)
 	}
 	all := make([][]labelScore, len(batch))

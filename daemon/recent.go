@@ -34,7 +34,11 @@ func (r *recent) add(m *served) {
 		}
 		r.Records, r.Bytes = append(r.Records, record), r.Bytes+record.Bytes
 	}
-	for len(r.Records) > r.limit || r.Bytes > r.maxBytes {
+	r.dropWhile(func(*recentRecord) bool { return len(r.Records) > r.limit || r.Bytes > r.maxBytes })
+}
+
+func (r *recent) dropWhile(old func(*recentRecord) bool) {
+	for len(r.Records) > 0 && old(&r.Records[0]) {
 		r.Records, r.Bytes = r.Records[1:], r.Bytes-r.Records[0].Bytes
 	}
 }
@@ -61,7 +65,7 @@ func (f *finder) find(ctx context.Context, r *ingest.Record) error {
 				return err
 			}
 			if f.time, f.records = known.Time, nil; m != nil && m.Time == known.Time {
-				f.records = newMessageParser(&f.Input).parse(m)
+				f.records = newMessageParser(&f.Input).parse(m, 1)
 			}
 		}
 		r.Err = fmt.Errorf("the record with the id %.100q is no longer in the input stream", r.ID)

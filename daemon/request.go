@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func newMessageParser(input *config.Input) *messageParser {
 	}
 }
 
-func (p *messageParser) parse(m *ingest.Message) []ingest.Record {
+func (p *messageParser) parse(m *ingest.Message, labels int) []ingest.Record {
 	id, parser, explain := strconv.FormatUint(m.Sequence, 10), p.own, false
 	for name, values := range m.Header {
 		switch {
@@ -49,6 +50,7 @@ func (p *messageParser) parse(m *ingest.Message) []ingest.Record {
 			id = values[0]
 		}
 	}
+	parser.Most = ingest.MostRecords(labels)
 	records := parser.Parse(m.Data, id)
 	for i := 0; explain && i < len(records); i++ {
 		records[i].Explain = true
@@ -57,17 +59,21 @@ func (p *messageParser) parse(m *ingest.Message) []ingest.Record {
 }
 
 // classify answers a request. Nothing is stored or learned.
-func (f *feed) classify(ctx context.Context, header nats.Header, data []byte) ([]byte, error) {
-	records := newMessageParser(&f.Input).parse(&ingest.Message{Cursor: ingest.Cursor{Sequence: 1}, Header: header, Data: data})
-	if !slices.ContainsFunc(records, func(r ingest.Record) bool { return r.Err == nil }) {
-		return nil, fmt.Errorf("line %d: %w", records[0].Line, records[0].Err)
-	}
-	predictions := batchOf(records)
-	model, err := f.answerRequest(ctx, predictions)
-	if err != nil {
-		return nil, err
-	}
-	return model.appendResults(nil, records, predictions), nil
+func (f *feed) classify(ctx context.Context, header nats.Header, data []byte) (reply []byte, err error) {
+	err = f.gate.work(ctx, func() error {
+		m := &ingest.Message{Cursor: ingest.Cursor{Sequence: 1}, Header: header, Data: data}
+		records := newMessageParser(&f.Input).parse(m, len(f.model.Load().Labels))
+		if !slices.ContainsFunc(records, func(r ingest.Record) bool { return r.Err == nil }) {
+			return fmt.Errorf("line %d: %w", records[0].Line, records[0].Err)
+		}
+		predictions := batchOf(records)
+		model, err := f.answerRequest(ctx, predictions)
+		if err == nil {
+			reply = model.appendResults(nil, records, predictions)
+		}
+		return err
+	})
+	return reply, err
 }
 
 func (f *feed) answerRequest(ctx context.Context, batch []learn.Prediction) (*model, error) {
@@ -86,8 +92,46 @@ type unavailable struct{ error }
 func statusOf(err error) int {
 	if _, is := errors.AsType[unavailable](err); is {
 		return http.StatusServiceUnavailable
+	} else if errors.Is(err, errBusy) {
+		return http.StatusTooManyRequests
 	}
 	return http.StatusBadRequest
+}
+
+// reply answers a costly request on another goroutine, so that those behind it are answered, or refused, at once.
+func (f *feed) reply(ctx context.Context, request micro.Request, conn *ingest.Conn) {
+	const small = 4 << 10
+	header, data, model := nats.Header(request.Headers()), request.Data(), f.model.Load()
+	answer := func() ([]byte, error) {
+		reply, err := f.classify(ctx, header, data)
+		if err == nil && len(reply) > conn.MaxBody() {
+			err = errors.New("the reply would exceed the server's limit on a message: send fewer records")
+		}
+		return reply, err
+	}
+	leave, err := f.gate.enter(len(data))
+	if _, isEncoder := model.Model().(learn.Encoder); err == nil && (isEncoder || model.Teachers != nil || len(data) > small || f.gate.isBusy()) {
+		m := &nats.Msg{Subject: request.Reply()} // The service reads its request once this returns.
+		go func() {
+			defer leave()
+			if m.Data, err = answer(); err != nil {
+				m.Data, m.Header = errorBody(err), nats.Header{micro.ErrorHeader: {err.Error()}, micro.ErrorCodeHeader: {strconv.Itoa(statusOf(err))}}
+			}
+			_ = conn.PublishMsg(m)
+		}()
+		return
+	}
+	var reply []byte
+	if err == nil {
+		defer leave()
+		reply, err = answer()
+	}
+	// A requester that has gone away needs no answer.
+	if err != nil {
+		_ = request.Error(strconv.Itoa(statusOf(err)), err.Error(), errorBody(err))
+	} else {
+		_ = request.Respond(reply)
+	}
 }
 
 // answerRequests offers each feed as an endpoint of a NATS micro service.
@@ -99,16 +143,7 @@ func (d *daemon) answerRequests(ctx context.Context, conn *ingest.Conn) (micro.S
 			break
 		}
 		err = service.AddEndpoint(f.Name, micro.HandlerFunc(func(request micro.Request) {
-			reply, err := f.classify(ctx, nats.Header(request.Headers()), request.Data())
-			if err == nil && len(reply) > conn.MaxBody() {
-				err = errors.New("the reply would exceed the server's limit on a message: send fewer records")
-			}
-			// A requester that has gone away needs no answer.
-			if err != nil {
-				_ = request.Error(strconv.Itoa(statusOf(err)), err.Error(), errorBody(err))
-			} else {
-				_ = request.Respond(reply)
-			}
+			cmp.Or(d.feed(f.Name), f).reply(ctx, request, conn) // A reload may have replaced it.
 		}), micro.WithEndpointSubject(f.Subjects.Classify))
 	}
 	if err == nil && conn.Flush() == nil {

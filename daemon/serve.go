@@ -35,15 +35,26 @@ type served struct {
 	predictions  []learn.Prediction // none if the learner is to skip the message
 }
 
+func newServed(m *ingest.Message, records []ingest.Record, predictions []learn.Prediction) served {
+	item := served{Cursor: m.Cursor, size: m.Size(), ids: make([]uint64, len(records)), predictions: predictions}
+	for i := range records {
+		item.ids[i] = text.Key(records[i].ID)
+	}
+	if predictions != nil {
+		item.weight = max(len(records), len(m.Data)/leadBytes)
+	}
+	return item
+}
+
 // An answerer is a feed's serving loop: it labels messages, stores the results, and then acknowledges.
 type answerer struct {
 	*feed
-	parser  *messageParser
-	handed  ingest.Cursor // the last message that went to the learner
-	source  *ingest.Source
-	started bool // a source has been opened
-	pace    int  // the most records in a batch
-	bySpan  bool // the learner needs the records' times
+	parser              *messageParser
+	handed              ingest.Cursor // the last message that went to the learner
+	answered, unlearned uint64        // as in ingest.Source
+	started             bool          // a source has been opened
+	pace                int           // the most records in a batch
+	bySpan              bool          // the learner needs the records' times
 
 	// The batch: message i has the records up to ends[i].
 	messages []*ingest.Message
@@ -72,32 +83,31 @@ func (s *answerer) run(ctx context.Context) error {
 }
 
 // serve runs until the first error.
-func (s *answerer) serve(ctx context.Context) (err error) {
-	s.source, err = s.streams.Load().input.Source(ctx, s.consumer(), s.handed, func(n uint64) {
-		s.metrics.gaps.Add(float64(n))
-		s.event(ctx, learn.Event{
-			Kind: "gap", Message: fmt.Sprintf("up to %d messages left the input stream before the feed had finished with them", n),
-			Details: map[string]any{"messages": n},
-		})
-	})
+func (s *answerer) serve(ctx context.Context) error {
+	if s.conn.IsShared() {
+		return s.serveShare(ctx)
+	}
+	source, err := s.streams.Load().input.Source(ctx, s.consumer(), s.handed, func(n uint64) { s.gap(ctx, n) })
 	if err != nil {
 		return err
 	}
-	defer s.source.Close()
-	if !s.started || s.source.Idle {
+	defer source.Close()
+	if s.answered, s.unlearned = source.Answered, source.Unlearned; !s.started || source.Idle {
 		s.started = true
 		s.report("serving", nil)
 	}
 	finishing, cancel := withGrace(ctx)
 	defer cancel()
 	for {
-		messages, err := s.source.Next(ctx)
+		messages, err := source.Next(ctx)
 		for err == nil && len(messages) > 0 {
+			room := batchRecords
 			if messages[0].Pending <= s.Overload {
 				err = s.queue.WaitForRoom(ctx)
+				room = min(room, max(1, s.Lead-s.queue.Weight()))
 			}
-			if err = errors.Join(err, ctx.Err()); err == nil {
-				messages = s.fill(messages)
+			if err = errors.Join(err, s.disk.awaitRoom(ctx)); err == nil {
+				messages = s.fill(messages, room)
 				err = s.answer(finishing)
 			}
 		}
@@ -119,21 +129,17 @@ func withGrace(ctx context.Context) (context.Context, func()) {
 }
 
 // fill starts a batch with the first of the messages, and returns the rest.
-func (s *answerer) fill(messages []*ingest.Message) []*ingest.Message {
+func (s *answerer) fill(messages []*ingest.Message, room int) []*ingest.Message {
 	clear(s.records)
 	clear(s.out)
 	s.ends, s.records, s.out, s.dead = s.ends[:0], s.records[:0], s.out[:0], 0
-	n, room := 0, min(batchRecords, max(1, s.Lead-s.queue.Weight()))
-	if messages[0].Pending > s.Overload {
-		room = batchRecords
-	}
-	room = min(room, s.pace)
+	n, room, labels := 0, min(room, s.pace), len(s.model.Load().Labels)
 	for size := 0; n < len(messages) && len(s.records) < room && size < batchBytes; n++ {
 		m := messages[n]
-		for _, record := range s.parser.parse(m) {
+		for _, record := range s.parser.parse(m, labels) {
 			if record.Err == nil {
 				s.records = append(s.records, record)
-			} else if m.Sequence > s.source.Answered {
+			} else if m.Sequence > s.answered {
 				s.out, s.dead = append(s.out, s.deadLetter(m, &record)), s.dead+1
 			}
 		}
@@ -166,7 +172,7 @@ func (s *answerer) answer(ctx context.Context) error {
 	}
 	s.pace = int(min(batchRecords, 1+float64(len(predictions))*float64(batchTime)/float64(1+time.Since(began))))
 	s.each(func(m *ingest.Message, from, to int) {
-		if m.Sequence > s.source.Answered && from < to {
+		if m.Sequence > s.answered && from < to {
 			s.addResults(model, m, s.records[from:to], predictions[from:to])
 		}
 	})
@@ -174,9 +180,12 @@ func (s *answerer) answer(ctx context.Context) error {
 		return err
 	}
 	last := s.messages[len(s.messages)-1]
-	ackErr := last.Ack()
-
-	now, ids := time.Now(), make([]uint64, len(s.records))
+	now, shared := time.Now(), s.conn.IsShared()
+	learning := shared && s.otherLearner() == ""
+	var ackErr error
+	if !shared {
+		ackErr = last.Ack()
+	}
 	skip := last.Pending > s.Overload && s.queue.Full()
 	s.mu.Lock()
 	point := Point{Labels: map[string]uint64{}, Backlog: last.Pending, LearnerLag: s.queue.Weight(), Drift: max(0, s.drift)}
@@ -184,24 +193,25 @@ func (s *answerer) answer(ctx context.Context) error {
 	defer s.history.add(now, &point)
 	s.metrics.dead.Add(float64(s.dead))
 	s.each(func(m *ingest.Message, from, to int) {
-		if m.Sequence > s.source.Answered {
+		if m.Sequence > s.answered {
 			s.metrics.count(model, predictions[from:to])
 			latency := max(0, now.Sub(time.Unix(0, m.Time)).Seconds())
 			s.metrics.streamLatency.Observe(latency)
 			point.countLabels(model, predictions[from:to])
 			point.Messages, point.Latency, point.LongestLatency = point.Messages+1, point.Latency+latency, max(point.LongestLatency, latency)
 		}
-		if m.Sequence < s.source.Unlearned {
+		if m.Sequence < s.unlearned {
 			return
 		}
-		for i := from; i < to; i++ {
-			ids[i] = text.Key(s.records[i].ID)
+		item := newServed(m, s.records[from:to], predictions[from:to])
+		if shared {
+			s.ledger.add(item, learning, s.Lead)
+			ackErr = errors.Join(ackErr, m.Ack())
+			return
 		}
-		item := served{Cursor: m.Cursor, size: m.Size(), ids: ids[from:to]}
 		if skip {
 			s.metrics.skipped.Add(float64(to - from))
-		} else {
-			item.predictions, item.weight = predictions[from:to], max(to-from, len(m.Data)/leadBytes)
+			item.predictions, item.weight = nil, 0
 		}
 		s.queue.Put(item, item.weight)
 		s.handed = m.Cursor

@@ -20,6 +20,7 @@ type FeedStatus struct {
 	Name     string          `json:"name"`
 	Method   string          `json:"method"`
 	Frozen   bool            `json:"frozen"`
+	Learner  string          `json:"learner,omitempty"` // if that is another daemon
 	Labels   []string        `json:"labels"`
 	Stream   string          `json:"stream"`
 	Input    []string        `json:"input"`
@@ -88,7 +89,7 @@ func (f *feed) status(ctx context.Context) FeedStatus {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s.Frozen, s.Drift = f.frozen, f.drift
+	s.Frozen, s.Drift, s.Learner = f.frozen, f.drift, f.learnerHost
 	s.Accuracy, s.FrozenAccuracy = f.progress.accuracies(model.Snapshot)
 	s.Learned, s.TrueLabels, s.Checkpoint = f.progress.Records, f.progress.TrueLabels, f.saved
 	return s

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -67,6 +68,19 @@ func findToken(dir string) (string, error) {
 type Addresses struct {
 	HTTP string `json:"http"`
 	NATS string `json:"nats,omitempty"` // of the embedded server
+	// Certificate is set with TLS. The subcommands trust just that, whatever name it is for.
+	Certificate []byte `json:"certificate,omitempty"`
+}
+
+func (a Addresses) base() string {
+	host, port, _ := net.SplitHostPort(a.HTTP)
+	if net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	if a.Certificate != nil {
+		return "https://" + net.JoinHostPort(host, port)
+	}
+	return "http://" + net.JoinHostPort(host, port)
 }
 
 func (a Addresses) write(dir string) error {
@@ -103,5 +117,5 @@ func DashboardLink(dir string, forLabeller bool) (string, error) {
 	if forLabeller {
 		token = LabellerToken(token)
 	}
-	return "http://" + addresses.HTTP + "/#token=" + url.QueryEscape(token), err
+	return addresses.base() + "/#token=" + url.QueryEscape(token), err
 }

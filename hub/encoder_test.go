@@ -89,3 +89,29 @@ func TestWhatAFolderDeclares(t *testing.T) {
 		t.Errorf("the plain model has %v, %q and the digest %s", plain.Pooling, plain.Prefix, plain.Digest)
 	}
 }
+
+func FuzzEncoderFolder(f *testing.F) {
+	dir, names := hubtest.Folder(f, "a"), []string{"config.json", "tokenizer.json", "tokenizer_config.json", "modules.json"}
+	good := make([][]byte, len(names))
+	for i, name := range names {
+		good[i], _ = os.ReadFile(filepath.Join(dir, name))
+		f.Add(uint8(i), good[i])
+	}
+	f.Fuzz(func(t *testing.T, which uint8, content []byte) {
+		i := int(which) % len(names)
+		path := filepath.Join(dir, names[i])
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		e, err := hub.OpenEncoder(dir)
+		if err == nil {
+			if e.MaxTokens < 1 {
+				t.Error("it reads no token")
+			}
+			e.Close()
+		}
+		if os.Remove(path); good[i] != nil {
+			_ = os.WriteFile(path, good[i], 0o600)
+		}
+	})
+}

@@ -22,7 +22,8 @@ type Remote struct {
 	TLSCA       string `toml:"tls_ca"`
 	TLSCert     string `toml:"tls_cert"`
 	TLSKey      string `toml:"tls_key"`
-	Domain      string `toml:"domain"` // of JetStream
+	Domain      string `toml:"domain"`   // of JetStream
+	Replicas    int    `toml:"replicas"` // of the streams that labeltide makes
 }
 
 // ErrRefused marks a failure that waiting will not mend, such as a missing permission.
@@ -40,8 +41,10 @@ const requestTimeout = 10 * time.Second
 // A Conn is a connection that reconnects for as long as the server is away.
 type Conn struct {
 	*nats.Conn
-	js  jetstream.JetStream
-	log *slog.Logger
+	js       jetstream.JetStream
+	log      *slog.Logger
+	replicas int
+	shared   bool
 
 	mu       sync.Mutex
 	denial   error // the last permission that the server refused
@@ -50,7 +53,7 @@ type Conn struct {
 
 // Connect makes one attempt to connect.
 func Connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Conn, error) {
-	c := &Conn{log: log}
+	c := &Conn{log: log, replicas: remote.Replicas}
 	options = append(options,
 		nats.Name("labeltide"), nats.MaxReconnects(-1), nats.ReconnectWait(500*time.Millisecond), nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(20*time.Second), nats.ReconnectBufSize(-1),
@@ -89,6 +92,7 @@ func Connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Conn, er
 	if c.Conn, err = nats.Connect(remote.URL, options...); err != nil {
 		return nil, connectError(err)
 	}
+	c.shared = remote.Replicas > 0 || c.ConnectedClusterName() != ""
 	timeouts := []jetstream.JetStreamOpt{
 		jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(requestTimeout),
 		jetstream.WithPublishAsyncMaxPending(1 << 20), // Publish has its own bound
@@ -151,6 +155,9 @@ func (c *Conn) Explain(err error) error {
 	}
 	return err
 }
+
+// IsShared reports whether other daemons may run the same feeds: on a cluster, or with a count of replicas.
+func (c *Conn) IsShared() bool { return c.shared }
 
 // IsFull reports whether a stream refused a message for want of room.
 func IsFull(err error) bool {

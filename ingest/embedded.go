@@ -1,11 +1,15 @@
 package ingest
 
 import (
+	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"math"
 	"net"
+	"regexp"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -18,11 +22,19 @@ const MaxPayload = 8 << 20
 type EmbeddedOptions struct {
 	Listen, Dir, Token string
 	SyncEvery          time.Duration // 0 syncs every write
+	TLS                *tls.Config
 	Log                *slog.Logger
 }
 
-// StartEmbedded starts a NATS server with JetStream on disk, and returns once it takes connections.
-func StartEmbedded(o EmbeddedOptions) (*server.Server, error) {
+// An Embedded is a NATS server in this process, with JetStream on disk.
+type Embedded struct {
+	options *server.Options
+	log     *serverLog
+	running atomic.Pointer[server.Server]
+}
+
+// StartEmbedded returns once the server takes connections.
+func StartEmbedded(o EmbeddedOptions) (*Embedded, error) {
 	host, portName, err := net.SplitHostPort(o.Listen)
 	if err != nil {
 		return nil, err
@@ -34,41 +46,84 @@ func StartEmbedded(o EmbeddedOptions) (*server.Server, error) {
 	if port == 0 {
 		port = server.RANDOM_PORT
 	}
-	s, err := server.NewServer(&server.Options{
-		ServerName: "labeltide", Host: host, Port: port, Authorization: o.Token, MaxPayload: MaxPayload,
+	e := &Embedded{log: &serverLog{log: o.Log.With("part", "nats-server"), fatal: make(chan error, 1)}, options: &server.Options{
+		ServerName: "labeltide", Host: host, Port: port, Authorization: o.Token, TLSConfig: o.TLS, TLSTimeout: 5, MaxPayload: MaxPayload,
 		JetStream: true, StoreDir: o.Dir, SyncAlways: o.SyncEvery == 0, SyncInterval: o.SyncEvery,
 		// The server would set each stream's limit against the disk that is free now, though few streams ever fill.
 		JetStreamMaxStore: math.MaxInt64 / 2, JetStreamMaxMemory: -1,
 		NoSigs: true, DisableJetStreamBanner: true,
-	})
+	}}
+	return e, e.start()
+}
+
+func (e *Embedded) start() error {
+	s, err := server.NewServer(e.options.Clone())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	log := &serverLog{log: o.Log.With("part", "nats-server"), fatal: make(chan error, 1)}
-	s.SetLogger(log, false, false)
+	s.SetLogger(e.log, false, false)
 	s.Start()
 	for !s.ReadyForConnections(50 * time.Millisecond) {
 		select {
-		case err := <-log.fatal:
+		case err := <-e.log.fatal:
 			s.Shutdown()
-			return nil, err
+			return err
 		default:
 		}
 	}
-	return s, nil
+	e.options.Port = s.Addr().(*net.TCPAddr).Port
+	e.running.Store(s)
+	return nil
+}
+
+// URL is where clients reach it.
+func (e *Embedded) URL() string { return e.running.Load().ClientURL() }
+
+// InProcessConn implements nats.InProcessConnProvider.
+func (e *Embedded) InProcessConn() (net.Conn, error) { return e.running.Load().InProcessConn() }
+
+// Failed reports whether a write has failed. The server then stores nothing more until it is restarted.
+func (e *Embedded) Failed() bool { return e.log.failed.Load() }
+
+// Restart keeps the port.
+func (e *Embedded) Restart() error {
+	e.Close()
+	e.log.failed.Store(false)
+	err := e.start()
+	if err != nil {
+		e.log.failed.Store(true)
+	}
+	return err
+}
+
+// Close returns when the server has stopped.
+func (e *Embedded) Close() {
+	e.running.Load().Shutdown()
+	e.running.Load().WaitForShutdown()
 }
 
 type serverLog struct {
-	log   *slog.Logger
-	fatal chan error
+	log    *slog.Logger
+	fatal  chan error
+	failed atomic.Bool
+}
+
+var failedWrite = regexp.MustCompile(`(?i)critical write error|no space left|quota exceeded|will be DISABLED`)
+
+func (l *serverLog) note(level slog.Level, message string) {
+	if l.log.Log(context.Background(), level, message); failedWrite.MatchString(message) {
+		l.failed.Store(true)
+	}
 }
 
 func (*serverLog) Tracef(string, ...any)  {}
 func (*serverLog) Debugf(string, ...any)  {}
 func (*serverLog) Noticef(string, ...any) {}
 
-func (l *serverLog) Warnf(format string, v ...any)  { l.log.Warn(fmt.Sprintf(format, v...)) }
-func (l *serverLog) Errorf(format string, v ...any) { l.log.Error(fmt.Sprintf(format, v...)) }
+func (l *serverLog) Warnf(format string, v ...any) { l.note(slog.LevelWarn, fmt.Sprintf(format, v...)) }
+func (l *serverLog) Errorf(format string, v ...any) {
+	l.note(slog.LevelError, fmt.Sprintf(format, v...))
+}
 
 // Fatalf is how the server reports that it cannot start.
 func (l *serverLog) Fatalf(format string, v ...any) {

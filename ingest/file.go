@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"strings"
 
@@ -82,7 +83,8 @@ func ReadFile(ctx context.Context, name string, r io.Reader, options FileOptions
 
 // read returns io.EOF at a proper end.
 func (f *file) read(name string, r io.Reader) error {
-	raw := bufio.NewReaderSize(r, 64<<10)
+	packed := &meter{Reader: r, limit: math.MaxInt}
+	raw := bufio.NewReaderSize(packed, 64<<10)
 	switch magic, _ := raw.Peek(2); string(magic) {
 	case "PK":
 		if magic, _ = raw.Peek(4); string(magic) == "PK\x03\x04" {
@@ -94,18 +96,18 @@ func (f *file) read(name string, r io.Reader) error {
 		if err != nil {
 			return err
 		}
-		r = unzipped
+		r = &unpacked{Reader: unzipped, packed: packed}
 	case "\x28\xb5":
 		unzipped, err := zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(256<<20))
 		if err != nil {
 			return err
 		}
 		defer unzipped.Close()
-		r = unzipped
+		r = &unpacked{Reader: unzipped, packed: packed}
 	default:
 		r = raw
 	}
-	f.meter = &meter{Reader: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
+	f.meter = &meter{Reader: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit: MaxRecordBytes}
 	f.in = bufio.NewReaderSize(f.meter, 64<<10)
 
 	head, err := f.peekLines(1)
@@ -235,14 +237,31 @@ func (f *file) readValues(inArray bool) error {
 // A meter stops a record that never ends, such as one with an unclosed quote, from filling memory.
 type meter struct {
 	io.Reader
-	read int // since the record began
+	read, limit int
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	if m.read > MaxRecordBytes {
+	if m.read > m.limit {
 		return 0, errTooLong
 	}
 	n, err := m.Reader.Read(p)
 	m.read += n
+	return n, err
+}
+
+// An unpacked file is refused if it grows as no real one does.
+type unpacked struct {
+	io.Reader
+	packed *meter
+	read   int
+}
+
+func (u *unpacked) Read(p []byte) (int, error) {
+	const free, ratio = 64 << 20, 200
+	if u.read > free+ratio*u.packed.read {
+		return 0, fmt.Errorf("it unpacks to more than %d times its size: if that is meant, unpack it first", ratio)
+	}
+	n, err := u.Reader.Read(p)
+	u.read += n
 	return n, err
 }

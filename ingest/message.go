@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// MaxRecords is the most records in one message.
-const MaxRecords = 100_000
+// MostRecords is the most in one message, for a feed of so many labels. A result has a score for each.
+func MostRecords(labels int) int { return min(100_000, 5_000_000/labels) }
 
 // Formats of a message or file.
 const (
@@ -26,13 +26,18 @@ const (
 type Parser struct {
 	decoder *decoder
 	format  string
+	Most    int // records in a message
 }
 
 // NewParser returns a parser of texts.
-func NewParser(shape Shape, format string) *Parser { return &Parser{newDecoder(shape, false), format} }
+func NewParser(shape Shape, format string) *Parser {
+	return &Parser{newDecoder(shape, false), format, MostRecords(1)}
+}
 
 // NewLabelParser returns a parser of true labels, which have a text or an id.
-func NewLabelParser() *Parser { return &Parser{newDecoder(DefaultShape(), true), FormatJSON} }
+func NewLabelParser() *Parser {
+	return &Parser{newDecoder(DefaultShape(), true), FormatJSON, MostRecords(1)}
+}
 
 // Parse returns a message's records, those that could not be read included. A record without an id gets the message's,
 // followed by its line if there are several.
@@ -75,7 +80,7 @@ func (p *Parser) split(body string) (records []Record) {
 	case strings.HasPrefix(trimmed, "[") && startsArray.MatchString(trimmed) && checkJSON(trimmed) == nil:
 		gjson.Parse(trimmed).ForEach(func(_, item gjson.Result) bool {
 			records = append(records, p.decoder.object(item.Raw, len(records)+1))
-			return len(records) <= MaxRecords
+			return len(records) <= p.Most
 		})
 	case !several || checkJSON(first) != nil && checkJSON(trimmed) == nil:
 		return []Record{p.decoder.object(trimmed, 1)}
@@ -83,13 +88,13 @@ func (p *Parser) split(body string) (records []Record) {
 		line := 0
 		for raw := range strings.Lines(body) {
 			line++
-			if raw = strings.TrimSpace(raw); raw != "" && len(records) <= MaxRecords {
+			if raw = strings.TrimSpace(raw); raw != "" && len(records) <= p.Most {
 				records = append(records, p.decoder.object(raw, line))
 			}
 		}
 	}
-	if len(records) > MaxRecords {
-		return refuse(fmt.Errorf("more than %d records in one message", MaxRecords))
+	if len(records) > p.Most {
+		return refuse(fmt.Errorf("more than %d records in one message", p.Most))
 	}
 	return records
 }

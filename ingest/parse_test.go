@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -43,7 +44,7 @@ func TestMessages(t *testing.T) {
 		"see this:\n{\"text\":\"a\"}\nthanks":                            "7|see this:\n{\"text\":\"a\"}\nthanks",
 		`[{"text":"a"}, {"text":["b","c"]}, {"text":{}}]`:                "7.1|a ; 7.2|b\nc ; !3",
 		`{"text":` + strings.Repeat("[", 1<<20):                          "!1",
-		strings.Repeat("{}\n", MaxRecords+1):                             "!1",
+		strings.Repeat("{}\n", MostRecords(1)+1):                         "!1",
 	} {
 		if got := brief(NewParser(DefaultShape(), FormatAuto).Parse([]byte(message), "7")); got != want {
 			t.Errorf("%.80q: got %.80q, want %q", message, got, want)
@@ -186,4 +187,27 @@ func FuzzFile(f *testing.F) {
 			}
 		}
 	})
+}
+
+func FuzzTime(f *testing.F) {
+	for _, seed := range []string{"2024-02-01T09:30:00+01:00", "1.2.24 9:30", "13/02/2024", "45323.5", "Feb 1, 2024", "1706779800"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, s string) {
+		if parsed, err := ParseTime(s); err == nil && parsed.Location() != time.UTC {
+			t.Error(parsed)
+		}
+	})
+}
+
+func TestAFileThatUnpacksBeyondReasonIsRefused(t *testing.T) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	for range 100 {
+		_, _ = io.WriteString(w, "a\n"+strings.Repeat(" ", 1<<20))
+	}
+	_ = w.Close()
+	if _, err := readAll("a.gz", &packed); err == nil || !strings.Contains(err.Error(), "200 times its size") {
+		t.Error(err)
+	}
 }

@@ -44,42 +44,39 @@ func (s *Stream) Source(ctx context.Context, consumer string, after Cursor, onGa
 		return nil, err
 	}
 	src := &Source{stream: s, Unlearned: unlearned, onGap: onGap}
-	if src.durable, err = s.durableConsumer(ctx, consumer, unlearned); err != nil {
+	if src.durable, err = s.durableConsumer(ctx, consumer, unlearned, jetstream.AckAllPolicy); err != nil {
 		return nil, err
 	}
 	info := src.durable.CachedInfo()
-	src.Answered, src.handedOut = max(info.AckFloor.Stream, max(1, info.Config.OptStartSeq)-1), info.Delivered.Stream
-	if info.NumAckPending == 0 {
-		src.Idle = info.NumPending == 0
-		src.Answered = max(src.Answered, src.handedOut)
+	src.Answered, src.handedOut, src.Idle = answered(info), info.Delivered.Stream, info.NumAckPending == 0 && info.NumPending == 0
+	first, err := s.firstKept(ctx, after, onGap)
+	if err != nil {
+		return nil, err
 	}
-	src.next = min(src.Answered+1, unlearned)
+	if src.next = max(first, min(src.Answered+1, unlearned)); src.next > src.handedOut {
+		return src, src.startDurable(ctx)
+	}
+	replay, err := s.tail(ctx, src.next)
+	if err != nil {
+		return nil, err
+	}
+	if src.replaying, src.pull = true, replay.pull; replay.Waiting == 0 {
+		return src, src.startDurable(ctx)
+	}
+	return src, nil
+}
 
+// firstKept returns the stream's first sequence, and reports a gap between a cursor and that.
+func (s *Stream) firstKept(ctx context.Context, after Cursor, onGap func(uint64)) (uint64, error) {
 	stream, err := s.state(ctx)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	sameStream := after.Stream == s.Name && after.Time >= stream.Created.UnixNano()
-	if first := stream.State.FirstSeq; sameStream && first > after.Sequence+1 {
+	first, sameStream := stream.State.FirstSeq, after.Stream == s.Name && after.Time >= stream.Created.UnixNano()
+	if sameStream && first > after.Sequence+1 {
 		onGap(first - after.Sequence - 1)
 	}
-	src.next = max(src.next, stream.State.FirstSeq)
-	if src.next > src.handedOut {
-		return src, src.startDurable(ctx)
-	}
-
-	config := s.consumerConfig(src.next)
-	config.AckPolicy, config.MemoryStorage, config.InactiveThreshold = jetstream.AckNonePolicy, true, time.Minute
-	replay, err := s.js.CreateConsumer(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	if replay.CachedInfo().NumPending == 0 {
-		return src, src.startDurable(ctx)
-	}
-	src.replaying = true
-	src.pull, err = startPull(ctx, replay, false)
-	return src, err
+	return first, nil
 }
 
 func (s *Stream) consumerConfig(from uint64) jetstream.ConsumerConfig {
@@ -92,16 +89,29 @@ func (s *Stream) consumerConfig(from uint64) jetstream.ConsumerConfig {
 	return config
 }
 
-func (s *Stream) durableConsumer(ctx context.Context, name string, from uint64) (jetstream.Consumer, error) {
+func (s *Stream) durableConsumer(ctx context.Context, name string, from uint64, acks jetstream.AckPolicy) (jetstream.Consumer, error) {
 	config := s.consumerConfig(from)
-	config.Durable, config.AckPolicy, config.MaxAckPending = name, jetstream.AckAllPolicy, 8*pullMessages
+	if config.Durable, config.AckPolicy, config.MaxAckPending = name, acks, 8*pullMessages; acks == jetstream.AckExplicitPolicy {
+		config.AckWait, config.MaxAckPending = ackWait, 64*pullMessages
+	}
 	consumer, err := s.js.Consumer(ctx, name)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return s.js.CreateConsumer(ctx, config)
 	} else if err != nil {
 		return nil, err
 	}
-	old := consumer.CachedInfo().Config
+	info := consumer.CachedInfo()
+	old := info.Config
+	if info.NumWaiting > 0 && (acks == jetstream.AckAllPolicy || old.AckPolicy == jetstream.AckAllPolicy) {
+		return nil, fmt.Errorf("another daemon reads the consumer %s: to share the feed, set nats.replicas on all", name)
+	}
+	if old.AckPolicy != acks { // The feed has become shared, or ceased to be.
+		config.OptStartSeq = answered(info) + 1
+		if err := s.js.DeleteConsumer(ctx, name); err != nil {
+			return nil, err
+		}
+		return s.js.CreateConsumer(ctx, config)
+	}
 	if old.FilterSubject == config.FilterSubject && slices.Equal(old.FilterSubjects, config.FilterSubjects) {
 		return consumer, nil
 	}
@@ -167,7 +177,7 @@ func (s *Source) checkGap(ctx context.Context, m *Message) {
 	s.onGap(m.Sequence - s.next)
 }
 
-// Ack acknowledges a message and all before it. One that came through the temporary consumer is acknowledged with
+// Ack acknowledges a message, and from a Source all before it. One that came through the temporary consumer is acknowledged with
 // the next message, or when the durable consumer repeats it.
 func (m *Message) Ack() error {
 	if m.delivery == nil {
@@ -179,8 +189,7 @@ func (m *Message) Ack() error {
 // Close stops the delivery of messages.
 func (s *Source) Close() {
 	if s.pull != nil {
-		s.pull.stop(context.Canceled)
-		s.pull.consuming.Stop()
+		s.pull.close()
 	}
 }
 
@@ -205,15 +214,32 @@ type pull struct {
 	consuming jetstream.ConsumeContext
 }
 
+func (p *pull) close() {
+	p.stop(context.Canceled)
+	p.consuming.Stop()
+}
+
+// delivered also returns the number of the delivery.
+func delivered(msg jetstream.Msg) (*Message, uint64, error) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return nil, 0, err
+	}
+	return &Message{
+		Cursor:  Cursor{meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano()},
+		Subject: msg.Subject(), Header: msg.Headers(), Data: msg.Data(), Pending: meta.NumPending, delivery: msg,
+	}, meta.Sequence.Consumer, nil
+}
+
 func startPull(ctx context.Context, consumer jetstream.Consumer, acked bool) (*pull, error) {
 	p := &pull{queue: NewQueue[*Message](pullBytes)}
 	p.ctx, p.stop = context.WithCancelCause(ctx)
-	deliveries := consumer.CachedInfo().Delivered.Consumer
+	deliveries, name := consumer.CachedInfo().Delivered.Consumer, consumer.CachedInfo().Name
 	var err error
 	p.consuming, err = consumer.Consume(func(msg jetstream.Msg) {
-		meta, err := msg.Metadata()
-		if deliveries++; err == nil && meta.Sequence.Consumer != deliveries {
-			err = fmt.Errorf("delivery %d of consumer %s went astray", deliveries, meta.Consumer)
+		m, number, err := delivered(msg)
+		if deliveries++; err == nil && number != deliveries {
+			err = fmt.Errorf("delivery %d of consumer %s went astray", deliveries, name)
 		}
 		if err != nil {
 			p.stop(err)
@@ -221,12 +247,8 @@ func startPull(ctx context.Context, consumer jetstream.Consumer, acked bool) (*p
 		if p.queue.WaitForRoom(p.ctx) != nil || p.ctx.Err() != nil {
 			return
 		}
-		m := &Message{
-			Cursor:  Cursor{meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano()},
-			Subject: msg.Subject(), Header: msg.Headers(), Data: msg.Data(), Pending: meta.NumPending,
-		}
-		if acked {
-			m.delivery = msg
+		if !acked {
+			m.delivery = nil
 		}
 		p.queue.Put(m, max(len(m.Data), pullBytes/pullMessages))
 	},

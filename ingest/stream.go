@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,7 +115,7 @@ func (c *Conn) ownStream(ctx context.Context, spec StreamSpec) (jetstream.Stream
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		config := jetstream.StreamConfig{
 			Name: spec.Name, Subjects: spec.Subjects, MaxBytes: spec.MaxBytes, MaxAge: spec.MaxAge,
-			Storage: jetstream.FileStorage, Metadata: map[string]string{ownerKey: "labeltide"},
+			Storage: jetstream.FileStorage, Replicas: c.replicas, Metadata: map[string]string{ownerKey: "labeltide"},
 		}
 		if spec.MaxAge == 0 {
 			config.Discard = jetstream.DiscardNew
@@ -132,12 +133,27 @@ func (c *Conn) ownStream(ctx context.Context, spec StreamSpec) (jetstream.Stream
 	if spec.MaxAge == 0 && int64(info.State.Bytes) > spec.MaxBytes {
 		spec.MaxBytes = config.MaxBytes
 	}
+	replicas := cmp.Or(c.replicas, config.Replicas)
 	if config.Metadata[ownerKey] == "" ||
-		slices.Equal(config.Subjects, spec.Subjects) && config.MaxBytes == spec.MaxBytes && config.MaxAge == spec.MaxAge {
+		slices.Equal(config.Subjects, spec.Subjects) && config.MaxBytes == spec.MaxBytes && config.MaxAge == spec.MaxAge && config.Replicas == replicas {
 		return js, nil
 	}
-	config.Subjects, config.MaxBytes, config.MaxAge, config.Duplicates = spec.Subjects, spec.MaxBytes, spec.MaxAge, 0
+	config.Subjects, config.MaxBytes, config.MaxAge, config.Duplicates, config.Replicas = spec.Subjects, spec.MaxBytes, spec.MaxAge, 0, replicas
 	return c.js.UpdateStream(ctx, config)
+}
+
+// Refuse makes a stream of ours refuse new messages, or take them again. It limits their size, since the server would meet
+// a lower limit on the stream's by dropping what it holds.
+func (s *Stream) Refuse(ctx context.Context, refuse bool) error {
+	info, err := s.state(ctx)
+	if err != nil || !s.Ours || refuse == (info.Config.MaxMsgSize == 1) {
+		return err
+	}
+	if info.Config.MaxMsgSize = -1; refuse {
+		info.Config.MaxMsgSize = 1
+	}
+	_, err = s.conn.js.UpdateStream(ctx, info.Config)
+	return err
 }
 
 // A Cursor is the place of a message. A stream that is made anew reuses sequences, so the stored time is part of it.
@@ -246,8 +262,9 @@ func (s *Stream) After(ctx context.Context, cursor Cursor) (uint64, error) {
 	return low, nil
 }
 
-// Purge deletes the messages before a cursor from a stream of ours, as far as the named consumers have acknowledged.
-func (s *Stream) Purge(ctx context.Context, before Cursor, consumers ...string) error {
+// Purge deletes the messages before a cursor from a stream of ours, and perhaps its own, as far as the named consumers have
+// acknowledged.
+func (s *Stream) Purge(ctx context.Context, before Cursor, itsOwn bool, consumers ...string) error {
 	if !s.Ours {
 		return nil
 	}
@@ -256,6 +273,9 @@ func (s *Stream) Purge(ctx context.Context, before Cursor, consumers ...string) 
 		return err
 	}
 	keep := next - 1
+	if itsOwn {
+		keep = next
+	}
 	for _, name := range consumers {
 		consumer, err := s.js.Consumer(ctx, name)
 		if errors.Is(err, jetstream.ErrConsumerNotFound) {

@@ -31,6 +31,7 @@ type Prediction struct {
 	Doc              text.Doc `cbor:"-"`
 	Key              uint64   // of Doc
 	Repeat           bool     // the engine has met this text lately, and did not learn from it again
+	Age              uint8    // see Engine.Age
 	Snapshot         uint64
 	Class            int
 	Scores           []float32 // by class; they sum to 1
@@ -88,6 +89,9 @@ type Method interface {
 	NextStep() StepLimits
 	// Step learns from records, given what its own model predicted for them.
 	Step(records []Prediction) []Event
+	// Age and Forget are as the engine's.
+	Age()
+	Forget(text []Example)
 	Stats() Stats
 	// Save returns everything that affects later results, by name. The values are valid until the next call.
 	Save() map[string]any

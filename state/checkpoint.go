@@ -31,8 +31,8 @@ var (
 	compressor, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(chunkBytes))
 	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 
-	// afterCommit lets tests stop a checkpoint at each of its steps.
-	afterCommit = func() error { return nil }
+	// AfterCommit lets tests stop a checkpoint at each of its steps.
+	AfterCommit = func() error { return nil }
 )
 
 // A Manifest describes a checkpoint. The checkpoint exists from the moment that its manifest does.
@@ -47,7 +47,7 @@ type Manifest struct {
 type Part struct {
 	Name   string
 	Chunks int
-	Owner  uint64 // the checkpoint that stored it: this one, or an earlier one that had the same
+	Owner  uint64 // the first part of its chunks' keys; checkpoints may share them
 	First  int    // the number of its first chunk there
 	Hash   []byte `cbor:",omitempty"` // of a part that may be shared
 }
@@ -68,7 +68,16 @@ func (f *Feed) Save(header any, parts map[string][]byte, now time.Time, shareabl
 	if manifest.Header, err = cbor.Marshal(header); err != nil {
 		return manifest, err
 	}
-	var chunks [][]byte
+	return f.Rewrite(manifest, parts, shareable...)
+}
+
+// Rewrite gives a checkpoint other parts, all at once.
+func (f *Feed) Rewrite(manifest Manifest, parts map[string][]byte, shareable ...string) (Manifest, error) {
+	var (
+		chunks [][]byte
+		owner  uint64
+	)
+	manifest.Parts = nil
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		part := Part{Name: name, First: len(chunks)}
 		if slices.Contains(shareable, name) {
@@ -85,26 +94,38 @@ func (f *Feed) Save(header any, parts map[string][]byte, now time.Time, shareabl
 	for n := 0; n == 0 || n < len(chunks); n += chunksPerCommit {
 		err := f.update(func(tx *bolt.Tx) (err error) {
 			if n == 0 {
-				manifest.ID, err = f.bucket(tx, manifestsBucket).NextSequence()
+				owner = f.nextID(tx)
 			}
 			for i := n; err == nil && i < min(len(chunks), n+chunksPerCommit); i++ {
-				err = put(f.bucket(tx, chunksBucket), chunkKey(manifest.ID, i), compressor.EncodeAll(chunks[i], nil))
+				err = put(f.bucket(tx, chunksBucket), chunkKey(owner, i), compressor.EncodeAll(chunks[i], nil))
 			}
 			return err
 		})
-		if err = errors.Join(err, afterCommit()); err != nil {
+		if err = errors.Join(err, AfterCommit()); err != nil {
 			return manifest, err
 		}
 	}
 	for i := range manifest.Parts {
-		manifest.Parts[i].Owner = cmp.Or(manifest.Parts[i].Owner, manifest.ID)
+		manifest.Parts[i].Owner = cmp.Or(manifest.Parts[i].Owner, owner)
 	}
-	return manifest, f.update(func(tx *bolt.Tx) error {
+	manifest.ID = cmp.Or(manifest.ID, owner)
+	err := f.update(func(tx *bolt.Tx) error {
 		if err := put(f.bucket(tx, manifestsBucket), manifestKey(manifest.ID), manifest); err != nil {
 			return err
 		}
-		return f.prune(tx)
+		return errors.Join(f.amendCensus(tx, func(h *holding) { h.Checkpointed = true }), f.prune(tx))
 	})
+	return manifest, errors.Join(err, AfterCommit())
+}
+
+// nextID is beyond every key in use. A bucket's own counter has no checksum.
+func (f *Feed) nextID(tx *bolt.Tx) (id uint64) {
+	for _, name := range [][]byte{manifestsBucket, chunksBucket} {
+		if key, _ := f.bucket(tx, name).Cursor().Last(); key != nil {
+			id = max(id, binary.BigEndian.Uint64(key))
+		}
+	}
+	return id + 1
 }
 
 // stored returns the newest checkpoint's part with the same hash if that is undamaged, and otherwise the one given.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"errors"
+	"maps"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -32,30 +33,35 @@ func (f *Feed) PutLabels(labels []Label) (first []bool, err error) {
 	slices.SortStableFunc(order, func(a, b int) int { return slices.Compare(keys[a], keys[b]) })
 	first = make([]bool, len(labels))
 	return first, f.update(func(tx *bolt.Tx) error {
-		bucket := f.bucket(tx, labelsBucket)
+		bucket, added := f.bucket(tx, labelsBucket), 0
 		for _, i := range order {
 			var old Label
 			value := bucket.Get(keys[i])
-			if first[i] = value == nil; !first[i] && decode(keys[i], value, &old) == nil && old.Time > labels[i].Time {
+			if first[i] = value == nil; first[i] {
+				added++
+			} else if decode(keys[i], value, &old) == nil && old.Time > labels[i].Time {
 				continue
 			}
 			if err := put(bucket, keys[i], &labels[i]); err != nil {
 				return err
 			}
 		}
-		return nil
+		return f.amendCensus(tx, func(h *holding) { h.Labels += added })
 	})
 }
 
 // Relabel gives a new name to each label that matches, or deletes it if the name is empty. It changes all or none.
-func (f *Feed) Relabel(matches func(label string) bool, name string) error {
+func (f *Feed) Relabel(matches func(Label) bool, name string) error {
 	return f.update(func(tx *bolt.Tx) error {
 		var found []Label
 		err := f.eachLabel(tx, func(l Label) {
-			if matches(l.Label) {
+			if matches(l) {
 				found = append(found, l)
 			}
 		})
+		if name == "" {
+			err = errors.Join(err, f.amendCensus(tx, func(h *holding) { h.Labels -= len(found) }))
+		}
 		for _, l := range found {
 			if l.Label = name; name == "" {
 				err = errors.Join(err, f.bucket(tx, labelsBucket).Delete(l.key()))
@@ -93,4 +99,21 @@ func (f *Feed) HasLabel(text, target string) (has bool, err error) {
 		return nil
 	})
 	return has, err
+}
+
+// SetLabels makes these the feed's labels, and writes only what differs.
+func (f *Feed) SetLabels(labels []Label) error {
+	missing := map[Label]bool{}
+	for _, l := range labels {
+		missing[l] = true
+	}
+	err := f.Relabel(func(l Label) bool {
+		wanted := missing[l]
+		delete(missing, l)
+		return !wanted
+	}, "")
+	if err == nil {
+		_, err = f.PutLabels(slices.Collect(maps.Keys(missing)))
+	}
+	return err
 }

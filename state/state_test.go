@@ -76,15 +76,15 @@ func TestCheckpointsAreKeptAndTheFileLevelsOff(t *testing.T) {
 
 func TestACheckpointThatStopsHalfwayLeavesTheLastOne(t *testing.T) {
 	const size = 2*chunksPerCommit*chunkBytes + 1
-	defer func(old func() error) { afterCommit = old }(afterCommit)
+	defer func(old func() error) { AfterCommit = old }(AfterCommit)
 	s := open(t, t.TempDir())
 	feed := s.Feed("a")
 	_, err := feed.Save(1, parts(1, 100), time.Now())
 	check(t, err)
 	for stopAt := 1; ; stopAt++ {
 		commits := 0
-		afterCommit = func() error {
-			if commits++; commits == stopAt {
+		AfterCommit = func() error {
+			if commits++; commits == stopAt && commits < 4 { // The fourth is the manifest's.
 				return errors.New("stopped")
 			}
 			return nil

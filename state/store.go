@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,7 +25,10 @@ const Format = 1
 // FileName is the file's name in the state folder.
 const FileName = "state.db"
 
-var metaBucket, formatKey, feedsBucket = []byte("meta"), []byte("format"), []byte("feeds")
+// draftName starts the names of files that are being written. A crash may leave one.
+const draftName = FileName + ".new"
+
+var metaBucket, formatKey, censusKey, feedsBucket = []byte("meta"), []byte("format"), []byte("census"), []byte("feeds")
 
 // ErrDamaged is wrapped by every error about content that is not as it was written.
 var ErrDamaged = errors.New("damaged")
@@ -33,6 +37,8 @@ var ErrDamaged = errors.New("damaged")
 type Store struct {
 	db   *bolt.DB
 	lock *os.File
+
+	scrubbing sync.RWMutex // every other transaction holds it to read
 }
 
 // MakeDir makes a state folder that only its owner can enter. A folder that already holds something keeps its mode.
@@ -49,28 +55,59 @@ func MakeDir(dir string) error {
 	return nil
 }
 
-// Open locks a state folder, makes it and its file if need be, and verifies the file.
-func Open(dir string) (*Store, error) {
+// lock takes a state folder, and makes it if need be.
+func lock(dir string) (*Store, error) {
 	if err := MakeDir(dir); err != nil {
 		return nil, err
 	}
-	lock, err := os.Open(dir)
+	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{lock: lock}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("another labeltide is running on the state folder %s: stop it, or choose another folder with --state", dir)
-	} else if err == nil {
-		path := filepath.Join(dir, FileName)
-		if err = guarded(func() error { return s.open(path) }); errors.Is(err, ErrDamaged) {
-			err = fmt.Errorf("%s is %w: put back a copy of it, or move it away to start with nothing learned", path, err)
-		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	drafts, _ := fs.Glob(os.DirFS(dir), draftName+"*")
+	for _, name := range drafts {
+		_ = os.Remove(filepath.Join(dir, name)) // It only takes room.
+	}
+	return &Store{lock: folder}, nil
+}
+
+// Remedy ends the message about a file that cannot be used.
+const Remedy = "put back a copy with `labeltide restore`, or move the file away to start with nothing learned"
+
+// Open locks a state folder, makes it and its file if need be, and verifies the file.
+func Open(dir string) (*Store, error) {
+	s, err := lock(dir)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, FileName)
+	if err = guarded(func() error { return s.open(path) }); errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%s is %w: %s", path, err, Remedy)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+// Limit keeps the file from growing beyond a size.
+func (s *Store) Limit(bytes int64) {
+	s.db.MaxSize, s.db.AllocSize = int(bytes), 1<<20
+}
+
+// Used is how much of the file holds something.
+func (s *Store) Used() (bytes int64) {
+	_ = s.db.View(func(tx *bolt.Tx) error { // It fails only once the store is closed.
+		bytes = tx.Size() - int64(s.db.Stats().FreeAlloc)
+		return nil
+	})
+	return bytes
 }
 
 // Close releases the folder.
@@ -101,28 +138,14 @@ func (s *Store) open(path string) error {
 		return fmt.Errorf("%w (%w)", ErrDamaged, err)
 	}
 	return s.db.View(func(tx *bolt.Tx) error {
-		if tx.Size() > info.Size() || tx.Bucket(metaBucket) == nil || tx.Bucket(feedsBucket) == nil {
-			return fmt.Errorf("%w (part of it is missing)", ErrDamaged)
-		}
-		var format int
-		if err := decode(formatKey, tx.Bucket(metaBucket).Get(formatKey), &format); err != nil {
-			return err
-		}
-		if format != Format {
-			return fmt.Errorf("%s has format %d, and this labeltide reads format %d: upgrade labeltide", path, format, Format)
-		}
-		return tx.Bucket(feedsBucket).ForEachBucket(func(name []byte) error {
-			return s.Feed(string(name)).eachLabel(tx, func(Label) {})
-		})
+		defer s.release(tx)
+		return s.verify(tx, info.Size())
 	})
 }
 
 // create makes the file under another name first, so that a crash cannot leave half of one.
 func (s *Store) create(path string) error {
-	draft := path + ".new"
-	if err := os.RemoveAll(draft); err != nil {
-		return err
-	}
+	draft := filepath.Join(filepath.Dir(path), draftName)
 	db, err := bolt.Open(draft, 0o600, nil)
 	if err != nil {
 		return err
@@ -135,7 +158,7 @@ func (s *Store) create(path string) error {
 		if err != nil {
 			return err
 		}
-		return put(meta, formatKey, Format)
+		return errors.Join(put(meta, formatKey, Format), put(meta, censusKey, census{}))
 	})
 	if err = errors.Join(err, db.Close()); err != nil {
 		return err
@@ -159,18 +182,24 @@ func guarded(do func() error) (err error) {
 
 // A Feed is one feed's part of the store.
 type Feed struct {
-	db   *bolt.DB
-	name []byte
+	store *Store
+	name  []byte
 }
 
 // Feed returns a feed's part of the store.
-func (s *Store) Feed(name string) *Feed { return &Feed{s.db, []byte(name)} }
+func (s *Store) Feed(name string) *Feed { return &Feed{s, []byte(name)} }
+
+// release gives up the pages of the map that were read, which would count as our memory for good. They stay in the kernel's cache.
+func (s *Store) release(tx *bolt.Tx) {
+	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, s.db.Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED)
+}
 
 func (f *Feed) view(do func(*bolt.Tx) error) error {
+	f.store.scrubbing.RLock()
+	defer f.store.scrubbing.RUnlock()
 	return guarded(func() error {
-		return f.db.View(func(tx *bolt.Tx) error {
-			// Pages of the map that were read would count as our memory for good. They stay in the kernel's cache.
-			defer syscall.Syscall(syscall.SYS_MADVISE, f.db.Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED) //nolint:errcheck // only advice
+		return f.store.db.View(func(tx *bolt.Tx) error {
+			defer f.store.release(tx)
 			return do(tx)
 		})
 	})
@@ -178,8 +207,10 @@ func (f *Feed) view(do func(*bolt.Tx) error) error {
 
 // update makes the feed's buckets if they are missing.
 func (f *Feed) update(do func(*bolt.Tx) error) error {
+	f.store.scrubbing.RLock()
+	defer f.store.scrubbing.RUnlock()
 	return guarded(func() error {
-		return f.db.Update(func(tx *bolt.Tx) error {
+		return f.store.db.Update(func(tx *bolt.Tx) error {
 			feed, err := tx.Bucket(feedsBucket).CreateBucketIfNotExists(f.name)
 			for _, name := range [][]byte{manifestsBucket, chunksBucket, labelsBucket} {
 				if err == nil {

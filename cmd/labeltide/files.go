@@ -59,7 +59,7 @@ func classifyCommand() *cobra.Command {
 			return run.Classify(cmd.Context(), files[0], cmd.OutOrStdout())
 		}
 		var unreadable error
-		err = writeFile(*output, append(args, run.Feed.Labelled), func(w io.Writer) error {
+		err = writeFile(*output, 0o666, append(args, run.Feed.Labelled), func(w io.Writer) error {
 			err := run.Classify(cmd.Context(), files[0], w)
 			if errors.Is(err, daemon.ErrUnreadable) {
 				unreadable, err = err, nil
@@ -72,7 +72,7 @@ func classifyCommand() *cobra.Command {
 }
 
 // writeFile leaves a file as it was unless all of the new one is written, and never replaces an input.
-func writeFile(path string, inputs []string, write func(io.Writer) error) error {
+func writeFile(path string, mode os.FileMode, inputs []string, write func(io.Writer) error) error {
 	if old, err := os.Stat(path); err == nil && !old.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", path)
 	} else if err == nil && slices.ContainsFunc(inputs, func(name string) bool {
@@ -81,7 +81,7 @@ func writeFile(path string, inputs []string, write func(io.Writer) error) error 
 	}) {
 		return fmt.Errorf("%s is an input: write to another file", path)
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(mode), renameio.WithExistingPermissions())
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
@@ -139,7 +139,7 @@ func evalCommand() *cobra.Command {
 		if *report == "" {
 			err = compare()
 		} else {
-			err = writeFile(*report, append(args, run.Feed.Labelled), func(w io.Writer) error {
+			err = writeFile(*report, 0o666, append(args, run.Feed.Labelled), func(w io.Writer) error {
 				if err := compare(); err != nil {
 					return err
 				}

@@ -20,7 +20,9 @@ const asCommand = "LABELTIDE_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
 	llm.BeChild()
+	beServer()
 	if os.Getenv(asCommand) != "" {
+		dieAtCommit()
 		main()
 		return
 	}

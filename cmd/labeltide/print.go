@@ -53,6 +53,9 @@ func printStatus(out io.Writer, status *daemon.Status) error {
 		if f.Backlog != nil {
 			fmt.Fprintf(table, "  waiting\t%d messages for a result, %d records for the learner\n", *f.Backlog, f.LearnerLag)
 		}
+		if f.Learner != "" {
+			fmt.Fprintf(table, "  learner\ton %s\n", printable(f.Learner))
+		}
 		fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
 		fmt.Fprintf(table, "  model\tsnapshot %d, %d words\n", f.Snapshot, f.Vocabulary)
 		if f.Encoder != "" {

@@ -29,22 +29,46 @@ type process struct {
 
 func command(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], append(args, "--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0")...)
+	if !slices.Contains(args, "--nats-url") && !slices.Contains(args, "--nats-listen") {
+		args = append(args, "--nats-listen", "127.0.0.1:0")
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], append(args, "--listen", "127.0.0.1:0")...)
 	cmd.Env = append(os.Environ(), asCommand+"=1")
 	return cmd
 }
 
 func serve(t *testing.T, dir string, args ...string) *process {
 	t.Helper()
-	p := &process{t, command(t, append([]string{"serve", "--state", dir}, args...)...), dir}
-	p.Stderr = t.Output()
-	check(t, p.Start())
-	t.Cleanup(func() { _ = p.Wait() })
-	natstest.Eventually(t, "the daemon is ready", func() bool {
+	return (&process{t, command(t, append([]string{"serve", "--state", dir}, args...)...), dir}).start().ready()
+}
+
+func (p *process) start() *process {
+	p.Stderr = p.T.Output()
+	check(p.T, p.Start())
+	p.Cleanup(p.kill)
+	return p
+}
+
+func (p *process) ready() *process {
+	p.Helper()
+	natstest.Eventually(p.T, "the daemon is ready", func() bool {
 		s, ok := p.status()
 		return ok && len(s.Problems) == 0
 	})
 	return p
+}
+
+func (p *process) kill() {
+	_ = p.Process.Kill() // It may have ended.
+	_ = p.Wait()
+}
+
+// again kills the process, and starts another like it with some more of the environment.
+func (p *process) again(env ...string) *process {
+	p.kill()
+	next := &process{p.T, exec.CommandContext(p.Context(), p.Path, p.Args[1:]...), p.state}
+	next.Env = slices.Concat(os.Environ(), []string{asCommand + "=1"}, env)
+	return next.start()
 }
 
 func (p *process) status() (daemon.FeedStatus, bool) {

@@ -23,7 +23,7 @@ type remote struct {
 func newRemote(cmd *cobra.Command) *remote {
 	r := &remote{settings: newSettings(cmd)}
 	r.addState()
-	cmd.Flags().StringVar(&r.address, "daemon", "", "its HTTP `address`, if it runs on another state folder")
+	cmd.Flags().StringVar(&r.address, "daemon", "", "its `address` or https URL, if it runs on another state folder")
 	return r
 }
 

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"regexp"
 	"slices"
@@ -49,16 +48,22 @@ func (c *Config) FeedNames() []string { return slices.Sorted(maps.Keys(c.Feeds))
 // Check returns the first setting that is wrong.
 func (c *Config) Check() error {
 	var check checker
-	_, _, err := net.SplitHostPort(c.Listen)
-	check.works("listen", err)
-	_, _, err = net.SplitHostPort(c.NATS.Listen)
-	check.works("nats.listen", err)
+	if c.checkListener(&check, "listen", c.Listen); c.NATS.URL == "" {
+		c.checkListener(&check, "nats.listen", c.NATS.Listen)
+	}
+	check.that((c.TLSCert == "") == (c.TLSKey == ""), "tls_key", "and tls_cert are needed together")
+	check.that(len(c.Feeds) <= MaxFeeds, "feeds", "there are more than %d", MaxFeeds)
+	check.that(c.DiskBudget == nil || c.DiskBudget.N >= leastBudget*int64(len(c.Feeds)), "disk_budget", `must be a size of at least "256MiB" for each feed`)
+	check.that(c.NATS.Replicas >= 0 && c.NATS.Replicas <= 5, "nats.replicas", "must be from 1 to 5")
+	if check.err != nil {
+		return check.err
+	}
 	check.works("device", kernels.CheckName(c.Device))
 	check.that(c.State != "", "state", "must name a folder")
 
 	check.that(c.NATS.SyncEvery.Duration >= 0, "nats.sync_every", `must be a duration such as "1s"`)
 	remote := c.NATS.Remote
-	check.that(remote.URL != "" || remote == ingest.Remote{}, "nats.url", "is needed for credentials, TLS or a domain")
+	check.that(remote.URL != "" || remote == ingest.Remote{}, "nats.url", "is needed for credentials, TLS, a domain or replicas")
 	check.that(remote.Credentials == "" || remote.NKey == "", "nats.nkey", "cannot be used with credentials")
 	check.that((remote.TLSCert == "") == (remote.TLSKey == ""), "nats.tls_key", "and tls_cert are needed together")
 	check.file("nats.credentials", remote.Credentials)
@@ -132,6 +137,7 @@ func (f *Feed) check(check *checker) {
 	}
 	start, isTime := in.StartTime()
 	check.that(isTime || in.StartsNew() || in.Start == "all", "input.start", `must be "all", "new" or a time such as 2026-05-01T00:00:00Z`)
+	check.that(f.KeepTexts.Duration >= time.Minute, "keep_texts", `must be a duration of at least "1m"`)
 	check.that(!start.After(time.Now()), "input.start", "lies in the future")
 	// It must have room for a message of any size beside those that checkpoints hold on to.
 	check.that(in.MaxBytes.N >= 8*ingest.MaxPayload, "input.max_bytes", `must be a size of at least "64MiB"`)

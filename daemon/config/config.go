@@ -19,11 +19,19 @@ const DefaultFeed = "default"
 
 // Config is a daemon's settings.
 type Config struct {
-	State  string           `toml:"state"`  // the folder for models, labels, the token and the embedded server's streams
-	Listen string           `toml:"listen"` // HTTP
-	Device string           `toml:"device"`
-	NATS   NATS             `toml:"nats"`
-	Feeds  map[string]*Feed `toml:"feeds"`
+	State  string `toml:"state"`  // the folder for models, labels, the token and the embedded server's streams
+	Listen string `toml:"listen"` // HTTP
+	Device string `toml:"device"`
+
+	// The certificate of HTTP and the embedded server. Listening beyond loopback needs one, or NoTLS.
+	TLSCert string `toml:"tls_cert"`
+	TLSKey  string `toml:"tls_key"`
+	NoTLS   bool   `toml:"no_tls"`
+
+	DiskBudget *Bytes `toml:"disk_budget"` // for the whole state folder
+
+	NATS  NATS             `toml:"nats"`
+	Feeds map[string]*Feed `toml:"feeds"`
 }
 
 // NATS configures the embedded server, or with a URL the user's.
@@ -70,6 +78,7 @@ type Feed struct {
 	Overload        uint64   `toml:"overload"`     // the backlog, in messages, beyond which the learner samples
 	LabelWindow     int      `toml:"label_window"` // the recent records that a label can name by id
 	CheckpointEvery Duration `toml:"checkpoint_every"`
+	KeepTexts       Duration `toml:"keep_texts"` // the longest, true labels and unanswered input aside
 
 	Input    Input    `toml:"input"`
 	Output   Output   `toml:"output"`
@@ -131,7 +140,7 @@ func NewFeed(name string) *Feed {
 		TeacherShare: 0.1, TeacherDeadline: Duration{time.Second}, Step: "1000",
 		BERT:   BERT{MaxTokens: 256, Layers: "all", Batch: 32, Rate: 2e-5, Precision: "auto", TrainPrecision: "auto"},
 		Prompt: Prompt{Examples: 1, MaxBytes: 1500, Context: 4096, Timeout: Duration{2 * time.Minute}},
-		Lead:   4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute},
+		Lead:   4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute}, KeepTexts: Duration{30 * 24 * time.Hour},
 		Input:  Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: ingest.FormatAuto, Shape: ingest.DefaultShape()},
 		Output: Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},
 		Subjects: Subjects{

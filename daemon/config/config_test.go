@@ -64,3 +64,29 @@ func TestErrorsNameTheKeyAndLine(t *testing.T) {
 		}
 	}
 }
+
+func TestBeyondLoopbackNeedsTLSOrAChoice(t *testing.T) {
+	for address, loopback := range map[string]bool{"localhost:1": true, "[::1]:1": true, ":1": false, "0.0.0.0:1": false, "box:1": false} {
+		for _, set := range []func(*Config){func(c *Config) { c.Listen = address }, func(c *Config) { c.NATS.Listen = address }} {
+			c := Default()
+			set(c)
+			err := c.Check()
+			if c.NoTLS = true; (err == nil) != loopback || c.Check() != nil {
+				t.Error(address, err)
+			}
+		}
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add("disk_budget = '1GB'\n[feeds.a]\nstep = 5\ninput = { start = 2024-01-01, text = ['a'] }\n[feeds.b.bert]\nlayers = 2")
+	path := filepath.Join(f.TempDir(), "c.toml")
+	f.Fuzz(func(t *testing.T, toml string) {
+		if err := os.WriteFile(path, []byte(toml), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if c, err := Load(path); err == nil && len(c.Feeds) == 0 || err != nil && !strings.HasPrefix(err.Error(), path) {
+			t.Error(c, err)
+		}
+	})
+}

@@ -42,7 +42,7 @@ func Load(path string) (*Config, error) {
 }
 
 func (c *Config) resolvePaths(dir string) {
-	paths := []*string{&c.NATS.Credentials, &c.NATS.NKey, &c.NATS.TLSCA, &c.NATS.TLSCert, &c.NATS.TLSKey}
+	paths := []*string{&c.TLSCert, &c.TLSKey, &c.NATS.Credentials, &c.NATS.NKey, &c.NATS.TLSCA, &c.NATS.TLSCert, &c.NATS.TLSKey}
 	if c.State != DefaultState() {
 		paths = append(paths, &c.State)
 	}

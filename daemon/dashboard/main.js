@@ -6,12 +6,13 @@
  * @typedef {{event: string, time: string, message: string, rose?: string[], fell?: string[]}} FeedEvent
  * @typedef {{id: number, time: string, records: number}} Checkpoint
  * @typedef {{word: string, label?: string, origin: string}} Word
- * @typedef {{label: string | null, reason?: string, scores?: Record<string, number>, why?: {word: string}[]}} Result
+ * @typedef {{label: string | null, reason?: string, scores?: Record<string, number>, why?: {word: string, weight: number}[]}} Result
  * @typedef {object} Status
  * @property {string} name
  * @property {string} method
  * @property {string} device
  * @property {string} [why_cpu]
+ * @property {string} [learner]
  * @property {boolean} frozen
  * @property {string[] | null} input
  * @property {string[]} problems
@@ -124,6 +125,7 @@ async function showStatus() {
   const facts = [
     ["State", status.problems.length ? "in trouble" : status.frozen ? "frozen" : "learning"],
     ["Method", status.method],
+    ...(status.learner ? [["Learner", status.learner]] : []),
     ["Device", status.device, status.why_cpu ?? ""],
     ["Records learned", status.learned.toLocaleString()],
     ["Backlog", status.backlog?.toLocaleString() ?? "unknown"],
@@ -172,7 +174,7 @@ async function showLexicon() {
   /** @type {Word[]} */
   const words = await json("lexicon");
   fill("lexicon", [...Map.groupBy(words, ({ label }) => label ?? "")], ([label, own]) => {
-    const most = 60;
+    const most = 30;
     const seededLast = own.toSorted((a, b) => Number(a.origin === "seeded") - Number(b.origin === "seeded"));
     const tags = seededLast.slice(0, most).map(({ word, origin }) => make("span", { className: `word ${origin}`, title: origin }, word));
     return make("li", {}, make("b", {}, label || "Banned"), " ", ...tags, own.length > most ? `and ${own.length - most} more` : "");
@@ -207,7 +209,8 @@ async function tryText() {
   /** @type {Result} */
   const result = text.trim() ? await json("classify", { text, explain: true }) : { label: null };
   if (text !== field("trial").value) return;
-  const weighty = new Set(result.why?.map(({ word }) => word.replace(/^not /, "").toLowerCase()));
+  const why = result.why ?? [];
+  const weighty = new Set(why.filter(({ weight }) => weight >= why[0].weight / 3).map(({ word }) => word.replace(/^not /, "").toLowerCase()));
   const pieces = Array.from(new Intl.Segmenter(undefined, { granularity: "word" }).segment(text.slice(0, 20000)), ({ segment }) => segment);
   byId("marked").replaceChildren(...pieces.map((piece) => (weighty.has(piece.toLowerCase()) ? make("mark", {}, piece) : piece)));
   const best = Object.entries(result.scores ?? {}).sort(([, a], [, b]) => b - a).slice(0, 5);

@@ -71,3 +71,12 @@ func TestAnUnknownLibraryIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func FuzzNamed(f *testing.F) {
+	f.Add("Label: Against mandates.", "against-mandates")
+	f.Fuzz(func(t *testing.T, reply, answer string) {
+		if class := named(reply, []string{"against", answer}); class > 1 || class >= 0 && len(words(reply)) == 0 {
+			t.Error(class)
+		}
+	})
+}

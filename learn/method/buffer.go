@@ -17,6 +17,7 @@ type buffer struct {
 type kept struct {
 	Key uint64 // of the whole text
 	Doc text.Doc
+	Age uint8
 }
 
 func newBuffer(classes, size int) buffer {

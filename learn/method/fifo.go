@@ -42,6 +42,7 @@ type entry struct {
 	learn.Example
 	True bool
 	Held bool // for validation
+	Age  uint8
 
 	doc    text.Doc
 	vector []float32 // whatever its method has computed from it
@@ -101,6 +102,7 @@ func (f *fifo) teach(examples []learn.Example) {
 func (f *fifo) guess(records []learn.Prediction) {
 	for i := range records {
 		f.add(*records[i].Example(), false)
+		f.Entries[len(f.Entries)-1].Age = records[i].Age
 	}
 	f.Guessed += uint64(len(records))
 }

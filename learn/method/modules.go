@@ -67,7 +67,7 @@ func (m *modules) teach(examples []learn.Example) {
 	for i, example := range examples {
 		if key := text.Key(example.Whole()); newest[key] == i {
 			doc := text.Append(nil, example.Whole())
-			b.Truth.add(example.Class, kept{key, han.Excerpt(nil, doc)})
+			b.Truth.add(example.Class, kept{key, han.Excerpt(nil, doc), 0})
 			taught = append(taught, lexicon.Labelled{Text: example.Whole(), Doc: doc, Class: example.Class})
 		}
 	}
@@ -98,7 +98,7 @@ func (m *modules) adapt(records []learn.Prediction, confident []lexicon.Labelled
 		tokens += len(docs[i])
 	}
 	for _, c := range confident {
-		m.buffers.Pseudo.add(c.Class, kept{text.Key(c.Text), han.Excerpt(nil, c.Doc)})
+		m.buffers.Pseudo.add(c.Class, kept{text.Key(c.Text), han.Excerpt(nil, c.Doc), records[0].Age})
 	}
 	m.teachLexicon()
 	// Short texts offer few pairs of words, so they get more passes.

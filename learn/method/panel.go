@@ -53,7 +53,7 @@ func (p *panel) vote(records []learn.Prediction, guesses []ngram.Guess) {
 	k := p.classes
 	for i, tokens := 0, 0; i < len(records) && tokens < sittingTokens; i++ {
 		p.sample = append(p.sample, learn.Prediction{
-			Text: records[i].Example().Whole(), Doc: records[i].Doc, Scores: make([]float32, k), Votes: make([]float32, 2*k),
+			Text: records[i].Example().Whole(), Doc: records[i].Doc, Age: records[i].Age, Scores: make([]float32, k), Votes: make([]float32, 2*k),
 		})
 		tokens += len(records[i].Doc) + 20 // what a text costs the HAN, however short
 	}

@@ -26,3 +26,6 @@ func (w *Watcher) Observe(batch []learn.Prediction, labels []string) (events []l
 	}
 	return events, asks
 }
+
+// Forget drops the texts that it holds. It needs none of them for long.
+func (w *Watcher) Forget() { w.Drift.Texts, w.Asker.Best = nil, nil }

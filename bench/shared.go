@@ -1,0 +1,118 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidwall/gjson"
+
+	"labeltide/daemon"
+	"labeltide/ingest"
+	"labeltide/learn/method"
+)
+
+// A team is daemons on one NATS server, which runs in this process.
+type team struct {
+	jetstream.JetStream
+	server  *ingest.Embedded
+	members []*running
+}
+
+// newTeam gives member i the core i alone, if pinned.
+func newTeam(n int, pinned bool, name string, labelled []ingest.Record, flags ...string) *team {
+	t := &team{}
+	t.server, t.JetStream = embed(must(os.MkdirTemp(scratch, "")), time.Second)
+	for i := range n {
+		r := &running{JetStream: t.JetStream, dir: must(os.MkdirTemp(scratch, ""))}
+		r.cmd = serve(r.dir, name, labelled, append(flags, "--nats-url", strings.Replace(t.server.URL(), "//", "//"+token+"@", 1))...)
+		if n > 1 {
+			r.cmd.Args = append(r.cmd.Args, "--nats-replicas", "1")
+		}
+		if pinned {
+			r.cmd = exec.CommandContext(background, "taskset", append([]string{"-c", fmt.Sprint(i)}, r.cmd.Args...)...)
+		}
+		check(r.cmd.Start())
+		until(func() (ready bool) {
+			if r.api, _ = daemon.NewClient(r.dir, ""); r.api != nil {
+				s, err := r.api.Feed(background, "")
+				ready = err == nil && len(s.Problems) == 0
+			}
+			return ready
+		})
+		t.members = append(t.members, r)
+	}
+	return t
+}
+
+func (t *team) stop() {
+	for _, r := range t.members {
+		r.stop()
+	}
+	t.server.Close()
+}
+
+// label publishes rows as fast as it can, and returns the share that get their true label, and the records a second.
+func (t *team) label(rows []ingest.Record, perMessage int) (accuracy, rate float64) {
+	results := must(t.Conn().SubscribeSync(outSubject))
+	check(results.SetPendingLimits(-1, -1))
+	began, answered := time.Now(), map[int64]bool{}
+	for from := 0; from < len(rows); from += perMessage {
+		var body []byte
+		for i := from; i < min(len(rows), from+perMessage); i++ {
+			body = ingest.AppendRecord(body, &ingest.Record{ID: fmt.Sprint(i), Text: rows[i].Text, HasText: true})
+		}
+		must(t.Publish(background, inSubject, body))
+	}
+	for len(answered) < len(rows) {
+		for line := range strings.Lines(string(must(results.NextMsg(time.Minute)).Data)) {
+			if i := gjson.Get(line, "id").Int(); !answered[i] {
+				if answered[i] = true; gjson.Get(line, "label").Str == rows[i].Label {
+					accuracy += 100 / float64(len(rows))
+				}
+			}
+		}
+	}
+	return accuracy, float64(len(rows)) / time.Since(began).Seconds()
+}
+
+// failover kills the learner, and returns the seconds until another daemon has its place.
+func (t *team) failover() float64 {
+	learns := func(r *running) bool {
+		s, err := r.api.Feed(background, "")
+		return err == nil && s.Learner == "" && len(s.Problems) == 0
+	}
+	check(t.members[slices.IndexFunc(t.members, learns)].cmd.Process.Kill())
+	began := time.Now()
+	time.Sleep(100 * time.Millisecond)
+	until(func() bool { return slices.ContainsFunc(t.members, learns) })
+	return time.Since(began).Seconds()
+}
+
+func benchSharedAccuracy() {
+	const labelled = 700
+	rows, accuracy, rates := readStreams("yelp", "imdb", "sst2"), map[int]float64{}, map[int]float64{}
+	for _, n := range []int{1, 3} {
+		t := newTeam(n, false, method.Default, rows[:labelled])
+		if accuracy[n], rates[n] = t.label(rows[labelled:], 20); n > 1 {
+			report("Learner failover", "ms", 1000*t.failover(), "", 0, "")
+		}
+		t.stop()
+	}
+	fmt.Printf("| Three daemons, yelp imdb sst2 as a backlog | accuracy | %.2f | one | %.2f | %+.2f | %.0f and %.0f records/s |\n",
+		accuracy[3], accuracy[1], accuracy[3]-accuracy[1], rates[3], rates[1])
+}
+
+func benchSharedSpeed() {
+	rows, rates := tweets.read(), map[int]float64{}
+	for _, n := range []int{1, 2} {
+		t := newTeam(n, true, "source-only", rows[:100], "--model", "bert", "--layers", "0", "--encoder", *encoderName, "--frozen")
+		_, rates[n] = t.label(rows[100:][:5000], 10)
+		t.stop()
+	}
+	report("Two daemons with a core each, a frozen BERT", "texts/s", rates[2], "one", rates[1], "")
+}

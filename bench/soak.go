@@ -1,0 +1,110 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"labeltide/daemon"
+	"labeltide/ingest"
+	"labeltide/learn/method"
+)
+
+// connect waits for the daemon that has just been started, and its embedded server.
+func (r *running) connect() (addresses daemon.Addresses) {
+	for addresses.NATS == "" {
+		time.Sleep(time.Millisecond)
+		addresses, _ = daemon.ReadAddresses(r.dir)
+	}
+	r.JetStream, r.api = must(jetstream.New(must(nats.Connect(addresses.NATS, nats.Token(token))))), must(daemon.NewClient(r.dir, ""))
+	return addresses
+}
+
+// restart kills or stops the daemon, and returns the seconds from the next one's start to its first result.
+func (r *running) restart(signal os.Signal) float64 {
+	r.Conn().Close()
+	check(r.cmd.Process.Signal(signal))
+	_ = r.cmd.Wait()
+	_ = os.Remove(filepath.Join(r.dir, "addresses.json"))
+	r.cmd = exec.CommandContext(background, r.cmd.Path, r.cmd.Args[1:]...)
+	began := time.Now()
+	check(r.cmd.Start())
+	r.connect()
+	results := must(r.Conn().SubscribeSync(outSubject))
+	must(r.Publish(background, inSubject, []byte("good")))
+	must(results.NextMsg(time.Minute))
+	check(results.Unsubscribe())
+	return time.Since(began).Seconds()
+}
+
+func folderBytes(dir string) (size float64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // Files come and go.
+		if err == nil {
+			if info, err := entry.Info(); err == nil {
+				size += float64(info.Size())
+			}
+		}
+		return nil
+	})
+	return size
+}
+
+func goroutines(address string) float64 {
+	response := must(new(http.Transport).RoundTrip(must(http.NewRequestWithContext(background, http.MethodGet, "http://"+address+"/metrics", nil))))
+	metrics := must(io.ReadAll(response.Body))
+	check(response.Body.Close())
+	return must(strconv.ParseFloat(string(regexp.MustCompile(`\ngo_goroutines (\d+)`).FindSubmatch(metrics)[1]), 64))
+}
+
+// benchSoak runs a default daemon on tweets that each have a word never seen before. It compares the means of the third and
+// the last quarter, and then restarts it.
+func benchSoak() {
+	const records, perMessage, perReading = 20_000_000, 1000, 250_000
+	rows, r := tweets.read(), &running{dir: must(os.MkdirTemp(scratch, ""))}
+	r.cmd = serve(r.dir, method.Default, rows[:firstLabels], "--nats-listen", "127.0.0.1:0")
+	check(r.cmd.Start())
+	defer r.stop()
+	address := r.connect().HTTP
+	r.await(true)
+	var means [4][3]float64 // by quarter
+	began := time.Now()
+	for sent := 0; sent < records; sent += perMessage {
+		var body []byte
+		for _, row := range rows[sent%len(rows):][:perMessage] {
+			body = ingest.AppendRecord(body, &ingest.Record{Text: row.Text + " " + strconv.FormatUint(rand.Uint64N(1<<40), 36), HasText: true})
+		}
+		if must(r.Publish(background, inSubject, body)); sent%(50*perMessage) == 0 {
+			until(func() bool { return int(must(r.api.Feed(background, "")).Learned) >= sent-50*perMessage })
+		}
+		if sent%perReading == 0 {
+			for i, reading := range [3]float64{r.memory("VmRSS"), goroutines(address), folderBytes(r.dir) / 1e6} {
+				means[4*sent/records][i] += reading * 4 * perReading / records
+			}
+		}
+	}
+	until(func() bool { return must(r.api.Feed(background, "")).Learned == records })
+	report("Soak, 20M records", "records/s", records/time.Since(began).Seconds(), "", 0, fmt.Sprintf("peak memory %.0f MB", r.memory("VmHWM")))
+	level := true
+	for i, name := range []string{"memory, MB", "goroutines", "disk, MB"} {
+		report("Soak, last quarter", name, means[3][i], "third quarter", means[2][i], fmt.Sprintf("first two: %.0f, %.0f", means[0][i], means[1][i]))
+		level = level && math.Abs(means[3][i]/means[2][i]-1) <= 0.1
+	}
+	for _, signal := range []os.Signal{os.Kill, os.Interrupt} {
+		report(fmt.Sprint("Start to first result, ", signal), "ms", 1000*r.restart(signal), "", 0, "")
+	}
+	if !level {
+		panic("the daemon does not level off")
+	}
+}

@@ -1,0 +1,53 @@
+package config
+
+import (
+	"crypto/tls"
+	"net"
+)
+
+// MaxFeeds is the most that one daemon runs.
+const MaxFeeds = 1000
+
+// leastBudget for each feed leaves its input stream the least that it may have.
+const leastBudget = 256 << 20
+
+// StateLimit is the part of the disk budget that checkpoints and true labels have, or 0 without a budget.
+func (c *Config) StateLimit() int64 {
+	switch {
+	case c.DiskBudget == nil:
+		return 0
+	case c.NATS.URL != "":
+		return c.DiskBudget.N
+	}
+	return c.DiskBudget.N / 3
+}
+
+// StreamLimits are the sizes of the streams that labeltide makes for a feed.
+type StreamLimits struct{ Input, Output, Labels, Side int64 }
+
+// StreamLimits shares the rest of the disk budget equally among the feeds. A sixth or so is left for the server, which frees
+// a stream's files in blocks.
+func (c *Config) StreamLimits(f *Feed) StreamLimits {
+	l := StreamLimits{f.Input.MaxBytes.N, f.Output.MaxBytes.N, 256 << 20, 64 << 20}
+	if c.DiskBudget == nil || c.NATS.URL != "" {
+		return l
+	}
+	percent := (c.DiskBudget.N - c.StateLimit()) / int64(len(c.Feeds)) / 100
+	return StreamLimits{min(l.Input, 40*percent), min(l.Output, 30*percent), min(l.Labels, 8*percent), min(l.Side, 2*percent)}
+}
+
+// TLS returns nil without a certificate.
+func (c *Config) TLS() (config *tls.Config, err error) {
+	if c.TLSCert != "" || c.TLSKey != "" {
+		config = &tls.Config{Certificates: make([]tls.Certificate, 1), MinVersion: tls.VersionTLS12}
+		config.Certificates[0], err = tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	}
+	return config, err
+}
+
+func (c *Config) checkListener(check *checker, key, address string) {
+	host, _, err := net.SplitHostPort(address)
+	check.works(key, err)
+	check.that(host == "localhost" || net.ParseIP(host).IsLoopback() || c.TLSCert != "" || c.NoTLS, key,
+		"%s can be reached from other boxes, with the token and texts in the clear: give --tls-cert and --tls-key, or choose --no-tls", address)
+}

@@ -1,0 +1,116 @@
+package daemon
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"labeltide/ingest"
+	"labeltide/ingest/natstest"
+)
+
+func (h *harness) client() *natstest.Client {
+	return natstest.Connect(h, must(ReadAddresses(h.state())).NATS, nats.Token(h.api.token))
+}
+
+func TestTooManyScoresInOneMessageAreRefused(t *testing.T) {
+	var labels []string
+	for i := range 500 {
+		labels = append(labels, fmt.Sprintf("'l%d'", i))
+	}
+	h := embedded(t, "[feeds.default]\nlabels = ["+strings.Join(labels, ",")+"]")
+	body, c := strings.Repeat(`{"text":"a"}`+"\n", 10_001), h.client()
+	h.contains(h.classify(body), "more than 10000 records")
+	c.Send(in, body)
+	h.contains(column(c.Lines(letters, 1), "cause"), "more than 10000 records")
+}
+
+func TestAFloodedFeedRefusesAndLeavesTheOthersAlone(t *testing.T) {
+	h := embedded(t, "[feeds.default]\n[feeds.other]")
+	var (
+		stalled sync.WaitGroup
+		bodies  []*io.PipeWriter
+	)
+	for range maxRequestBytes / ingest.MaxPayload {
+		r, w := io.Pipe()
+		bodies = append(bodies, w)
+		stalled.Go(func() {
+			request := must(http.NewRequestWithContext(t.Context(), "POST", h.api.base+feedAPI+"classify", r))
+			request.Header.Set("Authorization", "Bearer "+h.api.token)
+			if response, err := h.api.http.Do(request); err == nil {
+				response.Body.Close()
+			}
+		})
+	}
+	c := h.client()
+	eventually(t, "it refuses", func() bool { return strings.Contains(h.classify("great"), "in flight") })
+	h.equal(must(c.Conn().Request("labeltide.classify.default", []byte("great"), time.Minute)).Header.Get("Nats-Service-Error-Code"), "429")
+	h.contains(h.submit("/v1/feeds/other/classify", "great"), "positive")
+	for _, w := range bodies {
+		w.Close()
+	}
+	stalled.Wait()
+	eventually(t, "it answers again", func() bool { return strings.Contains(h.classify("great"), "positive") })
+	h.contains(string(must(c.Conn().Request("labeltide.classify.default", []byte(strings.Repeat("great ", 2000)), time.Minute)).Data), "positive")
+}
+
+func TestADiskBudgetBoundsTheFolder(t *testing.T) {
+	h := embedded(t, "disk_budget = '256MiB'\n[feeds.default]\nfrozen = true\ninput.keep = ['pad']")
+	c, message := h.client(), `{"text":"great","pad":"`+strings.Repeat("x", 2<<20)+`"}`
+	for range 160 { // Input and results together are two and a half times the budget.
+		eventually(t, "it is accepted", func() bool {
+			_, err := c.Publish(t.Context(), in, []byte(message))
+			return err == nil
+		})
+		var size int64
+		_ = filepath.WalkDir(h.state(), func(_ string, entry fs.DirEntry, err error) error { // Files come and go.
+			if err == nil {
+				if info, err := entry.Info(); err == nil {
+					size += info.Size()
+				}
+			}
+			return nil
+		})
+		if size > 256<<20 {
+			t.Fatal(size, "bytes")
+		}
+	}
+	eventually(t, "all have results", func() bool { return c.Info(results).State.LastSeq == 160 })
+}
+
+func TestDaemonsShareAFeedOnlyWhenToldAndOnlyFromOneState(t *testing.T) {
+	first, _, c := withServer(t, "")
+	first.start("")
+	c.Send(in, "great")
+	c.Send(labelsIn, `{"text":"mine","label":"positive"}`)
+	first.awaitLearned(1, 1)
+	second := newHarness(t, first.url)
+	second.launch("")
+	eventually(t, "the second stands back", func() bool { return strings.Contains(second.logged(), "another daemon reads") })
+	check(t, second.stop())
+
+	const shared = "nats = { url = '$URL', replicas = 1 }"
+	first.restart(shared)
+	second = newHarness(t, "")
+	second.start("")
+	second.submit(feedAPI+"labels", `{"text":"theirs","label":"positive"}`)
+	second.awaitLearned(0, 1)
+	check(t, second.stop())
+	second.url = first.url
+	second.mustRefuse(shared, "1 true labels that the shared feed did not come from")
+
+	c.Send(in, "awful")
+	first.awaitLearned(2, 1)
+	first.restart("")
+	c.Send(in, "lovely")
+	first.awaitLearned(3, 1)
+	first.equal(column(c.Lines(results, 3), "label"), "positive negative positive")
+}
