@@ -62,9 +62,11 @@ func folderBytes(dir string) (size float64) {
 }
 
 func goroutines(address string) float64 {
-	response := must(new(http.Transport).RoundTrip(must(http.NewRequestWithContext(background, http.MethodGet, "http://"+address+"/metrics", nil))))
+	transport := &http.Transport{DisableKeepAlives: true}
+	response, err := transport.RoundTrip(must(http.NewRequestWithContext(background, http.MethodGet, "http://"+address+"/metrics", nil)))
+	check(err)
 	metrics := must(io.ReadAll(response.Body))
-	check(response.Body.Close())
+	response.Body.Close()
 	return must(strconv.ParseFloat(string(regexp.MustCompile(`\ngo_goroutines (\d+)`).FindSubmatch(metrics)[1]), 64))
 }
 

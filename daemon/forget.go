@@ -88,7 +88,10 @@ func (l *learner) forget(ctx context.Context, r Forget) (Done, error) {
 			forms, labels = append(forms, learn.Example{Text: label.Text, Target: label.Target}), labels+1
 		}
 	}
-	if err = errors.Join(err, l.forgetInCheckpoints(forms)); err != nil {
+	if err = errors.Join(err, l.checkpoint(ctx)); err != nil { // The newest is then one that it can open.
+		return Done{}, err
+	}
+	if err := l.forgetInCheckpoints(forms); err != nil {
 		return Done{}, err
 	}
 	if err := l.streams.Load().ask.Erase(ctx, func(data []byte) bool {

@@ -149,7 +149,9 @@ func (l *learner) learnWork(ctx context.Context) error {
 		if err := l.teachUpTo(ctx, m.Time); err != nil {
 			return err
 		}
-		l.recent.add(m)
+		if l.recent.add(m); !l.engine.Frozen {
+			l.unpublished += max(1, len(m.ids), m.size/leadBytes)
+		}
 		l.batchWeight += m.weight
 		l.at.Input, l.unsavedInput = m.Cursor, l.unsavedInput+int64(m.size)
 		if l.batch = append(l.batch, m.predictions...); len(l.batch) >= batchRecords {
@@ -168,7 +170,7 @@ func (l *learner) flush(ctx context.Context) {
 	if l.engine.Frozen {
 		l.metrics.skipped.Add(float64(len(l.batch)))
 	} else {
-		l.at.Records, l.unpublished = l.at.Records+uint64(len(l.batch)), l.unpublished+l.batchWeight
+		l.at.Records += uint64(len(l.batch))
 	}
 	l.train(func() {
 		l.engine.Learn(l.batch)

@@ -22,6 +22,8 @@ import (
 // The roles of published objects. The last two seldom change.
 const modelRole, weightsRole, labelsRole = "model", "weights", "labels"
 
+const noLearner = "no daemon that this one can see"
+
 type publication struct {
 	Format int
 	Header header
@@ -43,6 +45,7 @@ type publisher struct {
 // share follows and learns in turn, until ctx ends.
 func (l *learner) share(ctx context.Context) error {
 	for {
+		l.setLearner(noLearner)
 		err := l.follow(ctx)
 		if err == nil {
 			err = l.lead(ctx)
@@ -73,7 +76,7 @@ func (l *learner) follow(ctx context.Context) (err error) {
 			l.lease = nil // The bucket may have to be made again.
 			return err
 		}
-		l.setLearner(cmp.Or(claim.Host, "no daemon yet"))
+		l.setLearner(cmp.Or(claim.Host, noLearner))
 		if claim.Objects != nil && !maps.Equal(claim.Objects, l.adopted) {
 			if err := l.takeUpPublished(ctx, claim.Objects); err != nil {
 				return err

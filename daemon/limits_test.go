@@ -15,6 +15,7 @@ import (
 
 	"labeltide/ingest"
 	"labeltide/ingest/natstest"
+	"labeltide/learn/learntest"
 )
 
 func (h *harness) client() *natstest.Client {
@@ -43,7 +44,7 @@ func TestAFloodedFeedRefusesAndLeavesTheOthersAlone(t *testing.T) {
 		r, w := io.Pipe()
 		bodies = append(bodies, w)
 		stalled.Go(func() {
-			request := must(http.NewRequestWithContext(t.Context(), "POST", h.api.base+feedAPI+"classify", r))
+			request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, h.api.base+feedAPI+"classify", r))
 			request.Header.Set("Authorization", "Bearer "+h.api.token)
 			if response, err := h.api.http.Do(request); err == nil {
 				response.Body.Close()
@@ -60,6 +61,21 @@ func TestAFloodedFeedRefusesAndLeavesTheOthersAlone(t *testing.T) {
 	stalled.Wait()
 	eventually(t, "it answers again", func() bool { return strings.Contains(h.classify("great"), "positive") })
 	h.contains(string(must(c.Conn().Request("labeltide.classify.default", []byte(strings.Repeat("great ", 2000)), time.Minute)).Data), "positive")
+}
+
+func TestABacklogOnOneFeedDoesNotHoldUpAnother(t *testing.T) {
+	h := embedded(t, "[feeds.default]\nmethod = 'sentistream'\n[feeds.other]")
+	c, stream := h.client(), learntest.NewStream(2, 1)
+	var flood []string
+	for range 100 {
+		flood = append(flood, jsonLines(learntest.Texts(stream.Take(2000)), 0))
+	}
+	c.Send(in, flood...)
+	c.Send("labeltide.in.other", "great")
+	c.Lines("LABELTIDE_OUT_other", 1)
+	if *h.status().Backlog == 0 {
+		t.Error("the other feed had to wait for the whole flood")
+	}
 }
 
 func TestADiskBudgetBoundsTheFolder(t *testing.T) {

@@ -27,7 +27,7 @@ func beServer() {
 		if err != nil {
 			panic(err)
 		}
-		s := server.New(options) //nolint:staticcheck // a failure shows as a server that never answers
+		s := server.New(options)
 		s.Start()
 		s.WaitForShutdown()
 		os.Exit(0)
@@ -40,7 +40,7 @@ type natsProcess struct {
 }
 
 func (s *natsProcess) start() {
-	s.process.Cmd = exec.CommandContext(s.Context(), os.Args[0])
+	s.Cmd = exec.CommandContext(s.Context(), os.Args[0])
 	s.Env = append(os.Environ(), asServer+"="+s.config)
 	s.process.start()
 	natstest.Eventually(s.T, "NATS listens", func() bool {

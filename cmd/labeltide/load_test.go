@@ -140,7 +140,7 @@ type wireEnd struct {
 
 func (e wireEnd) Write(p []byte) (int, error) {
 	e.RLock()
-	e.RUnlock() //nolint:gocritic,staticcheck // it only waits
+	e.RUnlock() //nolint:staticcheck // it only waits
 	return e.Conn.Write(p)
 }
 
