@@ -1,6 +1,6 @@
 # What the tests of CUDA, llama.cpp and real models need. It is all kept in NATIVE, and needs micromamba, g++ and cmake.
 NATIVE ?= $(CURDIR)/bin/native
-MAMBA  := micromamba -y -q --override-channels -c conda-forge
+FORGE  := -y -q --override-channels -c conda-forge
 
 # The oldest CUDA 12, since older PTX loads on more drivers.
 CUDA         := $(NATIVE)/cuda-12.0
@@ -11,8 +11,8 @@ EMULATOR_SOURCE := $(wildcard kernels/cuda/emulator/*)
 EMULATOR_FLAGS  := -std=c++20 -Wall -Wextra -Werror -Wno-unknown-pragmas -isystem $(CUDA_INCLUDE)
 
 $(CUDA)/installed:
-	$(MAMBA) create -p $(CUDA) cuda-version=12.0 cuda-nvcc-tools=12.0.76 cuda-nvcc-impl=12.0.76 cuda-cudart-dev
-	$(MAMBA) install -p $(CUDA) --no-deps libcublas-dev=12.0
+	micromamba create $(FORGE) -p $(CUDA) cuda-version=12.0 cuda-nvcc-tools=12.0.76 cuda-nvcc-impl=12.0.76 cuda-cudart-dev
+	micromamba install $(FORGE) -p $(CUDA) --no-deps libcublas-dev=12.0
 	touch $@
 
 $(EMULATOR): $(CUDA)/installed $(CUDA_SOURCE) $(EMULATOR_SOURCE)
@@ -33,7 +33,7 @@ LIBLLAMA     := $(LLAMA_BUILT)/lib/libllama.so
 LIBLLAMAS    := $(LIBLLAMA) $(NATIVE)/llama-9222/lib/libllama.so $(NATIVE)/llama-7880/lib/libllama.so
 
 $(NATIVE)/llama-%/lib/libllama.so:
-	$(MAMBA) create -p $(NATIVE)/llama-$* 'llama.cpp=$*=cpu*'
+	micromamba create $(FORGE) -p $(NATIVE)/llama-$* 'llama.cpp=$*=cpu*'
 
 $(LLAMA_SOURCE)/pyproject.toml: | $(VENV)/installed
 	$(VENV)/bin/pip download --quiet --no-deps --no-binary llama-cpp-python -d $(NATIVE) llama-cpp-python==$(LLAMA_PYTHON)

@@ -37,12 +37,14 @@ func classify(labelled, records []ingest.Record, flags ...string) (c classified)
 
 const firstLabels = 700
 
+var plainMethods = []string{method.Default, "sentistream"}
+
 func benchClassify() {
 	for _, input := range []struct {
 		name    string
 		records []ingest.Record
 	}{{"Yelp → IMDB → SST-2", readStreams("yelp", "imdb", "sst2")}, {tweets.name, tweets.read()}, {reviews.name, reviews.read()}} {
-		for _, name := range method.Names() {
+		for _, name := range plainMethods {
 			c := classify(input.records[:firstLabels], input.records[firstLabels:], "--method", name)
 			report(fmt.Sprintf("`classify`, `%s`, %s", name, input.name), "texts/CPU s", float64(len(input.records)-firstLabels)/c.cpu,
 				"", 0, fmt.Sprintf("%.1f%% accurate", accuracy(input.records[firstLabels:], c.said)))

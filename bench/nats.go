@@ -123,7 +123,7 @@ func benchThroughput() {
 				backlog = backlog[:8000]
 			}
 			theirs := median(func() float64 { return drain(bare, syncEvery, labelled, backlog) })
-			for _, name := range method.Names() {
+			for _, name := range plainMethods {
 				ours := median(func() float64 { return drain(name, syncEvery, labelled, backlog) })
 				report(fmt.Sprintf("JetStream, `%s`, %s", name, c.name), "messages/s", ours, bare, theirs, syncName(syncEvery))
 			}
@@ -160,7 +160,7 @@ func benchLatency() {
 		records := c.read()
 		labelled, texts := records[:firstLabels], records[firstLabels:][:6000]
 		theirs := median(func() float64 { return p99(bare, labelled, texts) })
-		for _, name := range method.Names() {
+		for _, name := range plainMethods {
 			ours := median(func() float64 { return p99(name, labelled, texts) })
 			fmt.Printf("| Publish to result at 1,000/s, `%s`, %s | p99, ms | %.1f | %s | %.1f | %+.1f ms | %s |\n",
 				name, c.name, ours, bare, theirs, ours-theirs, syncName(0))

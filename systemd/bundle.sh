@@ -35,7 +35,7 @@ bundle=$work/labeltide-bundle
 fetch() {
   local prefix=$1
   shift
-  CONDA_OVERRIDE_CUDA=12.9 micromamba -y -q --override-channels -c conda-forge create --platform "${platforms[$arch]}" -p "$(realpath "$work")/$prefix" "$@"
+  CONDA_OVERRIDE_CUDA=12.9 micromamba create -y -q --override-channels -c conda-forge --platform "${platforms[$arch]}" -p "$(realpath "$work")/$prefix" "$@"
 }
 
 # take copies libraries, and those beside them that they need. The driver's own is the box's.
@@ -66,9 +66,10 @@ for model in "${models[@]}"; do
 done
 
 case $llama in
-cuda) fetch llama 'llama.cpp=7880=cuda12*' && llama=$work/llama/lib ;;
-cpu) fetch llama 'llama.cpp=9222=cpu*' && llama=$work/llama/lib ;;
+cuda) fetch llama 'llama.cpp=7880=cuda12*' ;;
+cpu) fetch llama 'llama.cpp=9222=cpu*' ;;
 esac
+[[ ! -d $work/llama ]] || llama=$work/llama/lib
 [[ $llama == none ]] || take "$llama/libllama.so" "$llama"/libggml*.so
 if [[ $cublas == conda ]]; then
   fetch cublas --no-deps 'libcublas=12'
