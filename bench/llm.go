@@ -69,3 +69,12 @@ func benchLLMTeacher() {
 		fmt.Printf("| Topics from their names, the LLM on 20%%, %s on the rest | macro-F1 | %.1f | the LLM on all | %.1f | %.2f× | |\n", name, taught, alone, taught/alone)
 	}
 }
+
+// benchUselessLLM gives auto a model that is too small to tell these labels apart.
+func benchUselessLLM() {
+	const first = 1742
+	file := writeRecords("covid.jsonl", covid(1), true)
+	with, without := evaluate(file, first, "--llm", filepath.Join(*ggufs, "SmolLM2-135M-Instruct-q8_0.gguf"), "--task", covidTask), evaluate(file, first)
+	ours, theirs := 100*with.Overall.Scores["auto"].MacroF1, 100*without.Overall.Scores["auto"].MacroF1
+	fmt.Printf("| COVID, SmolLM2-135M on 10%% | macro-F1 | %.1f | no LLM | %.1f | %+.1f | |\n", ours, theirs, ours-theirs)
+}

@@ -40,7 +40,8 @@ var benchmarks = []struct {
 }{
 	{"headline", benchHeadline}, {"classify", benchClassify}, {"files", benchFiles}, {"word2vec", benchWord2vec}, {"han", benchHAN},
 	{"wordpiece", benchWordPiece}, {"bert-inference", benchInference}, {"bert-training", benchFineTuning},
-	{"llm-speed", benchLLMSpeed}, {"llm-teacher", benchLLMTeacher}, {"llm-covid", benchLLMCOVID}, {"bert-covid", benchBERTCOVID}, {"probe", benchProbe},
+	{"llm-speed", benchLLMSpeed}, {"llm-teacher", benchLLMTeacher}, {"llm-useless", benchUselessLLM},
+	{"llm-covid", benchLLMCOVID}, {"bert-covid", benchBERTCOVID}, {"probe", benchProbe},
 	{"student", benchStudent}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
 	{"soak", benchSoak}, {"shared-accuracy", benchSharedAccuracy}, {"shared-speed", benchSharedSpeed},
 	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},

@@ -70,7 +70,12 @@ cuda) fetch llama 'llama.cpp=7880=cuda12*' ;;
 cpu) fetch llama 'llama.cpp=9222=cpu*' ;;
 esac
 [[ ! -d $work/llama ]] || llama=$work/llama/lib
-[[ $llama == none ]] || take "$llama/libllama.so" "$llama"/libggml*.so
+if [[ $llama != none ]]; then
+  take "$llama/libllama.so"
+  for backend in "$llama"/libggml-*.so; do # Some builds load these by themselves.
+    [[ ! -f $backend || -L $backend ]] || take "$backend"
+  done
+fi
 if [[ $cublas == conda ]]; then
   fetch cublas --no-deps 'libcublas=12'
   cublas=$work/cublas/lib

@@ -72,14 +72,15 @@ type advisorView struct {
 	leaning []float32
 }
 
+func (a *advisor) proved() float32 { return min(2, studentScale*a.state.Fitted.Self) }
+
 // view takes how much the rest of the model knows, from 0 to 1. Without that, a lean cannot be told from a label's being
 // common, so only half of it is taken away.
 func (a *advisor) view(others float32) *advisorView {
-	const outright, most = 1.5, 2
-	proved := min(most, studentScale*a.state.Fitted.Self)
+	const outright = 1.5
 	leaning := slices.Clone(a.state.Leaning)
 	kernels.Scale(leaning, (1+others)/2)
-	return &advisorView{others*proved + (1-others)*outright, leaning}
+	return &advisorView{others*a.proved() + (1-others)*outright, leaning}
 }
 
 // mix is that of its answers to the texts that it was given by chance.

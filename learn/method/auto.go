@@ -25,7 +25,7 @@ type auto struct {
 	panel      *panel
 	tutor      *tutor   // or nil
 	advisor    *advisor // or nil
-	unaided    bool     // only the LLM and true labels say what the labels mean
+	unaided    bool     // only teachers and true labels say what the labels mean
 	truth      truth
 	counts     *ngram.Counts
 	lessons    ngram.Lessons
@@ -59,7 +59,7 @@ func newAuto(settings Settings, env Env) (learn.Method, error) {
 	}
 	if settings.LLM != "" {
 		alone := settings
-		alone.LLM = ""
+		alone.LLM, alone.Encoder = "", ""
 		a.advisor, a.unaided = newAdvisor(settings, env), alone.Untaught(nil) != nil
 	}
 	a.state = autoState{Random: rand.NewPCG(settings.Seed, 1), Familiar: 1}
@@ -209,7 +209,7 @@ func tokensOf(records []learn.Prediction) (n int) {
 func (a *auto) expectedMix() []float32 {
 	mix, reliance := a.truth.mix(), a.reliance()
 	sum, heard := float32(0), []float32(nil)
-	if a.unaided {
+	if a.unaided && a.knowledge() < 1 {
 		heard = a.advisor.mix(a.advice())
 	}
 	for c := range mix {

@@ -16,10 +16,22 @@ func (v *advisorView) isTaught(p *learn.Prediction) bool { return len(p.Embeddin
 func (a *auto) advice() *advisorView {
 	if a.advisor == nil {
 		return nil
-	} else if a.unaided {
-		return a.advisor.view(min(1, float32(len(a.truth.Examples))/float32(5*len(a.labels))))
 	}
-	return a.advisor.view(1)
+	return a.advisor.view(a.knowledge())
+}
+
+// knowledge is how much the model knows without the LLM, from 0 to 1. The encoder's reading of the labels' names is weak, and
+// serves only to tell whether the LLM knows anything at all.
+func (a *auto) knowledge() float32 {
+	const useful = 0.3
+	if !a.unaided {
+		return 1
+	}
+	known := min(1, float32(len(a.truth.Examples))/float32(5*len(a.labels)))
+	if a.tutor != nil {
+		return max(known, 1-a.advisor.proved()/useful)
+	}
+	return known
 }
 
 // learnFromTeachers comes after a step's guesses.
