@@ -113,14 +113,14 @@ func (l *learner) checkpoint(ctx context.Context) error {
 	l.flush(ctx)
 	l.lastTry, l.unsavedInput, l.unsavedLabels = time.Now(), 0, 0
 	if h := l.header(); l.fresh || digestOf(h) != l.last {
-		parts, err := l.parts()
-		if err == nil && l.lease != nil { // No stream is purged beyond what the next learner would start from.
-			err = l.publishCheckpoint(ctx, &h, parts)
-		}
-		if err == nil {
-			err = l.storeCheckpoint(&h, parts)
-		}
-		if err != nil {
+		if err := l.withParts(func(parts map[string][]byte) error {
+			if l.lease != nil { // No stream is purged beyond what the next learner would start from.
+				if err := l.publishCheckpoint(ctx, &h, parts); err != nil {
+					return err
+				}
+			}
+			return l.storeCheckpoint(&h, parts)
+		}); err != nil {
 			return fmt.Errorf("writing a checkpoint: %w", err)
 		}
 	}
@@ -141,21 +141,27 @@ func (l *learner) header() header {
 	return h
 }
 
-func (l *learner) parts() (map[string][]byte, error) {
+// withParts encodes the learner. That doubles a model's memory, so feeds take turns.
+func (l *learner) withParts(use func(map[string][]byte) error) error {
+	l.disk.turns <- struct{}{}
+	defer func() { <-l.disk.turns }()
+	l.learning.beatIfBusy()
 	parts, err := l.engine.Save()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = errors.Join(learn.Encode(parts, recentPart, &l.recent), learn.Encode(parts, watchPart, &l.watcher))
 	}
-	return parts, errors.Join(learn.Encode(parts, recentPart, &l.recent), learn.Encode(parts, watchPart, &l.watcher))
+	if err != nil {
+		return err
+	}
+	return use(parts)
 }
 
 func (l *learner) storeCheckpoint(h *header, parts map[string][]byte) error {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
+	if l.disk.tight.Load() {
+		_ = l.store.Drop(func(*state.Manifest) bool { return true }) // Save meets the same error.
 	}
-	l.checkpointBytes.Store(int64(size))
-	if _, err := l.store.Save(h, parts, l.lastTry, learn.WeightsPart); err != nil {
+	manifest, err := l.store.Save(h, parts, l.lastTry, learn.WeightsPart)
+	if l.checkpointBytes.Store(max(l.checkpointBytes.Load(), int64(manifest.Written))); err != nil {
 		return err
 	}
 	l.mu.Lock()

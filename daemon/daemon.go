@@ -84,7 +84,7 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 	d := &daemon{Config: cfg, log: options.Log, store: store, began: time.Now(), runners: map[string]*runner{}, ended: make(chan struct{}, 1)}
-	d.metrics = newMetrics(d)
+	d.metrics, d.disk.turns = newMetrics(d), make(chan struct{}, 2)
 	// One core is left to NATS and to answering, so that training does not show in latency.
 	d.workshop = Workshop{
 		Hub: cmp.Or(options.Hub, hub.FromEnvironment()), Device: cfg.Device, Devices: kernels.Devices{Cores: max(1, cores-1)}, Log: d.log,

@@ -15,6 +15,8 @@ import (
 type disk struct {
 	shortage atomic.Pointer[error]
 	dire     atomic.Bool
+	tight    atomic.Bool   // the budget has no room for older checkpoints
+	turns    chan struct{} // to write one
 }
 
 func (k *disk) short() error {
@@ -54,9 +56,11 @@ func (d *daemon) measureDisk() {
 	if d.disk.short() != nil {
 		reserve += reserve / 4 // So that it does not flap.
 	}
-	if limit := d.StateLimit(); known && free < checkpoint+reserve {
+	limit := d.StateLimit()
+	d.disk.tight.Store(limit > 0 && d.store.Used()+3*checkpoint > limit)
+	if known && free < checkpoint+reserve {
 		shortage = fmt.Errorf("the disk of %s is nearly full: free some room", d.State)
-	} else if limit > 0 && d.store.Used()+checkpoint > limit {
+	} else if limit > 0 && d.store.Used()+max(checkpoint/4, 2<<20) > limit {
 		shortage = fmt.Errorf("checkpoints and true labels fill their %s of disk_budget: raise it", humanize.IBytes(uint64(limit)))
 	}
 	d.disk.shortage.Store(&shortage)

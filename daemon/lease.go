@@ -223,17 +223,14 @@ func (l *learner) publishIfDue(ctx context.Context) {
 		return
 	}
 	if h := l.header(); h.Snapshot != l.published.Snapshot || h.Progress.Labels != l.published.Progress.Labels || l.unpublished >= l.Lead/2 {
-		parts, err := l.parts()
-		if err == nil {
-			err = l.publishCheckpoint(ctx, &h, parts)
-		}
-		l.report("publishing", err)
+		began := time.Now()
+		l.report("publishing", l.withParts(func(parts map[string][]byte) error { return l.publishCheckpoint(ctx, &h, parts) }))
+		l.notBefore = time.Now().Add(max(250*time.Millisecond, 3*time.Since(began)))
 	}
 }
 
 func (l *learner) publishCheckpoint(ctx context.Context, h *header, parts map[string][]byte) error {
-	began, objects, rest := time.Now(), map[string][]byte{}, maps.Clone(parts)
-	defer func() { l.notBefore = time.Now().Add(max(250*time.Millisecond, 3*time.Since(began))) }()
+	objects, rest := map[string][]byte{}, maps.Clone(parts)
 	if weights, has := parts[learn.WeightsPart]; has {
 		objects[weightsRole] = weights
 		delete(rest, learn.WeightsPart)

@@ -1,10 +1,12 @@
 package daemon
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -13,9 +15,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"labeltide/daemon/config"
 	"labeltide/ingest"
 	"labeltide/ingest/natstest"
 	"labeltide/learn/learntest"
+	"labeltide/state"
 )
 
 func (h *harness) client() *natstest.Client {
@@ -79,9 +83,9 @@ func TestABacklogOnOneFeedDoesNotHoldUpAnother(t *testing.T) {
 }
 
 func TestADiskBudgetBoundsTheFolder(t *testing.T) {
-	h := embedded(t, "disk_budget = '256MiB'\n[feeds.default]\nfrozen = true\ninput.keep = ['pad']")
+	h := embedded(t, "disk_budget = '512MiB'\n[feeds.default]\nfrozen = true\ninput.keep = ['pad']")
 	c, message := h.client(), `{"text":"great","pad":"`+strings.Repeat("x", 2<<20)+`"}`
-	for range 160 { // Input and results together are two and a half times the budget.
+	for range 160 { // Input and results together exceed the budget.
 		eventually(t, "it is accepted", func() bool {
 			_, err := c.Publish(t.Context(), in, []byte(message))
 			return err == nil
@@ -95,7 +99,7 @@ func TestADiskBudgetBoundsTheFolder(t *testing.T) {
 			}
 			return nil
 		})
-		if size > 256<<20 {
+		if size > 512<<20 {
 			t.Fatal(size, "bytes")
 		}
 	}
@@ -129,4 +133,23 @@ func TestDaemonsShareAFeedOnlyWhenToldAndOnlyFromOneState(t *testing.T) {
 	c.Send(in, "lovely")
 	first.awaitLearned(3, 1)
 	first.equal(column(c.Lines(results, 3), "label"), "positive negative positive")
+}
+
+func TestAFullBudgetRefusesLabelsAndLosesNone(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, natstest.Start(t, "").URL)
+	h.adjust = func(c *config.Config) { c.DiskBudget = &config.Bytes{N: 6 << 20} }
+	h.start("[feeds.default]\nmethod = 'bst'\nfrozen = true")
+	eventually(t, "true labels have filled the file", func() bool {
+		status, reply := h.http("POST", feedAPI+"labels", h.api.token, `{"label":"positive","text":"`+strings.Repeat(rand.Text(), 4000)+`"}`)
+		return status == http.StatusInsufficientStorage && strings.Contains(reply, "disk_budget")
+	})
+	if size := must(os.Stat(filepath.Join(h.state(), state.FileName))).Size(); size > 6<<20 {
+		t.Error(size, "bytes")
+	}
+	accepted := natstest.Connect(t, h.url).Info("LABELTIDE_LABELS_default").State.LastSeq
+	_ = h.stop() // Its last checkpoint may not fit.
+	h.adjust = nil
+	h.start("[feeds.default]\nmethod = 'bst'\nfrozen = true")
+	h.awaitLearned(0, int(accepted))
 }

@@ -41,6 +41,8 @@ type Manifest struct {
 	Time   int64           // Unix nanoseconds
 	Header cbor.RawMessage // the caller's
 	Parts  []Part
+
+	Written int `cbor:"-"` // bytes, by the call that returned it
 }
 
 // A Part is a named piece of a checkpoint, such as the lexicon.
@@ -97,7 +99,8 @@ func (f *Feed) Rewrite(manifest Manifest, parts map[string][]byte, shareable ...
 				owner = f.nextID(tx)
 			}
 			for i := n; err == nil && i < min(len(chunks), n+chunksPerCommit); i++ {
-				err = put(f.bucket(tx, chunksBucket), chunkKey(owner, i), compressor.EncodeAll(chunks[i], nil))
+				packed := compressor.EncodeAll(chunks[i], nil)
+				err, manifest.Written = put(f.bucket(tx, chunksBucket), chunkKey(owner, i), packed), manifest.Written+len(packed)
 			}
 			return err
 		})

@@ -53,7 +53,7 @@ func (c *Config) Check() error {
 	}
 	check.that((c.TLSCert == "") == (c.TLSKey == ""), "tls_key", "and tls_cert are needed together")
 	check.that(len(c.Feeds) <= MaxFeeds, "feeds", "there are more than %d", MaxFeeds)
-	check.that(c.DiskBudget == nil || c.DiskBudget.N >= leastBudget*int64(len(c.Feeds)), "disk_budget", `must be a size of at least "256MiB" for each feed`)
+	check.that(c.DiskBudget == nil || c.DiskBudget.N >= leastBudget*int64(len(c.Feeds)), "disk_budget", `must be a size of at least "512MiB" for each feed`)
 	check.that(c.NATS.Replicas >= 0 && c.NATS.Replicas <= 5, "nats.replicas", "must be from 1 to 5")
 	if check.err != nil {
 		return check.err

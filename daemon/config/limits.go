@@ -8,8 +8,8 @@ import (
 // MaxFeeds is the most that one daemon runs.
 const MaxFeeds = 1000
 
-// leastBudget for each feed leaves its input stream the least that it may have.
-const leastBudget = 256 << 20
+// leastBudget for each feed has room for two checkpoints of auto at its largest.
+const leastBudget = 512 << 20
 
 // StateLimit is the part of the disk budget that checkpoints and true labels have, or 0 without a budget.
 func (c *Config) StateLimit() int64 {
@@ -19,7 +19,7 @@ func (c *Config) StateLimit() int64 {
 	case c.NATS.URL != "":
 		return c.DiskBudget.N
 	}
-	return c.DiskBudget.N / 3
+	return c.DiskBudget.N / 2
 }
 
 // StreamLimits are the sizes of the streams that labeltide makes for a feed.
