@@ -48,9 +48,6 @@ type repo struct {
 
 var hubName = regexp.MustCompile(`^((?:\w[\w.-]*/)?\w[\w.-]*)(?:@(\w[\w.-]*))?$`)
 
-// IsHubName reports whether a name has the form OWNER/MODEL or OWNER/MODEL@REVISION.
-func IsHubName(name string) bool { return hubName.MatchString(name) }
-
 // The hub has moved the first BERTs, which everyone still knows without an owner.
 var ownerless = regexp.MustCompile(`^bert-(base|large)-[\w-]+$`)
 
