@@ -36,7 +36,8 @@ type keeper struct {
 	resumedID uint64 // of the snapshot in the checkpoint that it resumed from
 	last      digest // of the newest one's header
 	lastTry   time.Time
-	unerased  bool // texts have aged, and older checkpoints still have them
+	took      time.Duration // by that try
+	unerased  bool          // texts have aged, and older checkpoints still have them
 	// Bytes of the two streams that have been read since, and cannot be purged.
 	unsavedInput, unsavedLabels int64
 }
@@ -102,9 +103,11 @@ func (l *learner) holdsUpStreams() bool {
 	return l.unsavedInput > l.limits.Input/16 || l.unsavedLabels > l.limits.Labels/16
 }
 
+// checkpointIfDue leaves at least half of the time for learning, however short the interval or slow the disk.
 func (l *learner) checkpointIfDue(ctx context.Context) {
-	if time.Since(l.lastTry) >= l.CheckpointEvery.Duration || l.holdsUpStreams() {
+	if ctx.Err() == nil && (time.Since(l.lastTry) >= max(l.CheckpointEvery.Duration, 2*l.took) || l.holdsUpStreams()) {
 		l.report("checkpointing", l.checkpoint(ctx))
+		l.took = time.Since(l.lastTry)
 	}
 }
 

@@ -33,7 +33,11 @@ func (k *disk) awaitRoom(ctx context.Context) error {
 	return ctx.Err()
 }
 
-const diskPoll = 100 * time.Millisecond
+const (
+	diskPoll = 100 * time.Millisecond
+	// A write that did not fit is tried again well within this time.
+	overflowMemory = 10 * time.Second
+)
 
 func diskRoom(dir string) (free, size int64, err error) {
 	var s unix.Statfs_t
@@ -56,11 +60,11 @@ func (d *daemon) measureDisk() {
 	if d.disk.short() != nil {
 		reserve += reserve / 4 // So that it does not flap.
 	}
-	limit := d.StateLimit()
-	d.disk.tight.Store(limit > 0 && d.store.Used()+3*checkpoint > limit)
+	limit, overflowed := d.StateLimit(), d.store.Overflowed(time.Now().Add(-overflowMemory))
+	d.disk.tight.Store(overflowed || limit > 0 && d.store.Used()+3*checkpoint > limit)
 	if known && free < checkpoint+reserve {
 		shortage = fmt.Errorf("the disk of %s is nearly full: free some room", d.State)
-	} else if limit > 0 && d.store.Used()+max(checkpoint/4, 2<<20) > limit {
+	} else if overflowed || limit > 0 && d.store.Used()+max(checkpoint/4, 2<<20) > limit {
 		shortage = fmt.Errorf("checkpoints and true labels fill their %s of disk_budget: raise it", humanize.IBytes(uint64(limit)))
 	}
 	d.disk.shortage.Store(&shortage)

@@ -105,11 +105,12 @@ func (f *feed) run(ctx context.Context, l *learner) error {
 		stopLearning()
 		served <- err
 	}()
-	loop := l.run
-	if f.conn.IsShared() {
-		loop = l.share
-	}
-	err := kernels.Guard(func() error { return loop(learning) })
+	err := kernels.Guard(func() error {
+		if f.conn.IsShared() {
+			return l.share(learning)
+		}
+		return l.run(learning, context.WithoutCancel(ctx))
+	})
 	stopServing()
 	return errors.Join(<-served, err)
 }
@@ -126,7 +127,7 @@ func (f *feed) attach(ctx context.Context) (err error) {
 	}
 	for _, subject := range s.input.Subjects() {
 		if ingest.Overlap(f.OwnSubjects(), subject) {
-			return fmt.Errorf("%w: %s of stream %s takes in the feed's own messages: set input.subjects", ingest.ErrRefused, subject, s.input.Name)
+			return ingest.Refusal("%s of stream %s takes in the feed's own messages: set input.subjects", subject, s.input.Name)
 		}
 	}
 	s.labels, err = f.conn.Stream(ctx, ingest.StreamSpec{Name: name("LABELS"), Subjects: []string{f.Subjects.Labels}, MaxBytes: f.limits.Labels})
@@ -233,7 +234,7 @@ func (f *feed) ask(ctx context.Context, asks []*learn.Prediction, labels []strin
 			messages = append(messages, ingest.NewMessage(f.Subjects.Ask, fmt.Sprint(f.Name, "/ask/", text.Key(p.Example().Whole())), data))
 		}
 	}
-	if len(messages) > 0 {
-		f.report("asking", f.conn.Store(ctx, messages...))
+	if err := f.conn.Store(ctx, messages...); err != nil && ctx.Err() == nil {
+		f.log.Warn("texts were not offered for labelling", "cause", err)
 	}
 }

@@ -2,10 +2,10 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"runtime"
-	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"labeltide/ingest"
 	"labeltide/learn"
@@ -75,15 +75,15 @@ const (
 	gatherTime = 20 * time.Millisecond
 )
 
-// run learns until ctx ends, then finishes what has been served and takes a checkpoint.
-func (l *learner) run(ctx context.Context) error {
-	// The learner gets a thread of low priority, which ends with its goroutine. Without that, it only competes as an equal.
-	runtime.LockOSThread()
-	_ = syscall.Setpriority(syscall.PRIO_PROCESS, syscall.Gettid(), 10)
+// run learns until ctx ends, then finishes what has been served and takes a checkpoint. The end of its term stops it at once.
+func (l *learner) run(ctx, term context.Context) error {
+	runtime.LockOSThread() // The thread ends with the goroutine.
+	giveWay()
 	finishing, cancel := withGrace(ctx)
 	defer cancel()
+	defer context.AfterFunc(term, cancel)()
 	defer l.learning.rest()
-	for conformed := false; ; {
+	for conformed := false; term.Err() == nil; {
 		l.learning.beat()
 		var err error
 		ending := ctx.Err() != nil
@@ -112,6 +112,14 @@ func (l *learner) run(ctx context.Context) error {
 			_ = l.attach(ctx) // The next round reports what is still wrong.
 		}
 	}
+	return context.Cause(term)
+}
+
+// giveWay lets threads that wake take this one's core, and leaves it half a share of a busy box. With much less it would starve
+// there, and hold up the answers, which wait for it. A refusal only costs latency.
+func giveWay() {
+	priority, _ := unix.Getpriority(unix.PRIO_PROCESS, 0) // 20 less the nice value
+	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_BATCH, Nice: int32(23 - priority), Runtime: uint64(100 * time.Millisecond)}, 0)
 }
 
 func (l *learner) wait(ctx context.Context) {
@@ -214,7 +222,7 @@ func (l *learner) begin(ctx context.Context) (err error) {
 		return err
 	}
 	if err := l.checkpoint(ctx); err != nil {
-		return errors.Join(ingest.ErrRefused, err)
+		return ingest.Refusal("%w", err)
 	}
 	l.fresh = false
 	return l.auditConfig()

@@ -118,7 +118,7 @@ func (l *learner) takeUpPublished(ctx context.Context, names map[string]string) 
 	}
 	var p publication
 	if err := learn.Decode(objects, modelRole, &p); p.Format != state.Format {
-		return errors.Join(ingest.ErrRefused, fmt.Errorf("the learner writes format %d, and this labeltide reads format %d", p.Format, state.Format), err)
+		return errors.Join(ingest.Refusal("the learner writes format %d, and this labeltide reads format %d", p.Format, state.Format), err)
 	} else if err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (l *learner) keepPublished(p *publication) error {
 	ours, theirs := &l.at, &p.Header.Progress
 	if ours.Lineage != theirs.Lineage {
 		if labels, err := l.store.Labels(); err != nil || len(labels) > 0 {
-			return errors.Join(ingest.ErrRefused, err, fmt.Errorf("the state folder has %d true labels that the shared feed did not come from: "+
+			return errors.Join(err, ingest.Refusal("the state folder has %d true labels that the shared feed did not come from: "+
 				"join with an empty folder, and move them with `labels export` and `teach`", len(labels)))
 		}
 	} else if time.Since(l.lastTry) < l.CheckpointEvery.Duration && ours.Forgotten == theirs.Forgotten && ours.Aged == theirs.Aged {
@@ -198,7 +198,7 @@ func (l *learner) lead(ctx context.Context) error {
 	defer context.AfterFunc(ctx, stop)()
 	from, ended := l.at.Input, make(chan error)
 	helpers.Go(func() { l.reread(learning, from) })
-	go func() { ended <- kernels.Guard(func() error { return l.run(learning) }) }()
+	go func() { ended <- kernels.Guard(func() error { return l.run(learning, term) }) }()
 	if err = <-ended; context.Cause(term) != nil {
 		return context.Cause(term)
 	}
@@ -223,9 +223,13 @@ func (l *learner) publishIfDue(ctx context.Context) {
 		return
 	}
 	if h := l.header(); h.Snapshot != l.published.Snapshot || h.Progress.Labels != l.published.Progress.Labels || l.unpublished >= l.Lead/2 {
-		began := time.Now()
-		l.report("publishing", l.withParts(func(parts map[string][]byte) error { return l.publishCheckpoint(ctx, &h, parts) }))
-		l.notBefore = time.Now().Add(max(250*time.Millisecond, 3*time.Since(began)))
+		began, rest := time.Now(), 250*time.Millisecond
+		if err := l.withParts(func(parts map[string][]byte) error { return l.publishCheckpoint(ctx, &h, parts) }); err != nil {
+			l.report("publishing", err)
+		} else {
+			rest = max(rest, 3*time.Since(began))
+		}
+		l.notBefore = time.Now().Add(rest)
 	}
 }
 
@@ -248,6 +252,7 @@ func (l *learner) publishCheckpoint(ctx context.Context, h *header, parts map[st
 	}
 	if err == nil {
 		l.published, l.labelsSent, l.unpublished = *h, stamp, 0
+		l.report("publishing", nil)
 	}
 	return err
 }

@@ -32,8 +32,10 @@ var ErrRefused = errors.New("refused")
 type refusal struct{ error }
 
 func (refusal) Is(target error) bool { return target == ErrRefused }
+func (r refusal) Unwrap() error      { return r.error }
 
-func refuse(format string, v ...any) error { return refusal{fmt.Errorf(format, v...)} }
+// Refusal is fmt.Errorf for an error that is ErrRefused.
+func Refusal(format string, v ...any) error { return refusal{fmt.Errorf(format, v...)} }
 
 // requestTimeout bounds each request to JetStream.
 const requestTimeout = 10 * time.Second
@@ -71,7 +73,7 @@ func Connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Conn, er
 	if remote.NKey != "" {
 		option, err := nats.NkeyOptionFromSeed(remote.NKey)
 		if err != nil {
-			return nil, refuse("reading the NKey seed: %w", err)
+			return nil, Refusal("reading the NKey seed: %w", err)
 		}
 		options = append(options, option)
 	}
@@ -84,7 +86,7 @@ func Connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Conn, er
 	settings := nats.GetDefaultOptions()
 	for _, option := range options {
 		if err := option(&settings); err != nil {
-			return nil, refuse("%w", err)
+			return nil, Refusal("%w", err)
 		}
 	}
 
@@ -104,7 +106,7 @@ func Connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Conn, er
 	}
 	if err != nil {
 		c.Close()
-		return nil, refuse("%w", err)
+		return nil, Refusal("%w", err)
 	}
 	return c, nil
 }
@@ -113,10 +115,10 @@ func connectError(err error) error {
 	var certificate *tls.CertificateVerificationError
 	switch text := strings.ToLower(err.Error()); {
 	case strings.HasPrefix(text, "parse "): // It quotes the URL, which may hold a password.
-		return refuse("the NATS URL is not of the form nats://HOST:PORT")
+		return Refusal("the NATS URL is not of the form nats://HOST:PORT")
 	case errors.As(err, &certificate), errors.Is(err, nats.ErrSecureConnWanted), strings.Contains(text, "tls:"),
 		strings.Contains(text, "authorization violation"), strings.Contains(text, "authentication"), strings.Contains(text, "nkey"):
-		return refuse("connecting to NATS: %w", err)
+		return Refusal("connecting to NATS: %w", err)
 	}
 	return fmt.Errorf("connecting to NATS: %w", err)
 }
@@ -137,7 +139,7 @@ func (c *Conn) Denied(since time.Time) error {
 	if c.deniedAt.Before(since) {
 		return nil
 	}
-	return refuse("this NATS user lacks a permission: %w", c.denial)
+	return Refusal("this NATS user lacks a permission: %w", c.denial)
 }
 
 // Explain finds the cause of a failed request. The server answers a forbidden one with silence, and reports the

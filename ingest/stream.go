@@ -45,15 +45,15 @@ func (c *Conn) Stream(ctx context.Context, spec StreamSpec) (*Stream, error) {
 	config := js.CachedInfo().Config
 	s := &Stream{Name: config.Name, Ours: config.Metadata[ownerKey] != "", conn: c, js: js}
 	if spec.MaxAge == 0 && config.Retention == jetstream.WorkQueuePolicy {
-		return nil, refuse("stream %s is a work queue, where our acknowledgement would delete your message: "+
+		return nil, Refusal("stream %s is a work queue, where our acknowledgement would delete your message: "+
 			"use a stream with limits or interest retention", s.Name)
 	}
 	for _, subject := range spec.Subjects {
 		if len(config.Subjects) > 0 && !Overlap(config.Subjects, subject) && len(config.Sources) == 0 {
-			return nil, refuse("stream %s does not store %s: its subjects are %v", s.Name, subject, config.Subjects)
+			return nil, Refusal("stream %s does not store %s: its subjects are %v", s.Name, subject, config.Subjects)
 		}
 		if spec.Existing == "" && !covered(subject, config.Subjects) {
-			return nil, refuse("stream %s stores only part of %s (%v): narrow the subject, or name the stream to read that part",
+			return nil, Refusal("stream %s stores only part of %s (%v): narrow the subject, or name the stream to read that part",
 				s.Name, subject, config.Subjects)
 		}
 	}
@@ -84,7 +84,7 @@ func (c *Conn) findStream(ctx context.Context, spec StreamSpec) (jetstream.Strea
 	if spec.Existing != "" {
 		js, err := c.js.Stream(ctx, spec.Existing)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil, refuse("there is no stream %s", spec.Existing)
+			return nil, Refusal("there is no stream %s", spec.Existing)
 		}
 		return js, err
 	}
@@ -102,7 +102,7 @@ func (c *Conn) findStream(ctx context.Context, spec StreamSpec) (jetstream.Strea
 	}
 	switch {
 	case len(names) > 1:
-		return nil, refuse("%v is spread over the streams %v: a feed reads one stream", spec.Subjects, names)
+		return nil, Refusal("%v is spread over the streams %v: a feed reads one stream", spec.Subjects, names)
 	case len(names) == 1 && names[0] != spec.Name:
 		return c.js.Stream(ctx, names[0])
 	}

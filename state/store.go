@@ -12,11 +12,13 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // Format is the version of the file's format.
@@ -38,7 +40,8 @@ type Store struct {
 	db   *bolt.DB
 	lock *os.File
 
-	scrubbing sync.RWMutex // every other transaction holds it to read
+	scrubbing  sync.RWMutex // every other transaction holds it to read
+	overflowed atomic.Int64 // when a write last met the limit, in Unix nanoseconds
 }
 
 // MakeDir makes a state folder that only its owner can enter. A folder that already holds something keeps its mode.
@@ -100,6 +103,10 @@ func Open(dir string) (*Store, error) {
 func (s *Store) Limit(bytes int64) {
 	s.db.MaxSize, s.db.AllocSize = int(bytes), 1<<20
 }
+
+// Overflowed reports whether a write has met the limit since a time. One can while Used is well below it, since a value needs
+// free pages in a row.
+func (s *Store) Overflowed(since time.Time) bool { return s.overflowed.Load() > since.UnixNano() }
 
 // Used is how much of the file holds something.
 func (s *Store) Used() (bytes int64) {
@@ -209,7 +216,7 @@ func (f *Feed) view(do func(*bolt.Tx) error) error {
 func (f *Feed) update(do func(*bolt.Tx) error) error {
 	f.store.scrubbing.RLock()
 	defer f.store.scrubbing.RUnlock()
-	return guarded(func() error {
+	err := guarded(func() error {
 		return f.store.db.Update(func(tx *bolt.Tx) error {
 			feed, err := tx.Bucket(feedsBucket).CreateBucketIfNotExists(f.name)
 			for _, name := range [][]byte{manifestsBucket, chunksBucket, labelsBucket} {
@@ -223,6 +230,10 @@ func (f *Feed) update(do func(*bolt.Tx) error) error {
 			return do(tx)
 		})
 	})
+	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
+		f.store.overflowed.Store(time.Now().UnixNano())
+	}
+	return err
 }
 
 // bucket returns nil if the feed has stored nothing.

@@ -103,11 +103,11 @@ func TestCrashInACluster(t *testing.T) {
 	load := startLoad(t, servers[0].address+","+servers[1].address+","+servers[2].address)
 	// without returns the learner's place, and the others.
 	without := func() (int, []*process) {
-		load.flows()
 		i := slices.Index(daemons, learnerOf(t, daemons...))
 		return i, slices.Delete(slices.Clone(daemons), i, i+1)
 	}
 	for range thorough(1, 6) {
+		load.flows()
 		i, others := without()
 		daemons[i].kill()
 		learnerOf(t, others...)
@@ -128,12 +128,13 @@ func TestCrashInACluster(t *testing.T) {
 
 	for _, s := range servers[:thorough(1, 3)] {
 		without()
+		load.flows()
 		s.kill()
 		load.flows()
 		s.start()
 	}
-	i, others = without()
-	load.verify(daemons[i])
+	load.verify(learnerOf(t, daemons...))
+	i, others = without() // The lease may have moved while NATS was recovering.
 	if _, err := invoke(t, "", "freeze", "--state", others[0].state); err == nil || !strings.Contains(err.Error(), "the feed's learner is on") {
 		t.Error(err)
 	}

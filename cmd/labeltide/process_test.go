@@ -81,8 +81,15 @@ func (p *process) status() (daemon.FeedStatus, bool) {
 }
 
 func (p *process) awaitLearned(records, labels int) {
-	natstest.Eventually(p.T, fmt.Sprint(records, " records are learned"), func() bool {
-		s, _ := p.status()
+	var s daemon.FeedStatus
+	defer func() {
+		if p.Failed() { // Its goroutines show where it is stuck.
+			p.Logf("%+v, %v", s, p.Process.Signal(syscall.SIGQUIT))
+			_ = p.Wait()
+		}
+	}()
+	natstest.Eventually(p.T, fmt.Sprint(records, " records and ", labels, " labels are learned"), func() bool {
+		s, _ = p.status()
 		return s.Learned >= uint64(records) && s.TrueLabels >= uint64(labels)
 	})
 }
