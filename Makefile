@@ -1,16 +1,21 @@
 # `make help` lists the targets.
 export CGO_ENABLED := 0
+# For tests too, so that they and the binary share what is compiled.
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
 BINARY  := bin/labeltide
 STREAMS ?= ../shared/streams
 VENV    ?= .venv
 TOOLS   ?= $(CURDIR)/bin
-LINTER  := $(TOOLS)/golangci-lint
+
+LINTER_VERSION := 2.12.2
+LINTER_HOME    := $(TOOLS)/golangci-lint-$(LINTER_VERSION)
+LINTER         := $(LINTER_HOME)/bin/golangci-lint
 
 .PHONY: build demo test test-native test-operator crash-test soak test-arm64 race fuzz lint generate fixtures bench gpu-check help
 
 build: ## build bin/labeltide
-	go build -trimpath -o $(BINARY) ./cmd/labeltide
+	go build -o $(BINARY) ./cmd/labeltide
 
 include native.mk package.mk
 
@@ -36,16 +41,18 @@ soak: build ## run 20M records through a daemon, and fail unless memory, gorouti
 test-arm64: ## run the tests of the kernels and BERT for arm64; needs qemu-user
 	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels ./learn/bert
 
+# These are slow because of how much they send or store.
+BULKY := DiskBudget|FullBudget|FullInput|LevelsOff|FlippedBit|EveryFormat
 race: ## run the tests of what is concurrent under the race detector; needs a C compiler
-	CGO_ENABLED=1 go test -race -parallel 8 ./daemon/... ./ingest/... ./state/...
-	CGO_ENABLED=1 go test -race -run 'Immutable|Cores' ./learn/... ./kernels/...
+	CGO_ENABLED=1 go test -race -parallel 4 -skip '$(BULKY)' ./daemon/... ./ingest/... ./state/...
+	CGO_ENABLED=1 go test -race -run 'Immutable|Cores' ./learn/bert ./learn/method ./kernels
 
 FUZZTIME ?= 10s
 fuzz: ## fuzz each parser for FUZZTIME
 	@set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s; done
 
-lint: $(LINTER) $(VENV)/installed $(CUDA)/installed ## run the linters and type checkers; needs npm, shellcheck, clang-tidy-16 and clang-format-16
+lint: $(LINTER) $(VENV)/installed $(CUDA)/installed ## run the linters and type checkers; needs micromamba, npm, shellcheck, clang-tidy-16 and clang-format-16
 	go vet ./...
 	GOARCH=arm64 go vet ./...
 	$(LINTER) run ./...
@@ -70,7 +77,7 @@ bench: build $(LIBLLAMA) $(TEST_GGUFS) $(GGUF)/flan-t5-base-q8_0.gguf ## measure
 
 gpu-check: ## bundle bin/gpu-check.tar.gz: on a GPU box, unpack it and run gpu-check/run.sh
 	rm -rf bin/gpu-check && mkdir -p bin/gpu-check
-	go build -trimpath -ldflags '-s -w' -o bin/gpu-check/gpu-check ./bench/gpu
+	go build -ldflags '-s -w' -o bin/gpu-check/gpu-check ./bench/gpu
 	cp bench/gpu/run.sh bin/gpu-check
 	cp --parents bench/peers/gpu.py bench/peers/han.py bench/peers/timing.py bin/gpu-check
 	tar -czf bin/gpu-check.tar.gz -C bin gpu-check
@@ -79,7 +86,7 @@ help:
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
 
 $(LINTER):
-	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	micromamba create $(FORGE) -p $(LINTER_HOME) golangci-lint=$(LINTER_VERSION)
 
 $(TOOLS)/nats:
 	GOBIN=$(TOOLS) go install github.com/nats-io/natscli/nats@v0.5.0

@@ -18,7 +18,7 @@ package: $(ARCHES:%=stage-%) $(NFPM) ## build a .deb, an .rpm and a tarball into
 
 stage-%: build
 	rm -rf bin/$@
-	GOARCH=$* go build -trimpath -ldflags '-s -w -X labeltide/daemon.Version=$(VERSION)' -o bin/$@/usr/bin/labeltide ./cmd/labeltide
+	GOARCH=$* go build -ldflags '-s -w -X labeltide/daemon.Version=$(VERSION)' -o bin/$@/usr/bin/labeltide ./cmd/labeltide
 	install systemd/install.sh systemd/after-install.sh systemd/before-remove.sh bin/$@
 	$(PUT) systemd/labeltide.toml -t bin/$@/etc/labeltide
 	$(PUT) systemd/*.service -t bin/$@/usr/lib/systemd/system

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"labeltide/kernels/devicetest"
+	"labeltide/learn"
 	"labeltide/learn/prompt"
 	"labeltide/native"
 )
@@ -74,8 +75,10 @@ func TestAnUnknownLibraryIsRefused(t *testing.T) {
 
 func FuzzNamed(f *testing.F) {
 	f.Add("Label: Against mandates.", "against-mandates")
+	f.Add("👍", "👍")
 	f.Fuzz(func(t *testing.T, reply, answer string) {
-		if class := named(reply, []string{"against", answer}); class > 1 || class >= 0 && len(words(reply)) == 0 {
+		exact := learn.Fold(reply) == learn.Fold(answer) // A label need not have a word in it.
+		if class := named(reply, []string{"against", answer}); class > 1 || exact && class < 0 || !exact && class >= 0 && len(words(reply)) == 0 {
 			t.Error(class)
 		}
 	})

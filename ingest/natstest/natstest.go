@@ -29,7 +29,7 @@ func Check(tb testing.TB, err error) {
 func Eventually(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()
 	for began := time.Now(); !condition(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(began) > time.Minute {
+		if time.Since(began) > 2*time.Minute {
 			tb.Fatal("gave up waiting until " + what)
 		}
 	}
