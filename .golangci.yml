@@ -57,6 +57,8 @@ linters:
     rules:
       - path: kernels/gen/ # avo is meant to read like assembly
         text: dot-imports
+      - path: learn/method/ # the constructors in a table share its signature
+        text: new\w+ - result 1 \(error\) is always nil
 
 formatters:
   enable: [gofmt, goimports]

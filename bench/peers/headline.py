@@ -60,10 +60,10 @@ def vowpal(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
 
 
 def river_bayes(_: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
-    model = river.feature_extraction.BagOfWords() | river.naive_bayes.MultinomialNB()
+    words, model = river.feature_extraction.BagOfWords(), river.naive_bayes.MultinomialNB()
     for text, label in zip(known, labels, strict=True):
-        model.learn_one(text, label)
-    return lambda: [model.predict_one(text) for text in texts]
+        model.learn_one(words.transform_one(text), label)
+    return lambda: [str(model.predict_one(words.transform_one(text))) for text in texts]
 
 
 def vader(_: Job, __: Texts, ___: Texts, texts: Texts) -> Run:
@@ -88,7 +88,8 @@ def onnx_head(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
 
     def embed(some: Texts) -> NDArray[numpy.float64]:
         ids = [tokenizer.encode(job["prefix"] + text).ids for text in some]
-        vectors, order = {}, sorted(range(len(ids)), key=lambda i: -len(ids[i]))
+        vectors: dict[int, NDArray[numpy.float64]] = {}
+        order = sorted(range(len(ids)), key=lambda i: -len(ids[i]))
         while order:
             width = len(ids[order[0]])
             batch, order = order[: 512 // width], order[512 // width :]

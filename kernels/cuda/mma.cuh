@@ -31,8 +31,9 @@ struct Sums {
   float at[2][2]; // by row and column
 };
 
-// shuffled_product serves where tensor cores lack the kind.
-static __device__ __noinline__ Sums shuffled_product(Sums c, Sums a, float b_low, float b_high) {
+// shuffled_product serves where tensor cores lack the kind. Were it static, its name in the PTX would depend on
+// the folder that it was compiled in.
+__device__ __noinline__ Sums shuffled_product(Sums c, Sums a, float b_low, float b_high) {
   const int g = lane() / 4, t = lane() % 4;
   const float b[2] = {b_low, b_high};
 #pragma unroll

@@ -279,14 +279,15 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **params,
                         void **extra) {
-  const char *skipped = std::getenv("EMULATOR_SKIP");
   return enqueue(
       stream,
       [=] {
         return grid_x > 0 && grid_x < 1U << 31 && grid_y > 0 && grid_y < 1U << 16 && block_x > 0 &&
                block_x <= threads::MOST && grid_z * block_y * block_z == 1 && shared == 0 && extra == nullptr;
       },
-      [=, kernel = function->bind(params), runs = skipped == nullptr || function->name != skipped] {
+      [=, kernel = function->bind(params)] {
+        const char *skipped = std::getenv("EMULATOR_SKIP"); // A graph may be replayed after it has changed.
+        const bool runs = skipped == nullptr || function->name != skipped;
         threads::run({runs ? grid_x : 0, grid_y, 1}, {block_x, 1, 1}, kernel);
       });
 }
