@@ -24,10 +24,10 @@ import (
 
 // connect waits for the daemon that has just been started, and its embedded server.
 func (r *running) connect() (addresses daemon.Addresses) {
-	for addresses.NATS == "" {
-		time.Sleep(time.Millisecond)
+	until(func() bool {
 		addresses, _ = daemon.ReadAddresses(r.dir)
-	}
+		return addresses.NATS != ""
+	})
 	r.JetStream, r.api = must(jetstream.New(must(nats.Connect(addresses.NATS, nats.Token(token))))), must(daemon.NewClient(r.dir, ""))
 	return addresses
 }

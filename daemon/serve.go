@@ -12,6 +12,7 @@ import (
 
 	"labeltide/daemon/config"
 	"labeltide/ingest"
+	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/text"
 )
@@ -55,6 +56,7 @@ type answerer struct {
 	started             bool          // a source has been opened
 	pace                int           // the most records in a batch
 	bySpan              bool          // the learner needs the records' times
+	catchUp             *catchUp      // if the learner is still to be given older messages
 
 	// The batch: message i has the records up to ends[i].
 	messages []*ingest.Message
@@ -71,7 +73,7 @@ func newAnswerer(f *feed, from ingest.Cursor) *answerer {
 func (s *answerer) run(ctx context.Context) error {
 	for {
 		err := s.conn.Explain(s.serve(ctx))
-		if !s.started && errors.Is(err, ingest.ErrRefused) {
+		if _, failed := errors.AsType[*kernels.Failure](err); failed || !s.started && errors.Is(err, ingest.ErrRefused) {
 			return err
 		}
 		for ; err != nil; err = s.attach(ctx) {
@@ -87,6 +89,8 @@ func (s *answerer) serve(ctx context.Context) error {
 	if s.conn.IsShared() {
 		return s.serveShare(ctx)
 	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	source, err := s.streams.Load().input.Source(ctx, s.consumer(), s.handed, func(n uint64) { s.gap(ctx, n) })
 	if err != nil {
 		return err
@@ -98,23 +102,45 @@ func (s *answerer) serve(ctx context.Context) error {
 	}
 	finishing, cancel := withGrace(ctx)
 	defer cancel()
+	if s.unlearned <= s.answered {
+		defer s.startCatchUp(ctx, finishing, fail)()
+	}
 	for {
 		messages, err := source.Next(ctx)
-		for err == nil && len(messages) > 0 {
-			room := batchRecords
-			if messages[0].Pending <= s.Overload {
-				err = s.queue.WaitForRoom(ctx)
-				room = min(room, max(1, s.Lead-s.queue.Weight()))
-			}
-			if err = errors.Join(err, s.disk.awaitRoom(ctx)); err == nil {
-				messages = s.fill(messages, room)
-				err = s.answer(finishing)
-			}
+		if err == nil {
+			err = s.answerAll(ctx, finishing, messages)
 		}
 		if err != nil {
 			return err
 		}
 		s.report("serving", nil)
+	}
+}
+
+// answerAll works in batches, and no further ahead of the learner than the lead allows.
+func (s *answerer) answerAll(ctx, finishing context.Context, messages []*ingest.Message) (err error) {
+	for err == nil && len(messages) > 0 {
+		room := batchRecords
+		if s.catchUp != nil {
+			err = s.awaitCatchUp(ctx)
+		}
+		if s.catchUp == nil && messages[0].Pending <= s.Overload {
+			err = s.queue.WaitForRoom(ctx)
+			room = min(room, max(1, s.Lead-s.queue.Weight()))
+		}
+		if err = errors.Join(err, s.disk.awaitRoom(ctx)); err == nil {
+			messages = s.fill(messages, room)
+			err = s.answer(finishing)
+		}
+	}
+	return err
+}
+
+// hand gives the learner a message.
+func (s *answerer) hand(item served) {
+	if s.catchUp == nil || !s.catchUp.hold(item) {
+		s.queue.Put(item, item.weight)
+		s.handed = item.Cursor
 	}
 }
 
@@ -213,8 +239,7 @@ func (s *answerer) answer(ctx context.Context) error {
 			s.metrics.skipped.Add(float64(to - from))
 			item.predictions, item.weight = nil, 0
 		}
-		s.queue.Put(item, item.weight)
-		s.handed = m.Cursor
+		s.hand(item)
 	})
 	return ackErr
 }

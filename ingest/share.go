@@ -112,10 +112,11 @@ func (s *Stream) Tail(ctx context.Context, after Cursor, onGap func(uint64)) (*T
 	if err != nil {
 		return nil, err
 	}
-	return s.tail(ctx, from)
+	return s.TailFrom(ctx, from)
 }
 
-func (s *Stream) tail(ctx context.Context, from uint64) (*Tail, error) {
+// TailFrom opens one at a sequence.
+func (s *Stream) TailFrom(ctx context.Context, from uint64) (*Tail, error) {
 	config := s.consumerConfig(from)
 	config.AckPolicy, config.MemoryStorage, config.Replicas, config.InactiveThreshold = jetstream.AckNonePolicy, true, 1, time.Minute
 	creating, cancel := context.WithTimeout(ctx, LeaseTime) // The cluster may have put it on a server that is down.
@@ -142,7 +143,7 @@ func (s *Stream) Erase(ctx context.Context, matches func(data []byte) bool) erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	t, err := s.tail(ctx, 1)
+	t, err := s.TailFrom(ctx, 1)
 	if err != nil {
 		return err
 	}

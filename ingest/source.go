@@ -17,7 +17,7 @@ import (
 // consumer. After any error the caller opens a new source.
 type Source struct {
 	// Answered is the last sequence that was acknowledged, and Unlearned the first one after the caller's cursor.
-	// The source starts at whichever comes first.
+	// The source starts after Answered. The caller reads what lies between the two with a Tail.
 	Answered, Unlearned uint64
 	// Idle is set if no message was waiting for a result.
 	Idle bool
@@ -53,10 +53,10 @@ func (s *Stream) Source(ctx context.Context, consumer string, after Cursor, onGa
 	if err != nil {
 		return nil, err
 	}
-	if src.next = max(first, min(src.Answered+1, unlearned)); src.next > src.handedOut {
+	if src.next = max(first, src.Answered+1); src.next > src.handedOut {
 		return src, src.startDurable(ctx)
 	}
-	replay, err := s.tail(ctx, src.next)
+	replay, err := s.TailFrom(ctx, src.next)
 	if err != nil {
 		return nil, err
 	}

@@ -160,3 +160,15 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 		}
 	}
 }
+
+func TestAFlagSuppliesWhatTheConfigLacks(t *testing.T) {
+	file := write(t, "c.toml", "[feeds.default]\nteacher_share = 7")
+	if _, err := invoke(t, "good", "classify", "--config", file, "-"); err == nil || !strings.Contains(err.Error(), "c.toml:2") {
+		t.Error(err)
+	}
+	mustInvoke(t, "good", "classify", "--config", file, "--teacher-share", "0.5", "-")
+	file = write(t, "c.toml", "[feeds.default]\nteacher_share = 1")
+	if _, err := invoke(t, "good", "classify", "--config", file, "--teacher-share", "7", "-"); err == nil || strings.Contains(err.Error(), "c.toml") {
+		t.Error(err)
+	}
+}

@@ -124,7 +124,7 @@ func TestAKilledDaemonLosesNothingAndLearnsTheSameModel(t *testing.T) {
 func killAndCompare(t *testing.T, name string) {
 	const rounds, perRound, labelsPerRound = 6, 1500, 20
 	rows := table(100 + rounds*perRound + 20)
-	flags := []string{"--method", name, "--labelled", csvFile(t, rows[:100]), "--config", write(t, "c.toml", "[feeds.default]\ncheckpoint_every = '150ms'")}
+	flags := []string{"--method", name, "--labelled", csvFile(t, rows[:100]), "--config", write(t, "c.toml", "[feeds.default]\nlead = 700\ncheckpoint_every = '150ms'")}
 	run := func(kill bool) map[string][]byte {
 		rng := rand.New(rand.NewPCG(1, 1))
 		p := serve(t, t.TempDir(), flags...)

@@ -73,18 +73,12 @@ func (s *settings) chosenFeed(c *config.Config) (*config.Feed, error) {
 	return c.Feeds[s.feed], nil
 }
 
-func (s *settings) load() (c *config.Config, err error) {
-	if c = config.Default(); s.file != "" {
-		if c, err = config.Load(s.file); err != nil {
-			return nil, err
-		}
+func (s *settings) load() (*config.Config, error) {
+	if s.file != "" {
+		return config.Load(s.file, s.overrides...)
 	}
-	for _, override := range s.overrides {
-		if err := override(c); err != nil {
-			return nil, err
-		}
-	}
-	return c, c.Check()
+	c := config.Default()
+	return c, c.Override(s.overrides...)
 }
 
 func (s *settings) flags() *pflag.FlagSet { return s.cmd.Flags() }

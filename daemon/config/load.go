@@ -16,7 +16,8 @@ import (
 )
 
 // Load reads a TOML file over the defaults. Paths in it are relative to its folder. An error names the key and line.
-func Load(path string) (*Config, error) {
+// The overrides, from flags, may supply what the file lacks.
+func Load(path string, overrides ...func(*Config) error) (*Config, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -31,14 +32,25 @@ func Load(path string) (*Config, error) {
 			config.Feeds[k.path[1]] = NewFeed(k.path[1])
 		}
 	}
-	if err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(config); err == nil {
-		config.resolvePaths(filepath.Dir(path))
-		err = config.Check()
-	}
-	if err != nil {
+	if err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(config); err != nil {
 		return nil, locate(err, path, keys)
 	}
-	return config, nil
+	config.resolvePaths(filepath.Dir(path))
+	inFile := config.Check()
+	if err = config.Override(overrides...); err != nil && inFile != nil && err.Error() == inFile.Error() {
+		err = locate(err, path, keys)
+	}
+	return config, err
+}
+
+// Override changes settings, and then checks them all.
+func (c *Config) Override(overrides ...func(*Config) error) error {
+	for _, override := range overrides {
+		if err := override(c); err != nil {
+			return err
+		}
+	}
+	return c.Check()
 }
 
 func (c *Config) resolvePaths(dir string) {
