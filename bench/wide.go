@@ -167,6 +167,7 @@ func (s setup) measure() {
 	post := func(records int) func(string) {
 		return func(feed string) { c.call(http.MethodPost, "/v1/feeds/"+feed+"/classify", c.body(records)) }
 	}
+	request("f0") // An LLM's first answer also measures its bias.
 	cells = append(cells, c.streamRate(1), c.streamRate(many), c.rate(request, func() {}), c.rate(post(1), func() {}), c.rate(post(many), func() {}),
 		milliseconds(func() { check(c.api.Post(background, "f0", "lexicon", daemon.Rule{Action: "ban", Word: "x"}, nil)) }),
 		milliseconds(func() { check(c.api.Backup(background, io.Discard)) }),
