@@ -110,24 +110,29 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 		listener, addresses.Certificate = tls.NewListener(listener, secure), secure.Certificates[0].Certificate[0]
 	}
 
-	var connectOptions []nats.Option
-	if cfg.NATS.URL == "" {
-		d.embedded, err = ingest.StartEmbedded(ingest.EmbeddedOptions{
-			Listen: cfg.NATS.Listen, Dir: filepath.Join(cfg.State, "nats"), Token: d.token,
-			SyncEvery: cfg.NATS.SyncEvery.Duration, TLS: secure, Log: d.log,
-		})
+	// After a crash the embedded server checks its files, which takes longer than loading the models.
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	started := make(chan error)
+	go func() {
+		err := d.startEmbedded(secure)
 		if err != nil {
-			return fmt.Errorf("starting the embedded NATS server (see --nats-listen and --nats-url): %w", err)
+			giveUp()
 		}
+		started <- err
+	}()
+	loadErr := d.loadFeeds(ctx)
+	natsErr := <-started
+	var connectOptions []nats.Option
+	if d.embedded != nil {
 		defer d.embedded.Close()
 		addresses.NATS, connectOptions = d.embedded.URL(), []nats.Option{nats.InProcessServer(d.embedded), nats.Token(d.token)}
 	}
-
 	defer func() { err = errors.Join(err, d.stopFeeds()) }()
-	if err := d.loadFeeds(ctx); ctx.Err() != nil {
-		return nil
-	} else if err != nil {
-		return err
+	if ctx.Err() != nil {
+		return natsErr
+	} else if loadErr != nil {
+		return loadErr
 	}
 	web := &http.Server{Handler: d.routes(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: time.Minute}
 	web.MaxHeaderBytes, web.ErrorLog = 64<<10, slog.NewLogLogger(d.log.Handler(), slog.LevelWarn)
@@ -149,6 +154,20 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 	d.notify(systemd.SdNotifyStopping)
 	defer d.log.Info("stopped")
 	return errors.Join(err, d.stopFeeds())
+}
+
+func (d *daemon) startEmbedded(secure *tls.Config) error {
+	if d.NATS.URL != "" {
+		return nil
+	}
+	server, err := ingest.StartEmbedded(ingest.EmbeddedOptions{
+		Listen: d.NATS.Listen, Dir: filepath.Join(d.State, "nats"), Token: d.token, SyncEvery: d.NATS.SyncEvery.Duration, TLS: secure, Log: d.log,
+	})
+	if err != nil {
+		return fmt.Errorf("starting the embedded NATS server (see --nats-listen and --nats-url): %w", err)
+	}
+	d.embedded = server
+	return nil
 }
 
 func (d *daemon) loadFeeds(ctx context.Context) error {
