@@ -84,12 +84,14 @@ func scatter(points []point) string {
 	}
 	text(415, 370, "middle", grey, "accuracy against texts per CPU second")
 	for _, p := range points {
-		colour, offset := grey, 19.0
+		colour, anchor, right, down := grey, "middle", 0.0, 19.0
 		if p.ours {
-			colour, offset = blue, -10
+			colour, down = blue, -10
+		} else if p.rate < 100 || p.rate > 50_000 { // Below these, an axis or a neighbour is in the way.
+			anchor, right, down = "start", 9, 4
 		}
 		fmt.Fprintf(&b, `<circle cx="%.0f" cy="%.0f" r="5" fill="%s"/>`, x(p.rate), y(p.accuracy), colour)
-		text(x(p.rate), y(p.accuracy)+offset, "middle", colour, p.name)
+		text(x(p.rate)+right, y(p.accuracy)+down, anchor, colour, p.name)
 	}
 	return b.String() + "</svg>\n"
 }
