@@ -3,6 +3,7 @@ package daemon
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -67,7 +68,7 @@ func TestLabelsOutliveTheModel(t *testing.T) {
 	const two = "[feeds.default]\nlabels = ['class00', 'class01']\n"
 	mustKnow := func(when string, want bool) {
 		t.Helper()
-		check(t, h.api.Get(t.Context(), "default", "lexicon", nil)) // It returns once the learner is up.
+		check(t, h.api.Backup(t.Context(), io.Discard)) // It waits for the learner, which first trains what it must.
 		if accuracy := h.accuracy(probe, labels); accuracy > 0.8 != want {
 			t.Errorf("%s: accuracy %.2f", when, accuracy)
 		}
