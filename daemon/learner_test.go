@@ -113,3 +113,11 @@ func TestADamagedCheckpointGivesWayToTheOneBefore(t *testing.T) {
 	h.contains(h.logged(), "older checkpoint")
 	h.equal(len(c.Lines(results, 2)), 2)
 }
+
+func TestAnEmptyTextWithATargetStopsNothing(t *testing.T) {
+	h, _, c := withServer(t, "")
+	h.start("")
+	c.Send(in, `{"text":"","target":"x"}`, "a lovely day")
+	h.awaitLearned(2, 0)
+	h.equal(column(c.Lines(results, 2), "label"), "<nil> positive")
+}

@@ -13,7 +13,7 @@ type Watcher struct {
 func (w *Watcher) Observe(batch []learn.Prediction, labels []string) (events []learn.Event, asks []*learn.Prediction) {
 	for i := range batch {
 		p := &batch[i]
-		if p.Repeat || len(p.Doc) == 0 {
+		if p.Repeat || len(p.Doc) == 0 || p.Class == learn.NoClass {
 			continue
 		}
 		if event := w.Drift.Observe(p); event != nil {
