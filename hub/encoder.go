@@ -198,7 +198,7 @@ func (e *Encoder) openWeights() error {
 		return err
 	}
 	whole := sha256.New()
-	fmt.Fprintln(whole, e.Config, e.Tokenizer.Config, e.Prefix, e.Pooling, e.MaxTokens)
+	e.describe(whole)
 	for _, name := range names {
 		file, err := os.Open(filepath.Join(e.dir, name))
 		if errors.Is(err, fs.ErrNotExist) {
@@ -225,6 +225,18 @@ func (e *Encoder) openWeights() error {
 	}
 	e.Digest, e.Weights = hex.EncodeToString(whole.Sum(nil)[:16]), e.read
 	return nil
+}
+
+// describe writes the settings that go into the digest. Checkpoints store the digest, so these bytes are part of the state
+// format: any change makes every feed take its encoder for another.
+func (e *Encoder) describe(w io.Writer) {
+	c, t := &e.Config, &e.Tokenizer.Config
+	fmt.Fprintf(w, "{%d %d %d %d %d %d %d %g %g %g} ",
+		c.Vocabulary, c.Hidden, c.Layers, c.Heads, c.Inner, c.Positions, c.Segments, c.Epsilon, c.HiddenDropout, c.AttentionDropout)
+	fmt.Fprintf(w, "{[%s] %s %s %d %t %t %t} ",
+		strings.Join(t.Pieces, " "), t.Unknown, t.Continuation, t.MaxWordRunes, t.Lowercase, t.StripAccents, t.SplitChinese)
+	pooling := map[bert.Pooling]int{bert.Undeclared: 0, bert.Mean: 1, bert.First: 2}[e.Pooling]
+	fmt.Fprintf(w, "%s %d %d\n", e.Prefix, pooling, e.MaxTokens)
 }
 
 // knownSum is a file's SHA-256 as the hub gave it: the name of its blob in the cache, or its line in a pulled folder.

@@ -115,3 +115,23 @@ func FuzzEncoderFolder(f *testing.F) {
 		}
 	})
 }
+
+// Checkpoints store the digest, so it must never change for the same files.
+func TestTheDigestIsPinned(t *testing.T) {
+	for _, c := range []struct{ file, content, want string }{
+		{"README.md", "", "56885d32420dd21e109564a78953a99b"},
+		{"README.md", `"query: " and "passage: "`, "e996a382f2367f3ca24df9b68c7e7d61"},
+		{"1_Pooling/config.json", `{"pooling_mode_mean_tokens": true}`, "1f850d64455ada9898d193adb36fac6d"},
+		{"1_Pooling/config.json", `{"pooling_mode_cls_token": true}`, "d90e9dbdf28c3a1e337a4623e51c3845"},
+	} {
+		dir := hubtest.Folder(t, "word")
+		edit(dir, c.file, content(c.content))
+		// Random weights may round differently on another processor, so the file holds none.
+		edit(dir, "model.safetensors", content("\x02\x00\x00\x00\x00\x00\x00\x00{}"))
+		e := must(hub.OpenEncoder(dir))
+		if e.Digest != c.want {
+			t.Errorf("with %s in %s the digest is %s, want %s", c.content, c.file, e.Digest, c.want)
+		}
+		must(0, e.Close())
+	}
+}

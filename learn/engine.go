@@ -9,6 +9,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"labeltide/internal/codec"
 	"labeltide/kernels"
 )
 
@@ -29,10 +30,10 @@ type Engine struct {
 }
 
 type engineState struct {
-	Version uint64
-	Pending []Prediction // the records since the last step
-	Seen    seen
-	Routers [MaxTeachers]Router
+	Version uint64              `cbor:"Version"`
+	Pending []Prediction        `cbor:"Pending"` // the records since the last step
+	Seen    seen                `cbor:"Seen"`
+	Routers [MaxTeachers]Router `cbor:"Routers"`
 }
 
 // NewEngine returns an engine that labels on up to this many cores. Its snapshots have ids from firstID on.
@@ -75,6 +76,23 @@ func (e *Engine) Teach(examples []Example) {
 	if len(examples) > 0 {
 		e.learned(func() { e.method.Teach(examples) })
 	}
+}
+
+// TeachEach leaves the state that one Teach for each message would.
+func (e *Engine) TeachEach(messages [][]Example) {
+	for _, examples := range messages {
+		e.Teach(examples)
+	}
+}
+
+// Reteach makes these the true labels, oldest first. It keeps what was learned from the stream.
+func (e *Engine) Reteach(truth []Example) { e.Teach(truth) }
+
+// HasSeen reports whether the engine has lately met a text in the stream.
+func (e *Engine) HasSeen(text, target string) bool {
+	batch := []Prediction{{Text: text, Target: target}}
+	tokenize(batch, e.rules)
+	return e.state.Seen.has(batch[0].Key)
 }
 
 func (e *Engine) changed() {
@@ -186,21 +204,27 @@ const seenBits = 20
 // seen remembers about the last million texts, by two bytes of their keys. It takes one new text in 65,000 for a repeat.
 type seen []byte
 
+func (s seen) place(key uint64) (entry []byte, mark uint16) {
+	return s[2*(key>>(64-seenBits)):], max(1, uint16(key))
+}
+
+func (s seen) has(key uint64) bool {
+	entry, mark := s.place(key)
+	return binary.LittleEndian.Uint16(entry) == mark
+}
+
+// again marks a text, and reports whether it was marked before.
 func (s seen) again(key uint64) bool {
-	entry, mark := s[2*(key>>(64-seenBits)):], max(1, uint16(key))
-	repeat := binary.LittleEndian.Uint16(entry) == mark
+	repeat := s.has(key)
+	entry, mark := s.place(key)
 	binary.LittleEndian.PutUint16(entry, mark)
 	return repeat
 }
 
 // Texts need not be valid UTF-8, so strings are stored as bytes.
-var (
-	encoding, _ = cbor.EncOptions{Sort: cbor.SortBytewiseLexical, String: cbor.StringToByteString, NilContainers: cbor.NilContainerAsEmpty}.UserBufferEncMode()
-	decoding, _ = cbor.DecOptions{
-		MaxArrayElements: math.MaxInt32, ByteStringToString: cbor.ByteStringToStringAllowed,
-		FieldNameByteString: cbor.FieldNameByteStringAllowed,
-	}.DecMode()
-)
+var encoding, _ = cbor.EncOptions{
+	Sort: cbor.SortBytewiseLexical, String: cbor.StringToByteString, NilContainers: cbor.NilContainerAsEmpty,
+}.UserBufferEncMode()
 
 const enginePart = "engine"
 
@@ -254,14 +278,17 @@ func Encode(parts map[string][]byte, name string, value any) error {
 	return nil
 }
 
-// Decode takes it out again.
+// Decode takes it out again. It fails if the part, or a field of it, is missing.
 func Decode(parts map[string][]byte, name string, into any) error {
+	if _, found := parts[name]; !found {
+		return fmt.Errorf("the part %q is missing", name)
+	}
 	if weights, is := into.(*Weights); is {
 		*weights = make(Weights, len(parts[name])/4)
 		copy(kernels.Bytes(*weights), parts[name])
 		return nil
 	}
-	if err := decoding.Unmarshal(parts[name], into); err != nil {
+	if err := codec.Unmarshal(parts[name], into); err != nil {
 		return fmt.Errorf("decoding %s: %w", name, err)
 	}
 	return nil

@@ -9,8 +9,9 @@ import "labeltide/learn/text"
 
 // An Example is a text with its true class.
 type Example struct {
-	Text, Target string
-	Class        int
+	Text   string `cbor:"Text"`
+	Target string `cbor:"Target"`
+	Class  int    `cbor:"Class"`
 }
 
 // Whole is the text as a model without segments reads it: with its target as a last sentence.
@@ -26,21 +27,23 @@ const NoClass = -1
 
 // A Prediction is a text with what one snapshot made of it.
 type Prediction struct {
-	ID, Text, Target string
-	Time             int64    // in Unix nanoseconds, if the method steps by time
-	Doc              text.Doc `cbor:"-"`
-	Key              uint64   // of Doc
-	Repeat           bool     // the engine has met this text lately, and did not learn from it again
-	Age              uint8    // see Engine.Age
-	Snapshot         uint64
-	Class            int
-	Scores           []float32 // by class; they sum to 1
-	Votes            []float32 // (votes, classes): what the model's parts said
+	ID       string    `cbor:"ID"`
+	Text     string    `cbor:"Text"`
+	Target   string    `cbor:"Target"`
+	Time     int64     `cbor:"Time"` // in Unix nanoseconds, if the method steps by time
+	Doc      text.Doc  `cbor:"-"`
+	Key      uint64    `cbor:"Key"`    // of Doc
+	Repeat   bool      `cbor:"Repeat"` // the engine has met this text lately, and did not learn from it again
+	Age      uint8     `cbor:"Age"`    // see Engine.Age
+	Snapshot uint64    `cbor:"Snapshot"`
+	Class    int       `cbor:"Class"`
+	Scores   []float32 `cbor:"Scores"` // by class; they sum to 1
+	Votes    []float32 `cbor:"Votes"`  // (votes, classes): what the model's parts said
 
 	// What teachers have made of the text. It stays when a later snapshot predicts the text again.
-	Embedding []float32 // the encoder's
-	Advice    []float32 // the LLM's scores
-	Sampled   bool      // it went to a teacher by chance, so it stands for the whole feed
+	Embedding []float32 `cbor:"Embedding"` // the encoder's
+	Advice    []float32 `cbor:"Advice"`    // the LLM's scores
+	Sampled   bool      `cbor:"Sampled"`   // it went to a teacher by chance, so it stands for the whole feed
 }
 
 // Example returns the text with its predicted class.

@@ -76,9 +76,9 @@ func (s *Snapshot) ConsultUpToShares(ctx context.Context, batch []Prediction, ro
 // A Router picks a teacher's texts: the closest calls, and some at random, so that what the teacher learns of the feed is
 // not all of its hard cases. It looks at no later text, and at no moment has it picked more than its share.
 type Router struct {
-	Credit float64 // texts that it may still pick
-	Leads  [256]float32
-	Seen   int
+	Credit float64      `cbor:"Credit"` // texts that it may still pick
+	Leads  [256]float32 `cbor:"Leads"`
+	Seen   int          `cbor:"Seen"`
 }
 
 const (

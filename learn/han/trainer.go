@@ -9,9 +9,10 @@ import (
 
 // State is all that a checkpoint needs.
 type State struct {
-	Weights       []float32
-	First, Second []float32 // AdamW's moments
-	Steps         int
+	Weights []float32 `cbor:"Weights"`
+	First   []float32 `cbor:"First"` // AdamW's moments
+	Second  []float32 `cbor:"Second"`
+	Steps   int       `cbor:"Steps"`
 }
 
 // A Trainer owns the network that learns.

@@ -23,23 +23,23 @@ func (o Origin) String() string { return [...]string{"seeded", "taught", "learne
 
 // An Entry is a word of the lexicon.
 type Entry struct {
-	Word     text.Token
-	Spelling string
-	Class    int
-	Origin   Origin
+	Word     text.Token `cbor:"Word"`
+	Spelling string     `cbor:"Spelling"`
+	Class    int        `cbor:"Class"`
+	Origin   Origin     `cbor:"Origin"`
 }
 
 // A Lexicon is its own checkpoint.
 type Lexicon struct {
-	Classes int
-	Entries []Entry // a word stands once, with its most trusted origin
+	Classes int     `cbor:"Classes"`
+	Entries []Entry `cbor:"Entries"` // a word stands once, with its most trusted origin
 }
 
 // A Labelled text is evidence for a class.
 type Labelled struct {
-	Text  string
-	Doc   text.Doc
-	Class int
+	Text  string   `cbor:"Text"`
+	Doc   text.Doc `cbor:"Doc"`
+	Class int      `cbor:"Class"`
 }
 
 // New returns a lexicon of seed words, by class.

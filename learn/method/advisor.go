@@ -13,16 +13,16 @@ type advisor struct {
 	teacher *learn.Teacher
 	usual   blend
 	state   struct {
-		Heard   []heard
-		Leaning []float32 // the mean of the logs of its recent scores
-		Fitted  blend     // Self is its weight
+		Heard   []heard   `cbor:"Heard"`
+		Leaning []float32 `cbor:"Leaning"` // the mean of the logs of its recent scores
+		Fitted  blend     `cbor:"Fitted"`  // Self is its weight
 	}
 }
 
 type heard struct {
-	Logs   []float32
-	Class  int
-	Weight float32
+	Logs   []float32 `cbor:"Logs"`
+	Class  int       `cbor:"Class"`
+	Weight float32   `cbor:"Weight"`
 }
 
 func newAdvisor(settings Settings, env Env) *advisor {

@@ -34,18 +34,21 @@ type auto struct {
 }
 
 type autoState struct {
-	Random            *rand.PCG
-	Offered, Accepted uint64
-	Steps             int
-	Fitted            blend   // on the true labels
-	Familiar          float32 // from 1 while the stream is like the labelled texts, to 0
-	Tide              tide
-	Words             []spelled
+	Random   *rand.PCG `cbor:"Random"`
+	Offered  uint64    `cbor:"Offered"`
+	Accepted uint64    `cbor:"Accepted"`
+	Steps    int       `cbor:"Steps"`
+	Fitted   blend     `cbor:"Fitted"`   // on the true labels
+	Familiar float32   `cbor:"Familiar"` // from 1 while the stream is like the labelled texts, to 0
+	Tide     tide      `cbor:"Tide"`
+	Words    []spelled `cbor:"Words"`
 }
+
+var autoTraits = Traits{TakesTeachers: true, Adapts: true, KnowsNeutral: true}
 
 func newAuto(settings Settings, env Env) (learn.Method, error) {
 	k := len(settings.Labels)
-	a := &auto{labels: settings.Labels, wordless: settings.Untaught(nil), space: ngram.NewSpace(k), panel: newPanel(settings, env.Device)}
+	a := &auto{labels: settings.Labels, wordless: settings.untaught(autoTraits, nil), space: ngram.NewSpace(k), panel: newPanel(settings, env.Device)}
 	a.extractor.Space = a.space
 	a.extractors = newExtractors(a.space)
 	a.usual = blend{Anchor: 1, Self: 10, Bias: make([]float32, k), Sharpness: 0.7}
@@ -60,7 +63,7 @@ func newAuto(settings Settings, env Env) (learn.Method, error) {
 	if settings.LLM != "" {
 		alone := settings
 		alone.LLM, alone.Encoder = "", ""
-		a.advisor, a.unaided = newAdvisor(settings, env), alone.Untaught(nil) != nil
+		a.advisor, a.unaided = newAdvisor(settings, env), alone.untaught(autoTraits, nil) != nil
 	}
 	a.state = autoState{Random: rand.NewPCG(settings.Seed, 1), Familiar: 1}
 	a.truth.Anchor = ngram.Fit(a.truth.prior, nil, nil)

@@ -10,9 +10,10 @@ import (
 
 // A blend makes the student's logits out of the anchor's and the self-trained ones.
 type blend struct {
-	Anchor, Self float32
-	Bias         []float32
-	Sharpness    float32 // multiplies them all, so that confidence is the chance of being right
+	Anchor    float32   `cbor:"Anchor"`
+	Self      float32   `cbor:"Self"`
+	Bias      []float32 `cbor:"Bias"`
+	Sharpness float32   `cbor:"Sharpness"` // multiplies them all, so that confidence is the chance of being right
 }
 
 func (b *blend) logits(z, anchor, self []float32) {

@@ -10,14 +10,14 @@ import (
 
 // A buffer holds the newest texts of each class. It keeps their tokens only.
 type buffer struct {
-	PerClass int
-	ByClass  [][]kept
+	PerClass int      `cbor:"PerClass"`
+	ByClass  [][]kept `cbor:"ByClass"`
 }
 
 type kept struct {
-	Key uint64 // of the whole text
-	Doc text.Doc
-	Age uint8
+	Key uint64   `cbor:"Key"` // of the whole text
+	Doc text.Doc `cbor:"Doc"`
+	Age uint8    `cbor:"Age"`
 }
 
 func newBuffer(classes, size int) buffer {

@@ -12,10 +12,10 @@ import (
 
 // StepSettings are for the methods that learn from a buffer in steps.
 type StepSettings struct {
-	Records int   // in a step, at most. With 0, only the engine's owner ends one
-	Span    int64 // of a step, in nanoseconds, or 0
-	Buffer  int   // its length, or 0 for the method's own
-	Epochs  int   // or 0 for the model's own
+	Records int   `cbor:"Records"` // in a step, at most. With 0, only the engine's owner ends one
+	Span    int64 `cbor:"Span"`    // of a step, in nanoseconds, or 0
+	Buffer  int   `cbor:"Buffer"`  // its length, or 0 for the method's own
+	Epochs  int   `cbor:"Epochs"`  // or 0 for the model's own
 }
 
 // cumulativeBound is the most pseudo-labels that a cumulative buffer keeps by default.
@@ -32,17 +32,17 @@ func (s StepSettings) bound(usual int) int { return cmp.Or(s.Buffer, usual) }
 
 // A fifo is the paper's buffer: true labels and pseudo-labels, oldest first.
 type fifo struct {
-	Entries []*entry
-	Taught  int // true labels, ever, less those that were replaced while they were here
-	Added   uint64
-	Guessed uint64
+	Entries []*entry `cbor:"Entries"`
+	Taught  int      `cbor:"Taught"` // true labels, ever, less those that were replaced while they were here
+	Added   uint64   `cbor:"Added"`
+	Guessed uint64   `cbor:"Guessed"`
 }
 
 type entry struct {
 	learn.Example
-	True bool
-	Held bool // for validation
-	Age  uint8
+	True bool  `cbor:"True"`
+	Held bool  `cbor:"Held"` // for validation
+	Age  uint8 `cbor:"Age"`
 
 	doc    text.Doc
 	vector []float32 // whatever its method has computed from it

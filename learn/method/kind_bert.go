@@ -13,15 +13,15 @@ import (
 
 // BERTSettings say how much an encoder reads, and how much of it is fine-tuned.
 type BERTSettings struct {
-	MaxTokens int
-	Layers    int // the top ones, or bert.All
+	MaxTokens int `cbor:"MaxTokens"`
+	Layers    int `cbor:"Layers"` // the top ones, or bert.All
 }
 
 // FineTuning holds the optimiser's settings.
 type FineTuning struct {
-	Batch     int
-	Rate      float64
-	Precision kernels.Precision
+	Batch     int               `cbor:"Batch"`
+	Rate      float64           `cbor:"Rate"`
+	Precision kernels.Precision `cbor:"Precision"`
 }
 
 type bertKind struct {

@@ -18,8 +18,8 @@ func (v vote) opposes(other vote) bool { return v.class != other.class && v.conf
 
 // A merge is SentiStream's algorithm 3, which decides between two modules.
 type merge struct {
-	Sure    float32 // T
-	Weights [2]float32
+	Sure    float32    `cbor:"Sure"` // T
+	Weights [2]float32 `cbor:"Weights"`
 }
 
 // pick returns the module whose vote stands.

@@ -3,10 +3,8 @@ package method
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -14,28 +12,6 @@ import (
 	"labeltide/learn/lexicon"
 	"labeltide/learn/ngram"
 	"labeltide/learn/prompt"
-)
-
-// Default is the method that runs when none is named.
-const Default = "auto"
-
-var methods = map[string]func(Settings, Env) (learn.Method, error){
-	"auto":        newAuto,
-	"sentistream": newSentiStream,
-	"bst":         selfTraining(variant{pseudoLabels: true}),
-	"cst":         selfTraining(variant{pseudoLabels: true, cumulative: true}),
-	AllAtOnce:     selfTraining(variant{pseudoLabels: true, cumulative: true}),
-	"source-only": selfTraining(variant{cumulative: true}),
-	"oie":         newPrompting(true, true),
-	"zero-shot":   newPrompting(false, false),
-	Supervised:    selfTraining(variant{cumulative: true}),
-}
-
-// Two methods differ from others only in how a run on files feeds them. AllAtOnce takes the whole stream as one step before it
-// answers, and Supervised is given the stream's true labels.
-const (
-	AllAtOnce  = "ast"
-	Supervised = "supervised"
 )
 
 // Settings is all that a method is made from.
@@ -46,24 +22,26 @@ type Settings struct {
 
 // An Identity is the settings that a model cannot outlive.
 type Identity struct {
-	Method, Model string
-	Labels        []string
-	SeedWords     map[string][]string // by label; they replace that label's built-in ones
-	Descriptions  map[string]string   // by label
-	Formerly      map[string]string   // a renamed label's first name, which says what built-in words it has
-	Seed          uint64
-	Encoder       string // the digest of its files, or empty
-	BERT          BERTSettings
-	LLM           string // what tells it from another, or empty
+	Method       string              `cbor:"Method"`
+	Model        string              `cbor:"Model"`
+	Labels       []string            `cbor:"Labels"`
+	SeedWords    map[string][]string `cbor:"SeedWords"`    // by label; they replace that label's built-in ones
+	Descriptions map[string]string   `cbor:"Descriptions"` // by label
+	Formerly     map[string]string   `cbor:"Formerly"`     // a renamed label's first name, which says what built-in words it has
+	Seed         uint64              `cbor:"Seed"`
+	Encoder      string              `cbor:"Encoder"` // the digest of its files, or empty
+	BERT         BERTSettings        `cbor:"BERT"`
+	LLM          string              `cbor:"LLM"` // what tells it from another, or empty
 }
 
 // Tuning is the settings that may change under a model.
 type Tuning struct {
-	SentiStream            SentiStreamSettings
-	Steps                  StepSettings
-	FineTuning             FineTuning
-	TeacherShare, LLMShare float64
-	Prompt                 prompt.Settings
+	SentiStream  SentiStreamSettings `cbor:"SentiStream"`
+	Steps        StepSettings        `cbor:"Steps"`
+	FineTuning   FineTuning          `cbor:"FineTuning"`
+	TeacherShare float64             `cbor:"TeacherShare"`
+	LLMShare     float64             `cbor:"LLMShare"`
+	Prompt       prompt.Settings     `cbor:"Prompt"`
 }
 
 // Env is what a method works with.
@@ -88,40 +66,8 @@ func (e Env) Stopped() bool {
 	}
 }
 
-// Names lists the methods.
-func Names() []string { return slices.Sorted(maps.Keys(methods)) }
-
 // Models lists what the self-training methods can train.
 func Models() []string { return slices.Sorted(maps.Keys(trainables)) }
-
-// Check says what is wrong with the name of a method.
-func Check(name string) error {
-	if methods[name] == nil {
-		return fmt.Errorf("unknown method %q: use one of %s", name, strings.Join(Names(), ", "))
-	}
-	return nil
-}
-
-// Prompts reports whether a method's only model is an LLM, given whether there is one.
-func Prompts(name string, hasLLM bool) bool {
-	return name == "oie" || name == "zero-shot" || name == "source-only" && hasLLM
-}
-
-// TrainsModel reports whether it trains the kind of model that Settings.Model names.
-func TrainsModel(name string, hasLLM bool) bool {
-	return name != "auto" && name != "sentistream" && !Prompts(name, hasLLM)
-}
-
-// New returns a method that has learned nothing yet.
-func New(settings Settings, env Env) (learn.Method, error) {
-	if err := Check(settings.Method); err != nil {
-		return nil, err
-	}
-	if settings.Method == "source-only" && settings.LLM != "" {
-		return newPrompting(true, false)(settings, env)
-	}
-	return methods[settings.Method](settings, env)
-}
 
 // Seeds returns the seed words of each class.
 func (s *Settings) Seeds() [][]string {
@@ -142,19 +88,23 @@ func (s *Settings) classOf(meaning string) int {
 }
 
 // Untaught lists the labels that nothing says anything about: no seed word, built-in knowledge or example.
-func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
+func (s *Settings) Untaught(examples []learn.Example) []string {
+	return s.untaught(Describe(s.Method, s.LLM != ""), examples)
+}
+
+func (s *Settings) untaught(traits Traits, examples []learn.Example) (labels []string) {
 	taught := make([]bool, len(s.Labels))
 	for _, example := range examples {
 		taught[example.Class] = true
 	}
-	if neutral := s.classOf("neutral"); neutral >= 0 && s.Method == "auto" && s.isSentiment() {
+	if neutral := s.classOf("neutral"); neutral >= 0 && traits.KnowsNeutral && s.isSentiment() {
 		taught[neutral] = true
 	}
-	if s.Method == "auto" && s.Encoder != "" || s.LLM != "" { // A teacher knows what the labels' names mean.
+	if traits.TakesTeachers && s.Encoder != "" || s.LLM != "" { // A teacher knows what the labels' names mean.
 		return nil
 	}
 	for class, seeds := range s.Seeds() {
-		if (len(seeds) == 0 || TrainsModel(s.Method, false)) && !taught[class] {
+		if (len(seeds) == 0 || traits.TrainsModel) && !taught[class] {
 			labels = append(labels, s.Labels[class])
 		}
 	}
@@ -177,4 +127,20 @@ func (s *Settings) prior() *ngram.Prior {
 		prior.AddPolarity(s.classOf("positive"), s.classOf("negative"))
 	}
 	return prior
+}
+
+// ModelsDiffer reports whether two settings have different identities. Nil and empty lists and maps are equal.
+func ModelsDiffer(a, b *Settings) bool {
+	same := a.Method == b.Method && a.Model == b.Model && a.Seed == b.Seed &&
+		a.Encoder == b.Encoder && a.BERT == b.BERT && a.LLM == b.LLM &&
+		slices.Equal(a.Labels, b.Labels) && maps.EqualFunc(a.SeedWords, b.SeedWords, slices.Equal) &&
+		maps.Equal(a.Descriptions, b.Descriptions) && maps.Equal(a.Formerly, b.Formerly)
+	return !same
+}
+
+// Inherit gives a new engine what another one had learned. parts is what that one saved, and from is its settings. classes
+// has the new class of each of its classes, or learn.NoClass. truth is all the true labels that hold now, oldest first.
+func Inherit(engine *learn.Engine, from Settings, parts map[string][]byte, classes []int, truth []learn.Example) error {
+	engine.Reteach(truth)
+	return nil
 }

@@ -25,9 +25,10 @@ type modules struct {
 	lexicon *lexicon.Lexicon
 	han     *han.Trainer
 	buffers struct {
-		Truth, Pseudo buffer
-		Fresh         []lexicon.Labelled // true labels that the vectors and the lexicon have not seen
-		Random        *rand.PCG
+		Truth  buffer             `cbor:"Truth"`
+		Pseudo buffer             `cbor:"Pseudo"`
+		Fresh  []lexicon.Labelled `cbor:"Fresh"` // true labels that the vectors and the lexicon have not seen
+		Random *rand.PCG          `cbor:"Random"`
 	}
 	batch han.Batch
 }

@@ -22,10 +22,11 @@ type prompting struct {
 	words                  *word2vec.Model // without an encoder
 	model                  *prompted
 	state                  struct {
-		Buffer         fifo
-		Shown, Typical []learn.Example
-		Unchosen       int // true labels since they were chosen
-		Random         *rand.PCG
+		Buffer   fifo            `cbor:"Buffer"`
+		Shown    []learn.Example `cbor:"Shown"`
+		Typical  []learn.Example `cbor:"Typical"`
+		Unchosen int             `cbor:"Unchosen"` // true labels since they were chosen
+		Random   *rand.PCG       `cbor:"Random"`
 	}
 }
 

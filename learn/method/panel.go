@@ -15,9 +15,9 @@ import (
 type panel struct {
 	*modules
 	state struct {
-		Steps     int
-		Untaught  []learn.Example // true labels wait for the next sitting, so that teaching is quick
-		Agreement [2]float32      // of each voter with the student, beyond chance
+		Steps     int             `cbor:"Steps"`
+		Untaught  []learn.Example `cbor:"Untaught"`  // true labels wait for the next sitting, so that teaching is quick
+		Agreement [2]float32      `cbor:"Agreement"` // of each voter with the student, beyond chance
 	}
 	sample []learn.Prediction
 }

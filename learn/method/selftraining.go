@@ -17,9 +17,9 @@ type selfTrainer struct {
 	kind  trainable
 	model learn.Model
 	state struct {
-		Buffer    fifo
-		Untrained int // true labels that the model has not seen
-		Trainings uint64
+		Buffer    fifo   `cbor:"Buffer"`
+		Untrained int    `cbor:"Untrained"` // true labels that the model has not seen
+		Trainings uint64 `cbor:"Trainings"`
 	}
 	weights learn.Weights // nil until there is a model
 }

@@ -10,10 +10,10 @@ import (
 
 // SentiStreamSettings are the switches of the paper's ablation study (its table 7).
 type SentiStreamSettings struct {
-	LexiconUpdate    bool    `toml:"lexicon_update"`    // algorithm 1
-	DynamicThreshold bool    `toml:"dynamic_threshold"` // algorithm 2; without it the bar is Threshold
-	Similarity       float32 `toml:"similarity"`        // α of algorithm 1
-	Threshold        float32 `toml:"threshold"`         // α+β of algorithm 2
+	LexiconUpdate    bool    `toml:"lexicon_update" cbor:"LexiconUpdate"`       // algorithm 1
+	DynamicThreshold bool    `toml:"dynamic_threshold" cbor:"DynamicThreshold"` // algorithm 2; without it the bar is Threshold
+	Similarity       float32 `toml:"similarity" cbor:"Similarity"`              // α of algorithm 1
+	Threshold        float32 `toml:"threshold" cbor:"Threshold"`                // α+β of algorithm 2
 }
 
 // SentiStreamDefaults has everything on. The paper's similarity of 0.9 is for vectors that are not centred, whose
@@ -25,9 +25,10 @@ type sentiStream struct {
 	SentiStreamSettings
 	*modules
 	state struct {
-		Merge             merge
-		Threshold         threshold
-		Offered, Accepted uint64
+		Merge     merge     `cbor:"Merge"`
+		Threshold threshold `cbor:"Threshold"`
+		Offered   uint64    `cbor:"Offered"`
+		Accepted  uint64    `cbor:"Accepted"`
 	}
 }
 

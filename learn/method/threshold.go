@@ -3,8 +3,9 @@ package method
 // A threshold is SentiStream's algorithm 2, for any number of classes. A class that the model has yet to learn gets a
 // bar near lower, and one that it has learned gets a bar near lower+upper.
 type threshold struct {
-	Lower, Upper float32   // α and β
-	Effect       []float32 // λ, by class
+	Lower  float32   `cbor:"Lower"` // α and β
+	Upper  float32   `cbor:"Upper"`
+	Effect []float32 `cbor:"Effect"` // λ, by class
 }
 
 // adapt sets each class's learning effect from a step's pseudo-labels.

@@ -12,8 +12,9 @@ import (
 // A new domain also moves the answers, but only because the model does not fit it yet. That must not be amplified, so
 // the mix that comes with a change of language counts as usual.
 type tide struct {
-	Recent, Usual []float32
-	Language      [3]watch.Sample // of the last steps, newest first
+	Recent   []float32       `cbor:"Recent"`
+	Usual    []float32       `cbor:"Usual"`
+	Language [3]watch.Sample `cbor:"Language"` // of the last steps, newest first
 }
 
 // swell is how much more common a class has lately been than usual.

@@ -14,9 +14,9 @@ const truthRows = 8 << 20
 
 // truth is the true labels, and the anchor that they give. No pseudo-label touches it.
 type truth struct {
-	Examples []*taught // oldest first
-	Anchor   *ngram.Anchor
-	Unfitted int // labels since the anchor was last trained from scratch
+	Examples []*taught     `cbor:"Examples"` // oldest first
+	Anchor   *ngram.Anchor `cbor:"Anchor"`
+	Unfitted int           `cbor:"Unfitted"` // labels since the anchor was last trained from scratch
 
 	prior *ngram.Prior
 	sizes []int          // examples, by class
@@ -25,8 +25,8 @@ type truth struct {
 
 type taught struct {
 	ngram.Example
-	Key uint64
-	At  uint64 // the number of records before it
+	Key uint64 `cbor:"Key"`
+	At  uint64 `cbor:"At"` // the number of records before it
 }
 
 func (t *truth) index() {

@@ -28,19 +28,20 @@ type tutor struct {
 }
 
 type tutorState struct {
-	Truth        []*embedded
-	Pool         []*embedded // texts of the feed, oldest first
-	Anchor, Head *probe.Head
-	Naming       float32 // the strength of the prior
-	Unfitted     int
-	Fitted       blend // of the heads, in the anchor's place, and the student
+	Truth    []*embedded `cbor:"Truth"`
+	Pool     []*embedded `cbor:"Pool"` // texts of the feed, oldest first
+	Anchor   *probe.Head `cbor:"Anchor"`
+	Head     *probe.Head `cbor:"Head"`
+	Naming   float32     `cbor:"Naming"` // the strength of the prior
+	Unfitted int         `cbor:"Unfitted"`
+	Fitted   blend       `cbor:"Fitted"` // of the heads, in the anchor's place, and the student
 }
 
 type embedded struct {
-	Key    uint64
-	X      ngram.Table
-	Class  int
-	Logits []float32 // of a true label, an anchor's that had not seen it; of the pool, the student's
+	Key    uint64      `cbor:"Key"`
+	X      ngram.Table `cbor:"X"`
+	Class  int         `cbor:"Class"`
+	Logits []float32   `cbor:"Logits"` // of a true label, an anchor's that had not seen it; of the pool, the student's
 }
 
 const (

@@ -13,10 +13,10 @@ import (
 const wordsPerClass, spelledPerStep = 40, 10
 
 type spelled struct {
-	Word     text.Token
-	Spelling string
-	Class    int
-	Weight   float32
+	Word     text.Token `cbor:"Word"`
+	Spelling string     `cbor:"Spelling"`
+	Class    int        `cbor:"Class"`
+	Weight   float32    `cbor:"Weight"`
 }
 
 func (a *auto) noteWords(records []learn.Prediction) {

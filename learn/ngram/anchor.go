@@ -11,15 +11,15 @@ import (
 // An Example is a text with its true class.
 type Example struct {
 	Features
-	Class int
+	Class int `cbor:"Class"`
 	// Held is the logits of an anchor that had not seen the example, which say how far an anchor can be trusted.
-	Held []float32
+	Held []float32 `cbor:"Held"`
 }
 
 // An Anchor is what true labels and the prior say, untouched by self-training. It is immutable.
 type Anchor struct {
-	Weights Table
-	Texts   []uint8 // by row: how many examples have it, up to 255
+	Weights Table   `cbor:"Weights"`
+	Texts   []uint8 `cbor:"Texts"` // by row: how many examples have it, up to 255
 }
 
 // Fit trains an anchor from scratch, and sets each example's Held by cross-validation.

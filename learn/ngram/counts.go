@@ -12,9 +12,9 @@ import (
 // that class, over how often that was expected from the mix of classes in the same steps. So a word that merely comes
 // into fashion during a surge of one class does not become a sign of it.
 type Counts struct {
-	Space   Space
-	Tallies Table // (rows, 2·classes): observed, then expected
-	Weights Table
+	Space   Space `cbor:"Space"`
+	Tallies Table `cbor:"Tallies"` // (rows, 2·classes): observed, then expected
+	Weights Table `cbor:"Weights"`
 
 	shared  bool     // a snapshot has Weights
 	touched []uint64 // a bit for each row

@@ -15,8 +15,8 @@ import (
 // A Space is the shape of a model's tables: a row for each hashed feature, and a column for each class but the first,
 // whose weight is zero.
 type Space struct {
-	Classes int
-	Bits    uint
+	Classes int  `cbor:"Classes"`
+	Bits    uint `cbor:"Bits"`
 }
 
 // NewSpace gives many classes fewer rows, so that a table's size stays about the same.
@@ -36,10 +36,10 @@ func (s Space) bigram(first, second text.Token) uint32 {
 
 // Features are the rows of a text's words and pairs, each once.
 type Features struct {
-	Rows []uint32
+	Rows []uint32 `cbor:"Rows"`
 	// The rows from Content on are of stop words alone. They tell style more than meaning, and self-training that used
 	// them would sort texts by style.
-	Content int
+	Content int `cbor:"Content"`
 }
 
 // Scale keeps a long text's logits in proportion to a short one's.

@@ -9,10 +9,10 @@ import (
 
 // Lessons are weights that are added to an anchor's, and make up what it lacks of a teacher's answers.
 type Lessons struct {
-	Space   Space
-	Weights Table
-	Texts   []uint8 // by row: how many lessons have had it, up to 255
-	Recent  []Lesson
+	Space   Space    `cbor:"Space"`
+	Weights Table    `cbor:"Weights"`
+	Texts   []uint8  `cbor:"Texts"` // by row: how many lessons have had it, up to 255
+	Recent  []Lesson `cbor:"Recent"`
 
 	shared bool // a snapshot has Weights
 }
@@ -20,7 +20,7 @@ type Lessons struct {
 // A Lesson is a text with a teacher's scores.
 type Lesson struct {
 	Features
-	Probs []float32
+	Probs []float32 `cbor:"Probs"`
 }
 
 // Share returns the weights, which later learning leaves alone.

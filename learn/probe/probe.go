@@ -10,8 +10,8 @@ import (
 
 // A Head is a linear classifier. It is immutable.
 type Head struct {
-	Weights []float32 // (classes, dim)
-	Bias    []float32
+	Weights []float32 `cbor:"Weights"` // (classes, dim)
+	Bias    []float32 `cbor:"Bias"`
 }
 
 // Logits sets z.

@@ -33,10 +33,10 @@ type Question struct {
 
 // Settings say what a prompt holds.
 type Settings struct {
-	Task     string
-	Template string // or empty for the default
-	Examples int    // of each class
-	MaxBytes int    // of a text
+	Task     string `cbor:"Task"`
+	Template string `cbor:"Template"` // or empty for the default
+	Examples int    `cbor:"Examples"` // of each class
+	MaxBytes int    `cbor:"MaxBytes"` // of a text
 }
 
 // DefaultTemplate follows table 9 of Chuang et al. (2023). What comes after the text costs time for each one, so it is short.

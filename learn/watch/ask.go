@@ -13,11 +13,11 @@ import (
 type Asker struct {
 	Share float64 `cbor:"-"`
 
-	Credit float64
-	Best   *learn.Prediction
-	Worth  float32
-	All    Sample      // of embeddings
-	Asked  [][]float32 // the last ones, centred
+	Credit float64           `cbor:"Credit"`
+	Best   *learn.Prediction `cbor:"Best"`
+	Worth  float32           `cbor:"Worth"`
+	All    Sample            `cbor:"All"`   // of embeddings
+	Asked  [][]float32       `cbor:"Asked"` // the last ones, centred
 }
 
 // Observe takes the next record, and now and then returns a text to ask about.

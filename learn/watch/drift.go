@@ -19,8 +19,8 @@ const sketchBits = 14
 // A Sample sums the embeddings of some texts. A text's embedding is its set of hashed words, scaled to length 1.
 // It needs no training, so it does not move while the model adapts.
 type Sample struct {
-	Sum []float32
-	N   float64
+	Sum []float32 `cbor:"Sum"`
+	N   float64   `cbor:"N"`
 
 	slots []uint16
 	seen  []bool
@@ -84,12 +84,13 @@ const (
 
 // Drift compares each window of records with the first few since the last change, so that slow drift adds up too.
 type Drift struct {
-	MMD float64 // of the last window
+	MMD float64 `cbor:"MMD"` // of the last window
 
-	Reference, Window Sample
-	Meaning           Meaning
-	Texts             []string          // of the window
-	Words             map[uint16]string // of the reference, by slot
+	Reference Sample            `cbor:"Reference"`
+	Window    Sample            `cbor:"Window"`
+	Meaning   Meaning           `cbor:"Meaning"`
+	Texts     []string          `cbor:"Texts"` // of the window
+	Words     map[uint16]string `cbor:"Words"` // of the reference, by slot
 }
 
 // Observe takes the next record.

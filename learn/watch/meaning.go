@@ -4,7 +4,10 @@ import "labeltide/kernels"
 
 // Meaning follows the embeddings of the texts that went to an encoder by chance. It sees a change of subject that is
 // spread over too many words for their counts to show it.
-type Meaning struct{ Reference, Window Sample }
+type Meaning struct {
+	Reference Sample `cbor:"Reference"`
+	Window    Sample `cbor:"Window"`
+}
 
 const (
 	meaningWindow = 150

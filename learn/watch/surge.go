@@ -18,15 +18,16 @@ const (
 
 // Surge reports a label whose share jumps, once for each time that it does.
 type Surge struct {
-	Classes  []surgeClass
-	Window   float64 // records in it
-	Baseline float64 // records behind the baseline
+	Classes  []surgeClass `cbor:"Classes"`
+	Window   float64      `cbor:"Window"`   // records in it
+	Baseline float64      `cbor:"Baseline"` // records behind the baseline
 }
 
 type surgeClass struct {
-	Count, Share float64
-	Surging      bool
-	Examples     []string // ids
+	Count    float64  `cbor:"Count"`
+	Share    float64  `cbor:"Share"`
+	Surging  bool     `cbor:"Surging"`
+	Examples []string `cbor:"Examples"` // ids
 }
 
 // Observe takes the next record.

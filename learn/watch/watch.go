@@ -4,9 +4,9 @@ import "labeltide/learn"
 
 // A Watcher is all three. It is its own checkpoint.
 type Watcher struct {
-	Drift Drift
-	Surge Surge
-	Asker Asker
+	Drift Drift `cbor:"Drift"`
+	Surge Surge `cbor:"Surge"`
+	Asker Asker `cbor:"Asker"`
 }
 
 // Observe takes the next records, after the engine has.

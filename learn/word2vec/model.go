@@ -27,10 +27,11 @@ var Defaults = Config{Dim: 32, MaxWords: 50_000, MinCount: 2, Window: 24, Sample
 
 // State is all that a checkpoint needs.
 type State struct {
-	Words      []text.Token // by id
-	Counts     []float32
-	In, Out    []float32 // (words, Dim)
-	Candidates candidates
+	Words      []text.Token `cbor:"Words"` // by id
+	Counts     []float32    `cbor:"Counts"`
+	In         []float32    `cbor:"In"` // (words, Dim)
+	Out        []float32    `cbor:"Out"`
+	Candidates candidates   `cbor:"Candidates"`
 }
 
 // A Model is CBOW with negative sampling.
