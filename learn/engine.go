@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -26,6 +28,7 @@ type Engine struct {
 	rules        *Rules
 	sizes        map[string]int // of the parts, when last saved
 	events       []Event
+	model        Model     // the method's, or nil when it has changed since
 	snapshot     *Snapshot // nil when the method has changed since
 }
 
@@ -45,30 +48,42 @@ func NewEngine(method Method, labels []string, cores int, firstID uint64) *Engin
 // Snapshot returns the current model.
 func (e *Engine) Snapshot() *Snapshot {
 	if e.snapshot == nil {
-		e.publish(e.method.Model())
+		model := e.currentModel()
+		e.snapshot = &Snapshot{
+			ID: e.state.Version, Labels: e.labels, Voters: model.Voters(), Stats: e.method.Stats(),
+			model: model, damping: e.damping(), cores: e.cores, rules: e.rules,
+		}
+		if pupil, is := model.(Pupil); is {
+			e.snapshot.Teachers = pupil.Teachers()
+		}
 	}
 	return e.snapshot
 }
 
-func (e *Engine) publish(model Model) {
-	e.snapshot = &Snapshot{
-		ID: e.state.Version, Labels: e.labels, Voters: model.Voters(), Stats: e.method.Stats(),
-		model: model, cores: e.cores, rules: e.rules,
+func (e *Engine) currentModel() Model {
+	if e.model == nil {
+		e.model = e.method.Model()
 	}
-	if pupil, is := model.(Pupil); is {
-		e.snapshot.Teachers = pupil.Teachers()
+	return e.model
+}
+
+func (e *Engine) damping() Damping {
+	if damper, is := e.method.(Damper); is {
+		return damper.Damping()
 	}
+	return nil
 }
 
 // learned has the method learn. If that leaves its model the same, the snapshot's id stays, and so do its predictions.
 func (e *Engine) learned(learn func()) {
-	before := e.Snapshot().model
+	before := e.currentModel()
+	damping := e.damping()
 	learn()
-	model := e.method.Model()
-	if model != before {
+	e.model = e.method.Model()
+	e.snapshot = nil
+	if e.model != before || !slices.Equal(e.damping(), damping) {
 		e.state.Version++
 	}
-	e.publish(model)
 }
 
 // Teach learns from true labels at once.
@@ -85,18 +100,22 @@ func (e *Engine) TeachEach(messages [][]Example) {
 	}
 }
 
-// Reteach makes these the true labels, oldest first. It keeps what was learned from the stream.
-func (e *Engine) Reteach(truth []Example) { e.Teach(truth) }
+// Reteach makes these the true labels, oldest first. Those that are not among them lose their force. What was
+// learned from the stream stays.
+func (e *Engine) Reteach(truth []Example) {
+	e.learned(func() { e.method.Reteach(truth) })
+}
 
 // HasSeen reports whether the engine has lately met a text in the stream.
 func (e *Engine) HasSeen(text, target string) bool {
 	batch := []Prediction{{Text: text, Target: target}}
-	tokenize(batch, e.rules)
+	tokenize(batch, nil)
 	return e.state.Seen.has(batch[0].Key)
 }
 
 func (e *Engine) changed() {
 	e.state.Version++
+	e.model = nil
 	e.snapshot = nil
 }
 
@@ -156,7 +175,7 @@ func (e *Engine) predictNext(batch []Prediction) []Prediction {
 		first = &e.state.Pending[0]
 	}
 	for size := e.pendingBytes; n < min(limits.Records-len(e.state.Pending), len(batch)) && size < limits.Bytes && inStep(&batch[n], first); n++ {
-		size += len(batch[n].Text)
+		size += batch[n].bytes()
 		stale = stale || batch[n].Scores == nil || batch[n].Snapshot != e.state.Version
 	}
 	if stale {
@@ -169,7 +188,7 @@ func (e *Engine) take(records []Prediction) {
 	for i := range records {
 		p := &records[i]
 		if p.Repeat = e.state.Seen.again(p.Key); !p.Repeat && len(p.Doc) > 0 && p.Class != NoClass && !e.Frozen {
-			e.state.Pending, e.pendingBytes = append(e.state.Pending, *p), e.pendingBytes+len(p.Text)
+			e.state.Pending, e.pendingBytes = append(e.state.Pending, *p), e.pendingBytes+p.bytes()
 		}
 	}
 	if !e.Frozen && e.isDue() {
@@ -248,7 +267,8 @@ func (e *Engine) Save() (map[string][]byte, error) {
 
 // Load takes over what an engine with the same settings saved.
 func (e *Engine) Load(parts map[string][]byte) error {
-	e.state, e.snapshot = engineState{}, nil
+	e.changed()
+	e.state = engineState{}
 	if err := Decode(parts, enginePart, &e.state); err != nil {
 		return err
 	}
@@ -278,10 +298,13 @@ func Encode(parts map[string][]byte, name string, value any) error {
 	return nil
 }
 
+// ErrNoPart is what Decode wraps for a part that is missing.
+var ErrNoPart = errors.New("a part of the checkpoint is missing")
+
 // Decode takes it out again. It fails if the part, or a field of it, is missing.
 func Decode(parts map[string][]byte, name string, into any) error {
 	if _, found := parts[name]; !found {
-		return fmt.Errorf("the part %q is missing", name)
+		return fmt.Errorf("%w: %s", ErrNoPart, name)
 	}
 	if weights, is := into.(*Weights); is {
 		*weights = make(Weights, len(parts[name])/4)

@@ -5,7 +5,11 @@
 // the same models, however they are batched.
 package learn
 
-import "labeltide/learn/text"
+import (
+	"math/bits"
+
+	"labeltide/learn/text"
+)
 
 // An Example is a text with its true class.
 type Example struct {
@@ -22,6 +26,18 @@ func (e *Example) Whole() string {
 	return e.Text + " . " + e.Target
 }
 
+// Key says which text a true label belongs to. It is equal for examples whose texts, and targets, differ only in letter case
+// and white space. It is never zero. Checkpoints store it.
+func (e *Example) Key() uint64 {
+	key := text.Fingerprint(e.Text)
+	if e.Target != "" {
+		key ^= bits.RotateLeft64(text.Fingerprint(e.Target)^blankFingerprint, 1)
+	}
+	return max(1, key)
+}
+
+var blankFingerprint = text.Fingerprint("")
+
 // NoClass is the class of an empty text.
 const NoClass = -1
 
@@ -32,13 +48,14 @@ type Prediction struct {
 	Target   string    `cbor:"Target"`
 	Time     int64     `cbor:"Time"` // in Unix nanoseconds, if the method steps by time
 	Doc      text.Doc  `cbor:"-"`
-	Key      uint64    `cbor:"Key"`    // of Doc
+	Key      uint64    `cbor:"Key"`    // of Doc, with any banned words still in it
 	Repeat   bool      `cbor:"Repeat"` // the engine has met this text lately, and did not learn from it again
 	Age      uint8     `cbor:"Age"`    // see Engine.Age
 	Snapshot uint64    `cbor:"Snapshot"`
 	Class    int       `cbor:"Class"`
 	Scores   []float32 `cbor:"Scores"` // by class; they sum to 1
 	Votes    []float32 `cbor:"Votes"`  // (votes, classes): what the model's parts said
+	allowed  *Example  // the text and target without their banned words, if they have any
 
 	// What teachers have made of the text. It stays when a later snapshot predicts the text again.
 	Embedding []float32 `cbor:"Embedding"` // the encoder's
@@ -48,6 +65,14 @@ type Prediction struct {
 
 // Example returns the text with its predicted class.
 func (p *Prediction) Example() *Example { return &Example{p.Text, p.Target, p.Class} }
+
+// Allowed returns the text and target for a model that does not read Doc: without the words that are banned.
+func (p *Prediction) Allowed() Example {
+	if p.allowed != nil {
+		return *p.allowed
+	}
+	return Example{Text: p.Text, Target: p.Target}
+}
 
 // Confidence is the score of the predicted class.
 func (p *Prediction) Confidence() float32 { return p.Scores[p.Class] }
@@ -88,13 +113,16 @@ type Method interface {
 	Model() Model
 	// Teach learns from true labels.
 	Teach(examples []Example)
+	// Reteach and Inherit are as the engine's.
+	Reteach(truth []Example)
+	Inherit(h *Heritage, truth []Example) error
 	// NextStep says when the next Step is due.
 	NextStep() StepLimits
 	// Step learns from records, given what its own model predicted for them.
 	Step(records []Prediction) []Event
 	// Age and Forget are as the engine's.
 	Age()
-	Forget(text []Example)
+	Forget(forms []Example)
 	Stats() Stats
 	// Save returns everything that affects later results, by name. The values are valid until the next call.
 	Save() map[string]any

@@ -41,11 +41,14 @@ func NewRules(classes map[text.Token]int) *Rules {
 
 func (r *Rules) bans(token text.Token) bool { return r != nil && r.classes[token.Bare()] == Banned }
 
-func (r *Rules) allowed(doc text.Doc) text.Doc {
-	if r == nil {
-		return doc
+// ban takes the banned words out of a text that has just got its tokens.
+func (r *Rules) ban(p *Prediction) {
+	p.allowed = nil
+	if r == nil || !slices.ContainsFunc(p.Doc, r.bans) {
+		return
 	}
-	return slices.DeleteFunc(doc, r.bans)
+	p.Doc = slices.DeleteFunc(p.Doc, r.bans)
+	p.allowed = &Example{Text: text.Without(p.Text, r.bans), Target: text.Without(p.Target, r.bans)}
 }
 
 // pin returns the class that a token is pinned to, and the factor for its odds.

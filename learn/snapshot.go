@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"slices"
 	"strings"
 
 	"labeltide/kernels"
@@ -15,9 +16,10 @@ type Snapshot struct {
 	Stats    Stats
 	Teachers []*Teacher
 
-	model Model
-	cores int
-	rules *Rules
+	model   Model
+	damping Damping
+	cores   int
+	rules   *Rules
 }
 
 // shareBytes is the amount of text that repays waking another core.
@@ -43,6 +45,7 @@ func (s *Snapshot) predictPart(batch []Prediction) {
 	s.model.Predict(batch)
 	for i := range batch {
 		p := &batch[i]
+		s.damping.Apply(p.Scores)
 		s.rules.tilt(p)
 		if p.Class, _ = Top(p.Scores); (len(p.Doc) == 0 || p.Target != "") && strings.TrimSpace(p.Text) == "" {
 			p.Class = NoClass
@@ -60,17 +63,22 @@ func tokenize(batch []Prediction, rules *Rules) {
 		}
 		if tokens == nil {
 			const bytesPerToken = 5
-			tokens = make(text.Doc, 0, len(batch)+textBytes(batch[i:])/bytesPerToken)
+			size := min(textBytes(batch[i:]), len(batch)*text.MaxBytes)
+			tokens = make(text.Doc, 0, len(batch)+size/bytesPerToken)
 		}
-		tokens = rules.allowed(text.Append(tokens, p.Example().Whole()))
-		p.Doc, tokens = tokens[:len(tokens):len(tokens)], tokens[len(tokens):]
+		tokens = text.Append(tokens, p.Example().Whole())
+		p.Doc = slices.Clip(tokens)
 		p.Key = p.Doc.Key()
+		rules.ban(p)
+		tokens = tokens[len(tokens):]
 	}
 }
 
+func (p *Prediction) bytes() int { return len(p.Text) + len(p.Target) }
+
 func textBytes(batch []Prediction) (n int) {
 	for i := range batch {
-		n += len(batch[i].Text)
+		n += batch[i].bytes()
 	}
 	return n
 }

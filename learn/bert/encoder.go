@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"labeltide/kernels"
+	"labeltide/learn/text"
 )
 
 // Tokens is a text as an encoder reads it.
@@ -103,12 +104,12 @@ const (
 )
 
 // Tokenize returns up to limit tokens for a text, with its target as the second segment.
-func (e *Encoder) Tokenize(text, target string, limit int, cut Cut) Tokens {
-	first := e.Tokenizer.Append(nil, text)
+func (e *Encoder) Tokenize(whole, target string, limit int, cut Cut) Tokens {
+	first := e.Tokenizer.Append(nil, text.Clip(whole))
 	var second []int32
 	room := min(limit, e.Positions) - 2 - len(e.prefix)
 	if target != "" {
-		second, room = e.Tokenizer.Append(nil, target), room-1
+		second, room = e.Tokenizer.Append(nil, text.Clip(target)), room-1
 	}
 	room = max(2, room)
 	// The longer segment gives way first.

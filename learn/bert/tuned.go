@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"labeltide/kernels"
+	"labeltide/learn"
 )
 
 // All is the number of layers to train that also takes in the embeddings.
@@ -76,6 +77,15 @@ func (t *Tuned) SetClassifier(weights, bias []float32) {
 	end, hidden := len(t.Values)-t.Classes, len(weights)/t.Classes
 	copy(t.Values[end:], bias)
 	move(t.Values[end-hidden-len(weights):], 1, t.Classes, weights, hidden, 1, t.Classes, hidden) // The pooler's bias lies between.
+}
+
+// Inherit returns the weights for another label set. hidden is the encoder's width.
+func (t *Tuned) Inherit(classes learn.ClassMap, hidden int) *Tuned {
+	bias := len(t.Values) - t.Classes
+	poolerBias := bias - hidden
+	weights := poolerBias - hidden*t.Classes
+	return &Tuned{Layers: t.Layers, Classes: classes.Classes, Values: slices.Concat(
+		t.Values[:weights], classes.MeanRows(t.Values[weights:poolerBias]), t.Values[poolerBias:bias], classes.Mean(t.Values[bias:]))}
 }
 
 // eachPart visits the tuned parts of a new net with their values.

@@ -3,8 +3,10 @@ package han
 import (
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"labeltide/kernels"
+	"labeltide/learn"
 )
 
 // State is all that a checkpoint needs.
@@ -13,6 +15,18 @@ type State struct {
 	First   []float32 `cbor:"First"` // AdamW's moments
 	Second  []float32 `cbor:"Second"`
 	Steps   int       `cbor:"Steps"`
+}
+
+// Inherit returns the state for another label set.
+func (s State) Inherit(classes learn.ClassMap) State {
+	return State{InheritWeights(s.Weights, classes), InheritWeights(s.First, classes), InheritWeights(s.Second, classes), s.Steps}
+}
+
+// InheritWeights returns a network's weights for another label set. Only the output layer changes, which comes last.
+func InheritWeights(weights []float32, classes learn.ClassMap) []float32 {
+	const outputRows = 2*Hidden + 1 // with the bias
+	output := len(weights) - outputRows*len(classes.To)
+	return slices.Concat(weights[:output], classes.MeanRows(weights[output:]))
 }
 
 // A Trainer owns the network that learns.

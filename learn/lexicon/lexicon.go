@@ -5,7 +5,9 @@ package lexicon
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"labeltide/learn"
 	"labeltide/learn/text"
 )
 
@@ -45,6 +47,12 @@ type Labelled struct {
 // New returns a lexicon of seed words, by class.
 func New(seeds [][]string) *Lexicon {
 	l := &Lexicon{Classes: len(seeds)}
+	l.AddSeeds(seeds)
+	return l
+}
+
+// AddSeeds adds more of them.
+func (l *Lexicon) AddSeeds(seeds [][]string) {
 	for class, phrases := range seeds {
 		for _, phrase := range phrases {
 			doc, spellings := text.Spell(phrase)
@@ -56,14 +64,13 @@ func New(seeds [][]string) *Lexicon {
 		}
 	}
 	l.dropRepeats()
-	return l
 }
 
 func entry(token text.Token, spelling string, class int, origin Origin) Entry {
 	if token.Is(text.Negated) {
 		spelling = "not " + spelling
 	}
-	return Entry{token.Word(), spelling, class, origin}
+	return Entry{token.Word(), strings.Clone(spelling), class, origin}
 }
 
 func (l *Lexicon) dropRepeats() {
@@ -74,6 +81,22 @@ func (l *Lexicon) dropRepeats() {
 		seen[e.Word] = true
 		return repeated
 	})
+}
+
+// Inherit adds the taught and learned words of a lexicon for another label set.
+func (l *Lexicon) Inherit(old *Lexicon, classes learn.ClassMap) {
+	for _, e := range old.Entries {
+		e.Class = classes.To[e.Class]
+		if e.Class != learn.NoClass && e.Origin != Seeded {
+			l.Entries = append(l.Entries, e)
+		}
+	}
+	l.dropRepeats()
+}
+
+// Drop takes words out, unless they are seed words.
+func (l *Lexicon) Drop(isDropped func(text.Token) bool) {
+	l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool { return e.Origin != Seeded && isDropped(e.Word) })
 }
 
 // Words returns the set of the lexicon's words.
@@ -117,6 +140,9 @@ func (l *Lexicon) replace(origin Origin, candidates []candidate, perClass int) {
 		if c.Spelling == "" {
 			doc, spellings := text.Spell(c.text)
 			i := slices.IndexFunc(doc, func(t text.Token) bool { return t.Word() == c.Word })
+			if i < 0 { // A checkpoint may have the tokens of more of a huge text than is spelled.
+				continue
+			}
 			c.Entry = entry(doc[i], spellings[i], c.Class, origin)
 		}
 		c.Origin = origin

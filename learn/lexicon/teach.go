@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 
+	"labeltide/learn"
 	"labeltide/learn/text"
 )
 
@@ -15,7 +16,8 @@ const (
 )
 
 // Teach replaces the taught words by those that most set a class apart in all the texts with true labels.
-// A word that is new to the lexicon must stand in a fresh example, which supplies its spelling.
+// A word that is new to the lexicon must stand in a fresh example, which supplies its spelling. A text of the class
+// learn.NoClass only shows which words are common anyway.
 func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 	type tally struct {
 		candidate
@@ -26,7 +28,7 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 	byWord := map[text.Token]*tally{}
 	watch := func(c candidate) {
 		if byWord[c.Word] == nil {
-			byWord[c.Word] = &tally{candidate: c, in: make([]float64, l.Classes)}
+			byWord[c.Word] = &tally{candidate: c, in: make([]float64, l.Classes+1)}
 			tallies = append(tallies, byWord[c.Word])
 		}
 	}
@@ -41,9 +43,12 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 		}
 	}
 
-	sizes, words, n := make([]float64, l.Classes), 0.0, 0
+	sizes, words, n := make([]float64, l.Classes+1), 0.0, 0
 	for class, doc := range all {
 		n++
+		if class == learn.NoClass {
+			class = l.Classes
+		}
 		sizes[class], words = sizes[class]+float64(len(doc)), words+float64(len(doc))
 		for _, token := range doc {
 			if t := byWord[token.Word()]; t != nil && t.last != n {
@@ -82,13 +87,14 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 	l.replace(Taught, candidates, taughtPerClass)
 }
 
-// association finds the class in which a word most exceeds the count that the class's size would explain.
+// association finds the class in which a word most exceeds the count that the class's size would explain. The last
+// column is of the texts that have no class.
 func association(in, sizes []float64) (class int, z, lift float64) {
 	var all, total float64
 	for c := range in {
 		all, total = all+in[c], total+sizes[c]
 	}
-	for c := range in {
+	for c := range in[:len(in)-1] {
 		p := sizes[c] / total
 		if score := (in[c] - all*p) / math.Sqrt(all*p*(1-p)); score > z { // NaN for an empty class
 			class, z, lift = c, score, (in[c]/p+1)/((all-in[c])/(1-p)+1)

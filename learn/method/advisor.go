@@ -119,3 +119,17 @@ func (v *advisorView) revise(p *learn.Prediction) {
 		copy(p.Scores, z)
 	}
 }
+
+func (a *advisor) inherit(h *learn.Heritage) error {
+	s := &a.state
+	if err := h.Decode("advisor", s); err != nil {
+		return err
+	}
+	s.Heard = inheritClasses(s.Heard, h.Classes, func(h *heard) *int { return &h.Class })
+	for i := range s.Heard {
+		s.Heard[i].Logs = h.Classes.Mean(s.Heard[i].Logs)
+	}
+	s.Leaning = h.Classes.Mean(s.Leaning)
+	s.Fitted.inherit(h.Classes)
+	return nil
+}

@@ -10,14 +10,16 @@ import (
 	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/ngram"
-	"labeltide/learn/text"
 )
 
 // auto serves an n-gram student with two sets of weights. The anchor comes from true labels and a prior, and the
 // other set is self-trained on what the anchor, itself and a panel of costlier voters make of the stream.
 type auto struct {
+	Identity
 	labels     []string
-	wordless   []string // the labels that have no prior
+	prior      *ngram.Prior // of the settings
+	standing   *standing
+	words      []learn.Word // for Stats, or nil
 	space      ngram.Space
 	extractors *sync.Pool
 	extractor  ngram.Extractor
@@ -42,23 +44,28 @@ type autoState struct {
 	Familiar float32   `cbor:"Familiar"` // from 1 while the stream is like the labelled texts, to 0
 	Tide     tide      `cbor:"Tide"`
 	Words    []spelled `cbor:"Words"`
+
+	Background []kept `cbor:"Background,omitempty"` // what a newcomer's true labels are contrasted with
+	Contrasted int    `cbor:"Contrasted,omitempty"` // how many of those there were when the anchor was last trained
 }
 
 var autoTraits = Traits{TakesTeachers: true, Adapts: true, KnowsNeutral: true}
 
 func newAuto(settings Settings, env Env) (learn.Method, error) {
 	k := len(settings.Labels)
-	a := &auto{labels: settings.Labels, wordless: settings.untaught(autoTraits, nil), space: ngram.NewSpace(k), panel: newPanel(settings, env.Device)}
+	a := &auto{Identity: settings.Identity, labels: settings.Labels, prior: settings.prior(), space: ngram.NewSpace(k)}
+	a.standing = newStanding(settings.worded(true), settings.hasPretrained())
+	a.panel = newPanel(settings, env.Device, a.standing)
 	a.extractor.Space = a.space
 	a.extractors = newExtractors(a.space)
 	a.usual = blend{Anchor: 1, Self: 10, Bias: make([]float32, k), Sharpness: 0.7}
 
-	a.truth.prior, a.truth.sizes = settings.prior(), make([]int, k)
+	a.truth.prior, a.truth.sizes = a.prior, make([]int, k)
 	if neutral := settings.classOf("neutral"); neutral >= 0 && settings.isSentiment() {
 		a.usual.Bias[neutral] = 0.4 // It wins where no word leans far either way.
 	}
 	if settings.Encoder != "" {
-		a.tutor = newTutor(settings, env)
+		a.tutor = newTutor(settings, env, a.standing)
 	}
 	if settings.LLM != "" {
 		alone := settings
@@ -66,14 +73,24 @@ func newAuto(settings Settings, env Env) (learn.Method, error) {
 		a.advisor, a.unaided = newAdvisor(settings, env), alone.untaught(autoTraits, nil) != nil
 	}
 	a.state = autoState{Random: rand.NewPCG(settings.Seed, 1), Familiar: 1}
-	a.truth.Anchor = ngram.Fit(a.truth.prior, nil, nil)
+	a.truth.Anchor = ngram.Fit(a.truth.prior, nil, ngram.Contrast{}, nil)
 	a.truth.index()
 	a.goBackTo(ngram.NewCounts(a.space))
 	return a, nil
 }
 
 // reliance is how far the true labels speak for the stream as it is now.
-func (a *auto) reliance() float32 { return a.state.Familiar * a.truth.enough(20) }
+func (a *auto) reliance() float32 { return a.state.Familiar * a.enough(20) }
+
+// enough rises from 0 toward 1 with the true labels of established classes, and is a half at this many.
+func (a *auto) enough(half int) float32 {
+	_, examples := a.truth.established(a.standing.newcomers())
+	return float32(examples) / float32(examples+half)
+}
+
+func (a *auto) held() []*taught { return a.truth.held(a.standing.newcomers()) }
+
+func (a *auto) trueMix() []float32 { return a.truth.mix(a.standing.newcomers()) }
 
 func (a *auto) blend() blend {
 	const (
@@ -82,27 +99,24 @@ func (a *auto) blend() blend {
 	)
 	// In a new domain the self-trained weights count for more, but only where they have proved themselves in the old one.
 	abroad := a.usual
-	abroad.Self -= a.truth.enough(100) * max(0, abroad.Self-3*a.state.Fitted.Self)
+	abroad.Self -= a.enough(100) * max(0, abroad.Self-3*a.state.Fitted.Self)
 	b := abroad.toward(&a.state.Fitted, a.reliance())
 	b.Sharpness *= modesty
-	for class := range b.Bias {
-		b.Bias[class] += swellWeight * float32(math.Log(float64(a.state.Tide.swell(class)))) / b.Sharpness
-		if a.isBlank(class) {
+	for class, isNew := range a.standing.newcomers() {
+		if !isNew { // A newcomer has no usual share yet, so it would seem to surge.
+			b.Bias[class] += swellWeight * float32(math.Log(float64(a.state.Tide.swell(class)))) / b.Sharpness
+		}
+		if a.standing.isBlank(class) {
 			b.Bias[class] = -6
 		}
 	}
 	return b
 }
 
-// isBlank reports whether nothing says what a class means.
-func (a *auto) isBlank(class int) bool {
-	return slices.Contains(a.wordless, a.labels[class]) && a.truth.sizes[class] == 0
-}
-
 func (a *auto) Model() learn.Model {
 	s := &student{
-		space: a.space, anchor: a.truth.Anchor.Weights, self: a.counts.Share(), lessons: a.lessons.Share(), blend: a.blend(),
-		unadapted: a.usual.toward(&a.state.Fitted, a.truth.enough(20)), known: a.truth.known, extractors: a.extractors,
+		space: a.space, anchor: a.truth.Anchor.View(), self: a.counts.Share(), lessons: a.lessons.Share(), blend: a.blend(),
+		unadapted: a.usual.toward(&a.state.Fitted, a.enough(20)), known: a.truth.known, damping: a.standing.damping(), extractors: a.extractors,
 	}
 	if a.tutor != nil {
 		s.tutor, s.teachers = a.tutor.view(a.reliance()), append(s.teachers, a.tutor.teacher)
@@ -113,29 +127,11 @@ func (a *auto) Model() learn.Model {
 	return s
 }
 
-func (a *auto) Teach(examples []learn.Example) {
-	var fresh []*taught
-	keys := make([]uint64, len(examples))
-	for i, e := range examples {
-		doc := text.Append(nil, e.Whole())
-		if keys[i] = doc.Key(); len(doc) > 0 {
-			example := ngram.Example{Features: a.extractor.Extract(doc).Clone(), Class: e.Class}
-			fresh = append(fresh, &taught{example, keys[i], a.state.Offered})
-		}
-	}
-	if a.panel.teach(examples); a.tutor != nil {
-		a.tutor.teach(examples, keys)
-	}
-	if a.truth.add(fresh, a.state.Fitted.Bias, rand.New(a.state.Random)); a.truth.Unfitted == 0 {
-		a.refit(a.truth.held(), 30)
-	}
-}
-
 // refit fits the blends to true labels, and returns them as trials.
 func (a *auto) refit(held []*taught, steps int) []trial {
 	trials := trialsOf(held, a.counts.Weights)
-	if a.state.Fitted.fit(trials, a.truth.mix(), &a.usual, 0.3, steps); a.tutor != nil {
-		a.tutor.refit(held, trials, &a.state.Fitted, a.truth.mix(), steps)
+	if a.state.Fitted.fit(trials, a.trueMix(), &a.usual, 0.3, steps); a.tutor != nil {
+		a.tutor.refit(held, trials, &a.state.Fitted, a.trueMix(), steps)
 	}
 	return trials
 }
@@ -148,18 +144,25 @@ const fadeSteps, fadeBy = 50, 0.84
 func (a *auto) Step(records []learn.Prediction) []learn.Event {
 	s := &a.state
 	s.Steps, s.Offered = s.Steps+1, s.Offered+uint64(len(records))
+	a.words = nil
+	a.truth.Anchor.Merge()
+	a.standing.observe(len(records))
 	s.Tide.observe(records, s.Offered)
 	guesses := a.guess(records)
-	mix := a.expectedMix()
+	mix := a.expectedMix(records)
 	align(guesses, mix)
 	a.panel.learn(guesses)
-	if a.counts.Learn(guesses, a.truth.Anchor, mix); s.Steps%fadeSteps == 0 {
-		a.counts.Fade(fadeBy, mix)
+	smoothing := a.expectedMix(nil)
+	a.counts.Learn(guesses, a.truth.Anchor.Weights, smoothing)
+	if s.Steps%fadeSteps == 0 {
+		a.counts.Fade(fadeBy, smoothing)
 	}
 
 	a.learnFromTeachers(records, guesses, mix)
+	a.noteBackground(records)
+	a.catchUp()
 
-	held := a.truth.held()
+	held := a.held()
 	a.familiarise(held, guesses)
 	var trials []trial
 	if len(held) > 0 && (s.Steps < 30 || s.Steps%4 == 0) {
@@ -193,8 +196,11 @@ func (a *auto) guess(records []learn.Prediction) []ngram.Guess {
 		}
 	}
 	a.panel.vote(records, guesses)
+	damping := a.standing.damping()
 	for _, g := range guesses {
-		if kernels.Softmax(g.Probs); learn.Lead(g.Probs) > sure {
+		kernels.Softmax(g.Probs)
+		damping.Apply(g.Probs)
+		if learn.Lead(g.Probs) > sure {
 			a.state.Accepted++
 		}
 	}
@@ -209,26 +215,56 @@ func tokensOf(records []learn.Prediction) (n int) {
 }
 
 // expectedMix is the mix of the true labels where they apply, and otherwise the LLM's or an even one, moved by any surge.
-func (a *auto) expectedMix() []float32 {
-	mix, reliance := a.truth.mix(), a.reliance()
-	sum, heard := float32(0), []float32(nil)
+// A newcomer has room to grow beyond its share of some records. Without any it has an equal share.
+func (a *auto) expectedMix(records []learn.Prediction) []float32 {
+	const least, room = 1e-4, 2
+	mix, reliance, newcomers := a.trueMix(), a.reliance(), a.standing.newcomers()
+	even := 1 / float32(len(mix))
+	otherwise := slices.Repeat([]float32{even}, len(mix))
 	if a.unaided && a.knowledge() < 1 {
-		heard = a.advisor.mix(a.advice())
+		otherwise = a.advisor.mix(a.advice())
+	}
+	var established, taken float32
+	for c := range mix {
+		switch {
+		case newcomers[c] && records == nil:
+			mix[c] = even
+		case newcomers[c]:
+			mix[c] = min(even, max(least, room*provenShare(records, c)))
+		case a.standing.isBlank(c):
+			mix[c] = least
+		default:
+			mix[c] = (reliance*mix[c] + (1-reliance)*otherwise[c]) * a.state.Tide.swell(c)
+		}
+		if newcomers[c] {
+			taken += mix[c]
+		} else {
+			established += mix[c]
+		}
 	}
 	for c := range mix {
-		if heard == nil {
-			mix[c] = reliance*mix[c] + (1-reliance)/float32(len(mix))
-		} else {
-			mix[c] = reliance*mix[c] + (1-reliance)*heard[c]
+		if !newcomers[c] {
+			mix[c] *= (1 - taken) / established
 		}
-		mix[c] *= a.state.Tide.swell(c)
-		if a.isBlank(c) {
-			mix[c] = 1e-4
-		}
-		sum += mix[c]
 	}
-	kernels.Scale(mix, 1/sum)
 	return mix
+}
+
+// provenShare is the share of records that were given a class with the anchor's or a teacher's consent. The self-trained
+// weights cannot raise it, so a newcomer does not feed on itself.
+func provenShare(records []learn.Prediction, class int) float32 {
+	given := 0
+	for i := range records {
+		p := &records[i]
+		if p.Class != class {
+			continue
+		}
+		anchors, _ := learn.Top(p.Vote(0))
+		if anchors == class || len(p.Embedding)+len(p.Advice) > 0 {
+			given++
+		}
+	}
+	return float32(given) / float32(len(records))
 }
 
 // align rescales pseudo-labels until they have a mix, which keeps one class from feeding on itself. Only the order of
@@ -284,12 +320,17 @@ func (a *auto) Stats() learn.Stats {
 		stats.Weights[learn.ByLLM] = advice.weight
 	}
 	stats.Thresholds = slices.Repeat([]float32{sure}, len(a.labels))
-	stats.Words = a.listWords(stats.Words)
+	if a.words == nil {
+		a.words = a.listWords(a.panel.listWords())
+	}
+	stats.Words = a.words
 	return stats
 }
 
 func (a *auto) Save() map[string]any {
+	a.truth.Anchor.Merge()
 	parts := a.panel.save()
+	parts[standingPart] = a.standing
 	parts["auto"], parts["truth"], parts["counts"], parts["trusted"] = &a.state, &a.truth, a.counts, a.trusted
 	if a.tutor != nil {
 		parts["tutor"] = &a.tutor.state
@@ -306,7 +347,14 @@ func (a *auto) Load(decode func(string, any) error) error {
 	a.counts, a.trusted, a.lessons = new(ngram.Counts), new(ngram.Counts), ngram.Lessons{}
 	err := errors.Join(a.panel.load(decode), decode("lessons", &a.lessons),
 		decode("auto", &a.state), decode("truth", &a.truth), decode("counts", a.counts), decode("trusted", a.trusted))
-	if a.truth.index(); a.tutor != nil {
+	if err != nil {
+		return err
+	}
+	a.words = nil
+	a.truth.index()
+	err = a.standing.load(decode, a.truth.sizes, a.state.Offered)
+	a.applyKeptSeeds()
+	if a.tutor != nil {
 		a.tutor.state = tutorState{}
 		err = errors.Join(err, decode("tutor", &a.tutor.state))
 	}

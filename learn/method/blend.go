@@ -132,3 +132,6 @@ func (b *blend) sharpen(trials []trial, usual *blend, steps int) {
 		b.Sharpness = min(3, max(0.1, b.Sharpness-newton(slope, curve)))
 	}
 }
+
+// inherit maps it to another label set. A new class has no bias against the mean of the others.
+func (b *blend) inherit(classes learn.ClassMap) { b.Bias = classes.Mean(b.Bias) }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"labeltide/learn"
 	"labeltide/learn/text"
 )
 
@@ -12,10 +13,12 @@ import (
 type buffer struct {
 	PerClass int      `cbor:"PerClass"`
 	ByClass  [][]kept `cbor:"ByClass"`
+
+	keys map[uint64]int // how many texts have each; nil until it is needed
 }
 
 type kept struct {
-	Key uint64   `cbor:"Key"` // of the whole text
+	Key uint64   `cbor:"Key"` // of a true label its learn.Example's, and otherwise the text's fingerprint
 	Doc text.Doc `cbor:"Doc"`
 	Age uint8    `cbor:"Age"`
 }
@@ -27,15 +30,75 @@ func newBuffer(classes, size int) buffer {
 func (b *buffer) add(class int, k kept) {
 	texts := b.ByClass[class]
 	if texts = append(texts, k); len(texts) > b.PerClass {
+		b.count(texts[0].Key, -1)
 		texts[0], texts = kept{}, texts[1:]
 	}
+	b.count(k.Key, 1)
 	b.ByClass[class] = texts
 }
 
-func (b *buffer) remove(keys map[uint64]int) {
-	for class, texts := range b.ByClass {
-		b.ByClass[class] = slices.DeleteFunc(texts, func(k kept) bool { _, listed := keys[k.Key]; return listed })
+func (b *buffer) count(key uint64, change int) {
+	if b.keys == nil {
+		return
 	}
+	b.keys[key] += change
+	if b.keys[key] == 0 {
+		delete(b.keys, key)
+	}
+}
+
+func (b *buffer) holds(key uint64) bool {
+	if b.keys == nil {
+		b.keys = map[uint64]int{}
+		for _, k := range slices.Concat(b.ByClass...) {
+			b.keys[k.Key]++
+		}
+	}
+	return b.keys[key] > 0
+}
+
+// remove drops the texts with some keys.
+func (b *buffer) remove(keys []uint64) {
+	held := map[uint64]bool{}
+	for _, key := range keys {
+		if b.holds(key) {
+			held[key] = true
+		}
+	}
+	if len(held) > 0 {
+		b.removeIf(func(_ int, k kept) bool { return held[k.Key] })
+	}
+}
+
+func (b *buffer) removeIf(drop func(class int, k kept) bool) {
+	for class, texts := range b.ByClass {
+		b.ByClass[class] = slices.DeleteFunc(texts, func(k kept) bool {
+			dropped := drop(class, k)
+			if dropped {
+				b.count(k.Key, -1)
+			}
+			return dropped
+		})
+	}
+}
+
+// inherit adds another buffer's texts. Where classes merge they take turns, so that the newest of each stay.
+func (b *buffer) inherit(old *buffer, classes learn.ClassMap) {
+	for back := old.PerClass; back > 0; back-- {
+		for from, texts := range old.ByClass {
+			if class := classes.To[from]; class != learn.NoClass && back <= len(texts) {
+				b.add(class, texts[len(texts)-back])
+			}
+		}
+	}
+}
+
+// newest returns up to n texts, as many of each class.
+func (b *buffer) newest(n int) (all []kept) {
+	for _, texts := range b.ByClass {
+		all = append(all, texts[max(0, len(texts)-n/len(b.ByClass)):]...)
+	}
+	return all
 }
 
 func (b *buffer) len() (n int) {
@@ -62,4 +125,12 @@ func (b *buffer) all() iter.Seq2[int, text.Doc] {
 			}
 		}
 	}
+}
+
+func (b *buffer) sizes() []int {
+	sizes := make([]int, len(b.ByClass))
+	for class, texts := range b.ByClass {
+		sizes[class] = len(texts)
+	}
+	return sizes
 }

@@ -1,13 +1,10 @@
 package method
 
 import (
-	"maps"
-	"math/rand/v2"
 	"slices"
 
 	"labeltide/learn"
 	"labeltide/learn/lexicon"
-	"labeltide/learn/ngram"
 	"labeltide/learn/text"
 )
 
@@ -22,27 +19,35 @@ func (f *fifo) age() {
 	})
 }
 
-func (f *fifo) forget(whole string) {
-	f.Entries = slices.DeleteFunc(f.Entries, func(e *entry) bool {
-		found := e.Text == whole[:min(len(whole), keptBytes)]
-		if found && e.True {
-			f.Taught--
+func (f *fifo) forget(forms []learn.Example) {
+	var keys []uint64
+	for i := range forms {
+		keys = append(keys, keptKey(&forms[i]))
+	}
+	fingerprint := text.Fingerprint(keptOf(forms[0]).Text)
+	for _, e := range f.Entries {
+		if text.Fingerprint(e.Text) == fingerprint { // It may have had another target.
+			keys = append(keys, e.keyOf())
 		}
-		return found
-	})
+	}
+	f.remove(keys)
 }
 
 func (s *selfTrainer) Age() { s.state.Buffer.age() }
 
-func (s *selfTrainer) Forget(text []learn.Example) { s.state.Buffer.forget(text[0].Text) }
+func (s *selfTrainer) Forget(forms []learn.Example) {
+	s.state.Buffer.forget(forms)
+	s.standing.setExamples(s.state.Buffer.evidence())
+}
 
 func (p *prompting) Age() {
 	p.state.Buffer.age()
 	p.chooseAnew()
 }
 
-func (p *prompting) Forget(text []learn.Example) {
-	p.state.Buffer.forget(text[0].Text)
+func (p *prompting) Forget(forms []learn.Example) {
+	p.state.Buffer.forget(forms)
+	p.standing.setExamples(p.state.Buffer.evidence())
 	p.chooseAnew()
 }
 
@@ -53,42 +58,79 @@ func (p *prompting) chooseAnew() {
 	}
 }
 
+func hasExpired(k kept) bool { return k.Age >= learn.Ages }
+
 func (m *modules) Age() {
-	for class, texts := range m.buffers.Pseudo.ByClass {
+	for _, texts := range m.buffers.Pseudo.ByClass {
 		for i := range texts {
 			texts[i].Age++
 		}
-		m.buffers.Pseudo.ByClass[class] = slices.DeleteFunc(texts, func(k kept) bool { return k.Age >= learn.Ages })
 	}
+	m.buffers.Pseudo.removeIf(func(_ int, k kept) bool { return hasExpired(k) })
 }
 
-func (m *modules) Forget(examples []learn.Example) {
+// forget returns the words of the text that no other text in the buffers has. Their spellings would give it away.
+func (m *modules) forget(forms []learn.Example) (own map[text.Token]bool) {
 	b := &m.buffers
-	for _, e := range examples {
-		keys := map[uint64]int{text.Key(e.Whole()): 0, text.Key(e.Text): 0}
-		b.Truth.remove(keys)
-		b.Pseudo.remove(keys)
-		b.Fresh = slices.DeleteFunc(b.Fresh, func(l lexicon.Labelled) bool { return l.Text == e.Whole() })
-	}
-}
-
-func (a *auto) Age() { a.panel.Age() }
-
-func (a *auto) Forget(examples []learn.Example) {
-	a.panel.Forget(examples)
-	a.panel.state.Untaught = slices.DeleteFunc(a.panel.state.Untaught, func(e learn.Example) bool { return e.Text == examples[0].Text })
-	t, before := &a.truth, len(a.truth.Examples)
-	t.known = maps.Clone(t.known)
-	for _, e := range examples {
-		key := text.Append(nil, e.Whole()).Key()
-		t.Examples = slices.DeleteFunc(t.Examples, func(e *taught) bool { return e.Key == key })
-		if delete(t.known, key); a.tutor != nil {
-			a.tutor.state.Truth = slices.DeleteFunc(a.tutor.state.Truth, func(e *embedded) bool { return e.Key == key })
+	truthKeys, pseudoKeys := bufferKeys(forms)
+	b.Truth.remove(truthKeys)
+	b.Pseudo.remove(pseudoKeys)
+	own = map[text.Token]bool{}
+	for _, e := range forms {
+		whole := text.Fingerprint(e.Whole())
+		m.dropFresh(func(l lexicon.Labelled) bool { return text.Fingerprint(l.Text) == whole })
+		for _, token := range text.Append(nil, e.Whole()) {
+			own[token.Bare()] = true
 		}
 	}
-	if len(t.Examples) < before {
-		t.count()
-		t.Anchor, t.Unfitted = ngram.Fit(t.prior, plain(t.Examples), rand.New(a.state.Random)), 0
-		a.refit(t.held(), 30)
+	for _, others := range []*buffer{&b.Truth, &b.Pseudo} {
+		for _, doc := range others.all() {
+			for _, token := range doc {
+				delete(own, token.Bare())
+			}
+		}
+	}
+	m.lexicon.Drop(func(word text.Token) bool { return own[word.Bare()] })
+	return own
+}
+
+func (s *sentiStream) Forget(forms []learn.Example) {
+	s.forget(forms)
+	s.countExamples()
+	s.model = nil
+}
+
+func (a *auto) Age() {
+	a.panel.Age()
+	for i := range a.state.Background {
+		a.state.Background[i].Age++
+	}
+	a.state.Background = slices.DeleteFunc(a.state.Background, hasExpired)
+}
+
+func (a *auto) Forget(forms []learn.Example) {
+	s := &a.state
+	fingerprint := text.Fingerprint(forms[0].Text)
+	own := a.panel.forget(forms)
+	s.Words = slices.DeleteFunc(s.Words, func(w spelled) bool { return own[w.Word] })
+	a.words = nil
+	a.panel.state.Untaught = slices.DeleteFunc(a.panel.state.Untaught, func(e learn.Example) bool {
+		return text.Fingerprint(e.Text) == fingerprint
+	})
+	_, pseudoKeys := bufferKeys(forms)
+	s.Background = slices.DeleteFunc(s.Background, func(k kept) bool { return slices.Contains(pseudoKeys, k.Key) })
+
+	_, examples := a.read(forms)
+	keys := keysOf(examples)
+	if a.tutor != nil {
+		isForgotten := coversAny(keys)
+		a.tutor.state.Truth = slices.DeleteFunc(a.tutor.state.Truth, func(e *embedded) bool { return isForgotten(e.textKeys) })
+	}
+	before := len(a.truth.Examples)
+	a.truth.remove(keys)
+	if len(a.truth.Examples) < before {
+		a.truth.index()
+		a.standing.setExamples(a.truth.sizes)
+		a.fitAnchor()
 	}
 }

@@ -110,13 +110,18 @@ func (a *auto) guard(records []learn.Prediction, guesses []ngram.Guess, held []*
 // goBackTo takes over other counts, and forgets what was fitted to the old ones.
 func (a *auto) goBackTo(counts *ngram.Counts) {
 	a.counts, a.trusted, a.lessons = counts, ngram.NewCounts(a.space), ngram.Lessons{Space: a.space}
-	a.state.Fitted, a.state.Tide = a.usual.toward(&a.usual, 0), tide{Recent: a.truth.mix(), Usual: a.truth.mix()}
-	a.refit(a.truth.held(), 30)
+	a.state.Fitted, a.state.Tide = a.usual.toward(&a.usual, 0), tide{Recent: a.trueMix(), Usual: a.trueMix()}
+	a.refit(a.held(), 30)
 }
 
 func (a *auto) hear(records []learn.Prediction, guesses []ngram.Guess, held []*taught, trials []trial) *hearing {
 	const sample = 400
-	k, candidate, mix := len(a.labels), a.blend(), a.truth.mix()
+	k, candidate, mix := len(a.labels), a.blend(), a.trueMix()
+	for class, isNew := range a.standing.newcomers() {
+		if isNew { // The self-trained weights have had no time to learn it.
+			candidate.Bias[class] = -1000
+		}
+	}
 	anchor, h, self := candidate, &hearing{labels: a.labels}, make([]float32, k)
 	anchor.Self = 0
 	both := func(anchorLogits, self []float32) (theirs, ours []float32) {

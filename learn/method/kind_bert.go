@@ -114,6 +114,11 @@ func (k *bertKind) model(weights learn.Weights) (learn.Model, error) {
 	return &FineTuned{Classifier: classifier, Tuned: tuned, Limit: k.MaxTokens, env: k.env}, err
 }
 
+func (k *bertKind) inherit(weights learn.Weights, classes learn.ClassMap) learn.Weights {
+	old := bert.Tuned{Layers: k.Layers, Classes: len(classes.To), Values: weights}
+	return old.Inherit(classes, k.encoder.Hidden).Values
+}
+
 // FineTuned is the model of a method that trains BERT.
 type FineTuned struct {
 	alone
@@ -132,7 +137,8 @@ func (m *FineTuned) Predict(batch []learn.Prediction) {
 	for batch := range slices.Chunk(batch, m.env.Device.BatchRows()*m.env.Device.Streams()/8) {
 		texts := make([]bert.Tokens, len(batch))
 		for i := range batch {
-			texts[i] = m.Classifier.Tokenize(batch[i].Text, batch[i].Target, m.Limit, bert.KeepStart)
+			e := batch[i].Allowed()
+			texts[i] = m.Classifier.Tokenize(e.Text, e.Target, m.Limit, bert.KeepStart)
 		}
 		for i, scores := range m.Classifier.Predict(texts) {
 			copy(batch[i].Scores, scores)

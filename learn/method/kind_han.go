@@ -50,6 +50,10 @@ func (k *hanKind) model(weights learn.Weights) (learn.Model, error) {
 	return &hanModel{reader: hanReader{han.NewNet(k.device, k.config(), weights), k.vectors, k.table, k.workspaces}}, nil
 }
 
+func (*hanKind) inherit(weights learn.Weights, classes learn.ClassMap) learn.Weights {
+	return han.InheritWeights(weights, classes)
+}
+
 func (k *hanKind) parts() map[string]any { return map[string]any{"word2vec": &k.words.State} }
 
 func (k *hanKind) load(decode func(string, any) error) error {

@@ -45,6 +45,10 @@ func (k *ngramKind) model(weights learn.Weights) (learn.Model, error) {
 	return &ngramModel{kind: k, weights: ngram.Table(weights)}, nil
 }
 
+func (*ngramKind) inherit(weights learn.Weights, classes learn.ClassMap) learn.Weights {
+	return learn.Weights(ngram.Table(weights).Inherit(classes))
+}
+
 type ngramModel struct {
 	alone
 	kind    *ngramKind

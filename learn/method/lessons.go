@@ -41,6 +41,7 @@ func (a *auto) learnFromTeachers(records []learn.Prediction, guesses []ngram.Gue
 	var tutor *tutorView
 	if a.tutor != nil {
 		tutor = a.tutor.view(a.reliance())
+		a.tutor.catchUp()
 		a.tutor.learn(records, &student, a.advice(), mix, a.reliance())
 	}
 	if a.advisor != nil {
@@ -66,10 +67,11 @@ func addLogs(z []float32, weight float32, scores []float32) {
 // those in full would learn to cancel them everywhere.
 func (a *auto) takeLessons(records []learn.Prediction, guesses []ngram.Guess) {
 	const sharper, selfShare = 1.5, 0.5
+	const mostRows = 8192 // A teacher has read little of a longer text.
 	var fresh []ngram.Lesson
 	advice := a.advice()
 	for i := range records {
-		if p := &records[i]; advice.isTaught(p) {
+		if p := &records[i]; advice.isTaught(p) && len(guesses[i].Rows) <= mostRows {
 			probs := make([]float32, len(p.Scores))
 			addLogs(probs, sharper, p.Scores)
 			kernels.Softmax(probs)

@@ -3,6 +3,7 @@ package method
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -138,9 +139,37 @@ func ModelsDiffer(a, b *Settings) bool {
 	return !same
 }
 
-// Inherit gives a new engine what another one had learned. parts is what that one saved, and from is its settings. classes
-// has the new class of each of its classes, or learn.NoClass. truth is all the true labels that hold now, oldest first.
+// Inherit gives a new engine what another one had learned from the stream. parts is what that one saved, and from is its
+// settings, whose encoder and LLM are not needed. classes has the new class of each of its classes, or learn.NoClass. truth
+// is all the true labels that hold now, oldest first. After an error the engine is of no use.
 func Inherit(engine *learn.Engine, from Settings, parts map[string][]byte, classes []int, truth []learn.Example) error {
-	engine.Reteach(truth)
-	return nil
+	if len(classes) != len(from.Labels) {
+		return fmt.Errorf("%d classes are mapped, of %d labels", len(classes), len(from.Labels))
+	}
+	now := engine.Method().(interface{ identity() *Identity }).identity()
+	sameEncoder := from.Encoder == now.Encoder && from.BERT.MaxTokens == now.BERT.MaxTokens
+	return engine.Inherit(&learn.Heritage{
+		Parts:       parts,
+		Classes:     learn.ClassMap{To: classes, Classes: len(now.Labels)},
+		Seeds:       from.Seeds(),
+		SameEncoder: sameEncoder,
+		SameLLM:     from.LLM == now.LLM,
+		SameModel:   sameEncoder && from.Model == now.Model && from.BERT == now.BERT,
+	}, truth)
 }
+
+func (i *Identity) identity() *Identity { return i }
+
+// worded marks the classes that have seed words or a description. With neutral, "neutral" counts as one beside "positive"
+// and "negative".
+func (s *Settings) worded(neutral bool) []bool {
+	worded := make([]bool, len(s.Labels))
+	for class, seeds := range s.Seeds() {
+		label := s.Labels[class]
+		isDescribed := s.hasPretrained() && s.Descriptions[label] != ""
+		worded[class] = len(seeds) > 0 || isDescribed || neutral && s.meaning(label) == "neutral" && s.isSentiment()
+	}
+	return worded
+}
+
+func (s *Settings) hasPretrained() bool { return s.Encoder != "" || s.LLM != "" }

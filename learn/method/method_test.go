@@ -33,7 +33,7 @@ func settingsFor(name string, labels []string) (s Settings) {
 	return s
 }
 
-func envFor(t *testing.T, settings Settings, cores int) Env {
+func envFor(t testing.TB, settings Settings, cores int) Env {
 	t.Helper()
 	env := Env{Device: kernels.NewCPU(cores), LLM: learntest.LLM{}}
 	if settings.LLM == "useless" {
@@ -48,7 +48,7 @@ func envFor(t *testing.T, settings Settings, cores int) Env {
 	return env
 }
 
-func newEngine(t *testing.T, settings Settings, cores int) *learn.Engine {
+func newEngine(t testing.TB, settings Settings, cores int) *learn.Engine {
 	t.Helper()
 	m, err := New(settings, envFor(t, settings, cores))
 	if err != nil {

@@ -2,7 +2,9 @@ package method
 
 import (
 	"errors"
+	"iter"
 	"math/rand/v2"
+	"slices"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -22,20 +24,24 @@ const (
 // modules are SentiStream's two learners, the lexicon and the HAN, on their shared word vectors.
 type modules struct {
 	*wordReader
-	lexicon *lexicon.Lexicon
-	han     *han.Trainer
-	buffers struct {
-		Truth  buffer             `cbor:"Truth"`
-		Pseudo buffer             `cbor:"Pseudo"`
-		Fresh  []lexicon.Labelled `cbor:"Fresh"` // true labels that the vectors and the lexicon have not seen
-		Random *rand.PCG          `cbor:"Random"`
-	}
-	batch han.Batch
+	standing *standing
+	lexicon  *lexicon.Lexicon
+	han      *han.Trainer
+	buffers  moduleBuffers
+	batch    han.Batch
 }
 
-func newModules(settings Settings, device kernels.Device) *modules {
+type moduleBuffers struct {
+	Truth     buffer             `cbor:"Truth"`
+	Pseudo    buffer             `cbor:"Pseudo"`
+	Fresh     []lexicon.Labelled `cbor:"Fresh"` // true labels that the vectors and the lexicon have not seen
+	Random    *rand.PCG          `cbor:"Random"`
+	Untrained int                `cbor:"Untrained,omitempty"` // the last of Fresh, which the HAN has not seen either
+}
+
+func newModules(settings Settings, device kernels.Device, standing *standing) *modules {
 	classes := len(settings.Labels)
-	m := &modules{wordReader: newWordReader(classes, device), lexicon: lexicon.New(settings.Seeds())}
+	m := &modules{standing: standing, wordReader: newWordReader(classes, device), lexicon: lexicon.New(settings.Seeds())}
 	b := &m.buffers
 	b.Truth, b.Pseudo = newBuffer(classes, truthSize), newBuffer(classes, max(pseudoSize, 100*classes))
 	b.Random = rand.NewPCG(settings.Seed, 0)
@@ -55,61 +61,257 @@ func (m *modules) trainVectors(docs []text.Doc, passes int) {
 	m.copyVectors()
 }
 
-// teach trains the HAN at once. The lexicon counts over all true labels, so it waits until they have grown by a tenth,
-// or for the next step: labels that come one at a time then cost no more than those that come together.
-func (m *modules) teach(examples []learn.Example) {
-	b, newest := &m.buffers, map[uint64]int{}
-	for i, example := range examples {
-		newest[text.Key(example.Whole())] = i
+// bufferKeys lists the keys that the buffers may have a text under: as a true label, as a pseudo-label, and as either in
+// a checkpoint from before those two were told apart.
+func bufferKeys(examples []learn.Example) (truth, pseudo []uint64) {
+	for _, e := range examples {
+		truth = append(truth, e.Key(), text.Key(e.Whole()))
+		pseudo = append(pseudo, text.Fingerprint(e.Text), text.Key(e.Whole()), text.Key(e.Text))
 	}
-	b.Truth.remove(newest)
-	b.Pseudo.remove(newest)
-	var taught []lexicon.Labelled
-	for i, example := range examples {
-		if key := text.Key(example.Whole()); newest[key] == i {
-			doc := text.Append(nil, example.Whole())
-			b.Truth.add(example.Class, kept{key, han.Excerpt(nil, doc), 0})
-			taught = append(taught, lexicon.Labelled{Text: example.Whole(), Doc: doc, Class: example.Class})
-		}
+	return truth, pseudo
+}
+
+// excerptOf is what a buffer keeps of a text.
+func excerptOf(doc text.Doc) text.Doc { return slices.Clone(han.Excerpt(nil, doc)) }
+
+// add puts true labels into the buffers, each in place of whatever they had for its text.
+func (m *modules) add(examples []learn.Example) {
+	b := &m.buffers
+	examples, keys := distinct(examples, (*learn.Example).Key)
+	truthKeys, pseudoKeys := bufferKeys(examples)
+	b.Truth.remove(truthKeys)
+	b.Pseudo.remove(pseudoKeys)
+	for i, e := range examples {
+		doc := text.Append(nil, e.Whole())
+		b.Truth.add(e.Class, kept{Key: keys[i], Doc: excerptOf(doc)})
+		b.Fresh = append(b.Fresh, lexicon.Labelled{Text: e.Whole(), Doc: doc, Class: e.Class})
 	}
-	if b.Fresh = append(b.Fresh, taught...); 10*len(b.Fresh) >= b.Truth.len() {
+	b.Untrained += len(examples)
+}
+
+// learnFresh trains on the true labels that were added, as far as they repay it, and reports whether it did. The lexicon
+// counts over all true labels, so it waits until they have grown by a tenth. The HAN waits until they fill half a batch.
+// Neither waits beyond the next step.
+func (m *modules) learnFresh(isUrgent bool) bool {
+	b := &m.buffers
+	untrained := b.Fresh[len(b.Fresh)-b.Untrained:]
+	if 10*len(b.Fresh) >= b.Truth.len() || isUrgent {
 		docs := make([]text.Doc, len(b.Fresh))
 		for i, example := range b.Fresh {
 			docs[i] = example.Doc
 		}
 		m.teachLexicon()
 		m.trainVectors(docs, passesOver(m.words, len(docs)))
+	} else if len(untrained) < han.BatchSize/2 {
+		return false
 	}
-	m.trainHAN(truthEpochs*min(len(taught), truthSize), taught)
+	b.Untrained = 0
+	m.trainHAN(truthEpochs*min(len(untrained), truthSize), untrained)
+	return true
+}
+
+// retain drops the true labels that are not among these, and returns how many those were and the ones that it lacks.
+func (m *modules) retain(truth []learn.Example) (dropped int, missing []learn.Example) {
+	b := &m.buffers
+	truth, keys := distinct(truth, (*learn.Example).Key)
+	places := map[uint64]int{}
+	wholes := map[string]int{}
+	for i, e := range truth {
+		places[keys[i]] = i
+		places[text.Key(e.Whole())] = i
+		wholes[e.Whole()] = e.Class
+	}
+	held := make([]bool, len(truth))
+	old := b.Truth
+	b.Truth = newBuffer(m.classes, truthSize)
+	for class, texts := range old.ByClass {
+		for _, k := range texts {
+			i, listed := places[k.Key]
+			if !listed || truth[i].Class != class || held[i] {
+				dropped++
+				continue
+			}
+			held[i] = true
+			k.Key = keys[i]
+			b.Truth.add(class, k)
+		}
+	}
+	m.dropFresh(func(l lexicon.Labelled) bool {
+		class, listed := wholes[l.Text]
+		return !listed || class != l.Class
+	})
+
+	newer := sizesOf(truth, m.classes)
+	for i, e := range truth {
+		newer[e.Class]--
+		if !held[i] && newer[e.Class] < b.Truth.PerClass { // An older one has left the buffer in its turn.
+			missing = append(missing, e)
+		}
+	}
+	if dropped > 0 {
+		m.unlearn(dropped, truth)
+	}
+	return dropped, missing
+}
+
+func (m *modules) dropFresh(drop func(lexicon.Labelled) bool) {
+	b := &m.buffers
+	b.Fresh = slices.DeleteFunc(b.Fresh, drop)
+	b.Untrained = min(b.Untrained, len(b.Fresh))
+}
+
+// unlearn trains again after some true labels were dropped. If they were many, the HAN starts over from the buffers.
+func (m *modules) unlearn(dropped int, truth []learn.Example) {
+	b := &m.buffers
+	spelled := make([]lexicon.Labelled, 0, min(len(truth), truthSize))
+	for _, e := range truth[len(truth)-cap(spelled):] {
+		spelled = append(spelled, lexicon.Labelled{Text: e.Whole(), Doc: text.Append(nil, e.Whole()), Class: e.Class})
+	}
+	m.lexicon.Teach(m.evidence(), spelled)
+	m.trainVectors(nil, 0)
+	if 10*dropped < b.Truth.len() {
+		m.trainHAN(truthEpochs*dropped, nil)
+		return
+	}
+	m.han = han.NewTrainer(m.device, m.config(), rand.New(b.Random))
+	m.trainHAN(truthEpochs*(min(b.Truth.len(), pseudoSize)+b.Pseudo.len()), nil)
+}
+
+// evidence yields the true labels. Beside a newcomer's, the pseudo-labels of established classes show which words are common.
+func (m *modules) evidence() iter.Seq2[int, text.Doc] {
+	b, newcomers := &m.buffers, m.standing.newcomers()
+	var established, added int
+	for class, texts := range b.Truth.ByClass {
+		if newcomers[class] {
+			added += len(texts)
+		} else {
+			established += len(texts)
+		}
+	}
+	return func(yield func(int, text.Doc) bool) {
+		for class, doc := range b.Truth.all() {
+			if !yield(class, doc) {
+				return
+			}
+		}
+		if added <= established {
+			return
+		}
+		for class, doc := range b.Pseudo.all() {
+			if !newcomers[class] && !yield(learn.NoClass, doc) {
+				return
+			}
+		}
+	}
+}
+
+// inherit takes over the word vectors, the lexicon, the HAN and the buffers, or else another method's pseudo-labels.
+func (m *modules) inherit(h *learn.Heritage, keptSeeds [][]string) error {
+	if h.Has("word2vec") {
+		m.words.State = word2vec.State{}
+		if err := h.Decode("word2vec", &m.words.State); err != nil {
+			return err
+		}
+		m.words.Restored()
+	}
+	m.lexicon.AddSeeds(keptSeeds)
+	if !h.Has("buffers") {
+		return m.inheritPseudoLabels(h)
+	}
+	var (
+		words   lexicon.Lexicon
+		trainer han.State
+		old     moduleBuffers
+	)
+	if err := errors.Join(h.Decode("lexicon", &words), h.Decode("han", &trainer), h.Decode("buffers", &old)); err != nil {
+		return err
+	}
+	m.lexicon.Inherit(&words, h.Classes)
+	m.han.Restore(trainer.Inherit(h.Classes))
+	b := &m.buffers
+	b.Truth.inherit(&old.Truth, h.Classes)
+	b.Pseudo.inherit(&old.Pseudo, h.Classes)
+	b.Fresh = inheritClasses(old.Fresh, h.Classes, func(l *lexicon.Labelled) *int { return &l.Class })
+	b.Untrained = min(old.Untrained, len(b.Fresh))
+	b.Random = old.Random
+	m.trainVectors(nil, 0)
+	return nil
+}
+
+func (m *modules) inheritPseudoLabels(h *learn.Heritage) error {
+	old, err := inheritFIFO(h)
+	var docs []text.Doc
+	for _, e := range old.Entries {
+		if !e.True {
+			docs = append(docs, e.tokens())
+			m.buffers.Pseudo.add(e.Class, kept{text.Fingerprint(e.Text), excerptOf(e.tokens()), e.Age})
+		}
+	}
+	m.trainVectors(docs, 1)
+	m.trainHAN(m.buffers.Pseudo.len(), nil)
+	return err
 }
 
 func (m *modules) teachLexicon() {
 	if b := &m.buffers; len(b.Fresh) > 0 {
-		m.lexicon.Teach(b.Truth.all(), b.Fresh)
+		m.lexicon.Teach(m.evidence(), b.Fresh)
 		b.Fresh = nil
 	}
 }
 
-// adapt trains the vectors on all of a step's records, and the HAN on this many draws from the buffers, which the
-// confident records have joined.
-func (m *modules) adapt(records []learn.Prediction, confident []lexicon.Labelled, draws int) {
+// adapt trains the vectors on all of a step's records, and the HAN on this many draws from the buffers. classes has each
+// record's pseudo-label, or learn.NoClass. It returns the records that have one, which have joined the buffers.
+func (m *modules) adapt(records []learn.Prediction, classes []int, draws int) (confident []lexicon.Labelled) {
+	b := &m.buffers
 	docs, tokens := make([]text.Doc, len(records)), 0
 	for i := range records {
-		docs[i] = records[i].Doc
-		tokens += len(docs[i])
+		p := &records[i]
+		docs[i] = p.Doc
+		tokens += len(p.Doc)
+		if classes[i] != learn.NoClass {
+			b.Pseudo.add(classes[i], kept{text.Fingerprint(p.Text), excerptOf(p.Doc), p.Age})
+			confident = append(confident, lexicon.Labelled{Text: p.Example().Whole(), Doc: p.Doc, Class: classes[i]})
+		}
 	}
-	for _, c := range confident {
-		m.buffers.Pseudo.add(c.Class, kept{text.Key(c.Text), han.Excerpt(nil, c.Doc), records[0].Age})
-	}
+	untrained := b.Fresh[len(b.Fresh)-b.Untrained:]
+	b.Untrained = 0
 	m.teachLexicon()
 	// Short texts offer few pairs of words, so they get more passes.
 	const tokenBudget, mostPasses = 200, 5
-	passes := min(mostPasses, max(1, tokenBudget*len(docs)/tokens))
+	passes := min(mostPasses, max(1, tokenBudget*len(docs)/max(1, tokens)))
 	m.trainVectors(docs, passes)
-	m.trainHAN(draws, nil)
+	m.trainHAN(draws+truthEpochs*len(untrained), untrained)
+	return confident
 }
 
-// trainHAN draws each class equally often. Up to half of each batch is from musts, in turn.
+// damping holds for the modules' votes, and for how often the HAN trains on a class. Both modules take their classes to be
+// equally common, which nothing says of a newcomer.
+func (m *modules) damping() learn.Damping {
+	const newcomerShare = 0.2
+	newcomers := m.standing.newcomers()
+	if !slices.Contains(newcomers, true) {
+		return nil
+	}
+	damping := slices.Repeat([]float32{1}, m.classes)
+	for class, isNew := range newcomers {
+		if isNew {
+			damping[class] = newcomerShare * m.standing.share(class)
+		}
+	}
+	return damping
+}
+
+// drawClass draws the established classes equally often.
+func (m *modules) drawClass(present []int, damping learn.Damping, rng *rand.Rand) int {
+	for {
+		class := present[rng.IntN(len(present))]
+		if damping == nil || rng.Float32() < damping[class] {
+			return class
+		}
+	}
+}
+
+// trainHAN trains on this many texts from the buffers. Up to half of each batch is from musts, in turn.
 func (m *modules) trainHAN(draws int, musts []lexicon.Labelled) {
 	b, rng := &m.buffers, rand.New(m.buffers.Random)
 	var present []int
@@ -125,11 +327,12 @@ func (m *modules) trainHAN(draws int, musts []lexicon.Labelled) {
 		musts = nil
 	}
 	share := truthShare * min(1, float64(b.Truth.len())/truthEnough)
+	damping := m.damping()
 	classes := make([]int32, han.BatchSize)
 	for ; draws > 0; draws -= han.BatchSize {
 		m.batch.Reset()
 		for i := range classes {
-			class := present[rng.IntN(len(present))]
+			class := m.drawClass(present, damping, rng)
 			var doc text.Doc
 			switch {
 			case len(musts) > 0 && i < han.BatchSize/2:
@@ -146,13 +349,17 @@ func (m *modules) trainHAN(draws int, musts []lexicon.Labelled) {
 	}
 }
 
-func (m *modules) stats() learn.Stats {
+func (m *modules) listWords() []learn.Word {
 	words := make([]learn.Word, len(m.lexicon.Entries))
 	for i, e := range m.lexicon.Entries {
 		words[i] = learn.Word{Spelling: e.Spelling, Class: e.Class, Origin: e.Origin.String()}
 	}
+	return words
+}
+
+func (m *modules) stats() learn.Stats {
 	return learn.Stats{
-		Words: words, Vocabulary: m.words.Len(), Lexicon: m.lexicon.Sizes(),
+		Vocabulary: m.words.Len(), Lexicon: m.lexicon.Sizes(),
 		Buffers: map[string]int{"true": m.buffers.Truth.len(), "pseudo": m.buffers.Pseudo.len()},
 	}
 }
@@ -165,6 +372,7 @@ func (m *modules) load(decode func(string, any) error) error {
 	var trainer han.State
 	m.words.State, *m.lexicon = word2vec.State{}, lexicon.Lexicon{}
 	m.buffers.Truth, m.buffers.Pseudo, m.buffers.Fresh = buffer{}, buffer{}, nil
+	m.buffers.Untrained = 0
 	if err := errors.Join(
 		decode("word2vec", &m.words.State), decode("lexicon", m.lexicon),
 		decode("han", &trainer), decode("buffers", &m.buffers),
@@ -181,10 +389,11 @@ func (m *modules) load(decode func(string, any) error) error {
 type moduleVoters struct {
 	lexicon *lexicon.Classifier
 	han     hanReader // without a net until it has been trained
+	damping learn.Damping
 }
 
 func (m *modules) voters() moduleVoters {
-	v := moduleVoters{m.lexicon.Classifier(m.vectors), hanReader{nil, m.vectors, m.table, m.workspaces}}
+	v := moduleVoters{m.lexicon.Classifier(m.vectors), hanReader{nil, m.vectors, m.table, m.workspaces}, m.damping()}
 	if m.han.Steps() > 0 {
 		v.han.net = m.han.Net()
 	}
@@ -204,5 +413,9 @@ func (v *moduleVoters) vote(batch []learn.Prediction) {
 	}
 	if v.han.net != nil {
 		v.han.predict(batch, func(p *learn.Prediction) []float32 { return p.Vote(1) })
+	}
+	for i := range batch {
+		v.damping.Apply(batch[i].Vote(0))
+		v.damping.Apply(batch[i].Vote(1))
 	}
 }

@@ -21,6 +21,7 @@ type prompting struct {
 	examples, pseudoLabels bool
 	words                  *word2vec.Model // without an encoder
 	model                  *prompted
+	standing               *standing
 	state                  struct {
 		Buffer   fifo            `cbor:"Buffer"`
 		Shown    []learn.Example `cbor:"Shown"`
@@ -34,6 +35,8 @@ func newPrompting(examples, pseudoLabels bool) func(Settings, Env) (learn.Method
 	return func(settings Settings, env Env) (learn.Method, error) {
 		p := &prompting{Settings: settings, env: env, examples: examples, pseudoLabels: pseudoLabels, words: word2vec.New(word2vec.Defaults)}
 		p.state.Random = rand.NewPCG(settings.Seed, 2)
+		p.standing = newStanding(settings.worded(false), true)
+		p.state.Buffer.index(len(settings.Labels))
 		p.show(nil, nil)
 		return p, nil
 	}
@@ -87,14 +90,82 @@ func (p *prompting) Teach(examples []learn.Example) {
 		return
 	}
 	p.state.Buffer.teach(examples)
-	if p.state.Unchosen += len(examples); 10*p.state.Unchosen >= p.state.Buffer.Taught {
+	p.standing.setExamples(p.state.Buffer.evidence())
+	p.state.Unchosen += len(examples)
+	const messageOneIn = 10
+	if isTrainingDue(len(examples), p.state.Unchosen, p.state.Buffer.Taught, messageOneIn) {
 		p.choose()
 	}
+}
+
+// Damping is none without examples, since a name is then all the evidence that any label has.
+func (p *prompting) Damping() learn.Damping {
+	if !p.examples {
+		return nil
+	}
+	return p.standing.damping()
+}
+
+func (p *prompting) Reteach(truth []learn.Example) {
+	if !p.examples {
+		p.Teach(truth)
+		return
+	}
+	added, dropped := p.state.Buffer.reteach(truth)
+	p.standing.setExamples(p.state.Buffer.evidence())
+	p.trim()
+	if added+dropped > 0 {
+		p.chooseAnew()
+	}
+}
+
+func (p *prompting) Inherit(h *learn.Heritage, truth []learn.Example) (err error) {
+	if h.Has("word2vec") {
+		p.words.State = word2vec.State{}
+		if err := h.Decode("word2vec", &p.words.State); err != nil {
+			return err
+		}
+		p.words.Restored()
+	}
+	if err := p.standing.inherit(h, truth); err != nil {
+		return err
+	}
+	if !p.examples {
+		return p.inheritTypical(h, truth)
+	}
+	if p.state.Buffer, err = inheritFIFO(h); err != nil {
+		return err
+	}
+	if !p.pseudoLabels {
+		p.state.Buffer.dropPseudo()
+	}
+	p.state.Buffer.reteach(truth)
+	p.chooseAnew()
+	if len(p.state.Typical) == 0 {
+		return p.inheritTypical(h, truth)
+	}
+	return nil
+}
+
+// inheritTypical keeps the texts that show the LLM's leaning.
+func (p *prompting) inheritTypical(h *learn.Heritage, truth []learn.Example) error {
+	var old struct {
+		Typical []learn.Example `cbor:"Typical"`
+	}
+	if h.Has("prompting") {
+		if err := h.Decode("prompting", &old); err != nil {
+			return err
+		}
+	}
+	p.notice(len(old.Typical), func(i int) learn.Example { return old.Typical[i] })
+	p.notice(len(truth), func(i int) learn.Example { return truth[i] })
+	return nil
 }
 
 func (p *prompting) Step(records []learn.Prediction) []learn.Event {
 	if p.pseudoLabels { // A text that it could not decide on shows nothing.
 		p.state.Buffer.guess(slices.DeleteFunc(slices.Clone(records), func(r learn.Prediction) bool { return learn.Lead(r.Scores) == 0 }))
+		p.standing.observe(len(records))
 	}
 	if p.pseudoLabels || p.state.Unchosen > 0 {
 		p.choose()
@@ -103,11 +174,16 @@ func (p *prompting) Step(records []learn.Prediction) []learn.Event {
 	return nil
 }
 
-// choose is equation 1. The classes take turns in the prompt.
-func (p *prompting) choose() {
+func (p *prompting) trim() {
 	const withoutLabels = 1000
 	b := &p.state.Buffer
 	b.trim(p.Steps.bound(cmp.Or(b.Taught, withoutLabels)))
+}
+
+// choose is equation 1. The classes take turns in the prompt.
+func (p *prompting) choose() {
+	p.trim()
+	b := &p.state.Buffer
 	if !p.embed(b.Entries) {
 		return
 	}
@@ -182,17 +258,20 @@ func (p *prompting) Stats() learn.Stats {
 }
 
 func (p *prompting) Save() map[string]any {
-	return map[string]any{"prompting": &p.state, "word2vec": &p.words.State}
+	return map[string]any{"prompting": &p.state, "word2vec": &p.words.State, standingPart: p.standing}
 }
 
 func (p *prompting) Load(decode func(string, any) error) error {
 	p.state.Buffer, p.state.Shown, p.state.Typical, p.words.State, p.model = fifo{}, nil, nil, word2vec.State{}, nil
 	err := errors.Join(decode("prompting", &p.state), decode("word2vec", &p.words.State))
-	if err == nil {
-		p.words.Restored()
+	if err != nil {
+		return err
 	}
+	p.words.Restored()
+	b := &p.state.Buffer
+	b.index(len(p.Labels))
 	p.show(p.state.Shown, p.state.Typical)
-	return err
+	return p.standing.load(decode, b.evidence(), b.Guessed)
 }
 
 // prompted says what its LLM does.

@@ -3,10 +3,10 @@ package method
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"labeltide/kernels"
 	"labeltide/learn"
-	"labeltide/learn/lexicon"
 	"labeltide/learn/ngram"
 )
 
@@ -24,8 +24,8 @@ type panel struct {
 
 const sitEvery, sittingTokens = 4, 50_000
 
-func newPanel(settings Settings, device kernels.Device) *panel {
-	return &panel{modules: newModules(settings, device)}
+func newPanel(settings Settings, device kernels.Device, standing *standing) *panel {
+	return &panel{modules: newModules(settings, device, standing)}
 }
 
 func (p *panel) teach(examples []learn.Example) {
@@ -33,6 +33,21 @@ func (p *panel) teach(examples []learn.Example) {
 	all := p.state.Untaught
 	all = append(all, examples...)
 	p.state.Untaught = all[max(0, len(all)-most):]
+}
+
+func (p *panel) reteach(truth []learn.Example) {
+	_, missing := p.retain(truth)
+	p.state.Untaught = nil
+	p.teach(missing)
+}
+
+func (p *panel) inherit(h *learn.Heritage, keptSeeds [][]string) error {
+	if h.Has("panel") {
+		if err := h.Decode("panel", &p.state); err != nil {
+			return err
+		}
+	}
+	return p.modules.inherit(h, keptSeeds)
 }
 
 // weight is a voter's say: none up to a poor agreement, and rising from there.
@@ -47,13 +62,14 @@ func (p *panel) vote(records []learn.Prediction, guesses []ngram.Guess) {
 		return
 	}
 	if len(p.state.Untaught) > 0 {
-		p.modules.teach(p.state.Untaught)
+		p.add(p.state.Untaught)
+		p.learnFresh(false)
 		p.state.Untaught = nil
 	}
 	k := p.classes
 	for i, tokens := 0, 0; i < len(records) && tokens < sittingTokens; i++ {
 		p.sample = append(p.sample, learn.Prediction{
-			Text: records[i].Example().Whole(), Doc: records[i].Doc, Age: records[i].Age, Scores: make([]float32, k), Votes: make([]float32, 2*k),
+			Text: records[i].Text, Target: records[i].Target, Doc: records[i].Doc, Age: records[i].Age, Scores: make([]float32, k), Votes: make([]float32, 2*k),
 		})
 		tokens += len(records[i].Doc) + 20 // what a text costs the HAN, however short
 	}
@@ -89,13 +105,13 @@ func (p *panel) learn(guesses []ngram.Guess) {
 	if p.sample == nil {
 		return
 	}
-	var confident []lexicon.Labelled
-	for i, s := range p.sample {
+	classes := slices.Repeat([]int{learn.NoClass}, len(p.sample))
+	for i := range p.sample {
 		if v := voteOf(guesses[i].Probs); v.confidence > sure {
-			confident = append(confident, lexicon.Labelled{Text: s.Text, Doc: s.Doc, Class: v.class})
+			classes[i] = v.class
 		}
 	}
-	p.adapt(p.sample, confident, len(p.sample)/2)
+	confident := p.adapt(p.sample, classes, len(p.sample)/2)
 	p.lexicon.Update(confident, p.vectors, SentiStreamDefaults.Similarity)
 	p.sample = nil
 }

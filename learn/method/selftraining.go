@@ -14,9 +14,10 @@ import (
 type selfTrainer struct {
 	Settings
 	variant
-	kind  trainable
-	model learn.Model
-	state struct {
+	kind     trainable
+	standing *standing
+	model    learn.Model
+	state    struct {
 		Buffer    fifo   `cbor:"Buffer"`
 		Untrained int    `cbor:"Untrained"` // true labels that the model has not seen
 		Trainings uint64 `cbor:"Trainings"`
@@ -35,7 +36,10 @@ type variant struct {
 func selfTraining(v variant) func(Settings, Env) (learn.Method, error) {
 	return func(settings Settings, env Env) (learn.Method, error) {
 		kind, err := trainables[settings.Model](settings, env)
-		return &selfTrainer{Settings: settings, variant: v, kind: kind, model: undecided{}}, err
+		s := &selfTrainer{Settings: settings, variant: v, kind: kind, model: undecided{}}
+		s.standing = newStanding(make([]bool, len(settings.Labels)), false)
+		s.state.Buffer.index(len(settings.Labels))
+		return s, err
 	}
 }
 
@@ -47,6 +51,8 @@ type trainable interface {
 	// it was interrupted. The buffer is what the lesson was drawn from.
 	begin(buffer, lesson []*entry, epochs int, rng *rand.Rand) (epoch func() learn.Weights)
 	model(weights learn.Weights) (learn.Model, error)
+	// inherit returns weights for another label set.
+	inherit(weights learn.Weights, classes learn.ClassMap) learn.Weights
 	// parts adds whatever else it keeps to a checkpoint, and load takes that back.
 	parts() map[string]any
 	load(decode func(string, any) error) error
@@ -58,17 +64,88 @@ func (s *selfTrainer) Model() learn.Model { return s.model }
 
 func (s *selfTrainer) NextStep() learn.StepLimits { return s.Steps.limits() }
 
-// Teach trains at once when the true labels have grown by a tenth. Fewer wait for the next step.
+func (s *selfTrainer) Damping() learn.Damping { return s.standing.damping() }
+
 func (s *selfTrainer) Teach(examples []learn.Example) {
+	before := slices.Clone(s.standing.Examples)
 	s.state.Buffer.teach(examples)
-	if s.state.Untrained += len(examples); 10*s.state.Untrained >= s.state.Buffer.Taught || s.weights == nil {
+	s.trainIfDue(len(examples), before)
+}
+
+// trainIfDue takes the number of new true labels, and how many each class had before. A few wait for the next step.
+func (s *selfTrainer) trainIfDue(added int, before []int) {
+	const messageOneIn = 10
+	b := &s.state.Buffer
+	s.standing.setExamples(b.evidence())
+	s.state.Untrained += added
+	isDue := added > 0 && isTrainingDue(added, s.state.Untrained, b.Taught, messageOneIn)
+	if isDue || s.weights == nil || s.standing.newcomerHasGrown(before) {
 		s.train()
 	}
+}
+
+func (s *selfTrainer) Reteach(truth []learn.Example) {
+	s.reteach(truth, slices.Clone(s.standing.Examples))
+}
+
+func (s *selfTrainer) reteach(truth []learn.Example, before []int) {
+	added, dropped := s.state.Buffer.reteach(truth)
+	s.trim()
+	if dropped == 0 {
+		s.trainIfDue(added, before)
+		return
+	}
+	s.standing.setExamples(s.state.Buffer.evidence())
+	if !s.train() {
+		s.model, s.weights = undecided{}, nil
+	}
+}
+
+// Inherit keeps the weights where they fit, since training again could take long, and the buffer may have aged.
+func (s *selfTrainer) Inherit(h *learn.Heritage, truth []learn.Example) (err error) {
+	if err := s.standing.inherit(h, truth); err != nil {
+		return err
+	}
+	if h.Has("self-training") {
+		if err := h.Decode("self-training", &s.state); err != nil {
+			return err
+		}
+	}
+	if s.state.Buffer, err = inheritFIFO(h); err != nil {
+		return err
+	}
+	if h.Has("word2vec") {
+		if err := s.kind.load(h.Decode); err != nil {
+			return err
+		}
+	}
+	hasUnwanted := !s.pseudoLabels && s.state.Buffer.dropPseudo()
+	if h.SameModel && len(h.Parts[learn.WeightsPart]) > 0 && !h.Classes.Merges() && !hasUnwanted {
+		var weights learn.Weights
+		if err := h.Decode(learn.WeightsPart, &weights); err != nil {
+			return err
+		}
+		if err := s.serve(s.kind.inherit(weights, h.Classes)); err != nil {
+			return err
+		}
+	}
+	before := s.state.Buffer.evidence()
+	s.reteach(truth, before)
+	for class, size := range before {
+		if size == 0 && s.standing.Examples[class] >= fullSupport && s.state.Untrained > 0 {
+			s.train()
+		}
+	}
+	return nil
 }
 
 func (s *selfTrainer) Step(records []learn.Prediction) []learn.Event {
 	if s.pseudoLabels && s.weights != nil {
 		s.state.Buffer.guess(records)
+		s.standing.observe(len(records))
+		if s.hasAgedOut() {
+			return nil
+		}
 	} else if s.state.Untrained == 0 {
 		return nil
 	}
@@ -76,17 +153,30 @@ func (s *selfTrainer) Step(records []learn.Prediction) []learn.Event {
 	return nil
 }
 
-func (s *selfTrainer) train() {
+// hasAgedOut reports whether the buffer has lost most of its texts to their age. A model that was trained on the rest would
+// know less than the one that serves.
+func (s *selfTrainer) hasAgedOut() bool {
+	b := &s.state.Buffer
+	return !s.cumulative && s.state.Untrained == 0 && 2*len(b.Entries) < min(b.Taught, s.Steps.bound(b.Taught))
+}
+
+func (s *selfTrainer) trim() {
 	b := &s.state.Buffer
 	if s.cumulative {
 		b.trimPseudo(s.Steps.bound(cumulativeBound))
 	} else {
 		b.trim(s.Steps.bound(b.Taught))
 	}
+}
+
+// train reports whether the buffer has the two classes that a model needs.
+func (s *selfTrainer) train() bool {
+	s.trim()
+	b := &s.state.Buffer
 	rng := rand.New(rand.NewPCG(s.Seed, s.state.Trainings))
 	lesson, validation := b.split()
-	if lesson = upsample(lesson, len(s.Labels), rng); lesson == nil {
-		return
+	if lesson = upsample(lesson, s.standing, rng); lesson == nil {
+		return false
 	}
 	epochs := s.Steps.Epochs
 	if epochs == 0 {
@@ -102,7 +192,7 @@ func (s *selfTrainer) train() {
 		weights := epoch()
 		if weights == nil { // The old model stays, and the next step makes up for this one.
 			s.state.Untrained++
-			return
+			return true
 		}
 		model, err := s.kind.model(weights)
 		if err != nil {
@@ -113,11 +203,14 @@ func (s *selfTrainer) train() {
 		}
 	}
 	s.model, s.weights, s.state.Untrained, s.state.Trainings = best, bestWeights, 0, s.state.Trainings+1
+	return true
 }
 
-// upsample repeats the entries of the smaller classes until all are equally many. It returns nil for a single class.
-func upsample(entries []*entry, classes int, rng *rand.Rand) (lesson []*entry) {
-	byClass, most := make([][]*entry, classes), 0
+// upsample repeats the entries of the smaller classes until all are equally many. A newcomer is repeated only a few times,
+// since nothing says that it is as common as the others. It returns nil for a single class.
+func upsample(entries []*entry, standing *standing, rng *rand.Rand) (lesson []*entry) {
+	newcomers := standing.newcomers()
+	byClass, most := make([][]*entry, len(newcomers)), 0
 	for _, e := range entries {
 		byClass[e.Class] = append(byClass[e.Class], e)
 		most = max(most, len(byClass[e.Class]))
@@ -131,7 +224,13 @@ func upsample(entries []*entry, classes int, rng *rand.Rand) (lesson []*entry) {
 	most = min(most, mostGrowth*len(entries)/len(byClass))
 	for _, members := range byClass {
 		shuffle(members, rng)
-		for i := range most {
+		size := most
+		if class := members[0].Class; newcomers[class] {
+			const mostRepeats = 4
+			repeats := max(1, int(mostRepeats*standing.share(class)))
+			size = min(most, repeats*len(members))
+		}
+		for i := range size {
 			lesson = append(lesson, members[i%len(members)])
 		}
 	}
@@ -163,16 +262,27 @@ func (s *selfTrainer) Stats() learn.Stats { return s.state.Buffer.stats() }
 func (s *selfTrainer) Save() map[string]any {
 	parts := s.kind.parts()
 	parts["self-training"], parts[learn.WeightsPart] = &s.state, s.weights
+	parts[standingPart] = s.standing
 	return parts
 }
 
 func (s *selfTrainer) Load(decode func(string, any) error) error {
 	s.state.Buffer, s.model = fifo{}, undecided{}
 	err := errors.Join(decode("self-training", &s.state), decode(learn.WeightsPart, &s.weights), s.kind.load(decode))
-	if len(s.weights) == 0 {
-		s.weights = nil
-	} else if err == nil {
-		s.model, err = s.kind.model(s.weights)
+	if err != nil {
+		return err
+	}
+	b := &s.state.Buffer
+	b.index(len(s.Labels))
+	return errors.Join(s.standing.load(decode, b.evidence(), b.Guessed), s.serve(s.weights))
+}
+
+// serve takes the weights of a checkpoint, which has none before the first training.
+func (s *selfTrainer) serve(weights learn.Weights) (err error) {
+	s.model, s.weights = undecided{}, nil
+	if len(weights) > 0 {
+		s.weights = weights
+		s.model, err = s.kind.model(weights)
 	}
 	return err
 }

@@ -83,7 +83,7 @@ func TestUpsamplingBalances(t *testing.T) {
 		entries = append(entries, &entry{Example: learn.Example{Class: class}})
 	}
 	times := map[*entry]int{}
-	for _, e := range upsample(entries, 3, rand.New(rand.NewPCG(1, 1))) {
+	for _, e := range upsample(entries, newStanding(make([]bool, 3), false), rand.New(rand.NewPCG(1, 1))) {
 		times[e]++
 	}
 	if times[entries[0]] != 1 || times[entries[5]]+times[entries[6]] != 5 || times[entries[5]]*times[entries[6]] != 6 {

@@ -2,9 +2,9 @@ package method
 
 import (
 	"errors"
+	"slices"
 
 	"labeltide/learn"
-	"labeltide/learn/lexicon"
 	"labeltide/learn/text"
 )
 
@@ -23,7 +23,9 @@ var SentiStreamDefaults = SentiStreamSettings{LexiconUpdate: true, DynamicThresh
 // sentiStream is the co-training framework of Wu et al. (2023).
 type sentiStream struct {
 	SentiStreamSettings
+	Identity
 	*modules
+	model learn.Model // nil when the modules have changed since
 	state struct {
 		Merge     merge     `cbor:"Merge"`
 		Threshold threshold `cbor:"Threshold"`
@@ -33,7 +35,8 @@ type sentiStream struct {
 }
 
 func newSentiStream(settings Settings, env Env) (learn.Method, error) {
-	s := &sentiStream{SentiStreamSettings: settings.SentiStream, modules: newModules(settings, env.Device)}
+	standing := newStanding(settings.worded(false), false)
+	s := &sentiStream{SentiStreamSettings: settings.SentiStream, Identity: settings.Identity, modules: newModules(settings, env.Device, standing)}
 	s.state.Merge = merge{Sure: 0.5, Weights: [2]float32{1, 1}}
 	s.state.Threshold = threshold{Lower: s.Threshold, Effect: make([]float32, s.classes)}
 	if s.DynamicThreshold {
@@ -43,7 +46,55 @@ func newSentiStream(settings Settings, env Env) (learn.Method, error) {
 	return s, nil
 }
 
-func (s *sentiStream) Teach(examples []learn.Example) { s.teach(examples) }
+func (s *sentiStream) Teach(examples []learn.Example) {
+	before := slices.Clone(s.standing.Examples)
+	s.add(examples)
+	s.countExamples()
+	if s.learnFresh(s.standing.newcomerHasGrown(before)) {
+		s.model = nil
+	}
+}
+
+func (s *sentiStream) countExamples() {
+	before := s.damping()
+	s.standing.setExamples(s.buffers.Truth.sizes())
+	if !slices.Equal(s.damping(), before) {
+		s.model = nil
+	}
+}
+
+func (s *sentiStream) Reteach(truth []learn.Example) {
+	dropped, missing := s.retain(truth)
+	s.add(missing)
+	s.countExamples()
+	if dropped+len(missing) > 0 {
+		s.learnFresh(true)
+		s.model = nil
+	}
+}
+
+func (s *sentiStream) Inherit(h *learn.Heritage, truth []learn.Example) error {
+	if err := s.standing.inherit(h, truth); err != nil {
+		return err
+	}
+	if h.Has("sentistream") {
+		configured := s.state.Threshold
+		if err := h.Decode("sentistream", &s.state); err != nil {
+			return err
+		}
+		configured.Effect = h.Classes.Mean(s.state.Threshold.Effect)
+		s.state.Threshold = configured
+	}
+	if err := s.inherit(h, s.standing.KeptSeeds); err != nil {
+		return err
+	}
+	s.model = nil
+	s.Reteach(truth)
+	if h.Classes.Merges() { // The mean of two classes' weights is only a start.
+		s.trainHAN(s.buffers.Pseudo.len(), nil)
+	}
+	return nil
+}
 
 func (s *sentiStream) NextStep() learn.StepLimits { return growingStep(s.state.Offered) }
 
@@ -61,17 +112,18 @@ func (s *sentiStream) Step(records []learn.Prediction) []learn.Event {
 	s.state.Threshold.adapt(merged)
 
 	// A pseudo-label is a merged vote that clears its class's bar, and that neither module opposes.
-	var confident []lexicon.Labelled
+	classes := slices.Repeat([]int{learn.NoClass}, len(records))
 	for i, v := range merged {
 		if s.state.Threshold.accepts(v) && !votes[i][0].opposes(v) && !votes[i][1].opposes(v) {
-			confident = append(confident, lexicon.Labelled{Text: records[i].Example().Whole(), Doc: records[i].Doc, Class: v.class})
+			classes[i] = v.class
 		}
 	}
+	s.model = nil
+	s.standing.observe(len(records))
+	const drawsPerRecord = 0.3
+	confident := s.adapt(records, classes, int(drawsPerRecord*float64(len(records))))
 	s.state.Offered += uint64(len(records))
 	s.state.Accepted += uint64(len(confident))
-
-	const drawsPerRecord = 0.3
-	s.adapt(records, confident, int(drawsPerRecord*float64(len(records))))
 	if s.LexiconUpdate {
 		s.lexicon.Update(confident, s.vectors, s.Similarity)
 	}
@@ -83,6 +135,7 @@ func moduleVotes(p *learn.Prediction) [2]vote { return [2]vote{voteOf(p.Vote(0))
 func (s *sentiStream) Stats() learn.Stats {
 	stats, weights := s.stats(), s.state.Merge.Weights
 	stats.Offered, stats.Accepted = s.state.Offered, s.state.Accepted
+	stats.Words = s.listWords()
 	stats.Weights = map[string]float32{"lexicon": weights[0], "han": weights[1]}
 	for class := range s.classes {
 		stats.Thresholds = append(stats.Thresholds, s.state.Threshold.bar(class))
@@ -93,6 +146,7 @@ func (s *sentiStream) Stats() learn.Stats {
 func (s *sentiStream) Save() map[string]any {
 	parts := s.save()
 	parts["sentistream"] = &s.state
+	parts[standingPart] = s.standing
 	return parts
 }
 
@@ -100,10 +154,19 @@ func (s *sentiStream) Load(decode func(string, any) error) error {
 	configured := s.state.Threshold // The settings may have changed since the checkpoint.
 	err := errors.Join(s.load(decode), decode("sentistream", &s.state))
 	s.state.Threshold.Lower, s.state.Threshold.Upper = configured.Lower, configured.Upper
-	return err
+	s.model = nil
+	if err != nil {
+		return err
+	}
+	return s.standing.load(decode, s.buffers.Truth.sizes(), s.state.Offered)
 }
 
-func (s *sentiStream) Model() learn.Model { return &sentiStreamModel{s.voters(), s.state.Merge} }
+func (s *sentiStream) Model() learn.Model {
+	if s.model == nil {
+		s.model = &sentiStreamModel{s.voters(), s.state.Merge}
+	}
+	return s.model
+}
 
 type sentiStreamModel struct {
 	moduleVoters

@@ -34,6 +34,9 @@ func TestAMissingPartOrFieldIsAnError(t *testing.T) {
 		engine := newEngine(t, settingsFor(name, learntest.NewStream(2, 1).Labels()), 1)
 		whole := save(t, engine)
 		for part := range whole {
+			if part == standingPart {
+				continue
+			}
 			parts := maps.Clone(whole)
 			delete(parts, part)
 			if err := engine.Load(parts); err == nil || !strings.Contains(err.Error(), part) {

@@ -11,14 +11,16 @@ import (
 
 // A student is the model that answers for auto.
 type student struct {
-	space                 ngram.Space
-	anchor, self, lessons ngram.Table
-	blend, unadapted      blend
-	known                 map[uint64]int // the class of each text that has a true label
-	extractors            *sync.Pool
-	tutor                 *tutorView   // or nil
-	advisor               *advisorView // or nil
-	teachers              []*learn.Teacher
+	space            ngram.Space
+	anchor           *ngram.View
+	self, lessons    ngram.Table
+	blend, unadapted blend
+	known            known
+	damping          learn.Damping
+	extractors       *sync.Pool
+	tutor            *tutorView   // or nil
+	advisor          *advisorView // or nil
+	teachers         []*learn.Teacher
 }
 
 func (s *student) Teachers() []*learn.Teacher { return s.teachers }
@@ -47,7 +49,8 @@ func (s *student) Predict(batch []learn.Prediction) {
 		s.blend.scores(p.Scores, anchor, self)
 		s.tutor.revise(p)
 		s.advisor.revise(p)
-		if class, known := s.known[p.Key]; known {
+		s.damping.Apply(p.Scores)
+		if class, known := s.known.lookUp(p); known {
 			kernels.Scale(p.Scores, 1-knownScore)
 			p.Scores[class] += knownScore
 		}

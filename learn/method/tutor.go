@@ -18,13 +18,14 @@ import (
 // A tutor is auto's encoder: frozen, with two linear heads. As in the student, an anchor comes from true labels and a prior,
 // and the other head also learns from the feed. The prior is the embeddings of the labels' own names.
 type tutor struct {
-	teacher *learn.Teacher
-	embed   func(examples []learn.Example) [][]float32
-	stopped func() bool
-	classes int
-	names   []float32 // (classes, dim), centred
-	usual   blend
-	state   tutorState
+	teacher  *learn.Teacher
+	embed    func(examples []learn.Example) [][]float32
+	stopped  func() bool
+	standing *standing
+	classes  int
+	names    []float32 // (classes, dim), centred
+	usual    blend
+	state    tutorState
 }
 
 type tutorState struct {
@@ -34,11 +35,12 @@ type tutorState struct {
 	Head     *probe.Head `cbor:"Head"`
 	Naming   float32     `cbor:"Naming"` // the strength of the prior
 	Unfitted int         `cbor:"Unfitted"`
-	Fitted   blend       `cbor:"Fitted"` // of the heads, in the anchor's place, and the student
+	Waiting  bool        `cbor:"Waiting,omitempty"` // the anchor has not seen some of those
+	Fitted   blend       `cbor:"Fitted"`            // of the heads, in the anchor's place, and the student
 }
 
 type embedded struct {
-	Key    uint64      `cbor:"Key"`
+	textKeys
 	X      ngram.Table `cbor:"X"`
 	Class  int         `cbor:"Class"`
 	Logits []float32   `cbor:"Logits"` // of a true label, an anchor's that had not seen it; of the pool, the student's
@@ -50,16 +52,16 @@ const (
 	studentScale = 0.06
 )
 
-func newTutor(settings Settings, env Env) *tutor {
+func newTutor(settings Settings, env Env, standing *standing) *tutor {
 	k, limit := len(settings.Labels), settings.BERT.MaxTokens
-	t := &tutor{classes: k, stopped: env.Stopped, usual: blend{Anchor: 1, Self: 5, Bias: make([]float32, k), Sharpness: 1.3}}
+	t := &tutor{classes: k, standing: standing, stopped: env.Stopped, usual: blend{Anchor: 1, Self: 5, Bias: make([]float32, k), Sharpness: 1.3}}
 	t.embed = func(examples []learn.Example) [][]float32 { return embed(env.Encoder, examples, limit) }
 	t.teacher = &learn.Teacher{
 		Name: learn.ByEncoder, Share: settings.TeacherShare, MaxBytes: 4 * limit,
 		Consult: func(_ context.Context, chosen []*learn.Prediction) error {
 			examples := make([]learn.Example, len(chosen))
 			for i, p := range chosen {
-				examples[i] = *p.Example()
+				examples[i] = p.Allowed()
 			}
 			for i, x := range t.embed(examples) {
 				chosen[i].Embedding = x
@@ -80,10 +82,16 @@ func newTutor(settings Settings, env Env) *tutor {
 		}
 	}
 	word2vec.Normalise(t.names, float32(math.Sqrt(float64(k))))
-	t.state = tutorState{Naming: 8, Fitted: t.usual.toward(&t.usual, 0)}
-	t.state.Anchor = &probe.Head{Weights: t.prior(1.5 * t.state.Naming), Bias: make([]float32, k)}
-	t.state.Head = t.state.Anchor
+	t.state.Fitted = t.usual.toward(&t.usual, 0)
+	t.startFromNames()
 	return t
+}
+
+func (t *tutor) startFromNames() {
+	s := &t.state
+	s.Naming = 8
+	s.Anchor = &probe.Head{Weights: t.prior(1.5 * s.Naming), Bias: make([]float32, t.classes)}
+	s.Head = s.Anchor
 }
 
 func embed(encoder *bert.Encoder, examples []learn.Example, limit int) [][]float32 {
@@ -100,49 +108,146 @@ func (t *tutor) prior(strength float32) []float32 {
 	return prior
 }
 
-// teach takes true labels with their keys. Like the student, it fits from scratch when they have grown by a twentieth.
-func (t *tutor) teach(examples []learn.Example, keys []uint64) {
-	s, newest := &t.state, map[uint64]*embedded{}
+// teach takes true labels of different texts, with their keys. Those that trickle in are embedded at once, and learned at
+// the next step.
+func (t *tutor) teach(examples []learn.Example, keys []textKeys, isUrgent bool) {
+	s := &t.state
+	isReplaced := coversAny(keys)
+	s.Truth = slices.DeleteFunc(s.Truth, func(e *embedded) bool { return isReplaced(e.textKeys) })
 	unread := map[*embedded]learn.Example{}
 	for i, example := range examples {
-		e := &embedded{Key: keys[i], Class: example.Class}
-		s.Truth, newest[e.Key], unread[e] = append(s.Truth, e), e, example
+		e := &embedded{textKeys: keys[i], Class: example.Class}
+		s.Truth = append(s.Truth, e)
+		unread[e] = example
 	}
-	s.Truth = slices.DeleteFunc(s.Truth, func(e *embedded) bool { return newest[e.Key] != nil && newest[e.Key] != e })
+	t.read(unread)
+	s.Unfitted += len(examples)
+	if isTrainingDue(len(examples), s.Unfitted, len(s.Truth), messageOneIn) || isUrgent {
+		t.fitAnchor()
+	} else {
+		s.Waiting = true
+	}
+}
+
+// reteach makes these the true labels. It embeds only the texts that are new to it.
+func (t *tutor) reteach(examples []learn.Example, keys []textKeys, isNew bool) {
+	s := &t.state
+	old := s.Truth
+	stored := make([]textKeys, len(old))
+	for i, e := range old {
+		stored[i] = e.textKeys
+	}
+	s.Truth = nil
+	unread := map[*embedded]learn.Example{}
+	unchanged := 0
+	for i, place := range match(stored, keys) {
+		e := &embedded{textKeys: keys[i], Class: examples[i].Class}
+		s.Truth = append(s.Truth, e)
+		if place < 0 {
+			unread[e] = examples[i]
+			continue
+		}
+		e.X, e.Logits = old[place].X, old[place].Logits
+		if e.Class == old[place].Class {
+			unchanged++
+		}
+	}
+	t.read(unread)
+	if isNew || unchanged != len(old) || unchanged != len(s.Truth) {
+		t.startFromNames()
+		t.fitAnchor()
+	}
+}
+
+// read drops the oldest true labels of the large classes, down to their bound, and embeds those that are left unread.
+func (t *tutor) read(unread map[*embedded]learn.Example) {
+	s := &t.state
 	sizes, excess := t.sizes(s.Truth), len(s.Truth)-mostEmbedded
-	s.Truth = slices.DeleteFunc(s.Truth, func(e *embedded) bool { // The oldest of the large classes go.
+	var waiting []*embedded
+	s.Truth = slices.DeleteFunc(s.Truth, func(e *embedded) bool {
 		drop := excess > 0 && sizes[e.Class] > mostEmbedded/t.classes
 		if drop {
-			excess, sizes[e.Class] = excess-1, sizes[e.Class]-1
+			excess--
+			sizes[e.Class]--
+		} else if e.X == nil {
+			waiting = append(waiting, e)
 		}
 		return drop
 	})
-	for chunk := range slices.Chunk(slices.DeleteFunc(slices.Clone(s.Truth), func(e *embedded) bool { return e.X != nil }), 256) {
+	for chunk := range slices.Chunk(waiting, 256) {
 		if t.stopped() {
-			break
+			s.Truth = slices.DeleteFunc(s.Truth, func(e *embedded) bool { return e.X == nil })
+			return
 		}
 		texts := make([]learn.Example, len(chunk))
 		for i, e := range chunk {
 			texts[i] = unread[e]
 		}
 		for i, x := range t.embed(texts) {
-			chunk[i].X, chunk[i].Logits = slices.Clone(x), make([]float32, t.classes)
+			chunk[i].X = slices.Clone(x)
+			chunk[i].Logits = make([]float32, t.classes)
 			s.Anchor.Logits(chunk[i].Logits, x)
 		}
 	}
-	s.Truth = slices.DeleteFunc(s.Truth, func(e *embedded) bool { return e.X == nil })
-	if sizes = t.sizes(s.Truth); slices.Max(sizes) == len(s.Truth) { // One class alone says nothing.
+}
+
+// canFit reports whether two established classes have true labels. Fewer would teach it never to give the others.
+func (t *tutor) canFit() bool {
+	taught := 0
+	newcomers := t.standing.newcomers()
+	for class, size := range t.sizes(t.state.Truth) {
+		if size > 0 && !newcomers[class] {
+			taught++
+		}
+	}
+	return taught >= 2
+}
+
+// fitAnchor cross-validates and fits at length. The other head starts anew from the result.
+func (t *tutor) fitAnchor() {
+	s := &t.state
+	if !t.canFit() {
 		return
 	}
-	steps := 15
-	if s.Unfitted += len(newest); 20*s.Unfitted >= len(s.Truth) {
-		t.crossValidate()
-		steps, s.Unfitted = 100, 0
+	t.crossValidate()
+	s.Anchor = t.fit(t.samples(s.Truth), s.Anchor, s.Naming, 100)
+	s.Head = s.Anchor
+	s.Unfitted = 0
+	s.Waiting = false
+}
+
+// catchUp learns the true labels that have waited for a step.
+func (t *tutor) catchUp() {
+	s := &t.state
+	switch {
+	case !s.Waiting || !t.canFit():
+	case stepOneIn*s.Unfitted >= len(s.Truth):
+		t.fitAnchor()
+	default:
+		s.Anchor = t.fit(t.samples(s.Truth), s.Anchor, s.Naming, 15)
+		s.Waiting = false
+		if len(s.Pool) == 0 {
+			s.Head = s.Anchor
+		}
 	}
-	s.Anchor = t.fit(t.samples(s.Truth), s.Anchor, s.Naming, steps)
-	if s.Unfitted == 0 || len(s.Pool) == 0 {
-		s.Head = s.Anchor
+}
+
+// inherit takes over the embeddings. The heads have yet to be fitted.
+func (t *tutor) inherit(h *learn.Heritage) error {
+	var old tutorState
+	if err := h.Decode("tutor", &old); err != nil {
+		return err
 	}
+	s := &t.state
+	for _, e := range slices.Concat(old.Truth, old.Pool) {
+		e.Logits = h.Classes.Mean(e.Logits)
+	}
+	for _, e := range old.Truth { // The text of a deleted class may have another label now.
+		e.Class = h.Classes.To[e.Class]
+	}
+	s.Truth, s.Pool, s.Fitted = old.Truth, old.Pool, old.Fitted
+	s.Fitted.inherit(h.Classes)
+	return nil
 }
 
 func (t *tutor) sizes(examples []*embedded) []int {
@@ -160,6 +265,7 @@ func (t *tutor) samples(examples []*embedded) (samples []probe.Sample) {
 	for _, e := range examples {
 		target := make([]float32, t.classes)
 		target[e.Class] = float32(len(examples)+leaning*t.classes) / float32(t.classes*(sizes[e.Class]+leaning))
+		target[e.Class] *= t.standing.Maturity[e.Class]
 		samples = append(samples, probe.Sample{X: e.X, Target: target})
 	}
 	return samples
@@ -207,13 +313,13 @@ func (t *tutor) crossValidate() {
 
 // refit weighs the heads against the student, on the true labels that both have held-out logits for.
 func (t *tutor) refit(held []*taught, trials []trial, student *blend, mix []float32, steps int) {
-	ours := map[uint64][]float32{}
+	ours := map[textKeys][]float32{}
 	for _, e := range t.state.Truth {
-		ours[e.Key] = e.Logits
+		ours[e.textKeys] = e.Logits
 	}
 	var both []trial
 	for i, theirs := range trials {
-		if logits := ours[held[i].Key]; logits != nil {
+		if logits := ours[held[i].textKeys]; logits != nil {
 			scores := make([]float32, t.classes)
 			student.scores(scores, theirs.anchor, theirs.self)
 			both = append(both, trial{theirs.class, theirs.weight, logits, asLogits(scores)})
@@ -245,8 +351,28 @@ func (t *tutor) learn(records []learn.Prediction, student *blend, advice *adviso
 			s.Pool = append(s.Pool, &embedded{X: slices.Clone(p.Embedding), Logits: scores})
 		}
 	}
+	if len(s.Pool) > before {
+		t.trainHead(mix, reliance)
+	}
+}
+
+// restoreHead lets a head that has started anew from the anchor learn the pool again.
+func (t *tutor) restoreHead(mix []float32, reliance float32) {
+	const rounds = 3
+	for class, isNew := range t.standing.newcomers() {
+		if isNew { // The pool's texts were answered without it.
+			mix[class] = 1e-4
+		}
+	}
+	for range rounds {
+		t.trainHead(mix, reliance)
+	}
+}
+
+func (t *tutor) trainHead(mix []float32, reliance float32) {
 	const least, studentSay, sharper = 30, 0.2, 3
-	if len(s.Pool) == before || len(s.Pool) < least {
+	s := &t.state
+	if len(s.Pool) < least {
 		return
 	}
 	s.Pool = slices.Delete(s.Pool, 0, max(0, len(s.Pool)-poolSize))

@@ -3,6 +3,7 @@ package method
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"labeltide/learn"
 	"labeltide/learn/lexicon"
@@ -28,7 +29,7 @@ func (a *auto) noteWords(records []learn.Prediction) {
 		doc, spellings := text.Spell(records[i].Text)
 		for j, token := range doc {
 			if !token.Is(text.Stop|text.InNegation) && !listed[token.Bare()] {
-				words, listed[token.Bare()] = append(words, spelled{Word: token.Bare(), Spelling: spellings[j]}), true
+				words, listed[token.Bare()] = append(words, spelled{Word: token.Bare(), Spelling: strings.Clone(spellings[j])}), true
 			}
 		}
 	}

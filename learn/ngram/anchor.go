@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"labeltide/kernels"
+	"labeltide/learn"
 )
 
 // An Example is a text with its true class.
@@ -16,41 +17,56 @@ type Example struct {
 	Held []float32 `cbor:"Held"`
 }
 
-// An Anchor is what true labels and the prior say, untouched by self-training. It is immutable.
+// An Anchor is what true labels and the prior say, untouched by self-training. Call Merge before it is stored.
 type Anchor struct {
-	Weights Table   `cbor:"Weights"`
-	Texts   []uint8 `cbor:"Texts"` // by row: how many examples have it, up to 255
+	Weights Table   `cbor:"Weights"` // never changed in place, and without the patch
+	Texts   []uint8 `cbor:"Texts"`   // by row: how many examples have it, up to 255
+
+	patch  patch
+	shared bool // a view has the patch
+}
+
+// A Contrast is texts of the stream that are taken to be of none of some classes. Without it, a class whose examples are
+// unlike all others would be recognised by the words that every text has.
+type Contrast struct {
+	Texts    []Features
+	Excluded []bool // by class
 }
 
 // Fit trains an anchor from scratch, and sets each example's Held by cross-validation.
-func Fit(prior *Prior, examples []*Example, rng *rand.Rand) *Anchor {
-	space, width := prior.space, prior.space.Classes-1
+func Fit(prior *Prior, examples []*Example, contrast Contrast, rng *rand.Rand) *Anchor {
+	space := prior.space
 	a := &Anchor{Weights: prior.Weights(), Texts: make([]uint8, space.rows())}
 	if len(examples) == 0 {
 		return a
 	}
 
 	// Training runs on the rows that occur, numbered densely, which fit in the cache.
-	var rows []uint32
-	places, packed := make([]int32, space.rows()), make([]Example, len(examples))
+	dense := numbering{places: make([]int32, space.rows())}
+	packed := make([]Example, len(examples))
 	for i, e := range examples {
-		packed[i] = Example{Features: e.Clone(), Class: e.Class}
-		for j, row := range e.Rows {
-			if places[row] == 0 {
-				rows = append(rows, row)
-				places[row] = int32(len(rows))
-			}
-			packed[i].Rows[j], a.Texts[row] = uint32(places[row]-1), min(a.Texts[row], 254)+1
-		}
-	}
-	start := make(Table, len(rows)*width)
-	prior.addTo(start, func(row uint32) int32 { return places[row] - 1 })
-
-	const folds, enoughHeld = 5, 2000
-	sum, models := make(Table, len(start)), float32(1)
-	for _, e := range examples {
+		packed[i] = Example{Features: dense.pack(e.Features), Class: e.Class}
+		a.count(e.Rows)
 		e.Held = nil
 	}
+	var unlabelled []Example
+	for _, f := range contrast.Texts {
+		unlabelled = append(unlabelled, Example{Features: dense.pack(f), Class: learn.NoClass})
+	}
+	width := space.Classes - 1
+	start := make(Table, len(dense.rows)*width)
+	prior.addTo(start, func(row uint32) int32 { return dense.places[row] - 1 })
+	train := func(labelled []Example) Table {
+		t := newTrainer(start, append(labelled, unlabelled...), contrast.Excluded, space.Classes, Epochs(len(labelled)))
+		for range t.epochs {
+			t.Epoch(rng)
+		}
+		return t.Weights
+	}
+
+	const folds, enoughHeld = 5, 2000
+	sum := make(Table, len(start))
+	models := float32(1)
 	for fold := 0; fold < folds && fold*len(examples)/folds < enoughHeld; fold++ {
 		var rest []Example
 		for i, e := range packed {
@@ -58,7 +74,7 @@ func Fit(prior *Prior, examples []*Example, rng *rand.Rand) *Anchor {
 				rest = append(rest, e)
 			}
 		}
-		weights := train(start, rest, space.Classes, rng)
+		weights := train(rest)
 		kernels.AddScaled(sum, 1, weights)
 		models++
 		for i := fold; i < len(packed); i += folds {
@@ -67,47 +83,106 @@ func Fit(prior *Prior, examples []*Example, rng *rand.Rand) *Anchor {
 		}
 	}
 	// The mean of all these models has less of the noise of dropout than any one.
-	kernels.AddScaled(sum, 1, train(start, packed, space.Classes, rng))
+	kernels.AddScaled(sum, 1, train(packed))
 	kernels.Scale(sum, 1/models)
-	for place, row := range rows {
-		copy(a.Weights[int(row)*width:], sum[place*width:][:width])
+	for place, row := range dense.rows {
+		copy(a.Weights.row(row, width), sum.row(uint32(place), width))
 	}
 	return a
 }
 
-// train is a Trainer's whole run.
-func train(start Table, examples []Example, classes int, rng *rand.Rand) Table {
-	t := NewTrainer(start, examples, classes, Epochs(len(examples)))
-	for range t.epochs {
-		t.Epoch(rng)
-	}
-	return t.Weights
+// A numbering gives rows new numbers, in the order in which it meets them.
+type numbering struct {
+	rows   []uint32 // by new number
+	places []int32  // by row: its new number plus 1, or 0
 }
 
-// With returns an anchor that has also learned a few more examples, out of total in all, and sets their Held.
-// It is far quicker than Fit, and a little worse.
-func (a *Anchor) With(examples []*Example, total int, bias []float32) *Anchor {
-	next := &Anchor{slices.Clone(a.Weights), slices.Clone(a.Texts)}
-	z := make([]float32, len(bias))
-	for _, e := range examples {
-		e.Held = make([]float32, len(bias))
-		next.Weights.Sum(e.Held, e.Rows, e.Scale())
-		for _, row := range e.Rows {
-			next.Texts[row] = min(next.Texts[row], 254) + 1
+func (n *numbering) pack(f Features) Features {
+	f = f.Clone()
+	for i, row := range f.Rows {
+		if n.places[row] == 0 {
+			n.rows = append(n.rows, row)
+			n.places[row] = int32(len(n.rows))
 		}
-		for range 3 {
-			next.Weights.Sum(z, e.Rows, e.Scale())
-			addScaled(z, 1, bias)
-			kernels.Softmax(z)
-			z[e.Class]--
-			for _, row := range e.Rows {
-				if texts := next.Texts[row]; texts < 255 {
-					next.Weights.add(row, -learningRate*e.Scale()*rarity(float32(texts), float32(max(total, int(texts)))), z)
-				}
-			}
+		f.Rows[i] = uint32(n.places[row] - 1)
+	}
+	return f
+}
+
+func (a *Anchor) count(rows []uint32) {
+	for _, row := range rows {
+		a.Texts[row] = min(a.Texts[row], 254) + 1
+	}
+}
+
+// Learn takes a few more examples, out of total in all, and sets their Held. It is far quicker than Fit, and a little worse.
+func (a *Anchor) Learn(examples []*Example, total int, bias []float32) {
+	rows := 0
+	for _, e := range examples {
+		rows += len(e.Rows)
+	}
+	width := len(bias) - 1
+	if !a.patch.hasRoom(rows, width) {
+		a.Weights = a.merged()
+		a.patch = patch{}
+		for _, e := range examples {
+			a.learn(e, a.Weights, e.Rows, total, bias)
+		}
+		return
+	}
+	if a.shared {
+		a.patch = a.patch.clone()
+		a.shared = false
+	}
+	for _, e := range examples {
+		places := a.patch.own(a.Weights, e.Rows, width)
+		a.learn(e, a.patch.values, places, total, bias)
+	}
+}
+
+// learn takes steps of gradient descent on an example, whose rows lie at some places in weights.
+func (a *Anchor) learn(e *Example, weights Table, places []uint32, total int, bias []float32) {
+	const steps = 3
+	e.Held = make([]float32, len(bias))
+	weights.Sum(e.Held, places, e.Scale())
+	a.count(e.Rows)
+	rates := make([]float32, len(e.Rows))
+	for i, row := range e.Rows {
+		if texts := int(a.Texts[row]); texts < 255 {
+			rates[i] = -learningRate * e.Scale() * rarity(float32(texts), float32(max(total, texts)))
 		}
 	}
-	return next
+	z := make([]float32, len(bias))
+	for range steps {
+		weights.Sum(z, places, e.Scale())
+		addScaled(z, 1, bias)
+		kernels.Softmax(z)
+		z[e.Class]--
+		for i, place := range places {
+			weights.add(place, rates[i], z)
+		}
+	}
+}
+
+// merged returns a new table with the patch in it.
+func (a *Anchor) merged() Table {
+	weights := slices.Clone(a.Weights)
+	a.patch.applyTo(weights, len(a.Weights)/len(a.Texts))
+	return weights
+}
+
+// Merge brings Weights up to date.
+func (a *Anchor) Merge() {
+	if a.patch.rows > 0 {
+		a.Weights = a.merged()
+		a.patch = patch{}
+	}
+}
+
+// View returns the weights as they are now, which later learning leaves alone.
+func (a *Anchor) View() *View {
+	a.shared = true
+	return &View{a.Weights, a.patch}
 }
 
 // Coverage is the share of a text's features that more than this many examples have.

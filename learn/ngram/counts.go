@@ -47,7 +47,7 @@ type Guess struct {
 //
 // A feature is counted toward what the rest of its text says. Were its own weight left in, a short text would
 // confirm whatever its strongest word is believed to mean.
-func (c *Counts) Learn(guesses []Guess, anchor *Anchor, mix []float32) {
+func (c *Counts) Learn(guesses []Guess, anchor Table, mix []float32) {
 	k := c.Space.Classes
 	c.own()
 	expected, total := make([]float32, k), float32(1e-9)
@@ -66,13 +66,13 @@ func (c *Counts) Learn(guesses []Guess, anchor *Anchor, mix []float32) {
 	for i := range guesses {
 		g := &guesses[i]
 		rows := g.Rows[:g.Content]
-		kernels.Prefetch(anchor.Weights, rows, k-1)
+		kernels.Prefetch(anchor, rows, k-1)
 		kernels.Prefetch(c.Weights, rows, k-1)
 		kernels.Prefetch(c.Tallies, rows, 2*k)
 		if k == 2 {
-			c.countTwo(g, anchor.Weights, expected)
+			c.countTwo(g, anchor, expected)
 		} else {
-			c.count(g, anchor.Weights, expected, rest)
+			c.count(g, anchor, expected, rest)
 		}
 		for _, row := range rows {
 			c.touched[row/64] |= 1 << (row % 64)
@@ -169,6 +169,10 @@ func (c *Counts) Fade(factor float32, mix []float32) {
 			c.Tallies[i] = 0
 		}
 	}
+	c.weighAll(mix)
+}
+
+func (c *Counts) weighAll(mix []float32) {
 	smoothing := c.smoothing(mix)
 	for row := range c.Space.rows() {
 		c.weigh(row, smoothing)

@@ -99,6 +99,13 @@ func (t *Table) UnmarshalBinary(data []byte) error {
 
 func (s Space) newWeights() Table { return kernels.Large(s.rows() * (s.Classes - 1)) }
 
+func (t Table) row(row uint32, width int) []float32 { return t[int(row)*width:][:width] }
+
+// A Summer is weights that give logits: a Table or a View.
+type Summer interface {
+	Sum(logits []float32, rows []uint32, scale float32)
+}
+
 // Sum sets logits to scale times the sum of some rows of weights. An empty table is all zeros.
 func (t Table) Sum(logits []float32, rows []uint32, scale float32) {
 	clear(logits)
@@ -140,7 +147,7 @@ func addScaled(y []float32, scale float32, x []float32) {
 }
 
 // Weigh adds each token's part in a class's margin to weights. A pair's part is shared by its words.
-func (s Space) Weigh(weights []float32, t Table, scale float32, doc text.Doc, class int) {
+func (s Space) Weigh(weights []float32, t Summer, scale float32, doc text.Doc, class int) {
 	logits, met := make([]float32, s.Classes), map[uint32]bool{}
 	margin := func(row uint32) float32 {
 		if met[row] {

@@ -27,6 +27,9 @@ type term struct {
 // NewPrior returns one that knows nothing.
 func NewPrior(space Space) *Prior { return &Prior{space: space} }
 
+// Clone returns a copy that can be added to.
+func (p *Prior) Clone() *Prior { return &Prior{p.space, slices.Clip(p.terms)} }
+
 func (p *Prior) add(token text.Token, class int, weight, negated float32) {
 	p.terms = append(p.terms,
 		term{p.space.unigram(token.Bare()), class, weight}, term{p.space.unigram(token.Bare() | text.InNegation), class, negated})
@@ -43,6 +46,14 @@ func (p *Prior) AddSeeds(class int, phrases []string) {
 		for i := 1; i < len(doc); i++ {
 			p.terms = append(p.terms, term{p.space.bigram(doc[i-1], doc[i]), class, weight / float32(len(doc)-1)})
 		}
+	}
+}
+
+// AddExample makes the content of a text a sign of a class, as if it were a phrase of seed words. share scales it down.
+func (p *Prior) AddExample(e *Example, share float32) {
+	const mostEach, inAll = 10, 30
+	for _, row := range e.Rows[:e.Content] {
+		p.terms = append(p.terms, term{row, e.Class, share * min(mostEach, inAll/float32(e.Content))})
 	}
 }
 

@@ -5,9 +5,16 @@ import (
 	"slices"
 
 	"labeltide/kernels"
+	"labeltide/learn"
 )
 
-const learningRate = 1.5
+const (
+	learningRate = 1.5
+	mostRate     = 10  // times the usual, for the examples of a rare class
+	contrastRate = 3   // times the usual, for a text that is only known not to be of some classes
+	naiveBayes   = 0.2 // its weight in the start
+	absentBias   = -3  // of a class without examples, in training
+)
 
 // rarity lets a rare feature learn faster, as weighting by inverse document frequency would.
 func rarity(texts, of float32) float32 {
@@ -21,6 +28,7 @@ type Trainer struct {
 
 	examples      []Example
 	rarities      []float32 // by row
+	excluded      []bool    // by class, for the examples without one
 	rates, bias   []float32 // by class
 	epoch, epochs int
 }
@@ -30,26 +38,61 @@ func Epochs(examples int) int { return min(10, max(3, 50_000/max(1, examples))) 
 
 // NewTrainer starts from a prior's weights, with a touch of naive Bayes, which learns faster from the first few labels.
 func NewTrainer(start Table, examples []Example, classes, epochs int) *Trainer {
-	weights, features := slices.Clone(start), len(start)/(classes-1)
-	in, texts := make([]float32, features*classes), make([]float32, features)
-	sizes, mass, total := make([]float32, classes), make([]float32, classes), float32(0)
+	return newTrainer(start, examples, nil, classes, epochs)
+}
+
+// newTrainer also takes examples of learn.NoClass, which may be of any class that is not excluded.
+func newTrainer(start Table, examples []Example, excluded []bool, classes, epochs int) *Trainer {
+	t := &Trainer{
+		Weights: slices.Clone(start), examples: examples, excluded: excluded, epochs: epochs,
+		rates: make([]float32, classes), bias: make([]float32, classes),
+	}
+	sizes := make([]float32, classes)
+	hasContrast := false
 	for _, e := range examples {
-		sizes[e.Class], mass[e.Class], total = sizes[e.Class]+1, mass[e.Class]+float32(len(e.Rows)), total+float32(len(e.Rows))
-		for _, row := range e.Rows {
-			in[int(row)*classes+e.Class]++
-			texts[row]++
+		if e.Class == learn.NoClass {
+			hasContrast = true
+		} else {
+			sizes[e.Class]++
 		}
 	}
-	z, bias, present := make([]float32, classes), make([]float32, classes), float32(0)
+	var present, labelled float32
 	for _, size := range sizes {
 		present += min(1, size)
+		labelled += size
 	}
 	for class, size := range sizes {
-		if size == 0 && present > 1 { // A class without examples is no reason to weigh words against it.
-			bias[class] = -3
+		// A class without examples is no reason to weigh words against it.
+		if size == 0 && present > 1 && (!hasContrast || excluded[class]) {
+			t.bias[class] = absentBias
+		}
+		t.rates[class] = min(mostRate, labelled/present/size)
+	}
+	t.addNaiveBayes(present)
+	return t
+}
+
+// addNaiveBayes also sets the rarities. present is the number of classes that have examples.
+func (t *Trainer) addNaiveBayes(present float32) {
+	classes := len(t.bias)
+	texts := make([]float32, len(t.Weights)/(classes-1)) // by row
+	in := make([]float32, len(texts)*classes)            // the same, by class
+	mass := make([]float32, classes)                     // features, by class
+	var total float32
+	for _, e := range t.examples {
+		total += float32(len(e.Rows))
+		for _, row := range e.Rows {
+			texts[row]++
+		}
+		if e.Class == learn.NoClass {
+			continue
+		}
+		mass[e.Class] += float32(len(e.Rows))
+		for _, row := range e.Rows {
+			in[int(row)*classes+e.Class]++
 		}
 	}
-	const naiveBayes = 0.2
+	z := make([]float32, classes)
 	for row, n := range texts {
 		if n == 0 {
 			continue
@@ -59,14 +102,10 @@ func NewTrainer(start Table, examples []Example, classes, epochs int) *Trainer {
 			smoothing := 2*share*present + 1e-6
 			z[c] = log((in[row*classes+c] + smoothing) / (n*share + smoothing))
 		}
-		weights.add(uint32(row), naiveBayes, z)
-		texts[row] = rarity(n, float32(len(examples)))
+		t.Weights.add(uint32(row), naiveBayes, z)
+		texts[row] = rarity(n, float32(len(t.examples)))
 	}
-
-	for class, size := range sizes {
-		sizes[class] = min(10, float32(len(examples))/present/size)
-	}
-	return &Trainer{Weights: weights, examples: examples, rarities: texts, rates: sizes, bias: bias, epochs: epochs}
+	t.rarities = texts
 }
 
 // Epoch passes over the examples once.
@@ -79,8 +118,14 @@ func (t *Trainer) Epoch(rng *rand.Rand) {
 		t.Weights.Sum(z, kept, scaleOf(len(kept)))
 		addScaled(z, 1, t.bias)
 		kernels.Softmax(z)
-		z[e.Class]--
-		rate := -learningRate * (1 - float32(t.epoch)/float32(t.epochs)) * t.rates[e.Class]
+		rate := -learningRate * (1 - float32(t.epoch)/float32(t.epochs))
+		if e.Class == learn.NoClass {
+			t.exclude(z)
+			rate *= contrastRate
+		} else {
+			z[e.Class]--
+			rate *= t.rates[e.Class]
+		}
 		addScaled(t.bias, rate/50, z)
 		rate *= scaleOf(len(kept))
 		for _, row := range kept {
@@ -88,6 +133,21 @@ func (t *Trainer) Epoch(rng *rand.Rand) {
 		}
 	}
 	t.epoch++
+}
+
+// exclude turns probabilities into the gradient for a text that is of no excluded class. It leaves the odds among the others.
+func (t *Trainer) exclude(probs []float32) {
+	allowed := float32(1e-9)
+	for class, p := range probs {
+		if !t.excluded[class] {
+			allowed += p
+		}
+	}
+	for class, p := range probs {
+		if !t.excluded[class] {
+			probs[class] -= p / allowed
+		}
+	}
 }
 
 // half returns a random half of the rows, in the memory of kept.

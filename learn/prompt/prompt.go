@@ -209,7 +209,7 @@ func (p *Prompter) Advise(ctx context.Context, chosen []*learn.Prediction) error
 	}
 	texts := make([]learn.Example, len(chosen))
 	for i, prediction := range chosen {
-		texts[i] = *prediction.Example()
+		texts[i] = prediction.Allowed()
 	}
 	all, err := p.score(ctx, texts)
 	for i, scores := range all {

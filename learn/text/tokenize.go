@@ -2,11 +2,10 @@ package text
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // Append adds the tokens of s to doc.
@@ -15,17 +14,57 @@ import (
 // common English endings are dropped. A hashtag
 // is split at its capitals. Each emoji and emoticon is a word, every link is the word "http", and every mention is
 // "@user". Scripts without spaces give each character and each pair of characters. Invalid UTF-8 separates words.
+// Of a huge text it reads what Clip leaves.
 func Append(doc Doc, s string) Doc {
 	t := tokenizer{doc: doc}
 	t.run(s)
 	return t.doc
 }
 
-// Spell returns the tokens of s, and how each is written there, in lower case.
+// maxSpelling is the most bytes of a word that are spelled.
+const maxSpelling = 200
+
+// Spell returns the tokens of s, and how each is written there, in lower case. A spelling may share the memory of s.
 func Spell(s string) (Doc, []string) {
 	t := tokenizer{spelling: true}
 	t.run(s)
 	return t.doc, t.spellings
+}
+
+// Without returns a text, normalised, with some of its words taken out.
+func Without(s string, isUnwanted func(Token) bool) string {
+	var kept strings.Builder
+	t := tokenizer{spelling: true}
+	t.onPiece = func(rest string, n int) {
+		piece := rest[:n]
+		switch {
+		case !slices.ContainsFunc(t.doc, isUnwanted):
+		case len(t.doc) == 1:
+			piece = " "
+		default: // It is a hashtag, or a run of a script without spaces.
+			piece = withoutSpellings(piece, t.doc, t.spellings, isUnwanted)
+		}
+		kept.WriteString(piece)
+		if strings.HasPrefix(rest[n:], " ") { // The tokenizer passes over it.
+			kept.WriteByte(' ')
+		}
+		t.doc = t.doc[:0]
+		t.spellings = t.spellings[:0]
+	}
+	t.run(normalise(Clip(s)))
+	return kept.String()
+}
+
+func withoutSpellings(piece string, doc Doc, spellings []string, isUnwanted func(Token) bool) string {
+	var replacements []string
+	listed := map[string]bool{}
+	for i, token := range doc {
+		if isUnwanted(token) && !listed[spellings[i]] {
+			listed[spellings[i]] = true
+			replacements = append(replacements, spellings[i], " ")
+		}
+	}
+	return strings.NewReplacer(replacements...).Replace(strings.ToLower(piece))
 }
 
 type tokenizer struct {
@@ -33,6 +72,8 @@ type tokenizer struct {
 	pending   Token // flags for the next token
 	spelling  bool
 	spellings []string
+	// If onPiece is set, it is called after the tokens of the first n bytes of rest have been added.
+	onPiece func(rest string, n int)
 }
 
 // lower maps ASCII letters and digits to their lower case, and other bytes to zero.
@@ -51,6 +92,7 @@ var (
 )
 
 func (t *tokenizer) run(s string) {
+	s = Clip(s)
 	t.pending = Opens
 	for normalised := false; len(s) > 0; {
 		var n int
@@ -68,7 +110,9 @@ func (t *tokenizer) run(s string) {
 			n = t.other(s)
 		}
 		if n == 0 { // Most texts are ASCII, so normalising waits for the first byte that is not.
-			s, normalised = norm.NFKC.String(strings.ToValidUTF8(s, " ")), true
+			s, normalised = normalise(s), true
+		} else if t.onPiece != nil {
+			t.onPiece(s, n)
 		}
 		if s = s[n:]; len(s) > 0 && s[0] == ' ' {
 			s = s[1:]
@@ -78,7 +122,7 @@ func (t *tokenizer) run(s string) {
 
 func (t *tokenizer) emit(token Token, spelling string) {
 	if t.spelling {
-		t.spellings = append(t.spellings, strings.ToLower(spelling))
+		t.spellings = append(t.spellings, strings.ToLower(Start(spelling, maxSpelling)))
 	}
 	if token.Is(negates | endsNegation) {
 		t.doc = append(t.doc, token&^(negates|endsNegation)|t.pending&Opens)

@@ -140,7 +140,7 @@ func (d *Drift) spell(words map[uint16]string) map[uint16]string {
 			slot := uint16(token.Bare().Slot(sketchBits))
 			// Of the words that share a slot, the commonest names it. A stop word leaves it unnamed.
 			if counts[token.Bare()]++; counts[token.Bare()] > max(1, best[slot]) {
-				if best[slot], words[slot] = counts[token.Bare()], spellings[i]; token.Is(text.Stop) {
+				if best[slot], words[slot] = counts[token.Bare()], strings.Clone(spellings[i]); token.Is(text.Stop) {
 					delete(words, slot)
 				}
 			}

@@ -1,0 +1,99 @@
+package ngram
+
+import "slices"
+
+// A patch holds the rows of a table that have changed lately. A snapshot shares the table, so a true label that changed it
+// would have to copy megabytes. A patch is small enough to copy each time.
+type patch struct {
+	slots  []slot // open addressing; empty until a row has changed
+	values Table  // (changed rows, width)
+	rows   int
+}
+
+type slot struct {
+	row   uint32
+	place uint32 // in values, counted from 1; 0 marks a free slot
+}
+
+// A patch is merged into its table when it has patchRows rows or patchValues numbers.
+const (
+	patchSlots  = 1 << 13
+	patchRows   = patchSlots / 2
+	patchValues = 1 << 15
+)
+
+func (p *patch) find(row uint32) *slot {
+	i := row % patchSlots
+	for p.slots[i].place != 0 && p.slots[i].row != row {
+		i = (i + 1) % patchSlots
+	}
+	return &p.slots[i]
+}
+
+func (p *patch) clone() patch {
+	return patch{slices.Clone(p.slots), slices.Clone(p.values), p.rows}
+}
+
+func (p *patch) hasRoom(rows, width int) bool {
+	return p.rows+rows <= patchRows && (p.rows+rows)*width <= patchValues
+}
+
+// own copies rows from a table, unless the patch has them, and returns their places in its values.
+func (p *patch) own(table Table, rows []uint32, width int) (places []uint32) {
+	if p.slots == nil {
+		p.slots = make([]slot, patchSlots)
+	}
+	places = make([]uint32, len(rows))
+	for i, row := range rows {
+		s := p.find(row)
+		if s.place == 0 {
+			p.rows++
+			*s = slot{row, uint32(p.rows)}
+			p.values = append(p.values, table.row(row, width)...)
+		}
+		places[i] = s.place - 1
+	}
+	return places
+}
+
+func (p *patch) applyTo(table Table, width int) {
+	for _, s := range p.slots {
+		if s.place != 0 {
+			copy(table.row(s.row, width), p.values.row(s.place-1, width))
+		}
+	}
+}
+
+// A View is an anchor's weights at one moment. It is immutable.
+type View struct {
+	table Table
+	patch patch
+}
+
+// Sum is as a Table's, and gives the same bits whether or not a patch has been merged.
+func (v *View) Sum(logits []float32, rows []uint32, scale float32) {
+	if v.patch.rows == 0 {
+		v.table.Sum(logits, rows, scale)
+		return
+	}
+	clear(logits)
+	width := len(logits) - 1
+	if width > 1 {
+		for _, row := range rows {
+			addScaled(logits[1:], scale, v.row(row, width))
+		}
+		return
+	}
+	var sums [2]float32 // of the even and the odd ones
+	for i, row := range rows {
+		sums[i%2] += v.row(row, 1)[0]
+	}
+	logits[1] = scale * (sums[0] + sums[1])
+}
+
+func (v *View) row(row uint32, width int) []float32 {
+	if s := v.patch.find(row); s.place != 0 {
+		return v.patch.values.row(s.place-1, width)
+	}
+	return v.table.row(row, width)
+}
