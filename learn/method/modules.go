@@ -287,7 +287,7 @@ func (m *modules) adapt(records []learn.Prediction, classes []int, draws int) (c
 // damping holds for the modules' votes, and for how often the HAN trains on a class. Both modules take their classes to be
 // equally common, which nothing says of a newcomer.
 func (m *modules) damping() learn.Damping {
-	const newcomerShare = 0.2
+	const newcomerShare = 0.35
 	newcomers := m.standing.newcomers()
 	if !slices.Contains(newcomers, true) {
 		return nil

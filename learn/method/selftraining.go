@@ -21,6 +21,7 @@ type selfTrainer struct {
 		Buffer    fifo   `cbor:"Buffer"`
 		Untrained int    `cbor:"Untrained"` // true labels that the model has not seen
 		Trainings uint64 `cbor:"Trainings"`
+		TrainedOn int    `cbor:"TrainedOn,omitempty"` // texts in the buffer at the last training
 	}
 	weights learn.Weights // nil until there is a model
 }
@@ -143,7 +144,7 @@ func (s *selfTrainer) Step(records []learn.Prediction) []learn.Event {
 	if s.pseudoLabels && s.weights != nil {
 		s.state.Buffer.guess(records)
 		s.standing.observe(len(records))
-		if s.hasAgedOut() {
+		if s.hasAgedOut(len(records)) {
 			return nil
 		}
 	} else if s.state.Untrained == 0 {
@@ -153,11 +154,12 @@ func (s *selfTrainer) Step(records []learn.Prediction) []learn.Event {
 	return nil
 }
 
-// hasAgedOut reports whether the buffer has lost most of its texts to their age. A model that was trained on the rest would
-// know less than the one that serves.
-func (s *selfTrainer) hasAgedOut() bool {
-	b := &s.state.Buffer
-	return !s.cumulative && s.state.Untrained == 0 && 2*len(b.Entries) < min(b.Taught, s.Steps.bound(b.Taught))
+// hasAgedOut reports whether most of the texts that the model was trained on have aged out of the buffer, and few have come.
+// A model that was trained on the rest would know less than the one that serves.
+func (s *selfTrainer) hasAgedOut(stepRecords int) bool {
+	const usualStep = 200
+	isSmall := stepRecords < min(usualStep, s.Steps.Records)
+	return isSmall && s.state.Untrained == 0 && 2*len(s.state.Buffer.Entries) < s.state.TrainedOn
 }
 
 func (s *selfTrainer) trim() {
@@ -203,6 +205,7 @@ func (s *selfTrainer) train() bool {
 		}
 	}
 	s.model, s.weights, s.state.Untrained, s.state.Trainings = best, bestWeights, 0, s.state.Trainings+1
+	s.state.TrainedOn = len(b.Entries)
 	return true
 }
 
@@ -268,12 +271,16 @@ func (s *selfTrainer) Save() map[string]any {
 
 func (s *selfTrainer) Load(decode func(string, any) error) error {
 	s.state.Buffer, s.model = fifo{}, undecided{}
+	s.state.TrainedOn = 0
 	err := errors.Join(decode("self-training", &s.state), decode(learn.WeightsPart, &s.weights), s.kind.load(decode))
 	if err != nil {
 		return err
 	}
 	b := &s.state.Buffer
 	b.index(len(s.Labels))
+	if s.state.TrainedOn == 0 && len(s.weights) > 0 {
+		s.state.TrainedOn = len(b.Entries)
+	}
 	return errors.Join(s.standing.load(decode, b.evidence(), b.Guessed), s.serve(s.weights))
 }
 
