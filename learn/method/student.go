@@ -36,10 +36,11 @@ const knownScore = 0.99
 func (s *student) Predict(batch []learn.Prediction) {
 	extractor := s.extractors.Get().(*ngram.Extractor)
 	defer s.extractors.Put(extractor)
+	anchorWeights := s.anchor.For(tokensOf(batch))
 	for i := range batch {
 		p := &batch[i]
 		f, anchor, self := extractor.Extract(p.Doc), p.Vote(0), p.Vote(1)
-		s.anchor.Sum(anchor, f.Rows, f.Scale())
+		anchorWeights.Sum(anchor, f.Rows, f.Scale())
 		s.self.Sum(self, f.Rows[:f.Content], f.Scale())
 		if len(s.lessons) > 0 && !s.advisor.isTaught(p) { // Beside a teacher, they would only be its echo.
 			s.lessons.Sum(p.Scores, f.Rows, f.Scale())

@@ -3,7 +3,6 @@ package ngram
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -123,7 +122,7 @@ func (a *Anchor) Learn(examples []*Example, total int, bias []float32) {
 	}
 	width := len(bias) - 1
 	if !a.patch.hasRoom(rows, width) {
-		a.Weights = a.merged()
+		a.Weights = a.patch.mergedWith(a.Weights)
 		a.patch = patch{}
 		for _, e := range examples {
 			a.learn(e, a.Weights, e.Rows, total, bias)
@@ -164,17 +163,10 @@ func (a *Anchor) learn(e *Example, weights Table, places []uint32, total int, bi
 	}
 }
 
-// merged returns a new table with the patch in it.
-func (a *Anchor) merged() Table {
-	weights := slices.Clone(a.Weights)
-	a.patch.applyTo(weights, len(a.Weights)/len(a.Texts))
-	return weights
-}
-
 // Merge brings Weights up to date.
 func (a *Anchor) Merge() {
 	if a.patch.rows > 0 {
-		a.Weights = a.merged()
+		a.Weights = a.patch.mergedWith(a.Weights)
 		a.patch = patch{}
 	}
 }
@@ -182,7 +174,7 @@ func (a *Anchor) Merge() {
 // View returns the weights as they are now, which later learning leaves alone.
 func (a *Anchor) View() *View {
 	a.shared = true
-	return &View{a.Weights, a.patch}
+	return &View{table: a.Weights, patch: a.patch}
 }
 
 // Coverage is the share of a text's features that more than this many examples have.

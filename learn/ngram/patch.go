@@ -1,6 +1,9 @@
 package ngram
 
-import "slices"
+import (
+	"slices"
+	"sync/atomic"
+)
 
 // A patch holds the rows of a table that have changed lately. A snapshot shares the table, so a true label that changed it
 // would have to copy megabytes. A patch is small enough to copy each time.
@@ -56,18 +59,43 @@ func (p *patch) own(table Table, rows []uint32, width int) (places []uint32) {
 	return places
 }
 
-func (p *patch) applyTo(table Table, width int) {
+// mergedWith returns a copy of a table with the patch in it.
+func (p *patch) mergedWith(table Table) Table {
+	table = slices.Clone(table)
+	width := len(p.values) / max(1, p.rows)
 	for _, s := range p.slots {
 		if s.place != 0 {
 			copy(table.row(s.row, width), p.values.row(s.place-1, width))
 		}
 	}
+	return table
 }
 
-// A View is an anchor's weights at one moment. It is immutable.
+// A View is an anchor's weights at one moment. They never change, and it is safe for concurrent use.
 type View struct {
 	table Table
 	patch patch
+
+	tokens atomic.Int64 // that have been read through the patch
+	merged atomic.Pointer[Table]
+}
+
+// For returns the weights for reading so many tokens. Reading through a patch is slower, so a view that is read much
+// merges it into a copy of the table, at the point where the copy costs as much as the patch has.
+func (v *View) For(tokens int) Summer {
+	const weightsPerToken = 32
+	if v.patch.rows == 0 {
+		return &v.table
+	}
+	enough := int64(len(v.table) / weightsPerToken)
+	total := v.tokens.Add(int64(tokens))
+	if total >= enough && total-int64(tokens) < enough { // Just one caller crosses the line.
+		v.merged.Store(new(v.patch.mergedWith(v.table)))
+	}
+	if merged := v.merged.Load(); merged != nil {
+		return merged
+	}
+	return v
 }
 
 // Sum is as a Table's, and gives the same bits whether or not a patch has been merged.

@@ -2,6 +2,7 @@ package text
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"unicode"
 	"unicode/utf8"
 
@@ -15,57 +16,91 @@ import (
 func Fingerprint(s string) uint64 {
 	var (
 		hash xxhash.Digest
-		room [256]byte
+		room [1024]byte
 	)
+	f := folder{rest: s, afterSpace: true}
+	n := f.fill(room[:])
+	if f.rest == "" { // Most texts fit at once.
+		return xxhash.Sum64(room[:n])
+	}
 	hash.Reset()
-	folded := room[:0]
-	afterSpace := true
-	for len(s) > 0 {
-		if len(folded) > len(room)-16 {
-			_, _ = hash.Write(folded) // It never fails.
-			folded = folded[:0]
-		}
-		if chunk, isPlain := foldEight(s, afterSpace); isPlain {
-			folded = binary.LittleEndian.AppendUint64(folded, chunk)
-			afterSpace = s[7] == ' '
-			s = s[8:]
-			continue
-		}
-		r, size := utf8.DecodeRuneInString(s)
-		isSpace := unicode.IsSpace(r)
-		switch {
-		case isSpace && afterSpace:
-		case isSpace:
-			folded = append(folded, ' ')
-		case r < utf8.RuneSelf:
-			folded = append(folded, byte(unicode.ToLower(r)))
-		case size == 1: // It is not UTF-8.
-			folded = append(folded, s[0])
-		default: // Some letters have two lower cases and one upper, as σ and ς do.
-			folded = utf8.AppendRune(folded, unicode.ToLower(unicode.ToUpper(r)))
-		}
-		afterSpace = isSpace
-		s = s[size:]
+	for ; n > 0; n = f.fill(room[:]) {
+		_, _ = hash.Write(room[:n]) // It never fails.
 	}
-	if !afterSpace {
-		folded = append(folded, ' ')
-	}
-	_, _ = hash.Write(folded)
 	return hash.Sum64()
 }
 
-// foldEight lowers the case of a text's first eight bytes at once, if they are plain: printable ASCII, with no space after
-// another.
-func foldEight(s string, afterSpace bool) (chunk uint64, isPlain bool) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	if len(s) < 8 || afterSpace && s[0] == ' ' {
-		return 0, false
+// A folder turns a text into what Fingerprint hashes.
+type folder struct {
+	rest       string
+	afterSpace bool
+}
+
+// fill folds as much of the rest as fits, and returns the number of bytes.
+func (f *folder) fill(room []byte) (n int) {
+	const spare = 16 // for eight bytes, one character and the last space
+	s, afterSpace := f.rest, f.afterSpace
+	for len(s) > 0 && n <= len(room)-spare {
+		if len(s) >= 8 {
+			chunk, plain := foldEight(binary.LittleEndian.Uint64([]byte(s[:8])), afterSpace)
+			binary.LittleEndian.PutUint64(room[n:], chunk)
+			if plain > 0 {
+				afterSpace = s[plain-1] == ' '
+				n += plain
+				s = s[plain:]
+				continue
+			}
+		}
+		size, written := foldOne(room[n:], s, afterSpace)
+		n += written
+		afterSpace = written == 0 || room[n-1] == ' '
+		s = s[size:]
 	}
-	chunk = binary.LittleEndian.Uint64([]byte(s[:8]))
-	// atLeast has the high bit of each ASCII byte that is at least c.
-	atLeast := func(c uint64) uint64 { return (chunk + (0x80-c)*ones) & highs }
-	spaces := atLeast(' ') &^ atLeast(' '+1)
-	capitals := atLeast('A') &^ atLeast('Z'+1)
-	isPlain = chunk&highs == 0 && atLeast(' ') == highs && spaces&(spaces>>8) == 0
-	return chunk | capitals>>2, isPlain
+	if len(s) == 0 && !afterSpace {
+		room[n] = ' '
+		n++
+		afterSpace = true
+	}
+	f.rest, f.afterSpace = s, afterSpace
+	return n
+}
+
+// foldOne folds the first character of s, and returns how many bytes it has read and written.
+func foldOne(dst []byte, s string, afterSpace bool) (read, written int) {
+	if c := lower[s[0]]; c != 0 {
+		dst[0] = c
+		return 1, 1
+	}
+	r, size := utf8.DecodeRuneInString(s)
+	switch isSpace := unicode.IsSpace(r); {
+	case isSpace && afterSpace:
+		return size, 0
+	case isSpace:
+		dst[0] = ' '
+		return size, 1
+	case size == 1: // It is no letter, or not UTF-8.
+		dst[0] = s[0]
+		return 1, 1
+	}
+	// Some letters have two lower cases and one upper, as σ and ς do.
+	return size, utf8.EncodeRune(dst, unicode.ToLower(unicode.ToUpper(r)))
+}
+
+// foldEight lowers the case of eight bytes at once. That holds for as many of them as are plain: printable ASCII, and no space
+// after another.
+func foldEight(chunk uint64, afterSpace bool) (folded uint64, plain int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	// Adding 0x80-c to an ASCII byte sets its high bit if it is at least c.
+	printable := chunk + (0x80-' ')*ones
+	spaces := printable &^ (chunk + (0x7f-' ')*ones) & highs
+	capitals := (chunk + (0x80-'A')*ones) &^ (chunk + (0x7f-'Z')*ones) & highs
+	spacesBefore := spaces << 8
+	if afterSpace {
+		spacesBefore |= 0x80
+	}
+	odd := (chunk|^printable)&highs | spaces&spacesBefore
+	if odd == 0 { // Saying so in a branch lets the processor go on before it knows.
+		return chunk | capitals>>2, 8
+	}
+	return chunk | capitals>>2, bits.TrailingZeros64(odd) / 8
 }
