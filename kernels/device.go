@@ -1,7 +1,8 @@
 // Package kernels holds every numeric operation of the models behind one device interface.
 //
 // A model keeps its weights in tensors that a Device owns, and describes its forward and backward pass as calls on a
-// Stream. It never touches a tensor's memory, so the same pass runs wherever the memory is.
+// Stream. It never touches a tensor's memory, so the same pass runs wherever the memory is. Packages cpu and cuda
+// implement the interface, devicepool opens devices by name, and selftest compares one with the Go reference.
 //
 // The same operations always give the same results. On the CPU, a row's result also depends neither on which other
 // sequences share its batch nor on the number of cores. On a GPU its last digits may, since cuBLAS chooses its way of
@@ -10,6 +11,8 @@ package kernels
 
 import (
 	"math"
+
+	"labeltide/kernels/internal/simd"
 )
 
 // A Device owns memory and runs operations on it. It is safe for concurrent use.
@@ -30,6 +33,15 @@ type Device interface {
 	Fastest(training bool) Precision
 	NewStream(use Use) Stream
 }
+
+// IsHost reports whether a device works in the host's memory.
+func IsHost(d Device) bool {
+	_, is := d.(interface{ OnHost() })
+	return is
+}
+
+// MaxGPUHead is the widest head of attention that a GPU takes.
+const MaxGPUHead = 64
 
 // A Precision is that of the operands of large products. Their sums, and everything else, are in float32.
 type Precision int
@@ -138,6 +150,13 @@ type Norm struct {
 	Epsilon    float32
 }
 
+// Must returns the norm, and panics unless its weights have a width.
+func (n Norm) Must(cols int) Norm {
+	n.Gain.Must(1, cols)
+	n.Bias.Must(1, cols)
+	return n
+}
+
 // A Drop is one dropout mask. An element's fate depends on the seed and its index alone, and is the same on every device.
 // The zero value drops nothing.
 type Drop struct {
@@ -145,16 +164,13 @@ type Drop struct {
 	Seed uint32
 }
 
-// threshold is for 31 bits of an element's hash.
-func (d Drop) threshold() uint32 { return uint32(float64(d.Rate) * (1 << 31)) }
-
-func (d Drop) scale() float32 { return 1 / (1 - d.Rate) }
-
-// attentionIndex is the index in a mask of the attention that a sequence's first query pays to the key in a row.
-func attentionIndex(row, head, heads int) uint32 { return uint32(row*heads+head) << 12 }
+// Mask returns the numbers that a device's dropout works with.
+func (d Drop) Mask() simd.Mask {
+	return simd.Mask{Seed: d.Seed, Threshold: uint32(float64(d.Rate) * (1 << 31)), Scale: 1 / (1 - d.Rate)}
+}
 
 // GRUTape is the width of BiGRU's tape, in hidden sizes.
-const GRUTape = 2 * tapeSlots
+const GRUTape = 2 * simd.TapeSlots
 
 // AdamStep holds the settings of one AdamW step.
 type AdamStep struct {
@@ -162,16 +178,18 @@ type AdamStep struct {
 	Rate, Beta1, Beta2, Epsilon, Decay float64
 }
 
-// factors folds the bias corrections in.
-func (step AdamStep) factors() adamFactors {
+// Factors returns the numbers that a device's AdamW works with, which have the bias corrections folded in.
+func (step AdamStep) Factors() simd.AdamFactors {
 	n := float64(step.Number)
 	correction := math.Sqrt(1 - math.Pow(step.Beta2, n))
-	return adamFactors{
-		beta1: float32(step.Beta1), rest1: float32(1 - step.Beta1),
-		beta2: float32(step.Beta2), rest2: float32(1 - step.Beta2),
-		keep:    float32(1 - step.Rate*step.Decay),
-		rate:    float32(step.Rate * correction / (1 - math.Pow(step.Beta1, n))),
-		epsilon: float32(step.Epsilon * correction),
-		floor:   1e-15,
+	return simd.AdamFactors{
+		Beta1:   float32(step.Beta1),
+		Rest1:   float32(1 - step.Beta1),
+		Beta2:   float32(step.Beta2),
+		Rest2:   float32(1 - step.Beta2),
+		Keep:    float32(1 - step.Rate*step.Decay),
+		Rate:    float32(step.Rate * correction / (1 - math.Pow(step.Beta1, n))),
+		Epsilon: float32(step.Epsilon * correction),
+		Floor:   1e-15,
 	}
 }

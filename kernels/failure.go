@@ -1,12 +1,12 @@
 package kernels
 
-import (
-	"errors"
-	"sync"
-)
+import "errors"
 
 // A Failure is what an operation panics with when its device cannot go on. No pass has a use for an error at each step.
-type Failure struct{ Cause error }
+type Failure struct {
+	Cause error
+	Stack []byte // of the goroutine that met it, if Parallel has passed it on to another
+}
 
 func (f *Failure) Error() string { return f.Cause.Error() }
 
@@ -15,17 +15,17 @@ func (f *Failure) Unwrap() error { return f.Cause }
 // ErrOutOfMemory is wrapped by a Failure that leaves the device working.
 var ErrOutOfMemory = errors.New("out of memory")
 
-// errShrunk says that the device's BatchRows is now smaller.
-var errShrunk = errors.New("the batch must shrink")
+// ErrShrunk is wrapped by a Failure after which the device's BatchRows is smaller.
+var ErrShrunk = errors.New("the batch must shrink")
 
-// Guard returns the Failure of any operation within do as an error.
+// Guard returns the Failure of any operation within do as an error. Other panics go on.
 func Guard(do func() error) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
-			failure, is := cause.(*Failure)
-			if err = failure; !is {
-				panic(cause)
-			}
+		cause := recover()
+		if failure, is := cause.(*Failure); is {
+			err = failure
+		} else if cause != nil {
+			panic(cause)
 		}
 	}()
 	return do()
@@ -34,31 +34,14 @@ func Guard(do func() error) (err error) {
 // Shrinking calls do again whenever it runs out of memory and the device's BatchRows could still be halved.
 func Shrinking(do func()) {
 	for {
-		err := Guard(func() error { do(); return nil })
+		err := Guard(func() error {
+			do()
+			return nil
+		})
 		if err == nil {
 			return
-		} else if !errors.Is(err, errShrunk) {
-			panic(err)
 		}
-	}
-}
-
-// Parallel calls do(0) to do(parts-1), each on a goroutine of its own, and waits for them. It passes a Failure on.
-func Parallel(parts int, do func(part int)) {
-	if parts <= 1 {
-		do(0)
-		return
-	}
-	var group sync.WaitGroup
-	errs := make([]error, parts)
-	run := func(part int) { errs[part] = Guard(func() error { do(part); return nil }) }
-	for part := 1; part < parts; part++ {
-		group.Go(func() { run(part) })
-	}
-	run(0)
-	group.Wait()
-	for _, err := range errs {
-		if err != nil {
+		if !errors.Is(err, ErrShrunk) {
 			panic(err)
 		}
 	}

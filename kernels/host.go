@@ -1,14 +1,22 @@
 package kernels
 
-import "fmt"
+import (
+	"slices"
+	"strings"
+
+	features "golang.org/x/sys/cpu"
+	"golang.org/x/sys/unix"
+
+	"labeltide/kernels/internal/simd"
+)
 
 // The operations in this file work on host memory, with the CPU's fastest routines. They are sparse or small, so no
 // other device would gain from them.
 
-var host = available()[0]
+var host = simd.Available()[0]
 
 // Negatives is the number of noise words that CBOW sets against each real one.
-const Negatives = 5
+const Negatives = simd.Negatives
 
 // CBOW is word2vec's continuous-bag-of-words update with negative sampling. It is sequential, since each word sees the
 // update of the one before, and that makes it deterministic.
@@ -17,52 +25,39 @@ type CBOW struct {
 	Dim     int
 	Rate    float32
 
-	scratch []float32
+	operands simd.CBOW // kept, so that a call allocates nothing
 }
 
 // Train learns to predict each word of a text from the reach[i] ≥ 1 words on either side of it. noise holds Negatives
 // words for each. A word's targets are all scored before any of them is updated.
-func (c *CBOW) Train(words []int32, reach []uint8, noise []int32) { c.train(host, words, reach, noise) }
-
-func (c *CBOW) train(with routines, words []int32, reach []uint8, noise []int32) {
+func (c *CBOW) Train(words []int32, reach []uint8, noise []int32) {
 	if len(words) < 2 {
 		return
 	}
-	reach, noise = reach[:len(words)], noise[:len(words)*Negatives]
-	for _, ids := range [...][]int32{words, noise} {
-		mustIndex(ids, min(len(c.In), len(c.Out))/c.Dim)
+	reach = reach[:len(words)]
+	noise = noise[:len(words)*Negatives]
+	vocabulary := min(len(c.In), len(c.Out)) / c.Dim
+	MustIndex(words, vocabulary)
+	MustIndex(noise, vocabulary)
+	scratch := c.operands.Scratch
+	if len(scratch) != 2*c.Dim {
+		scratch = make([]float32, 2*c.Dim)
 	}
-	if len(c.scratch) != 2*c.Dim {
-		c.scratch = make([]float32, 2*c.Dim)
-	}
-	with.cbow(c, words, reach, noise)
-}
-
-func mustIndex(ids []int32, rows int) {
-	for _, id := range ids {
-		if uint(id) >= uint(rows) {
-			panic(fmt.Sprintf("kernels: no row %d in a table of %d", id, rows))
-		}
-	}
+	c.operands = simd.CBOW{In: c.In, Out: c.Out, Scratch: scratch, Dim: c.Dim, Rate: c.Rate}
+	host.CBOW(&c.operands, words, reach, noise)
 }
 
 // Dots sets y[i] to the dot product of v with row i of x.
-func Dots(y, x, v []float32) { dots(host, y, dense(x, len(y), len(v)), v) }
-
-func dots(with routines, y []float32, x matrix, v []float32) {
-	for i := range y {
-		y[i] = with.dot(x.row(i), v)
-	}
-}
+func Dots(y, x, v []float32) { simd.Dots(host, y, simd.Dense(x, len(y), len(v)), v) }
 
 // Dot returns the dot product of two vectors.
-func Dot(a, b []float32) float32 { return host.dot(a, b[:len(a)]) }
+func Dot(a, b []float32) float32 { return host.Dot(a, b[:len(a)]) }
 
 // AddScaled adds scale·x to y.
-func AddScaled(y []float32, scale float32, x []float32) { host.blend(y, 1, x[:len(y)], scale) }
+func AddScaled(y []float32, scale float32, x []float32) { host.Blend(y, 1, x[:len(y)], scale) }
 
 // Scale multiplies x by a number.
-func Scale(x []float32, scale float32) { host.blend(x, scale, x, 0) }
+func Scale(x []float32, scale float32) { host.Blend(x, scale, x, 0) }
 
 // Combine sets y to the sum of the rows of x, each times its weight.
 func Combine(y, weights, x []float32) {
@@ -70,5 +65,46 @@ func Combine(y, weights, x []float32) {
 		clear(y)
 		return
 	}
-	host.product(dense(y, 1, len(y)), matrix{}, dense(weights, 1, len(weights)), dense(x, len(weights), len(y)))
+	host.Product(simd.Dense(y, 1, len(y)), simd.Matrix{}, simd.Dense(weights, 1, len(weights)), simd.Dense(x, len(weights), len(y)))
+}
+
+// Softmax turns logits into probabilities, in place.
+func Softmax(x []float32) { simd.Softmax(x) }
+
+// Large returns zeros that may be many. It then asks for huge pages, without which much of the time goes into faults and
+// translating addresses. Refusal only costs that time.
+func Large(n int) []float32 {
+	table := make([]float32, n)
+	if n >= 1<<19 { // A slice of this size starts on a page.
+		_ = unix.Madvise(Bytes(table), unix.MADV_HUGEPAGE)
+	}
+	return table
+}
+
+// Prefetch starts to load some rows of a table into the cache, and does not wait for them.
+func Prefetch(table []float32, rows []uint32, width int) { simd.Prefetch(table, rows, width) }
+
+// Bytes returns the memory of some floats. Both of our architectures are little-endian, as the formats that we write are.
+func Bytes(x []float32) []byte { return simd.WordsAs[uint8](x) }
+
+// Features names those of the processor's that some routine uses.
+func Features() string {
+	var names []string
+	for name, has := range map[string]bool{
+		"AVX2":    features.X86.HasAVX2,
+		"FMA":     features.X86.HasFMA,
+		"AVX-512": features.X86.HasAVX512F,
+		"VNNI":    features.X86.HasAVX512VNNI,
+		"bf16":    features.X86.HasAVX512BF16,
+		"NEON":    features.ARM64.HasASIMD,
+	} {
+		if has {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		return "no vector instructions that labeltide uses"
+	}
+	slices.Sort(names)
+	return strings.Join(names, ", ")
 }

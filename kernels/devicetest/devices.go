@@ -7,9 +7,11 @@ import (
 	"testing"
 
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
+	"labeltide/kernels/devicepool"
 )
 
-// Emulate makes the test's driver and cuBLAS the emulator in kernels/cuda, or skips the test if it has not been built.
+// Emulate makes the test's driver and cuBLAS the emulator in kernels/cuda/emulator, or skips the test if it has not been built.
 func Emulate(t *testing.T) {
 	t.Helper()
 	library := Need(t, "LABELTIDE_TEST_EMULATOR")
@@ -34,7 +36,7 @@ func Need(tb testing.TB, variable string) string {
 func GPU(t *testing.T, limit int64) kernels.Device {
 	t.Helper()
 	Emulate(t)
-	devices := &kernels.Devices{Exact: limit == 0}
+	devices := &devicepool.Pool{Exact: limit == 0}
 	t.Cleanup(devices.Close)
 	device, _, err := devices.Open("cuda", limit)
 	if err != nil {
@@ -46,7 +48,7 @@ func GPU(t *testing.T, limit int64) kernels.Device {
 // Each runs a subtest for each device, the emulated GPU too.
 func Each(t *testing.T, test func(*testing.T, kernels.Device)) {
 	t.Helper()
-	for _, device := range kernels.AllCPUs(0) {
+	for _, device := range cpu.All(0) {
 		t.Run(device.Name(), func(t *testing.T) { test(t, device) })
 	}
 	t.Run("cuda", func(t *testing.T) { test(t, GPU(t, 0)) })

@@ -1,5 +1,5 @@
-// Command gen writes the amd64 assembly of package kernels. Each routine is written once, over a vector width, and
-// emitted for AVX2 and for AVX-512. The formulas are in ../reference.go.
+// Command gen writes the amd64 assembly of package simd. Each routine is written once, over a vector width, and
+// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go.
 //
 // Operands are in Go's order, with the destination last. Strides and widths are in bytes.
 package main

@@ -7,7 +7,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// The layout of a packed block, as ../cpu_packed.go and ../int8.go describe it.
+// The layout of a packed block, as routines.go and int8.go in ../internal/simd describe it.
 const (
 	tileRows  = 6
 	lineBytes = 64

@@ -1,0 +1,69 @@
+package cpu
+
+import (
+	"math"
+
+	"labeltide/kernels"
+)
+
+func (s *stream) GELU(y, x kernels.Tensor) {
+	ys := flat(y.Must(x.Rows, x.Cols))
+	xs := flat(x)
+	s.shareElements(len(xs), func(from, to int) { s.routines.GELU(ys[from:to], xs[from:to]) })
+}
+
+func (s *stream) GELUBackward(dy, x kernels.Tensor) {
+	dys := flat(dy.Must(x.Rows, x.Cols))
+	xs := flat(x)
+	s.shareElements(len(xs), func(from, to int) { s.routines.GELUBackward(dys[from:to], xs[from:to]) })
+}
+
+func (s *stream) Dropout(y, x kernels.Tensor, drop kernels.Drop) {
+	ys := flat(y.Must(x.Rows, x.Cols))
+	xs := flat(x)
+	s.shareElements(len(xs), func(from, to int) { s.routines.Dropout(ys[from:to], xs[from:to], uint32(from), drop.Mask()) })
+}
+
+func (s *stream) AddNorm(y, x, residual kernels.Tensor, norm kernels.Norm) {
+	ys := onHost(y.Must(x.Rows, x.Cols))
+	xs := onHost(x)
+	residuals := onHost(residual.Must(x.Rows, x.Cols))
+	gain := flat(norm.Must(x.Cols).Gain)
+	bias := flat(norm.Bias)
+	s.share(x.Rows, x.Rows*x.Cols*elementWork, func(from, to int) {
+		for i := from; i < to; i++ {
+			s.routines.AddNorm(ys.Row(i), xs.Row(i), residuals.Row(i), gain, bias, norm.Epsilon)
+		}
+	})
+}
+
+// With n the normalised x and g = gain·dy, dx is (g - mean(g) - n·mean(g·n)) over x's deviation.
+func (s *stream) NormBackward(dy kernels.Tensor, dnorm kernels.Norm, x kernels.Tensor, norm kernels.Norm) {
+	defer s.release(s.arena.Place)
+	dys := onHost(dy.Must(x.Rows, x.Cols))
+	xs := onHost(x)
+	gain := flat(norm.Must(x.Cols).Gain)
+	dgain := flat(dnorm.Must(x.Cols).Gain)
+	dbias := flat(dnorm.Bias)
+	n := flat(s.Scratch(1, x.Cols))
+	ones := flat(s.Scratch(1, x.Cols))
+	perColumn := 1 / float32(x.Cols)
+	for j := range ones {
+		ones[j] = 1
+	}
+	for i := range x.Rows {
+		g := dys.Row(i)
+		copy(n, xs.Row(i))
+		s.routines.Blend(n, 1, ones, -s.routines.Dot(n, ones)*perColumn)
+		inverse := float32(1 / math.Sqrt(float64(s.routines.Dot(n, n)*perColumn+norm.Epsilon)))
+		s.routines.Blend(dbias, 1, g, 1)
+		for j, d := range g {
+			dgain[j] += d * n[j] * inverse
+			g[j] = d * gain[j]
+		}
+		mean := s.routines.Dot(g, ones) * perColumn
+		along := s.routines.Dot(g, n) * perColumn * inverse * inverse
+		s.routines.Blend(g, inverse, n, -along*inverse)
+		s.routines.Blend(g, 1, ones, -mean*inverse)
+	}
+}

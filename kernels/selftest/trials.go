@@ -1,0 +1,240 @@
+package selftest
+
+import (
+	"math/rand/v2"
+
+	"labeltide/kernels"
+)
+
+// A trial builds random operands on a stream, runs operations, and collects every output.
+type trial struct {
+	kernels.Stream
+	device    kernels.Device
+	precision kernels.Precision
+	rng       *rand.Rand
+	out       [][]float32
+}
+
+func (t *trial) random(rows, cols int) kernels.Tensor { return t.filled(t.Scratch(rows, cols)) }
+
+func (t *trial) filled(tensor kernels.Tensor) kernels.Tensor {
+	data := make([]float32, tensor.Rows*tensor.Cols)
+	for i := range data {
+		data[i] = float32(t.rng.NormFloat64() / 2)
+	}
+	t.Write(tensor, data)
+	return tensor
+}
+
+func (t *trial) keep(tensors ...kernels.Tensor) {
+	for _, tensor := range tensors {
+		data := make([]float32, tensor.Rows*tensor.Cols)
+		t.Read(data, tensor)
+		t.out = append(t.out, data)
+	}
+}
+
+func (t *trial) width() int { return []int{1, 3, 8, 16, 20, 24, 32, 48, 64, 100}[t.rng.IntN(10)] }
+
+func (t *trial) sequences(most int) kernels.Sequences {
+	starts := []int32{0}
+	for range 1 + t.rng.IntN(most) {
+		starts = append(starts, starts[len(starts)-1]+1+t.rng.Int32N(12))
+	}
+	return t.Sequences(starts)
+}
+
+// operations are the trials, by name. size is the most rows or sequences in a trial.
+var operations = map[string]func(t *trial, size int){
+	"linear": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(4*size)
+		in := t.width()
+		out := t.width()
+		x := t.random(n, in)
+		w := t.random(in, out)
+		y := t.random(n, out)
+		dx := t.random(n, in)
+		dw := t.random(in, out)
+		db := t.random(1, out)
+		t.Linear(y, x, w, t.random(1, out))
+		t.LinearBackward(dx, dw, db, t.random(n, out), x, w)
+		t.keep(y, dx, dw, db)
+	},
+	"large linear": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(size)
+		in := 32 * (4 + t.rng.IntN(size/2))
+		out := 512
+		if t.rng.IntN(2) == 0 {
+			in, out = out, in
+		}
+		x := t.random(n, in)
+		w := t.random(in, out)
+		b := t.random(1, out)
+		y := t.random(n, out)
+		packed := t.random(n, out)
+		dx := t.random(n, in)
+		dw := t.random(in, out)
+		db := t.random(1, out)
+		t.Linear(y, x, w, b)
+		t.Wait()
+		t.Linear(packed, x, t.device.Pack(w, t.precision), b)
+		t.LinearBackward(dx, dw, db, t.random(n, out), x, w)
+		t.keep(y, packed, dx, dw, db)
+	},
+	"gather": func(t *trial, size int) {
+		ids := make([]int32, 1+t.rng.IntN(size))
+		table := t.random(9, t.width())
+		for i := range ids {
+			ids[i] = t.rng.Int32N(9)
+		}
+		y := t.random(len(ids), table.Cols)
+		t.Gather(y, table, ids)
+		t.GatherBackward(table, t.random(y.Rows, y.Cols), ids)
+		t.keep(y, table)
+	},
+	"gelu": func(t *trial, size int) {
+		x := t.random(1+t.rng.IntN(size), t.width())
+		t.Blend(x, 6, x, 0)
+		y := t.random(x.Rows, x.Cols)
+		dy := t.random(x.Rows, x.Cols)
+		t.GELU(y, x)
+		t.GELUBackward(dy, x)
+		t.keep(y, dy)
+	},
+	"dropout": func(t *trial, size int) {
+		x := t.random(1+t.rng.IntN(size), t.width())
+		t.Dropout(x, x, kernels.Drop{Rate: 0.3, Seed: t.rng.Uint32()})
+		t.keep(x)
+	},
+	"norm": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(size)
+		d := 2*t.width() + 8
+		x := t.random(n, d)
+		y := t.random(n, d)
+		dy := t.random(n, d)
+		norm := kernels.Norm{Gain: t.random(1, d), Bias: t.random(1, d), Epsilon: 1e-12}
+		dnorm := kernels.Norm{Gain: t.random(1, d), Bias: t.random(1, d)}
+		t.AddNorm(y, x, y, norm)
+		t.NormBackward(dy, dnorm, x, norm)
+		t.keep(x, y, dy, dnorm.Gain, dnorm.Bias)
+	},
+	"self-attention": func(t *trial, size int) {
+		heads := 1 + t.rng.IntN(2)
+		d := []int{8, 26, 32, 64}[t.rng.IntN(4)]
+		seqs := t.Sequences([]int32{0, 1, 2 + t.rng.Int32N(16), 20 + t.rng.Int32N(int32(min(130, 12*size)))})
+		n := seqs.Rows()
+		drop := kernels.Drop{Rate: 0.2 * float32(t.rng.IntN(2)), Seed: t.rng.Uint32()}
+		qkv := t.random(n, 3*heads*d)
+		y := t.random(n, heads*d)
+		dqkv := t.random(n, 3*heads*d)
+		t.Blend(qkv, 3, qkv, 0)
+		t.SelfAttention(y, qkv, heads, drop, seqs)
+		t.SelfAttentionBackward(dqkv, t.random(n, heads*d), qkv, heads, drop, seqs)
+		t.keep(y, dqkv)
+	},
+	"clip": func(t *trial, size int) {
+		a := t.random(1, 1+t.rng.IntN(200*size))
+		b := t.random(1, t.width())
+		t.Clip(1, a, b)
+		t.Clip(2, a, b)
+		t.keep(a, b)
+	},
+	"softmax": func(t *trial, size int) {
+		x := t.random(1+t.rng.IntN(size), 1+t.width())
+		classes := make([]int32, x.Rows)
+		for i := range classes {
+			classes[i] = t.rng.Int32N(int32(x.Cols))
+		}
+		t.Softmax(x)
+		t.keep(x)
+		t.CrossEntropyBackward(x, classes)
+		t.keep(x)
+	},
+	// A device may fuse operations, keep tensors narrow, and replay what it has run before.
+	"layer": func(t *trial, _ int) {
+		const n = 21 // rows
+		const d = 32 // columns
+		w := t.random(d, 3*d)
+		b := t.random(1, 3*d)
+		norm := kernels.Norm{Gain: t.random(1, d), Bias: t.random(1, d), Epsilon: 1e-5}
+		square := w.View(0, d, d)
+		bias := b.View(0, 1, d)
+		t.Blend(w, 0.4, w, 0)
+		seqs := t.Sequences([]int32{0, 4, n})
+		x := t.random(n, d)
+		sum := t.Scratch(n, d)
+		dw := t.random(d, d)
+		db := t.random(1, d)
+		qkv := t.Narrow(n, 3*d)
+		context := t.Narrow(n, d)
+		inner := t.Narrow(n, d)
+		dinner := t.filled(t.Narrow(n, d))
+		for range 4 {
+			t.Linear(qkv, t.filled(x), w, b)
+			t.SelfAttention(context, qkv, 2, kernels.Drop{}, seqs)
+			t.Linear(sum, context, square, bias)
+			t.AddNorm(x, sum, x, norm)
+			t.Linear(inner, x, square, bias)
+			t.GELU(context, inner)
+			t.Linear(sum, context, square, bias)
+			t.Dropout(sum, sum, kernels.Drop{Rate: 0.1, Seed: 7})
+			t.keep(sum)
+		}
+		t.LinearBackward(dinner, dw, db, sum, context, square)
+		t.GELUBackward(dinner, inner)
+		t.keep(dinner, dw, db, inner)
+	},
+	"tanh": func(t *trial, size int) {
+		x := t.random(1+t.rng.IntN(size), t.width())
+		dy := t.random(x.Rows, x.Cols)
+		t.Tanh(x)
+		t.TanhBackward(dy, x)
+		t.keep(x, dy)
+	},
+	"gru": func(t *trial, size int) {
+		seqs := t.sequences(size)
+		h := min(64, t.width())
+		n := seqs.Rows()
+		x := t.random(n, 6*h)
+		w := t.random(2*h, 3*h)
+		b := t.random(2, 3*h)
+		y := t.random(n, 2*h)
+		untaped := t.random(n, 2*h)
+		tape := t.random(n, kernels.GRUTape*h)
+		dx := t.random(n, 6*h)
+		dw := t.random(2*h, 3*h)
+		db := t.random(2, 3*h)
+		t.BiGRU(untaped, kernels.Tensor{}, x, w, b, seqs)
+		t.BiGRU(y, tape, x, w, b, seqs)
+		t.BiGRUBackward(dx, dw, db, t.random(n, 2*h), tape, w, seqs)
+		t.keep(y, untaped, dx, dw, db)
+	},
+	"attend": func(t *trial, size int) {
+		seqs := t.sequences(size)
+		d := t.width()
+		k := t.width()
+		n := seqs.Rows()
+		x := t.random(n, d)
+		keys := t.random(n, k)
+		query := t.random(1, k)
+		y := t.random(seqs.Len(), d)
+		alpha := t.random(n, 1)
+		dx := t.random(n, d)
+		dkeys := t.random(n, k)
+		dquery := t.random(1, k)
+		t.Attend(y, alpha, x, keys, query, seqs)
+		t.AttendBackward(dx, dkeys, dquery, t.random(seqs.Len(), d), alpha, x, keys, query, seqs)
+		t.keep(y, alpha, dx, dkeys, dquery)
+	},
+	"adamw": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(size)
+		w := t.random(1, n)
+		m := t.random(1, n)
+		v := t.random(1, n)
+		t.Zero(v)
+		for step := 1; step < 4; step++ {
+			t.AdamW(w, t.random(1, n), m, v, kernels.AdamStep{Number: step, Rate: 0.01, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Decay: 0.1})
+		}
+		t.keep(w, m, v)
+	},
+}
