@@ -39,12 +39,15 @@ func (c *CBOW) Train(words []int32, reach []uint8, noise []int32) {
 	vocabulary := min(len(c.In), len(c.Out)) / c.Dim
 	MustIndex(words, vocabulary)
 	MustIndex(noise, vocabulary)
-	scratch := c.operands.Scratch
-	if len(scratch) != 2*c.Dim {
-		scratch = make([]float32, 2*c.Dim)
+	operands := &c.operands
+	operands.In = c.In
+	operands.Out = c.Out
+	operands.Dim = c.Dim
+	operands.Rate = c.Rate
+	if len(operands.Scratch) != 2*c.Dim {
+		operands.Scratch = make([]float32, 2*c.Dim)
 	}
-	c.operands = simd.CBOW{In: c.In, Out: c.Out, Scratch: scratch, Dim: c.Dim, Rate: c.Rate}
-	host.CBOW(&c.operands, words, reach, noise)
+	host.CBOW(operands, words, reach, noise)
 }
 
 // Dots sets y[i] to the dot product of v with row i of x.

@@ -43,11 +43,16 @@ func PackInt8(with Routines, block []float32, w Matrix, depth int) {
 			}
 			panel[j] = Int8Scale(largest, squares)
 			with.Quantize(words, column, 1/panel[j])
-			for k, unsigned := range WordsAs[uint8](words) {
-				weight := int8(unsigned - 128)
-				weights[weightAt(k, j)] = weight
-				laneSums[2*(runStart(k/RunBytes)+j)+laneOf(k)] -= 128 * int16(weight)
-				columnSums[j] -= 128 * int32(weight)
+			bytes := WordsAs[uint8](words)
+			for k := 0; k < len(bytes); k += 2 { // A lane has two neighbouring bytes of each word.
+				first := int8(bytes[k] - 128)
+				second := int8(bytes[k+1] - 128)
+				at := weightAt(k, j)
+				weights[at] = first
+				weights[at+1] = second
+				sum := int16(first) + int16(second)
+				laneSums[2*(runStart(k/RunBytes)+j)+laneOf(k)] -= 128 * sum
+				columnSums[j] -= 128 * int32(sum)
 			}
 		}
 	}
