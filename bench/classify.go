@@ -73,7 +73,7 @@ func benchStudent() {
 // predictAndLearn runs the student's own work from raw text, with true labels where auto would have pseudo-labels.
 func predictAndLearn(records []ingest.Record) {
 	space := ngram.NewSpace(2)
-	anchor, counts, extractor := ngram.Fit(ngram.NewPrior(space), nil, nil), ngram.NewCounts(space), ngram.Extractor{Space: space}
+	anchor, counts, extractor := ngram.Fit(ngram.NewPrior(space), nil, ngram.Contrast{}, nil), ngram.NewCounts(space), ngram.Extractor{Space: space}
 	var (
 		doc     text.Doc
 		rows    []uint32
@@ -90,6 +90,6 @@ func predictAndLearn(records []ingest.Record) {
 			rows = append(rows, f.Rows...)
 			guesses = append(guesses, ngram.Guess{Features: ngram.Features{Rows: rows[len(rows)-len(f.Rows):], Content: f.Content}, Probs: truths[r.Label]})
 		}
-		counts.Learn(guesses, anchor, []float32{0.5, 0.5})
+		counts.Learn(guesses, anchor.Weights, []float32{0.5, 0.5})
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 	"labeltide/hub/llm"
 	"labeltide/ingest"
-	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 )
 
 var (
@@ -60,7 +60,7 @@ func main() {
 	}
 	scratch = must(os.MkdirTemp("", "labeltide-bench-"))
 	defer os.RemoveAll(scratch)
-	fmt.Printf("%s, %d cores, %s\n\n", kernels.NewCPU(0).Name(), runtime.GOMAXPROCS(0), runtime.Version())
+	fmt.Printf("%s, %d cores, %s\n\n", cpu.New(0).Name(), runtime.GOMAXPROCS(0), runtime.Version())
 	fmt.Println("| Measure | Unit | labeltide | Peer | | Ratio | Note |\n| --- | --- | ---: | --- | ---: | ---: | --- |")
 	for _, b := range benchmarks {
 		if regexp.MustCompile(*only).MatchString(b.name) {

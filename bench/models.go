@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/learn/han"
 	"labeltide/learn/text"
 	"labeltide/learn/word2vec"
@@ -55,7 +56,7 @@ func benchWord2vec() {
 // productRate is the most multiply-adds a second that one core reaches, on a product that stays in its cache.
 func productRate() float64 {
 	const rows, in, out, times = 96, 384, 192, 2000
-	device := kernels.NewCPU(1)
+	device := cpu.New(1)
 	s, y, x := device.NewStream(kernels.Use{}), device.NewTensor(rows, out), device.NewTensor(rows, in)
 	w, b := device.Pack(device.NewTensor(in, out), kernels.F32), device.NewTensor(1, out)
 	return rows * in * out * times / best(func() {
@@ -103,7 +104,7 @@ func benchHAN() {
 	for _, c := range []corpus{{"tweets", tweets.stream, 16_000}, {"reviews", reviews.stream, 3200}} {
 		in := newHANInput(c.docs())
 		for _, cores := range coreCounts() {
-			device := kernels.NewCPU(cores)
+			device := cpu.New(cores)
 			trainer, table := han.NewTrainer(device, hanConfig, rand.New(rand.NewPCG(1, 1))), device.NewTensor(in.words, hanConfig.Input)
 			vectors := make([]float32, in.words*hanConfig.Input)
 			for i := range vectors {

@@ -12,6 +12,7 @@ import (
 	"labeltide/daemon"
 	"labeltide/ingest"
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/learn"
 	"labeltide/learn/bert"
 	"labeltide/learn/probe"
@@ -76,7 +77,7 @@ const covidTask = "What is the stance of the tweet with respect to the COVID-19 
 // benchProbe scores a plain linear head on the frozen encoder, on an even sample of the rows of the accuracy profiles.
 func benchProbe() {
 	const sample = 2000
-	device := kernels.NewCPU(0)
+	device := cpu.New(0)
 	e := must(bert.NewEncoder(&openEncoder().Pretrained, device, device.Fastest(false)))
 	embed := func(rows []ingest.Record) [][]float32 {
 		var texts []bert.Tokens

@@ -28,7 +28,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/hub"
 	"labeltide/ingest"
-	"labeltide/kernels"
+	"labeltide/kernels/devicepool"
 	"labeltide/state"
 )
 
@@ -87,7 +87,7 @@ func Serve(ctx context.Context, cfg *config.Config, options Options) (err error)
 	d.metrics, d.disk.turns = newMetrics(d), make(chan struct{}, 2)
 	// One core is left to NATS and to answering, so that training does not show in latency.
 	d.workshop = Workshop{
-		Hub: cmp.Or(options.Hub, hub.FromEnvironment()), Device: cfg.Device, Devices: kernels.Devices{Cores: max(1, cores-1)}, Log: d.log,
+		Hub: cmp.Or(options.Hub, hub.FromEnvironment()), Device: cfg.Device, Devices: devicepool.Pool{Cores: max(1, cores-1)}, Log: d.log,
 	}
 	defer d.workshop.Close()
 	if d.token, err = Token(cfg.State); err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"labeltide/kernels"
+	"labeltide/kernels/cuda"
 	"labeltide/learn"
 )
 
@@ -134,7 +134,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			send(prometheus.GaugeValue, name, help, value, labels)
 		}
 		gauge("device_info", "The device in use.", 1, "device", s.Device)
-		if why := f.kit.whyCPU; errors.Is(why, kernels.ErrNoDriver) {
+		if why := f.kit.whyCPU; errors.Is(why, cuda.ErrNoDriver) {
 			gauge("cpu_fallback_info", fallbackHelp, 1, "reason", "no_driver")
 		} else if why != nil {
 			gauge("cpu_fallback_info", fallbackHelp, 1, "reason", "gpu_unusable")

@@ -16,6 +16,8 @@ import (
 	"labeltide/hub"
 	"labeltide/hub/llm"
 	"labeltide/kernels"
+	"labeltide/kernels/cuda"
+	"labeltide/kernels/devicepool"
 	"labeltide/learn"
 	"labeltide/learn/bert"
 	"labeltide/learn/method"
@@ -26,7 +28,7 @@ import (
 type Workshop struct {
 	Hub     *hub.Client
 	Device  string // of a feed that names none
-	Devices kernels.Devices
+	Devices devicepool.Pool
 	Log     *slog.Logger
 
 	encoders map[string]*encoder
@@ -58,7 +60,7 @@ func (w *Workshop) kit(ctx context.Context, feed *config.Feed) (*kit, error) {
 	device, whyCPU, err := w.Devices.OpenFor(feed.Name, cmp.Or(feed.Device, w.Device), limit)
 	if err != nil {
 		return nil, err
-	} else if whyCPU != nil && !errors.Is(whyCPU, kernels.ErrNoDriver) {
+	} else if whyCPU != nil && !errors.Is(whyCPU, cuda.ErrNoDriver) {
 		w.Log.Warn("using the CPU", "feed", feed.Name, "cause", whyCPU)
 	}
 	if precision := feed.BERT.PrecisionOn(device, true); feed.Model == "bert" && !device.Supports(precision) {

@@ -15,6 +15,7 @@ import (
 	"labeltide/hub"
 	"labeltide/ingest"
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/kernels/devicetest"
 	"labeltide/learn/bert"
 )
@@ -133,7 +134,7 @@ func TestRealEmbeddingsMatchTransformers(t *testing.T) {
 	} {
 		model := realEncoder(t, name)
 		embed := func(precision kernels.Precision) []float32 {
-			e := must(bert.NewEncoder(&model.Pretrained, kernels.NewCPU(0), precision))
+			e := must(bert.NewEncoder(&model.Pretrained, cpu.New(0), precision))
 			var texts []bert.Tokens
 			for _, text := range realTexts {
 				texts = append(texts, e.Tokenize(text, "", 512, bert.KeepStart))
@@ -167,7 +168,7 @@ func TestRealExportAgreesInTransformers(t *testing.T) {
 	for _, pooling := range []bert.Pooling{bert.Mean, bert.Undeclared} {
 		model := realEncoder(t, e5)
 		model.Pooling = pooling
-		e := must(bert.NewEncoder(&model.Pretrained, kernels.NewCPU(0), kernels.F32))
+		e := must(bert.NewEncoder(&model.Pretrained, cpu.New(0), kernels.F32))
 		var texts []bert.Tokens
 		for _, pair := range pairs {
 			texts = append(texts, e.Tokenize(pair[0], pair[1], limit, bert.KeepStart))

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"labeltide/ingest"
-	"labeltide/kernels"
+	"labeltide/kernels/devicepool"
 	"labeltide/learn"
 	"labeltide/learn/method"
 )
@@ -58,7 +58,7 @@ func (c *Config) Check() error {
 	if check.err != nil {
 		return check.err
 	}
-	check.works("device", kernels.CheckName(c.Device))
+	check.works("device", devicepool.CheckName(c.Device))
 	check.that(c.State != "", "state", "must name a folder")
 
 	check.that(c.NATS.SyncEvery.Duration >= 0, "nats.sync_every", `must be a duration such as "1s"`)

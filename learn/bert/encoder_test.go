@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/kernels/devicetest"
 	"labeltide/learn/bert"
 	"labeltide/learn/bert/berttest"
@@ -53,7 +54,7 @@ func TestLowerPrecisionsStayClose(t *testing.T) {
 
 func TestAnEmbeddingDependsOnNeitherItsBatchNorTheCores(t *testing.T) {
 	for _, precision := range []kernels.Precision{kernels.F32, kernels.Int8} {
-		alone, together := tiny(t, kernels.NewCPU(1), precision), tiny(t, kernels.NewCPU(3), precision)
+		alone, together := tiny(t, cpu.New(1), precision), tiny(t, cpu.New(3), precision)
 		texts, _ := sample(alone, 150)
 		for i, got := range together.Embed(texts) {
 			if !slices.Equal(got, alone.Embed(texts[i : i+1])[0]) {
@@ -64,7 +65,7 @@ func TestAnEmbeddingDependsOnNeitherItsBatchNorTheCores(t *testing.T) {
 }
 
 func TestFineTuningLearns(t *testing.T) {
-	device := kernels.NewCPU(0)
+	device := cpu.New(0)
 	e := tiny(t, device, device.Fastest(false))
 	texts, classes := sample(e, 24*8+16)
 	for layers, precision := range map[int]kernels.Precision{bert.All: kernels.F32, 1: kernels.BF16} {
@@ -93,7 +94,7 @@ func TestFineTuningLearns(t *testing.T) {
 }
 
 func TestTruncation(t *testing.T) {
-	e := tiny(t, kernels.NewCPU(1), kernels.F32)
+	e := tiny(t, cpu.New(1), kernels.F32)
 	for _, c := range []struct {
 		text, target string
 		cut          bert.Cut
@@ -119,7 +120,7 @@ func TestTruncation(t *testing.T) {
 }
 
 func TestCUDAShrinksItsBatchesToFit(t *testing.T) {
-	small, cpu := devicetest.GPU(t, 6<<20), tiny(t, kernels.NewCPU(0), kernels.F32)
+	small, cpu := devicetest.GPU(t, 6<<20), tiny(t, cpu.New(0), kernels.F32)
 	e, before := tiny(t, small, kernels.F32), small.BatchRows()
 	texts, _ := sample(e, 200)
 	devicetest.MustBeClose(t, "embeddings", slices.Concat(e.Embed(texts)...), slices.Concat(cpu.Embed(texts)...), 1e-5)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/learn"
 	"labeltide/learn/bert"
 	"labeltide/learn/bert/berttest"
@@ -35,7 +35,7 @@ func settingsFor(name string, labels []string) (s Settings) {
 
 func envFor(t testing.TB, settings Settings, cores int) Env {
 	t.Helper()
-	env := Env{Device: kernels.NewCPU(cores), LLM: learntest.LLM{}}
+	env := Env{Device: cpu.New(cores), LLM: learntest.LLM{}}
 	if settings.LLM == "useless" {
 		env.LLM = learntest.LLM{Noise: 1}
 	}
