@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"labeltide/daemon"
-	"labeltide/ingest"
+	"labeltide/daemon/offline"
+	"labeltide/ingest/record"
 	"labeltide/kernels"
 )
 
@@ -28,7 +28,7 @@ var allStreams = []stream{
 	{"tweet_topic", 500, 0, true}, {"covid_vaccine", 1742, 0, true},
 }
 
-func (s stream) read() []ingest.Record {
+func (s stream) read() []record.Record {
 	all := readStreams(strings.Fields(s.files)...)
 	if s.rows > 0 {
 		return all[:s.rows]
@@ -38,7 +38,7 @@ func (s stream) read() []ingest.Record {
 
 func (s stream) String() string { return strings.ReplaceAll(s.files, " ", " → ") }
 
-func (s stream) score(records []ingest.Record, said []string) float64 {
+func (s stream) score(records []record.Record, said []string) float64 {
 	if !s.byF1 {
 		return accuracy(records, said)
 	}
@@ -57,7 +57,7 @@ func (s stream) score(records []ingest.Record, said []string) float64 {
 
 func (s stream) unit() string { return map[bool]string{false: "accuracy", true: "macro-F1"}[s.byF1] }
 
-func accuracy(records []ingest.Record, said []string) (percent float64) {
+func accuracy(records []record.Record, said []string) (percent float64) {
 	for i, r := range records {
 		if said[i] == r.Label {
 			percent += 100 / float64(len(records))
@@ -66,7 +66,7 @@ func accuracy(records []ingest.Record, said []string) (percent float64) {
 	return percent
 }
 
-func evaluate(file string, first int, flags ...string) (e daemon.Evaluation) {
+func evaluate(file string, first int, flags ...string) (e offline.Evaluation) {
 	args := append([]string{"eval", "--json", "--first", strconv.Itoa(first), file}, flags...)
 	check(json.Unmarshal(must(exec.CommandContext(background, *binary, args...).Output()), &e))
 	return e
@@ -75,7 +75,7 @@ func evaluate(file string, first int, flags ...string) (e daemon.Evaluation) {
 // means runs eval with three seeds, and returns the mean score of auto and of the frozen model, and auto's calibration error.
 func (s stream) means(file string, flags ...string) (auto, frozen, calibration float64) {
 	const seeds = 3
-	var runs [seeds]daemon.Evaluation
+	var runs [seeds]offline.Evaluation
 	kernels.Parallel(seeds, func(i int) {
 		runs[i] = evaluate(file, s.labelled, append([]string{"--seed", strconv.Itoa(i + 1)}, flags...)...)
 	})
@@ -90,7 +90,7 @@ func (s stream) means(file string, flags ...string) (auto, frozen, calibration f
 }
 
 // tfidf scores the best of the peer's settings, chosen with hindsight.
-func (s stream) tfidf(all []ingest.Record) (best float64) {
+func (s stream) tfidf(all []record.Record) (best float64) {
 	var settings [][]string
 	runPython(&settings, map[string]any{"labelled": all[:s.labelled], "records": all[s.labelled:]}, "bench.peers.tfidf")
 	for _, said := range settings {
@@ -125,10 +125,10 @@ func benchLoop() {
 		}
 		all := s.read()
 		labelled, lap := all[:s.labelled], all[s.labelled:]
-		var looped []ingest.Record
+		var looped []record.Record
 		for n := 0; len(looped) < 2_000_000; n++ {
 			for _, r := range lap {
-				looped = append(looped, ingest.Record{Text: fmt.Sprint(r.Text, " . lap", n)})
+				looped = append(looped, record.Record{Text: fmt.Sprint(r.Text, " . lap", n)})
 			}
 		}
 		said := classify(labelled, looped).said
@@ -138,13 +138,13 @@ func benchLoop() {
 }
 
 func benchSurge() {
-	row := func(name string, labelled []ingest.Record, phases ...[]ingest.Record) {
+	row := func(name string, labelled []record.Record, phases ...[]record.Record) {
 		var moved [2]float64
 		var accuracies []string
 		for i, flags := range [][]string{nil, {"--frozen"}} {
 			said := classify(labelled, slices.Concat(phases...), flags...).said
 			for n, phase := range phases {
-				negative := accuracy(slices.Repeat([]ingest.Record{{Label: "negative"}}, len(phase)), said)
+				negative := accuracy(slices.Repeat([]record.Record{{Label: "negative"}}, len(phase)), said)
 				if moved[i] += negative * []float64{-1, 1, 0}[n]; i == 0 {
 					accuracies = append(accuracies, fmt.Sprintf("%.1f", accuracy(phase, said)))
 				}
@@ -155,11 +155,11 @@ func benchSurge() {
 	}
 	for _, name := range []string{"yelp", "imdb", "sst2", "sentiment140"} {
 		all, rng := readStreams(name), rand.New(rand.NewPCG(1, 1))
-		pools := map[string][]ingest.Record{}
+		pools := map[string][]record.Record{}
 		for _, r := range all[firstLabels:min(len(all), tweets.rows)] {
 			pools[r.Label] = append(pools[r.Label], r)
 		}
-		phases, size := make([][]ingest.Record, 3), min(len(pools["negative"]), len(pools["positive"]))/2
+		phases, size := make([][]record.Record, 3), min(len(pools["negative"]), len(pools["positive"]))/2
 		for i, share := range []float64{0.5, 0.9, 0.5} {
 			for range size {
 				label := map[bool]string{true: "negative", false: "positive"}[rng.Float64() < share]
@@ -174,7 +174,7 @@ func benchSurge() {
 }
 
 func benchDrift() {
-	drifts := func(all []ingest.Record) (rows []int) {
+	drifts := func(all []record.Record) (rows []int) {
 		for _, e := range evaluate(writeRecords("stream.jsonl", all, true), firstLabels, "--frozen").Events {
 			if e.Kind == "drift" {
 				rows = append(rows, firstLabels+e.Row)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"labeltide/ingest"
+	"labeltide/ingest/record"
 	"labeltide/kernels"
 	"labeltide/learn/method"
 	"labeltide/learn/ngram"
@@ -22,7 +22,7 @@ type classified struct {
 	said []string
 }
 
-func classify(labelled, records []ingest.Record, flags ...string) (c classified) {
+func classify(labelled, records []record.Record, flags ...string) (c classified) {
 	args := append([]string{"classify", "--labelled", writeRecords("labelled.jsonl", labelled, true), writeRecords("texts.jsonl", records, false)}, flags...)
 	cmd, out := exec.CommandContext(background, *binary, args...), must(os.Create(writeScratch("results.jsonl", nil)))
 	cmd.Stdout, cmd.Stderr = out, os.Stderr
@@ -42,7 +42,7 @@ var plainMethods = []string{method.Default, "sentistream"}
 func benchClassify() {
 	for _, input := range []struct {
 		name    string
-		records []ingest.Record
+		records []record.Record
 	}{{"Yelp → IMDB → SST-2", readStreams("yelp", "imdb", "sst2")}, {tweets.name, tweets.read()}, {reviews.name, reviews.read()}} {
 		for _, name := range plainMethods {
 			c := classify(input.records[:firstLabels], input.records[firstLabels:], "--method", name)
@@ -71,7 +71,7 @@ func benchStudent() {
 }
 
 // predictAndLearn runs the student's own work from raw text, with true labels where auto would have pseudo-labels.
-func predictAndLearn(records []ingest.Record) {
+func predictAndLearn(records []record.Record) {
 	space := ngram.NewSpace(2)
 	anchor, counts, extractor := ngram.Fit(ngram.NewPrior(space), nil, ngram.Contrast{}, nil), ngram.NewCounts(space), ngram.Extractor{Space: space}
 	var (

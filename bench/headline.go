@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"labeltide/ingest"
+	"labeltide/ingest/record"
 )
 
 var chartFile = flag.String("chart", "docs/headline.svg", "where the headline benchmark draws its chart")
@@ -24,19 +24,19 @@ func benchHeadline() {
 	all, encoder := readStreams("yelp", "imdb", "sst2"), openEncoder()
 	labelled, rows := all[:firstLabels], all[firstLabels:]
 	var (
-		sample []ingest.Record
+		sample []record.Record
 		points []point
 	)
 	for i := 0; i < len(rows); i += oneIn {
 		sample = append(sample, rows[i])
 	}
-	add := func(name string, ours bool, rows []ingest.Record, said []string, cpu float64) {
+	add := func(name string, ours bool, rows []record.Record, said []string, cpu float64) {
 		points = append(points, point{name, ours, accuracy(rows, said), float64(len(rows)) / cpu})
 		report(name, "texts/CPU s", float64(len(rows))/cpu, "", 0, fmt.Sprintf("%.1f%% accurate on %d rows", accuracy(rows, said), len(rows)))
 	}
 	for _, c := range []struct {
 		name  string
-		rows  []ingest.Record
+		rows  []record.Record
 		flags []string
 	}{
 		{"frozen", rows, []string{"--frozen"}}, {"no teacher", rows, nil}, {"10% teacher", rows, []string{"--encoder", *encoderName}},
@@ -47,7 +47,7 @@ func benchHeadline() {
 	}
 	for _, c := range []struct {
 		name, job string
-		rows      []ingest.Record
+		rows      []record.Record
 	}{
 		{"fastText", "fast_text", rows}, {"Vowpal Wabbit", "vowpal", rows}, {"TF-IDF", "tfidf", rows},
 		{"River", "river_bayes", sample}, {"VADER", "vader", sample}, {"ONNX Runtime encoder", "onnx_head", sample},

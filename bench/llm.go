@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"labeltide/daemon"
+	"labeltide/daemon/offline"
 	"labeltide/hub/llm"
-	"labeltide/ingest"
+	"labeltide/ingest/record"
 	"labeltide/learn"
 	"labeltide/learn/prompt"
 )
@@ -51,12 +51,12 @@ func benchLLMSpeed() {
 func benchLLMTeacher() {
 	const sample = 14 // The LLM alone answers one row in so many.
 	rows := readStreams("tweet_topic")
-	var some []ingest.Record
+	var some []record.Record
 	for i := 0; i < len(rows); i += sample {
 		some = append(some, rows[i])
 	}
-	macroF1 := func(rows []ingest.Record, flags ...string) float64 {
-		var e daemon.Evaluation
+	macroF1 := func(rows []record.Record, flags ...string) float64 {
+		var e offline.Evaluation
 		runLabeltide(&e, append([]string{
 			"eval", "--json", "--first", "0", "--llm", filepath.Join(*ggufs, *llmName), "--task", "What is the topic of the tweet?", "--labels",
 			"arts_&_culture,business_&_entrepreneurs,daily_life,pop_culture,science_&_technology,sports_&_gaming", writeRecords("topics.jsonl", rows, true),

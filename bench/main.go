@@ -17,7 +17,8 @@ import (
 	"time"
 
 	"labeltide/hub/llm"
-	"labeltide/ingest"
+	"labeltide/ingest/file"
+	"labeltide/ingest/record"
 	"labeltide/kernels/cpu"
 )
 
@@ -97,17 +98,17 @@ type corpus struct {
 
 var tweets, reviews = corpus{"tweets", "sentiment140", 100_000}, corpus{"reviews", "imdb", 20_000}
 
-func (c corpus) read() []ingest.Record { return readStreams(c.stream)[:c.rows] }
+func (c corpus) read() []record.Record { return readStreams(c.stream)[:c.rows] }
 
-func readStreams(names ...string) (all []ingest.Record) {
+func readStreams(names ...string) (all []record.Record) {
 	for _, name := range names {
-		file := must(os.Open(filepath.Join(*streams, name+".jsonl.zst")))
-		check(ingest.ReadFile(background, file.Name(), file, ingest.FileOptions{Shape: ingest.DefaultShape()},
-			func(records []ingest.Record) error {
+		opened := must(os.Open(filepath.Join(*streams, name+".jsonl.zst")))
+		check(file.Read(background, opened.Name(), opened, file.Options{Shape: record.DefaultShape()},
+			func(records []record.Record) error {
 				all = append(all, records...)
 				return nil
 			}))
-		check(file.Close())
+		check(opened.Close())
 	}
 	return all
 }
@@ -119,14 +120,14 @@ func writeScratch(name string, data []byte) string {
 }
 
 // writeRecords writes JSON Lines of the ids and texts, and perhaps the labels.
-func writeRecords(name string, records []ingest.Record, labelled bool) string {
+func writeRecords(name string, records []record.Record, labelled bool) string {
 	var data []byte
 	for _, r := range records {
-		bare := ingest.Record{ID: r.ID, Text: r.Text, HasText: true}
+		bare := record.Record{ID: r.ID, Text: r.Text, HasText: true}
 		if labelled {
 			bare.Label, bare.Time = r.Label, r.Time
 		}
-		data = ingest.AppendRecord(data, &bare)
+		data = record.AppendRecord(data, &bare)
 	}
 	return writeScratch(name, data)
 }

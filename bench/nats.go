@@ -13,11 +13,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/tidwall/gjson"
 
-	"labeltide/daemon"
-	"labeltide/ingest"
+	"labeltide/daemon/access"
+	"labeltide/daemon/client"
+	"labeltide/ingest/record"
 	"labeltide/learn/method"
 )
 
@@ -26,10 +27,10 @@ const bare = "bare loop"
 
 // A running process is the daemon or the bare loop, with its embedded server.
 type running struct {
-	jetstream.JetStream
+	natsjs.JetStream
 	cmd *exec.Cmd
 	dir string
-	api *daemon.Client // nil for the bare loop
+	api *client.Client // nil for the bare loop
 }
 
 func until(condition func() bool) {
@@ -41,12 +42,12 @@ func until(condition func() bool) {
 }
 
 // launch starts a process on an input stream that already holds a backlog.
-func launch(name string, syncEvery time.Duration, labelled, backlog []ingest.Record) *running {
+func launch(name string, syncEvery time.Duration, labelled, backlog []record.Record) *running {
 	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
 	s, js := embed(r.dir, time.Minute)
-	must(js.CreateStream(background, jetstream.StreamConfig{Name: inStream, Subjects: []string{inSubject}}))
+	must(js.CreateStream(background, natsjs.StreamConfig{Name: inStream, Subjects: []string{inSubject}}))
 	for _, record := range backlog {
-		must(js.PublishAsync(inSubject, []byte(record.Text), jetstream.WithStallWait(time.Minute)))
+		must(js.PublishAsync(inSubject, []byte(record.Text), natsjs.WithStallWait(time.Minute)))
 	}
 	<-js.PublishAsyncComplete()
 	js.Conn().Close()
@@ -57,17 +58,17 @@ func launch(name string, syncEvery time.Duration, labelled, backlog []ingest.Rec
 			"--config", writeScratch("config.toml", fmt.Appendf(nil, "nats.sync_every = %q", syncEvery)))
 	}
 	check(r.cmd.Start())
-	var addresses daemon.Addresses
+	var addresses access.Addresses
 	until(func() bool {
-		addresses, _ = daemon.ReadAddresses(r.dir)
+		addresses, _ = access.ReadAddresses(r.dir)
 		return addresses.NATS != ""
 	})
-	r.JetStream = must(jetstream.New(must(nats.Connect(addresses.NATS, nats.Token(token)))))
+	r.JetStream = must(natsjs.New(must(nats.Connect(addresses.NATS, nats.Token(token)))))
 	r.await(name != bare)
 	return r
 }
 
-func serve(dir, name string, labelled []ingest.Record, flags ...string) *exec.Cmd {
+func serve(dir, name string, labelled []record.Record, flags ...string) *exec.Cmd {
 	check(os.Setenv("LABELTIDE_TOKEN", token))
 	return exec.CommandContext(background, *binary, append([]string{
 		"serve", "--state", dir, "--method", name, "--listen", "127.0.0.1:0", "--labelled", writeRecords("labelled.jsonl", labelled, true),
@@ -81,7 +82,7 @@ func (r *running) await(isDaemon bool) {
 		return err == nil
 	})
 	if isDaemon {
-		r.api = must(daemon.NewClient(r.dir, ""))
+		r.api = must(client.New(r.dir, ""))
 	}
 }
 
@@ -100,7 +101,7 @@ func syncName(syncEvery time.Duration) string {
 }
 
 // drain returns the messages a second, from the first result until all have one and have been learned from.
-func drain(name string, syncEvery time.Duration, labelled, backlog []ingest.Record) float64 {
+func drain(name string, syncEvery time.Duration, labelled, backlog []record.Record) float64 {
 	r := launch(name, syncEvery, labelled, backlog)
 	defer r.stop()
 	out, n := must(r.Stream(background, outStream)), uint64(len(backlog))
@@ -132,7 +133,7 @@ func benchThroughput() {
 }
 
 // p99 publishes on a fixed schedule, whether or not results keep up, and returns milliseconds.
-func p99(name string, labelled, records []ingest.Record) float64 {
+func p99(name string, labelled, records []record.Record) float64 {
 	const interval = time.Millisecond
 	r := launch(name, 0, labelled, nil)
 	defer r.stop()
@@ -144,7 +145,7 @@ func p99(name string, labelled, records []ingest.Record) float64 {
 	for i, record := range records {
 		time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
 		sent[i].Store(int64(time.Since(began)))
-		must(r.PublishAsync(inSubject, []byte(record.Text), jetstream.WithStallWait(time.Minute)))
+		must(r.PublishAsync(inSubject, []byte(record.Text), natsjs.WithStallWait(time.Minute)))
 	}
 	until(func() bool { return len(took) == len(records) })
 	all := make([]float64, len(records))

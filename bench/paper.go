@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"labeltide/daemon"
-	"labeltide/ingest"
+	"labeltide/daemon/offline"
+	"labeltide/ingest/record"
 	"labeltide/kernels"
 	"labeltide/kernels/cpu"
 	"labeltide/learn"
@@ -29,7 +29,7 @@ var (
 const covidDomains = "2021-06-01,2021-07-01,2021-08-01,2021-09-01,2021-10-01,2021-11-01,2021-12-01,2022-01-01,2022-02-01,2022-04-01"
 
 // covid has the paper's two labels.
-func covid(oneIn int) (rows []ingest.Record) {
+func covid(oneIn int) (rows []record.Record) {
 	for i, r := range readStreams("covid_vaccine") {
 		if r.Label != "against" {
 			r.Label = "not-against"
@@ -48,8 +48,8 @@ func runLabeltide(output any, args ...string) {
 }
 
 // besideThePaper prints a column of table 1 of Chuang et al. (2023).
-func besideThePaper(ours, theirs string, rows []ingest.Record, paper map[string]float64, flags ...string) {
-	var all []daemon.Comparison
+func besideThePaper(ours, theirs string, rows []record.Record, paper map[string]float64, flags ...string) {
+	var all []offline.Comparison
 	runLabeltide(&all, append([]string{"eval", "--json", "--domains", covidDomains, writeRecords("covid.jsonl", rows, true)}, flags...)...)
 	for _, c := range all {
 		var mean float64
@@ -79,7 +79,7 @@ func benchProbe() {
 	const sample = 2000
 	device := cpu.New(0)
 	e := must(bert.NewEncoder(&openEncoder().Pretrained, device, device.Fastest(false)))
-	embed := func(rows []ingest.Record) [][]float32 {
+	embed := func(rows []record.Record) [][]float32 {
 		var texts []bert.Tokens
 		for _, r := range rows {
 			texts = append(texts, e.Tokenize(r.Text, "", 256, bert.KeepEnds))
@@ -111,7 +111,7 @@ func benchProbe() {
 		}
 		head := probe.Fit(samples, probe.Options{Penalty: 1, Steps: 200})
 		var (
-			tested []ingest.Record
+			tested []record.Record
 			tally  score.Tally
 		)
 		for i := range sample {

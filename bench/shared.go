@@ -8,23 +8,24 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/tidwall/gjson"
 
-	"labeltide/daemon"
-	"labeltide/ingest"
+	"labeltide/daemon/client"
+	"labeltide/ingest/embedded"
+	"labeltide/ingest/record"
 	"labeltide/learn/method"
 )
 
 // A team is daemons on one NATS server, which runs in this process.
 type team struct {
-	jetstream.JetStream
-	server  *ingest.Embedded
+	natsjs.JetStream
+	server  *embedded.Server
 	members []*running
 }
 
 // newTeam gives member i the core i alone, if pinned.
-func newTeam(n int, pinned bool, name string, labelled []ingest.Record, flags ...string) *team {
+func newTeam(n int, pinned bool, name string, labelled []record.Record, flags ...string) *team {
 	t := &team{}
 	t.server, t.JetStream = embed(must(os.MkdirTemp(scratch, "")), time.Second)
 	for i := range n {
@@ -38,7 +39,7 @@ func newTeam(n int, pinned bool, name string, labelled []ingest.Record, flags ..
 		}
 		check(r.cmd.Start())
 		until(func() (ready bool) {
-			if r.api, _ = daemon.NewClient(r.dir, ""); r.api != nil {
+			if r.api, _ = client.New(r.dir, ""); r.api != nil {
 				s, err := r.api.Feed(background, "")
 				ready = err == nil && len(s.Problems) == 0
 			}
@@ -57,14 +58,14 @@ func (t *team) stop() {
 }
 
 // label publishes rows as fast as it can, and returns the share that get their true label, and the records a second.
-func (t *team) label(rows []ingest.Record, perMessage int) (accuracy, rate float64) {
+func (t *team) label(rows []record.Record, perMessage int) (accuracy, rate float64) {
 	results := must(t.Conn().SubscribeSync(outSubject))
 	check(results.SetPendingLimits(-1, -1))
 	began, answered := time.Now(), map[int64]bool{}
 	for from := 0; from < len(rows); from += perMessage {
 		var body []byte
 		for i := from; i < min(len(rows), from+perMessage); i++ {
-			body = ingest.AppendRecord(body, &ingest.Record{ID: fmt.Sprint(i), Text: rows[i].Text, HasText: true})
+			body = record.AppendRecord(body, &record.Record{ID: fmt.Sprint(i), Text: rows[i].Text, HasText: true})
 		}
 		must(t.Publish(background, inSubject, body))
 	}

@@ -15,20 +15,21 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"labeltide/daemon"
-	"labeltide/ingest"
+	"labeltide/daemon/access"
+	"labeltide/daemon/client"
+	"labeltide/ingest/record"
 	"labeltide/learn/method"
 )
 
 // connect waits for the daemon that has just been started, and its embedded server.
-func (r *running) connect() (addresses daemon.Addresses) {
+func (r *running) connect() (addresses access.Addresses) {
 	until(func() bool {
-		addresses, _ = daemon.ReadAddresses(r.dir)
+		addresses, _ = access.ReadAddresses(r.dir)
 		return addresses.NATS != ""
 	})
-	r.JetStream, r.api = must(jetstream.New(must(nats.Connect(addresses.NATS, nats.Token(token))))), must(daemon.NewClient(r.dir, ""))
+	r.JetStream, r.api = must(natsjs.New(must(nats.Connect(addresses.NATS, nats.Token(token))))), must(client.New(r.dir, ""))
 	return addresses
 }
 
@@ -85,7 +86,7 @@ func benchSoak() {
 	for sent := 0; sent < records; sent += perMessage {
 		var body []byte
 		for _, row := range rows[sent%len(rows):][:perMessage] {
-			body = ingest.AppendRecord(body, &ingest.Record{Text: row.Text + " " + strconv.FormatUint(rand.Uint64N(1<<40), 36), HasText: true})
+			body = record.AppendRecord(body, &record.Record{Text: row.Text + " " + strconv.FormatUint(rand.Uint64N(1<<40), 36), HasText: true})
 		}
 		if must(r.Publish(background, inSubject, body)); sent%(50*perMessage) == 0 {
 			until(func() bool { return int(must(r.api.Feed(background, "")).Learned) >= sent-50*perMessage })

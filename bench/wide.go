@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"labeltide/daemon"
-	"labeltide/ingest"
+	"labeltide/daemon/api/wire"
+	"labeltide/ingest/record"
 	"labeltide/learn/learntest"
 )
 
@@ -25,20 +25,20 @@ import (
 type setup struct {
 	name, method    string
 	flags           []string
-	rows            []ingest.Record
+	rows            []record.Record
 	labelled, feeds int
 }
 
 // setups change one thing at a time. No timing was tuned on their texts.
 func setups() []setup {
 	short, long := readStreams("climate"), readStreams("yelp")
-	var documents, foreign, unspaced, manyLabels []ingest.Record
+	var documents, foreign, unspaced, manyLabels []record.Record
 	for i := range 400 {
 		var text strings.Builder
 		for j := 0; text.Len() < 100_000; j++ {
 			text.WriteString(long[(i*97+j)%len(long)].Text + "\n")
 		}
-		documents = append(documents, ingest.Record{Text: text.String(), Label: long[i].Label})
+		documents = append(documents, record.Record{Text: text.String(), Label: long[i].Label})
 	}
 	// Other scripts, with the lengths and repetition of real words.
 	rewrite := func(text string, first rune, space rune) string {
@@ -52,12 +52,12 @@ func setups() []setup {
 		}, strings.ToLower(text))
 	}
 	for _, r := range short {
-		foreign = append(foreign, ingest.Record{Text: rewrite(r.Text, 'а', ' '), Label: r.Label})
-		unspaced = append(unspaced, ingest.Record{Text: rewrite(r.Text[:len(r.Text)/2], '一', -1), Label: r.Label})
+		foreign = append(foreign, record.Record{Text: rewrite(r.Text, 'а', ' '), Label: r.Label})
+		unspaced = append(unspaced, record.Record{Text: rewrite(r.Text[:len(r.Text)/2], '一', -1), Label: r.Label})
 	}
 	invented := learntest.NewStream(100, 1)
 	for _, e := range invented.Take(30_000) {
-		manyLabels = append(manyLabels, ingest.Record{Text: e.Text, Label: fmt.Sprint(e.Class)})
+		manyLabels = append(manyLabels, record.Record{Text: e.Text, Label: fmt.Sprint(e.Class)})
 	}
 	encoder, llm := []string{"--encoder", *encoderName}, []string{"--llm", filepath.Join(*ggufs, "flan-t5-small-q8_0.gguf")}
 	all := []setup{
@@ -88,7 +88,7 @@ type caller struct {
 func (c *caller) body(records int) (body []byte) {
 	for ; records > 0 && len(body) < 4<<20; records-- {
 		c.sent++
-		body = ingest.AppendRecord(body, &ingest.Record{Text: fmt.Sprint(c.rows[c.sent%len(c.rows)].Text, " n", c.sent), HasText: true})
+		body = record.AppendRecord(body, &record.Record{Text: fmt.Sprint(c.rows[c.sent%len(c.rows)].Text, " n", c.sent), HasText: true})
 	}
 	return body
 }
@@ -120,7 +120,7 @@ func (c *caller) rate(send func(feed string), wait func()) float64 {
 func (c *caller) streamRate(records int) float64 {
 	return c.rate(func(feed string) {
 		from := c.sent
-		must(c.PublishAsync("labeltide.in."+feed, c.body(records), jetstream.WithStallWait(time.Minute)))
+		must(c.PublishAsync("labeltide.in."+feed, c.body(records), natsjs.WithStallWait(time.Minute)))
 		c.stored += c.sent - from
 	}, func() {
 		until(func() bool {
@@ -169,7 +169,7 @@ func (s setup) measure() {
 	}
 	request("f0") // An LLM's first answer also measures its bias.
 	cells = append(cells, c.streamRate(1), c.streamRate(many), c.rate(request, func() {}), c.rate(post(1), func() {}), c.rate(post(many), func() {}),
-		milliseconds(func() { check(c.api.Post(background, "f0", "lexicon", daemon.Rule{Action: "ban", Word: "x"}, nil)) }),
+		milliseconds(func() { check(c.api.Post(background, "f0", "lexicon", wire.Rule{Action: "ban", Word: "x"}, nil)) }),
 		milliseconds(func() { check(c.api.Backup(background, io.Discard)) }),
 		milliseconds(func() {
 			for _, path := range strings.Fields("labels throughput latency lag drift accuracy") {

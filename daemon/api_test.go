@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -10,11 +11,16 @@ import (
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
+
+	"labeltide/daemon/access"
+	"labeltide/daemon/api"
+	"labeltide/daemon/api/wire"
+	"labeltide/learn/learntest"
 )
 
 const feedAPI = "/v1/feeds/default/"
 
-func embedded(t *testing.T, toml string) *harness {
+func withEmbedded(t *testing.T, toml string) *harness {
 	t.Helper()
 	t.Parallel()
 	h := newHarness(t, "")
@@ -24,14 +30,14 @@ func embedded(t *testing.T, toml string) *harness {
 
 func (h *harness) get(path string) string {
 	h.Helper()
-	status, body := h.http("GET", path, h.api.token, "")
+	status, body := h.http("GET", path, h.api.Token, "")
 	h.equal(status, http.StatusOK)
 	return body
 }
 
 func (h *harness) submit(path, body string) string {
 	h.Helper()
-	status, reply := h.http("POST", path, h.api.token, body)
+	status, reply := h.http("POST", path, h.api.Token, body)
 	if status >= http.StatusMultipleChoices {
 		h.Fatal(status, reply)
 	}
@@ -53,41 +59,55 @@ func closed(ref *openapi3.SchemaRef) {
 	closed(s.Items)
 }
 
-func TestEveryRouteAnswersAsOpenAPISays(t *testing.T) {
-	h := embedded(t, "[feeds.default]\nask_share = 0.5")
+// withEveryKindOfState starts a daemon on which every route has something to do or to show.
+func withEveryKindOfState(t *testing.T) *harness {
+	h := withEmbedded(t, "[feeds.old]\n[feeds.gone]")
+	bert := strings.Replace(h.withEncoder(learntest.NewStream(2, 1)), "default", "bert", 1) + "method = 'bst'\nmodel = 'bert'\nbert.layers = 0\n"
+	h.restart(bert + "[feeds.default]\nask_share = 0.5\ninput.keep = ['user']\n[feeds.new]")
+	h.submit(feedAPI+"texts", `[{"text":"great"},{"text":"a bad day"},{"text":"so so"},{"text":"fine"}]`)
+	h.submit(feedAPI+"labels?wait=true", `{"text":"lovely","label":"positive"}`)
+	h.submit(feedAPI+"rollback", `{"start":true}`)
+	return h
+}
+
+func TestEveryRouteSucceedsAsOpenAPISays(t *testing.T) {
+	h := withEveryKindOfState(t)
 	spec := must(openapi3.NewLoader().LoadFromData([]byte(h.get("/openapi.yaml"))))
 	check(t, spec.Validate(t.Context()))
-	h.submit(feedAPI+"texts", `[{"text":"great"},{"text":"a bad day"},{"text":"so so"},{"text":"fine"}]`)
-	h.submit(feedAPI+"labels", `{"text":"lovely","label":"positive"}`)
-	h.awaitLearned(4, 1)
-	h.submit(feedAPI+"rollback", `{"start":true}`)
-	bodies := map[string]string{
-		"predict": `{"inputs":"good"}`, "classify": `{"text":"good","explain":true}`, "texts": "good", "labels": `{"text":"x","label":"negative"}`,
-		"forget": `{"text":"gone"}`, "lexicon": `{"action":"ban","word":"day"}`, "relabel": `{"action":"rename","from":"negative","to":"Negative"}`,
+	requests := map[string]struct{ feed, query, body string }{
+		"predict":  {body: `{"inputs":"good"}`},
+		"classify": {body: `{"text":"good","explain":true,"user":1}`},
+		"texts":    {body: "good"},
+		"labels":   {query: "?wait=true", body: `[{"text":"x","label":"negative"},{"text":"y","label":"negativ"}]`},
+		"forget":   {body: `{"text":"so so"}`},
+		"lexicon":  {body: `{"action":"ban","word":"day"}`},
+		"relabel":  {body: `{"action":"rename","from":"negative","to":"Negative"}`},
+		"rollback": {body: `{"start":true}`},
+		"model":    {feed: "bert"},
+		"rename":   {feed: "old", body: `{"to":"new"}`},
+		"remove":   {feed: "gone"},
 	}
 	described := 0
 	for _, item := range spec.Paths.Map() {
 		described += len(item.Operations())
 	}
-	routes := (&daemon{metrics: newMetrics(nil)}).api()
-	h.equal(len(routes), described)
-	for _, r := range routes {
-		method, path, _ := strings.Cut(r.pattern, " ")
+	h.equal(len(api.Routes()), described)
+	for _, r := range api.Routes() {
+		method, path, _ := strings.Cut(r.Pattern, " ")
 		operation := spec.Paths.Find(path).GetOperation(method)
-		h.equal(slices.Contains(operation.Tags, labeller), r.role == labeller)
-		h.equal(operation.Security != nil, r.role == "")
-		url, body := strings.NewReplacer("{feed}", "default", "{chart}", "labels").Replace(path), bodies[path[strings.LastIndex(path, "/")+1:]]
-		for token, role := range map[string]string{"wrong": "", LabellerToken(h.api.token): labeller} {
-			if status, _ := h.http(method, url, token, body); (status == 401 || status == 403) == (r.role == "" || r.role == role) {
-				t.Errorf("%s answers %q with %d", r.pattern, role, status)
+		h.equal(slices.Contains(operation.Tags, access.Labeller), r.Role == access.Labeller)
+		h.equal(operation.Security != nil, r.Role == "")
+		request := requests[path[strings.LastIndex(path, "/")+1:]]
+		url := strings.NewReplacer("{feed}", cmp.Or(request.feed, "default"), "{chart}", "labels").Replace(path) + request.query
+		for token, role := range map[string]string{"wrong": "", access.LabellerToken(h.api.Token): access.Labeller} {
+			if status, _ := h.http(method, url, token, request.body); (status == 401 || status == 403) == (r.Role == "" || r.Role == role) {
+				t.Errorf("%s answers %q with %d", r.Pattern, role, status)
 			}
 		}
-		status, reply := h.http(method, url, h.api.token, body)
+		status, reply := h.http(method, url, h.api.Token, request.body)
 		response := operation.Responses.Status(status)
-		if response == nil && !strings.HasSuffix(path, "/model") {
-			t.Fatalf("%s: %d %s", r.pattern, status, reply)
-		} else if response == nil {
-			response = operation.Responses.Default()
+		if response == nil || status >= http.StatusMultipleChoices {
+			t.Fatalf("%s: %d %s", r.Pattern, status, reply)
 		}
 		for kind, media := range response.Value.Content {
 			if strings.Contains(kind, "json") {
@@ -95,7 +115,7 @@ func TestEveryRouteAnswersAsOpenAPISays(t *testing.T) {
 				check(t, json.Unmarshal([]byte(reply), &value))
 				closed(media.Schema)
 				if err := media.Schema.Value.VisitJSON(value); err != nil || reply == "[]\n" {
-					t.Errorf("%s: %v in %s", r.pattern, err, reply)
+					t.Errorf("%s: %v in %s", r.Pattern, err, reply)
 				}
 			}
 		}
@@ -103,11 +123,11 @@ func TestEveryRouteAnswersAsOpenAPISays(t *testing.T) {
 }
 
 func TestAnotherSiteCannotCallTheAPI(t *testing.T) {
-	h := embedded(t, "")
+	h := withEmbedded(t, "")
 	for method, want := range map[string]int{"POST": http.StatusForbidden, "OPTIONS": http.StatusMethodNotAllowed} {
-		request := must(http.NewRequestWithContext(t.Context(), method, h.api.base+feedAPI+"freeze", strings.NewReader(`{"frozen":true}`)))
-		request.Header = http.Header{"Authorization": {"Bearer " + h.api.token}, "Origin": {"http://elsewhere.test"}, "Sec-Fetch-Site": {"cross-site"}}
-		response, err := h.api.http.Do(request)
+		request := must(http.NewRequestWithContext(t.Context(), method, h.api.Base+feedAPI+"freeze", strings.NewReader(`{"frozen":true}`)))
+		request.Header = http.Header{"Authorization": {"Bearer " + h.api.Token}, "Origin": {"http://elsewhere.test"}, "Sec-Fetch-Site": {"cross-site"}}
+		response, err := h.api.HTTP.Do(request)
 		check(t, err)
 		must(io.ReadAll(response.Body))
 		check(t, response.Body.Close())
@@ -121,7 +141,7 @@ func TestAnotherSiteCannotCallTheAPI(t *testing.T) {
 }
 
 func TestPredictTakesEachShapeOfInputs(t *testing.T) {
-	h := embedded(t, "")
+	h := withEmbedded(t, "")
 	const good, bad = `[{positive},{negative}]`, `[{negative},{positive}]`
 	for request, want := range map[string]string{
 		`{"inputs":"great"}`: good, `{"inputs":["great","the shop"]}`: good, `{"inputs":[["great"],["awful","it"]]}`: "[" + good + "," + bad + "]",
@@ -130,26 +150,26 @@ func TestPredictTakesEachShapeOfInputs(t *testing.T) {
 		h.equal(regexp.MustCompile(`"score":[^,]*,"label":|["\n]`).ReplaceAllString(h.submit("/predict", request), ""), want)
 	}
 	for _, request := range []string{`{"inputs":""}`, `{"inputs":["a","b","c"]}`, `{"inputs":1}`, `{}`, `x`} {
-		status, reply := h.http("POST", "/predict", h.api.token, request)
+		status, reply := h.http("POST", "/predict", h.api.Token, request)
 		h.equal(status, http.StatusUnprocessableEntity)
 		h.contains(reply, `"error_type":"Validation"`)
 	}
 }
 
 func TestHistoryAndTheLogOutliveARestart(t *testing.T) {
-	h := embedded(t, "")
+	h := withEmbedded(t, "")
 	h.submit(feedAPI+"texts", `[{"text":"great"},{"text":"wonderful"},{"text":"awful"}]`)
-	status, _ := h.http("POST", feedAPI+"labels", LabellerToken(h.api.token), `{"text":"a secret","label":"negative"}`)
+	status, _ := h.http("POST", feedAPI+"labels", access.LabellerToken(h.api.Token), `{"text":"a secret","label":"negative"}`)
 	h.equal(status, http.StatusAccepted)
 	h.awaitLearned(3, 1)
 	h.submit(feedAPI+"rollback", `{"start":true}`)
 	h.restart("[feeds.default]\nmin_confidence = 0.25")
 	for _, span := range []string{"5m", "720h"} {
-		var points []Point
+		var points []wire.Point
 		check(t, json.Unmarshal([]byte(h.get(feedAPI+"history?span="+span)), &points))
-		var sum Point
+		var sum wire.Point
 		for i := range points {
-			sum.add(&points[i])
+			sum.Add(&points[i])
 		}
 		h.equal([3]uint64{sum.Records, sum.Labels["positive"], sum.Labels["negative"]}, [3]uint64{3, 2, 1})
 	}
@@ -157,13 +177,4 @@ func TestHistoryAndTheLogOutliveARestart(t *testing.T) {
 	h.contains(log, `"kind":"labels","by":"labeller at 127.0.0.1:`, `1 \"negative\"`, `"kind":"promotion"`,
 		`"kind":"rollback","by":"operator at`, `min_confidence: \"0\" → \"0.25\"`)
 	h.equal(strings.Contains(log, "secret"), false)
-}
-
-func FuzzPredictInputs(f *testing.F) {
-	f.Add(`[["a","b"],["c"]]`)
-	f.Fuzz(func(t *testing.T, inputs string) {
-		if batch, isBatch, err := parseInputs([]byte(inputs)); err == nil && (len(batch) == 0 || !isBatch && len(batch) > 1) {
-			t.Error(batch)
-		}
-	})
 }

@@ -136,7 +136,7 @@ func TestNATSComesLateAndGoesAway(t *testing.T) {
 		status, reply := h.http("GET", "/readyz", "", "")
 		return status == 503 && strings.Contains(reply, "NATS is away")
 	})
-	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.token, "awful")
+	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.Token, "awful")
 	h.contains(reply, "negative")
 	server.Resume()
 	c.Send(in, "awful")

@@ -15,8 +15,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"labeltide/ingest"
+	"labeltide/daemon/access"
+	"labeltide/daemon/client"
 	"labeltide/ingest/natstest"
+	"labeltide/ingest/record"
 )
 
 func must[T any](value T, err error) T {
@@ -28,7 +30,7 @@ func must[T any](value T, err error) T {
 
 func (h *harness) mustLearnOneText() {
 	h.Helper()
-	_, err := h.api.Send(h.Context(), "default", "", []ingest.Record{{Text: "great", HasText: true}})
+	_, err := h.api.Send(h.Context(), "default", "", []record.Record{{Text: "great", HasText: true}})
 	check(h, err)
 	h.awaitLearned(1, 0)
 }
@@ -77,18 +79,18 @@ func TestItsOwnTLS(t *testing.T) {
 	h := newHarness(t, "")
 	cert, _ := h.certificate()
 	h.start("tls_cert = 'cert.pem'\ntls_key = 'key.pem'")
-	addresses := must(ReadAddresses(h.state()))
-	natstest.Connect(t, addresses.NATS, nats.Token(h.api.token), nats.RootCAs(cert)).Send(in, "great")
+	addresses := must(access.ReadAddresses(h.state()))
+	natstest.Connect(t, addresses.NATS, nats.Token(h.api.Token), nats.RootCAs(cert)).Send(in, "great")
 	h.awaitLearned(1, 0)
-	if _, err := nats.Connect(strings.TrimPrefix(addresses.NATS, "tls://"), nats.Token(h.api.token)); err == nil || !strings.Contains(err.Error(), "certificate") {
+	if _, err := nats.Connect(strings.TrimPrefix(addresses.NATS, "tls://"), nats.Token(h.api.Token)); err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Error(err)
 	}
-	if _, err := must(NewClient(h.state(), addresses.HTTP)).Status(t.Context()); err == nil {
+	if _, err := must(client.New(h.state(), addresses.HTTP)).Status(t.Context()); err == nil {
 		t.Error("it answers without TLS")
 	}
 	addresses.Certificate[40]++
-	check(t, addresses.write(h.state()))
-	if _, err := must(NewClient(h.state(), "")).Status(t.Context()); err == nil || !strings.Contains(err.Error(), "not the daemon's") {
+	check(t, addresses.Write(h.state()))
+	if _, err := must(client.New(h.state(), "")).Status(t.Context()); err == nil || !strings.Contains(err.Error(), "not the daemon's") {
 		t.Error(err)
 	}
 }

@@ -25,7 +25,7 @@ func TestCUDALosesNoRecordAndItsCheckpointsMoveToTheCPU(t *testing.T) {
 				toml = strings.Split(toml, "encoder =")[0] + method
 			}
 			scores := func() string {
-				_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.token, "c0x1 w3 c1x2 c0x5")
+				_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.Token, "c0x1 w3 c1x2 c0x5")
 				_, confidence, _ := strings.Cut(reply, `"confidence":`)
 				return confidence[:4]
 			}

@@ -1,34 +1,34 @@
-// Package daemon runs feeds: from NATS in Serve, and from files in Classify and Evaluate.
+// Package daemon starts, reloads and stops the feeds of one state folder. The packages below it do the work.
 package daemon
 
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"net"
-	"net/http"
 	"os"
-	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	systemd "github.com/coreos/go-systemd/v22/daemon"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
+	"labeltide/daemon/access"
 	"labeltide/daemon/config"
+	"labeltide/daemon/disk"
+	"labeltide/daemon/leftover"
+	"labeltide/daemon/models"
+	"labeltide/daemon/pace"
+	"labeltide/daemon/service"
+	"labeltide/daemon/telemetry"
 	"labeltide/hub"
-	"labeltide/ingest"
+	"labeltide/ingest/embedded"
+	"labeltide/ingest/jetstream"
 	"labeltide/kernels/devicepool"
+	"labeltide/learn"
 	"labeltide/state"
 )
 
@@ -42,8 +42,10 @@ type Options struct {
 	// Whenever Reload delivers, the feeds follow what Config returns.
 	Reload <-chan os.Signal
 	Config func() (*config.Config, error)
-	// Beside, if set, runs once every feed is ready, on the daemon's connection. Its error stops the daemon.
-	Beside func(ctx context.Context, conn *ingest.Conn) error
+	// Beside, if set, runs once the feeds are ready, on the daemon's connection. Its error stops the daemon.
+	Beside func(ctx context.Context, conn *jetstream.Conn) error
+	// WrapMethod, if set, stands between each engine of a feed and its method. Tests inject faults with it.
+	WrapMethod func(feed string, m learn.Method) learn.Method
 }
 
 // cores is how many the process was given, before Tune.
@@ -60,242 +62,194 @@ func Tune() {
 }
 
 type daemon struct {
-	*config.Config
+	// These do not change once the daemon runs.
+	config   *config.Config // as at the start; its feeds may have been reloaded since
+	options  Options
 	log      *slog.Logger
+	systemd  service.Manager
 	token    string
-	workshop Workshop
-	metrics  *metrics
 	store    *state.Store
-	embedded *ingest.Embedded // or nil
-	disk     disk
+	disk     *disk.Monitor
+	metrics  *telemetry.Metrics
+	embedded *embedded.Server // or nil
+	conn     *jetstream.Conn
+	began    time.Time
 
-	runners       map[string]*runner
-	running       atomic.Pointer[[]*feed] // theirs, for any goroutine
-	ended         chan struct{}           // a runner has
+	// These belong to the goroutine of Serve. Others reach it through the channels.
+	pool     models.Pool
+	runners  map[string]*runner
+	requests micro.Service
+	ended    chan struct{} // a runner has
+	commands chan func(context.Context)
+
+	// These are for any goroutine.
+	roster        atomic.Pointer[[]listing]
+	unconfigured  atomic.Pointer[[]*leftover.Feed]
+	isReady       atomic.Bool // it has been, once
 	failedReloads atomic.Uint64
-	began         time.Time
 }
 
-// Serve runs the feeds until ctx ends, then drains them and takes their checkpoints.
+// Serve runs the feeds until ctx ends, then drains them and takes their checkpoints. A feed that fails is started again, and
+// leaves the others serving. Serve fails if none can start.
 func Serve(ctx context.Context, cfg *config.Config, options Options) (err error) {
-	store, err := state.Open(cfg.State)
+	d := &daemon{
+		config:   cfg,
+		options:  options,
+		log:      options.Log,
+		systemd:  service.Manager{Log: options.Log},
+		began:    time.Now(),
+		runners:  map[string]*runner{},
+		ended:    make(chan struct{}, 1),
+		commands: make(chan func(context.Context)),
+	}
+	started := sync.OnceFunc(d.systemd.Extend())
+	defer started()
+	stopped := func() {}
+	defer func() { stopped() }()
+
+	if err := d.open(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.close()) }()
+	web, err := d.listen(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, store.Close()) }()
-	d := &daemon{Config: cfg, log: options.Log, store: store, began: time.Now(), runners: map[string]*runner{}, ended: make(chan struct{}, 1)}
-	d.metrics, d.disk.turns = newMetrics(d), make(chan struct{}, 2)
-	// One core is left to NATS and to answering, so that training does not show in latency.
-	d.workshop = Workshop{
-		Hub: cmp.Or(options.Hub, hub.FromEnvironment()), Device: cfg.Device, Devices: devicepool.Pool{Cores: max(1, cores-1)}, Log: d.log,
-	}
-	defer d.workshop.Close()
-	if d.token, err = Token(cfg.State); err != nil {
+	defer web.close()
+	if err := d.loadBesideNATS(ctx, web); err != nil || ctx.Err() != nil {
 		return err
 	}
-	if limit := cfg.StateLimit(); limit > 0 {
-		store.Limit(limit)
+	if err := web.serve(d); err != nil {
+		return err
 	}
-	secure, err := cfg.TLS()
-	if err != nil {
-		return fmt.Errorf("tls_cert and tls_key: %w", err)
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
-	if err != nil {
-		return fmt.Errorf("%w: choose another address with --listen", err)
-	}
-	defer listener.Close()
-	addresses := Addresses{HTTP: listener.Addr().String()}
-	if secure != nil {
-		listener, addresses.Certificate = tls.NewListener(listener, secure), secure.Certificates[0].Certificate[0]
+	if err := d.connect(ctx); err != nil || ctx.Err() != nil {
+		return err
 	}
 
-	// After a crash the embedded server checks its files, which takes longer than loading the models.
-	ctx, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	started := make(chan error)
-	go func() {
-		err := d.startEmbedded(secure)
-		if err != nil {
-			giveUp()
-		}
-		started <- err
-	}()
-	loadErr := d.loadFeeds(ctx)
-	natsErr := <-started
-	var connectOptions []nats.Option
-	if d.embedded != nil {
-		defer d.embedded.Close()
-		addresses.NATS, connectOptions = d.embedded.URL(), []nats.Option{nats.InProcessServer(d.embedded), nats.Token(d.token)}
-	}
-	defer func() { err = errors.Join(err, d.stopFeeds()) }()
-	if ctx.Err() != nil {
-		return natsErr
-	} else if loadErr != nil {
-		return loadErr
-	}
-	web := &http.Server{Handler: d.routes(), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: time.Minute}
-	web.MaxHeaderBytes, web.ErrorLog = 64<<10, slog.NewLogLogger(d.log.Handler(), slog.LevelWarn)
-	go web.Serve(listener) //nolint:errcheck // it ends with Close
-	defer web.Close()
-	if err := addresses.write(cfg.State); err != nil {
-		return err
-	}
-	defer addresses.remove(cfg.State)
-	d.log.Info("listening", "http", addresses.HTTP, "nats", addresses.NATS, "state", cfg.State, "version", Version)
-
-	conn, err := d.connect(ctx, connectOptions)
-	if conn == nil {
-		return err
-	}
-	defer conn.Close()
-	defer conn.FlushTimeout(time.Second) //nolint:errcheck // a lost acknowledgement only repeats a result
-	err = d.run(ctx, conn, options)
-	d.notify(systemd.SdNotifyStopping)
+	err = d.run(ctx, started)
+	d.systemd.Stopping()
+	stopped = d.systemd.Extend()
 	defer d.log.Info("stopped")
-	return errors.Join(err, d.stopFeeds())
+	return errors.Join(err, d.stopAll())
 }
 
-func (d *daemon) startEmbedded(secure *tls.Config) error {
-	if d.NATS.URL != "" {
-		return nil
-	}
-	server, err := ingest.StartEmbedded(ingest.EmbeddedOptions{
-		Listen: d.NATS.Listen, Dir: filepath.Join(d.State, "nats"), Token: d.token, SyncEvery: d.NATS.SyncEvery.Duration, TLS: secure, Log: d.log,
-	})
-	if err != nil {
-		return fmt.Errorf("starting the embedded NATS server (see --nats-listen and --nats-url): %w", err)
-	}
-	d.embedded = server
-	return nil
-}
-
-func (d *daemon) loadFeeds(ctx context.Context) error {
-	defer d.extendWhile("loading models")()
-	for _, name := range d.FeedNames() {
-		r, err := d.prepare(ctx, d.Config, name)
-		if err == nil {
-			err = d.load(r)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *daemon) stopFeeds() error {
-	runners := slices.Collect(maps.Values(d.runners))
-	clear(d.runners)
-	err := stop(runners...)
-	for _, r := range runners {
-		r.gate.close()
-	}
-	return err
-}
-
-// connect tries until it succeeds, is refused, or ctx ends.
-func (d *daemon) connect(ctx context.Context, options []nats.Option) (*ingest.Conn, error) {
-	for {
-		conn, err := ingest.Connect(d.NATS.Remote, d.log, options...)
-		if err == nil || errors.Is(err, ingest.ErrRefused) {
-			return conn, err
-		}
-		for _, f := range d.feeds() {
-			f.report("serving", err)
-		}
-		d.notify("STATUS=waiting for NATS")
-		if !sleep(ctx, time.Second) {
-			return nil, nil //nolint:nilnil // told to stop
-		}
-	}
-}
-
-// run returns when ctx ends, or a feed or a GPU does.
-func (d *daemon) run(ctx context.Context, conn *ingest.Conn, options Options) error {
-	service, err := d.answerRequests(ctx, conn)
-	if err != nil {
+func (d *daemon) open() (err error) {
+	if d.store, err = state.Open(d.config.State); err != nil {
 		return err
 	}
-	defer func() { _ = service.Stop() }() // The connection closes next.
-	for _, r := range d.runners {
-		d.start(r, conn)
+	if d.token, err = access.Token(d.config.State); err != nil {
+		return errors.Join(err, d.store.Close())
 	}
-	watching, cancel := context.WithCancel(ctx)
+	if limit := d.config.StateLimit(); limit > 0 {
+		d.store.Limit(limit)
+	}
+	d.disk = disk.NewMonitor(d.config.State, d.store, d.config.StateLimit(), d.config.NATS.URL == "")
+	d.metrics = telemetry.NewMetrics(d)
+	d.pool = models.Pool{
+		Hub:    cmp.Or(d.options.Hub, hub.FromEnvironment()),
+		Device: d.config.Device,
+		// One core is left to NATS and to answering, so that training does not show in latency.
+		Devices: devicepool.Pool{Cores: max(1, cores-1)},
+		Log:     d.log,
+	}
+	return nil
+}
+
+func (d *daemon) close() error {
+	err := d.stopAll()
+	if d.conn != nil {
+		_ = d.conn.FlushTimeout(time.Second) // A lost acknowledgement only repeats a result.
+		d.conn.Close()
+	}
+	if d.embedded != nil {
+		d.embedded.Close()
+	}
+	d.pool.Close()
+	return errors.Join(err, d.store.Close())
+}
+
+// loadBesideNATS loads the feeds while the embedded server checks its files, which after a crash takes longer.
+func (d *daemon) loadBesideNATS(ctx context.Context, web *web) error {
+	d.systemd.Status("loading models")
+	natsErr := make(chan error, 1)
+	go func() { natsErr <- d.startEmbedded(web.tls) }()
+	for _, name := range d.config.FeedNames() {
+		r := d.newRunner(d.config, name)
+		d.runners[name] = r
+		if ctx.Err() == nil {
+			d.noteFailure(r, d.load(ctx, r))
+		}
+	}
+	d.publishRoster()
+	d.findLeftovers()
+	d.systemd.Status("starting NATS")
+	if err := <-natsErr; err != nil || ctx.Err() != nil {
+		return err
+	}
+	return d.failureToStart()
+}
+
+// run returns when ctx ends, a GPU fails, or no feed could start.
+func (d *daemon) run(ctx context.Context, started func()) error {
+	if err := d.answerOnNATS(ctx); err != nil {
+		return err
+	}
+	defer func() { _ = d.requests.Stop() }() // The connection closes next.
+	for _, r := range d.runners {
+		d.start(r)
+	}
+	helping, stopHelping := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
-	defer cancel()
-	failed := make(chan error, 1)
-	helpers.Go(func() { d.watch(watching) })
-	helpers.Go(func() { d.guardDisk(watching) })
+	defer stopHelping()
+	besideErr := make(chan error, 1)
+	helpers.Go(func() { d.systemd.FeedWatchdog(helping, d.stalledFeed) })
+	helpers.Go(func() { d.guardDisk(helping) })
+	helpers.Go(func() { d.ageFolder(helping) })
+	helpers.Go(func() { d.watchLeftovers(helping) })
 	helpers.Go(func() {
-		if err := d.announce(watching, conn, options.Beside); err != nil {
-			failed <- err
+		if err := d.announce(helping, started); err != nil {
+			besideErr <- err
 		}
 	})
+
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case err := <-failed:
+		case err := <-besideErr:
 			return err
-		case err := <-d.workshop.Devices.Failed():
-			return fmt.Errorf("%w; nothing is lost, and the next start resumes from the last checkpoint", err)
+		case err := <-d.pool.Devices.Failed():
+			return deviceFailure(err)
 		case <-d.ended:
-			if slices.ContainsFunc(slices.Collect(maps.Values(d.runners)), (*runner).hasEnded) {
-				return nil
-			}
-		case <-options.Reload:
-			if service, err = d.follow(ctx, conn, options.Config, service); err != nil {
+			if err := d.collectEnded(ctx); err != nil {
 				return err
 			}
+		case <-d.nextRetry():
+			d.retryFailed(ctx)
+		case command := <-d.commands:
+			command(ctx)
+		case <-d.options.Reload:
+			d.reload(ctx)
 		}
 	}
 }
 
-// announce waits until every feed serves.
-func (d *daemon) announce(ctx context.Context, conn *ingest.Conn, beside func(context.Context, *ingest.Conn) error) error {
-	for slices.ContainsFunc(d.feeds(), func(f *feed) bool { return !f.serves() }) {
-		if !sleep(ctx, 10*time.Millisecond) {
-			return nil
-		}
+func deviceFailure(err error) error {
+	return fmt.Errorf("%w; nothing is lost, and the next start resumes from the last checkpoint", err)
+}
+
+// announce waits until some feed serves, and each of the others does or has failed.
+func (d *daemon) announce(ctx context.Context, started func()) error {
+	if pace.Until(ctx, 10*time.Millisecond, d.hasSettled) != nil {
+		return nil //nolint:nilerr // It was told to stop.
 	}
+	d.isReady.Store(true)
+	started()
 	d.log.Info("ready")
-	if d.notify(systemd.SdNotifyReady, "STATUS=serving"); beside == nil {
+	d.systemd.Ready("serving")
+	if d.options.Beside == nil {
 		return nil
 	}
-	return beside(ctx, conn)
-}
-
-// follow reloads the config. It returns the service that answers for the feeds afterwards.
-func (d *daemon) follow(ctx context.Context, conn *ingest.Conn, load func() (*config.Config, error), service micro.Service) (micro.Service, error) {
-	d.notify(systemd.SdNotifyReloading, systemd.SdNotifyMonotonicUsec())
-	done, status := d.extendWhile("reloading"), "serving"
-	defer func() {
-		done()
-		d.notify(systemd.SdNotifyReady, "STATUS="+status)
-	}()
-	next, problem := load()
-	var fatal error
-	if problem == nil {
-		problem, fatal = d.reload(ctx, conn, next)
-	}
-	if problem != nil {
-		d.failedReloads.Add(1)
-		d.log.Error("the new config was not taken, and the old one runs on", "cause", problem)
-		status = "serving the old config: " + strings.ReplaceAll(problem.Error(), "\n", "; ")
-	}
-	if fatal != nil || ctx.Err() != nil {
-		return service, fatal
-	}
-	// An endpoint cannot be taken away, so a new service joins the queue group before the old one leaves it.
-	replacement, err := d.answerRequests(ctx, conn)
-	if err != nil {
-		d.log.Error("requests over NATS may go unanswered until the next reload", "cause", err)
-	}
-	if replacement == nil {
-		return service, nil
-	}
-	_ = service.Stop()
-	return replacement, nil
+	return d.options.Beside(ctx, d.conn)
 }

@@ -13,8 +13,12 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"labeltide/daemon/access"
+	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
-	"labeltide/ingest"
+	"labeltide/daemon/models"
+	"labeltide/daemon/offline"
+	"labeltide/ingest/record"
 	"labeltide/learn/learntest"
 )
 
@@ -27,7 +31,7 @@ type browser struct {
 func newBrowser(t *testing.T, toml string) *browser {
 	t.Helper()
 	needTools(t)
-	h := embedded(t, toml)
+	h := withEmbedded(t, toml)
 	ctx, quit := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.Flag("no-proxy-server", true))...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
@@ -64,9 +68,9 @@ func (b *browser) screenshot(name string) {
 func TestToolBrowserAsOperator(t *testing.T) {
 	const markup = `<img src=x onerror="document.title='run'">`
 	b := newBrowser(t, "[feeds.default]\nask_share = 0.5\nlabels = ['negative', 'positive', '<b>x</b>&']\n[feeds.other]")
-	b.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(b.api.base), chromedp.SendKeys("#token", "wrong\r"))
+	b.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(b.api.Base), chromedp.SendKeys("#token", "wrong\r"))
 	b.shows("#trouble", "not this daemon's token")
-	b.do(chromedp.SendKeys("#token", b.api.token+"\r"))
+	b.do(chromedp.SendKeys("#token", b.api.Token+"\r"))
 	b.shows("[data-chart=labels]", "Publish some to labeltide.in.default")
 	b.shows("#queue", "Nothing to label")
 	b.screenshot("empty")
@@ -80,7 +84,7 @@ func TestToolBrowserAsOperator(t *testing.T) {
 	b.do(chromedp.Focus("#queue"), chromedp.KeyEvent("1b3s\r")) // It answers, goes back and corrects, skips one, and agrees.
 	b.shows("#taught", "3 so far")
 	b.awaitLearned(8, 3)
-	var stored []TrueLabel
+	var stored []wire.TrueLabel
 	check(t, b.api.Get(t.Context(), "default", "labels", &stored))
 	b.equal(fmt.Sprint(len(stored), stored[0].Label, stored[1].Label), fmt.Sprint(2, labels[2], "positive"))
 	b.until(`$("[data-chart=accuracy] img").naturalWidth > 0`)
@@ -113,7 +117,7 @@ func TestToolBrowserAsOperator(t *testing.T) {
 func TestToolBrowserAsLabeller(t *testing.T) {
 	b := newBrowser(t, "[feeds.default]\nask_share = 1")
 	b.submit(feedAPI+"texts", "a great day")
-	b.do(chromedp.Navigate(must(DashboardLink(b.state(), true))))
+	b.do(chromedp.Navigate(must(access.DashboardLink(b.state(), true))))
 	b.shows("#asked", "a great day")
 	b.until(`location.hash == "" && !$("#freeze").checkVisibility() && $("#trouble").hidden`)
 	b.do(chromedp.Click("#answers button"))
@@ -124,14 +128,14 @@ func TestToolBrowserAsLabeller(t *testing.T) {
 
 func TestToolBrowserShowsAReport(t *testing.T) {
 	b := newBrowser(t, "")
-	run := &FileRun{config.NewFeed("default"), &Workshop{Device: "cpu", Log: slog.New(slog.DiscardHandler)}}
-	var rows []ingest.Record
+	run := &offline.FileRun{Feed: config.NewFeed("default"), Pool: &models.Pool{Device: "cpu", Log: slog.New(slog.DiscardHandler)}}
+	var rows []record.Record
 	for i, e := range learntest.NewStream(3, 1).Take(900) {
-		rows = append(rows, ingest.Record{Text: e.Text, Label: []string{"a & b", "</text><script>", `"c"`}[e.Class], Domain: fmt.Sprint("<d>", i/300)})
+		rows = append(rows, record.Record{Text: e.Text, Label: []string{"a & b", "</text><script>", `"c"`}[e.Class], Domain: fmt.Sprint("<d>", i/300)})
 	}
 	var page strings.Builder
-	all := must(run.Compare(t.Context(), []File{inMemory("rows", rows)}, []*config.Feed{run.Feed}, 1, EvalOptions{First: "60", By: "domain"}))
-	check(t, WriteReport(&page, []string{"<rows>"}, all))
+	all := must(run.Compare(t.Context(), []offline.File{offline.InMemory("rows", rows)}, []*config.Feed{run.Feed}, 1, offline.EvalOptions{First: "60", By: "domain"}))
+	check(t, offline.WriteReport(&page, []string{"<rows>"}, all))
 	b.do(chromedp.Navigate("file://" + b.file("report.html", page.String())))
 	b.shows("h1", "<rows>")
 	b.shows("table", fmt.Sprintf("%.1f", 100*all[0].Runs[0].Overall.Scores["auto"].Accuracy))

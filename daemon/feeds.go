@@ -4,52 +4,50 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
-	"reflect"
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"labeltide/daemon/cluster"
 	"labeltide/daemon/config"
-	"labeltide/ingest"
-	"labeltide/kernels"
-	"labeltide/learn/method"
+	"labeltide/daemon/fault"
+	"labeltide/daemon/feed"
+	"labeltide/daemon/feed/streams"
+	"labeltide/daemon/models"
+	"labeltide/daemon/recipe"
+	"labeltide/ingest/record"
+	"labeltide/learn"
 )
 
-// A runner is a feed with what starts and stops it. One goroutine at a time deals with a daemon's.
+// A runner starts and stops one configured feed, again and again if it fails.
 type runner struct {
-	*feed
-	learner *learner
-	files   string // tells whether those that its config names have changed
-	life    context.Context
-	end     func()
-	done    chan struct{} // nil until it is started
-	err     error
+	config *config.Feed
+	plan   streams.Plan
+	files  string // tells whether those that the config names have changed
+
+	// What prepare has loaded.
+	kit  *models.Kit
+	rows []record.Record
+
+	// The present run. feed stays after a failure, and answers requests with its last model.
+	feed *feed.Feed
+	life context.Context
+	end  func()
+	done chan error // nil unless it has been started and not yet collected
+
+	failure error
+	retryAt time.Time
+	pauses  *backoff.ExponentialBackOff
+	began   time.Time
 }
 
-func (d *daemon) feeds() []*feed {
-	if feeds := d.running.Load(); feeds != nil {
-		return *feeds
-	}
-	return nil
-}
-
-// feed returns nil if there is none of a name.
-func (d *daemon) feed(name string) *feed {
-	for _, f := range d.feeds() {
-		if f.Name == name {
-			return f
-		}
-	}
-	return nil
-}
-
-// list makes the runners' feeds those that requests see.
-func (d *daemon) list() {
-	var feeds []*feed
-	for _, name := range sortedKeys(d.runners) {
-		feeds = append(feeds, d.runners[name].feed)
-	}
-	d.running.Store(&feeds)
+func (d *daemon) newRunner(all *config.Config, name string) *runner {
+	cfg := all.Feeds[name]
+	pauses := backoff.NewExponentialBackOff() // from half a second to a minute
+	return &runner{config: cfg, plan: streams.NewPlan(all, cfg, d.unconfiguredIn(all)), files: stampOf(cfg), pauses: pauses, end: func() {}}
 }
 
 func stampOf(cfg *config.Feed) (stamp string) {
@@ -61,72 +59,172 @@ func stampOf(cfg *config.Feed) (stamp string) {
 	return stamp
 }
 
-func (d *daemon) runnerOf(ctx context.Context, cfg *config.Feed, limits config.StreamLimits) *runner {
-	r := &runner{files: stampOf(cfg), feed: &feed{
-		Feed: cfg, log: d.log.With("feed", cfg.Name), metrics: d.metrics.feed(cfg.Name), store: d.store.Feed(cfg.Name), peers: d.feeds,
-		control: make(chan func(*learner)), queue: ingest.NewQueue[served](cfg.Lead), problems: map[string]string{"serving": starting},
-		limits: limits, gate: newGate(), disk: &d.disk,
-	}}
-	r.life, r.end = context.WithCancel(ctx)
-	r.learner = &learner{feed: r.feed}
-	return r
-}
-
-func (r *runner) equip(k *kit) {
-	r.kit = new(*k)
-	r.kit.Stop, r.kit.Progress = r.life.Done(), func() { r.serving.beatIfBusy(); r.learning.beatIfBusy() }
-}
-
-// prepare loads a feed's models and its labelled file, and touches no state.
-func (d *daemon) prepare(ctx context.Context, all *config.Config, name string) (r *runner, err error) {
-	cfg := all.Feeds[name]
-	r = d.runnerOf(ctx, cfg, all.StreamLimits(cfg))
-	if cfg.Method == method.AllAtOnce || cfg.Method == method.Supervised {
-		err = fmt.Errorf("the method %s runs on files only: use cst, which learns as records come", cfg.Method)
-	} else if r.kit, err = d.workshop.kit(r.life, cfg); err == nil {
-		r.equip(r.kit)
-		r.log.Info("loading", "device", r.kit.Device.Name(), "because", r.kit.because())
-		r.learner.rows, err = readLabelled(ctx, cfg)
+// prepare loads a feed's pretrained models and its labelled file, and touches no state.
+func (d *daemon) prepare(ctx context.Context, r *runner) error {
+	if r.config.Traits().FilesOnly {
+		return fmt.Errorf("the method %s runs on files only: use cst, which learns as records come", r.config.Method)
 	}
+	kit, err := d.pool.Kit(ctx, r.config)
 	if err != nil {
-		r.end()
-		return nil, fmt.Errorf("feed %s: %w", cfg.Name, err)
+		return err
 	}
-	return r, nil
-}
-
-// load resumes a prepared feed, or trains its first model. No other runner may have its state.
-func (d *daemon) load(r *runner) error {
-	r.history = newHistory(r.store)
-	if err := kernels.Guard(func() error { return r.learner.load(r.life) }); err != nil {
-		r.end()
-		return fmt.Errorf("feed %s: %w", r.Name, err)
+	if wrap := d.options.WrapMethod; wrap != nil {
+		kit.Wrap = func(m learn.Method) learn.Method { return wrap(r.config.Name, m) }
 	}
-	d.runners[r.Name] = r
-	d.list()
+	d.log.Info("loading", "feed", r.config.Name, "device", kit.Device.Name(), "because", kit.Because())
+	if r.rows, err = recipe.ReadLabelled(ctx, r.config); err != nil {
+		return err
+	}
+	r.kit = kit
 	return nil
 }
 
-func (d *daemon) start(r *runner, conn *ingest.Conn) {
-	r.conn, r.done = conn, make(chan struct{})
-	go func() {
-		if err := r.run(r.life, r.learner); err != nil {
-			r.err = fmt.Errorf("feed %s: %w", r.Name, err)
+// load resumes a feed, or trains its first model. No other runner may be running on its state.
+func (d *daemon) load(ctx context.Context, r *runner) error {
+	if r.kit == nil {
+		if err := d.prepare(ctx, r); err != nil {
+			return err
 		}
-		close(r.done)
+	}
+	r.life, r.end = context.WithCancel(ctx)
+	loaded, err := feed.Load(r.life, feed.Options{
+		Config:  r.config,
+		Plan:    r.plan,
+		Rows:    r.rows,
+		Kit:     r.kit,
+		Store:   d.store.Feed(r.config.Name),
+		Disk:    d.disk,
+		Metrics: d.metrics,
+		Log:     d.log,
+		Cores:   cores,
+		Folder:  d,
+	})
+	if err != nil {
+		r.end()
+		return err
+	}
+	if old := r.feed; old != nil {
+		defer old.Close()
+	}
+	r.feed = loaded
+	r.failure = nil
+	d.publishRoster()
+	return nil
+}
+
+// start runs a feed, unless it has failed to load.
+func (d *daemon) start(r *runner) {
+	if r.failure != nil {
+		return
+	}
+	newDelivery := feed.Solo
+	if d.conn.IsShared() {
+		newDelivery = cluster.Shared
+	}
+	r.began = time.Now()
+	r.done = make(chan error, 1)
+	go func(f *feed.Feed, life context.Context, done chan<- error) {
+		done <- f.Run(life, d.conn, newDelivery)
 		select {
 		case d.ended <- struct{}{}:
 		default:
 		}
-	}()
+	}(r.feed, r.life, r.done)
 }
 
-func (r *runner) hasEnded() bool {
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
+// hasEnded reports whether a run has ended by itself, and is yet to be collected.
+func (r *runner) hasEnded() bool { return len(r.done) > 0 }
+
+// collect waits for a run to end.
+func (r *runner) collect() error {
+	if r.done == nil {
+		return nil
+	}
+	err := <-r.done
+	r.done = nil
+	r.end()
+	return err
+}
+
+func (r *runner) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("feed %s: %w", r.config.Name, err)
+}
+
+// noteFailure has a feed tried again after a pause, if the error is not nil.
+func (d *daemon) noteFailure(r *runner, err error) {
+	if err == nil {
+		return
+	}
+	if r.feed != nil && time.Since(r.began) > r.pauses.MaxInterval && r.failure == nil {
+		r.pauses.Reset()
+	}
+	if r.failure == nil || r.failure.Error() != err.Error() {
+		attributes := []any{"feed", r.config.Name, "cause", err}
+		if fault.IsPanic(err) {
+			attributes = append(attributes, "stack", fault.StackOf(err))
+		}
+		d.log.Error("the feed has failed", attributes...)
+	}
+	r.failure = err
+	r.retryAt = time.Now().Add(r.pauses.NextBackOff())
+	d.publishRoster()
+}
+
+// collectEnded notes the feeds that have failed, and returns an error if the daemon cannot go on.
+func (d *daemon) collectEnded(ctx context.Context) error {
+	for _, r := range d.runners {
+		if !r.hasEnded() || ctx.Err() != nil {
+			continue
+		}
+		err := r.collect()
+		if fault.IsDeviceFailure(err) {
+			return deviceFailure(r.named(err))
+		}
+		d.noteFailure(r, err)
+	}
+	return d.failureToStart()
+}
+
+// failureToStart is not nil if the daemon has never been ready, and every feed has failed for a reason that a user must mend.
+func (d *daemon) failureToStart() (err error) {
+	for _, name := range slices.Sorted(maps.Keys(d.runners)) {
+		r := d.runners[name]
+		recovers := fault.IsPanic(r.failure) && r.feed != nil
+		if d.isReady.Load() || r.failure == nil || recovers {
+			return nil
+		}
+		err = errors.Join(err, r.named(r.failure))
+	}
+	return err
+}
+
+// nextRetry is nil if no feed has failed.
+func (d *daemon) nextRetry() <-chan time.Time {
+	var times []time.Time
+	for _, r := range d.runners {
+		if r.failure != nil {
+			times = append(times, r.retryAt)
+		}
+	}
+	if times == nil {
+		return nil
+	}
+	return time.After(time.Until(slices.MinFunc(times, time.Time.Compare)))
+}
+
+func (d *daemon) retryFailed(ctx context.Context) {
+	for _, r := range d.runners {
+		if r.failure == nil || time.Now().Before(r.retryAt) {
+			continue
+		}
+		if r.feed == nil { // Its labelled file may be what was wrong.
+			r.kit = nil
+		}
+		d.noteFailure(r, d.load(ctx, r))
+		d.start(r)
 	}
 }
 
@@ -136,85 +234,23 @@ func stop(runners ...*runner) (err error) {
 		r.end()
 	}
 	for _, r := range runners {
-		if r.done != nil {
-			<-r.done
-			err = errors.Join(err, r.err)
-		}
+		err = errors.Join(err, r.named(r.collect()))
 	}
 	return err
 }
 
-// reload replaces the feeds whose settings have changed. If any of the new ones cannot run, the old ones do.
-func (d *daemon) reload(ctx context.Context, conn *ingest.Conn, next *config.Config) (problem, fatal error) {
-	rest := *next
-	if rest.Feeds = d.Feeds; !reflect.DeepEqual(&rest, d.Config) {
-		return errors.New("settings outside the feeds change only with a restart"), nil
+func (d *daemon) stopAll() error {
+	runners := slices.Collect(maps.Values(d.runners))
+	err := stop(runners...)
+	for _, r := range runners {
+		r.release()
 	}
-	var old, fresh []*runner
-	for _, name := range sortedKeys(d.runners) {
-		r, cfg := d.runners[name], next.Feeds[name]
-		if cfg == nil || !reflect.DeepEqual(cfg, r.Feed) || stampOf(cfg) != r.files || next.StreamLimits(cfg) != r.limits {
-			old = append(old, r)
-		}
-	}
-	defer func() {
-		for _, r := range slices.Concat(old, fresh) {
-			if d.runners[r.Name] != r {
-				r.gate.close()
-			}
-		}
-		d.workshop.keepOnly(d.feeds())
-	}()
-	for _, name := range next.FeedNames() {
-		if r := d.runners[name]; r == nil || slices.Contains(old, r) {
-			prepared, err := d.prepare(ctx, next, name)
-			if err != nil {
-				return errors.Join(err, stop(fresh...)), nil
-			}
-			fresh = append(fresh, prepared)
-		}
-	}
-	if problem = d.replace(conn, old, fresh); problem == nil {
-		d.log.Info("reloaded", "stopped", len(old), "started", len(fresh))
-		return nil, nil
-	}
-	var restored []*runner
-	for _, r := range old { // Their files may have changed, so they keep what they had read.
-		again := d.runnerOf(ctx, r.Feed, r.limits)
-		again.files, again.learner.rows = r.files, r.learner.rows
-		again.equip(r.kit)
-		restored = append(restored, again)
-	}
-	return problem, d.replace(conn, fresh, restored)
+	return err
 }
 
-// replace waits a while for the new feeds to serve. The old ones answer requests until they are loaded.
-func (d *daemon) replace(conn *ingest.Conn, old, fresh []*runner) error {
-	const patience = 10 * time.Second
-	if err := stop(old...); err != nil {
-		d.log.Warn("a feed stopped with an error", "cause", err)
+// release returns when no request uses the feed's models any more.
+func (r *runner) release() {
+	if r.feed != nil {
+		r.feed.Close()
 	}
-	defer d.list()
-	for _, r := range old {
-		if !slices.ContainsFunc(fresh, func(other *runner) bool { return other.Name == r.Name }) {
-			delete(d.runners, r.Name)
-			d.metrics.forget(r.Name)
-		}
-	}
-	for _, r := range fresh {
-		if err := d.load(r); err != nil {
-			return err
-		}
-		d.start(r, conn)
-	}
-	began := time.Now()
-	for _, r := range fresh {
-		for !r.serves() && !r.hasEnded() && time.Since(began) < patience {
-			time.Sleep(10 * time.Millisecond)
-		}
-		if r.hasEnded() {
-			return r.err
-		}
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
 	"labeltide/learn/learntest"
 	"labeltide/state"
@@ -54,15 +55,15 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 			h.restart(toml)
 			h.contains(h.submit(feedAPI+"forget", `{"id":"p"}`), "and 0 true labels")
 			h.contains(h.submit(feedAPI+"forget", `{"text":"`+labelled+`"}`), "and 1 true labels")
-			h.contains(h.post("forget", Forget{ID: "p"}).Error(), "name it by its text")
-			h.contains(h.post("forget", Forget{Text: learntest.NewStream(2, 1).Take(1)[0].Text}).Error(), "line 1 of")
+			h.contains(h.post("forget", wire.Forget{ID: "p"}).Error(), "name it by its text")
+			h.contains(h.post("forget", wire.Forget{Text: learntest.NewStream(2, 1).Take(1)[0].Text}).Error(), "line 1 of")
 			h.equal(strings.Contains(column(c.Lines("LABELTIDE_ASK_default", 1), "text"), private), false)
 			h.equal(fmt.Sprint(h.traces(private), h.traces(labelled)), "[] []")
 			h.start(toml)
-			var kept []Checkpoint
+			var kept []wire.Checkpoint
 			check(t, h.api.Get(t.Context(), "default", "checkpoints", &kept))
 			h.equal(kept[2].Records, uint64(61))
-			check(t, h.post("rollback", Rollback{To: kept[2].ID})) // It is from before.
+			check(t, h.post("rollback", wire.Rollback{To: kept[2].ID})) // It is from before.
 			h.equal(fmt.Sprint(h.traces(private), h.traces(labelled)), "[] []")
 		})
 	}
@@ -83,7 +84,7 @@ func TestTextsExpireOnAnIdleFeedAndTrueLabelsStay(t *testing.T) {
 	h.adjust = func(c *config.Config) { c.Feeds["default"].KeepTexts.Duration = 2 * time.Second }
 	h.start(toml)
 	eventually(t, "the streams are empty, and the checkpoints have aged", func() bool {
-		var kept []Checkpoint
+		var kept []wire.Checkpoint
 		check(t, h.api.Get(t.Context(), "default", "checkpoints", &kept))
 		return c.Info("LABELTIDE_IN_default").State.Msgs+c.Info("LABELTIDE_ASK_default").State.Msgs == 0 && kept[len(kept)-1].ID > 10
 	})

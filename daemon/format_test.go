@@ -139,7 +139,7 @@ func (f *fixture) restore(h *harness, llmHost string) {
 	if f.LLM != "" {
 		file = withLLMHost(h, file, f.LLM, llmHost)
 	}
-	_, err = state.Restore(h.state(), bytes.NewReader(file))
+	_, err = state.Restore(h.state(), bytes.NewReader(file), false)
 	check(h, err)
 }
 

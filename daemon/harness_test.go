@@ -13,8 +13,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"labeltide/daemon/api/wire"
+	"labeltide/daemon/client"
 	"labeltide/daemon/config"
-	"labeltide/ingest"
+	"labeltide/ingest/jetstream"
 	"labeltide/ingest/natstest"
 )
 
@@ -39,7 +41,7 @@ type harness struct {
 	*testing.T
 	dir    string
 	url    string // of the user's server, or empty
-	api    *Client
+	api    *client.Client
 	stop   func() error
 	done   chan error
 	adjust func(*config.Config) // after it has been checked
@@ -101,7 +103,7 @@ func (h *harness) launch(toml string) chan struct{} {
 	go func() {
 		done <- Serve(ctx, cfg, Options{
 			Log:    slog.New(slog.NewTextHandler(h, nil)),
-			Beside: func(context.Context, *ingest.Conn) error { close(ready); return nil },
+			Beside: func(context.Context, *jetstream.Conn) error { close(ready); return nil },
 		})
 		close(done)
 	}()
@@ -127,7 +129,7 @@ func (h *harness) await(ready chan struct{}) {
 	case <-ready:
 	}
 	var err error
-	h.api, err = NewClient(h.state(), "")
+	h.api, err = client.New(h.state(), "")
 	check(h, err)
 	h.Cleanup(h.api.Close)
 }
@@ -153,7 +155,7 @@ func (h *harness) mustRefuse(toml string, words ...string) {
 	}
 }
 
-func (h *harness) status() FeedStatus {
+func (h *harness) status() wire.FeedStatus {
 	h.Helper()
 	status, err := h.api.Status(context.Background())
 	check(h, err)
@@ -173,10 +175,10 @@ func (h *harness) awaitLearned(records, labels int) {
 
 func (h *harness) http(method, path, token, body string) (int, string) {
 	h.Helper()
-	request, err := http.NewRequestWithContext(context.Background(), method, h.api.base+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(context.Background(), method, h.api.Base+path, strings.NewReader(body))
 	check(h, err)
 	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := h.api.http.Do(request)
+	response, err := h.api.HTTP.Do(request)
 	check(h, err)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"labeltide/ingest"
+	"labeltide/ingest/record"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/state"
@@ -18,14 +18,14 @@ import (
 func labelLines(examples []learn.Example, labels []string) string {
 	var body []byte
 	for _, example := range examples {
-		body = ingest.AppendRecord(body, &ingest.Record{Text: example.Text, HasText: true, Label: labels[example.Class]})
+		body = record.AppendRecord(body, &record.Record{Text: example.Text, HasText: true, Label: labels[example.Class]})
 	}
 	return string(body)
 }
 
 // accuracy asks the serving snapshot.
 func (h *harness) accuracy(examples []learn.Example, labels []string) float64 {
-	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.token, jsonLines(learntest.Texts(examples), 0))
+	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.Token, jsonLines(learntest.Texts(examples), 0))
 	hits := 0
 	for i, line := range strings.Split(reply, "\n")[:len(examples)] {
 		if strings.Contains(line, fmt.Sprintf(`"label":%q`, labels[examples[i].Class])) {

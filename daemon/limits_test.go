@@ -15,15 +15,17 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"labeltide/daemon/access"
 	"labeltide/daemon/config"
-	"labeltide/ingest"
+	"labeltide/daemon/feed/server"
+	"labeltide/ingest/embedded"
 	"labeltide/ingest/natstest"
 	"labeltide/learn/learntest"
 	"labeltide/state"
 )
 
 func (h *harness) client() *natstest.Client {
-	return natstest.Connect(h, must(ReadAddresses(h.state())).NATS, nats.Token(h.api.token))
+	return natstest.Connect(h, must(access.ReadAddresses(h.state())).NATS, nats.Token(h.api.Token))
 }
 
 func TestTooManyScoresInOneMessageAreRefused(t *testing.T) {
@@ -31,7 +33,7 @@ func TestTooManyScoresInOneMessageAreRefused(t *testing.T) {
 	for i := range 500 {
 		labels = append(labels, fmt.Sprintf("'l%d'", i))
 	}
-	h := embedded(t, "[feeds.default]\nlabels = ["+strings.Join(labels, ",")+"]")
+	h := withEmbedded(t, "[feeds.default]\nlabels = ["+strings.Join(labels, ",")+"]")
 	body, c := strings.Repeat(`{"text":"a"}`+"\n", 10_001), h.client()
 	h.contains(h.classify(body), "more than 10000 records")
 	c.Send(in, body)
@@ -39,18 +41,18 @@ func TestTooManyScoresInOneMessageAreRefused(t *testing.T) {
 }
 
 func TestAFloodedFeedRefusesAndLeavesTheOthersAlone(t *testing.T) {
-	h := embedded(t, "[feeds.default]\n[feeds.other]")
+	h := withEmbedded(t, "[feeds.default]\n[feeds.other]")
 	var (
 		stalled sync.WaitGroup
 		bodies  []*io.PipeWriter
 	)
-	for range maxRequestBytes / ingest.MaxPayload {
+	for range server.MaxRequestBytes / embedded.MaxPayload {
 		r, w := io.Pipe()
 		bodies = append(bodies, w)
 		stalled.Go(func() {
-			request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, h.api.base+feedAPI+"classify", r))
-			request.Header.Set("Authorization", "Bearer "+h.api.token)
-			if response, err := h.api.http.Do(request); err == nil {
+			request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, h.api.Base+feedAPI+"classify", r))
+			request.Header.Set("Authorization", "Bearer "+h.api.Token)
+			if response, err := h.api.HTTP.Do(request); err == nil {
 				response.Body.Close()
 			}
 		})
@@ -68,7 +70,7 @@ func TestAFloodedFeedRefusesAndLeavesTheOthersAlone(t *testing.T) {
 }
 
 func TestABacklogOnOneFeedDoesNotHoldUpAnother(t *testing.T) {
-	h := embedded(t, "[feeds.default]\nmethod = 'sentistream'\n[feeds.other]")
+	h := withEmbedded(t, "[feeds.default]\nmethod = 'sentistream'\n[feeds.other]")
 	c, stream := h.client(), learntest.NewStream(2, 1)
 	var flood []string
 	for range 100 {
@@ -83,7 +85,7 @@ func TestABacklogOnOneFeedDoesNotHoldUpAnother(t *testing.T) {
 }
 
 func TestADiskBudgetBoundsTheFolder(t *testing.T) {
-	h := embedded(t, "disk_budget = '512MiB'\n[feeds.default]\nfrozen = true\ninput.keep = ['pad']")
+	h := withEmbedded(t, "disk_budget = '512MiB'\n[feeds.default]\nfrozen = true\ninput.keep = ['pad']")
 	c, message := h.client(), `{"text":"great","pad":"`+strings.Repeat("x", 2<<20)+`"}`
 	for range 160 { // Input and results together exceed the budget.
 		eventually(t, "it is accepted", func() bool {
@@ -141,7 +143,7 @@ func TestAFullBudgetRefusesLabelsAndLosesNone(t *testing.T) {
 	h.adjust = func(c *config.Config) { c.DiskBudget = &config.Bytes{N: 6 << 20} }
 	h.start("[feeds.default]\nmethod = 'bst'\nfrozen = true")
 	eventually(t, "true labels have filled the file", func() bool {
-		status, reply := h.http("POST", feedAPI+"labels", h.api.token, `{"label":"positive","text":"`+strings.Repeat(rand.Text(), 4000)+`"}`)
+		status, reply := h.http("POST", feedAPI+"labels", h.api.Token, `{"label":"positive","text":"`+strings.Repeat(rand.Text(), 4000)+`"}`)
 		return status == http.StatusInsufficientStorage && strings.Contains(reply, "disk_budget")
 	})
 	if size := must(os.Stat(filepath.Join(h.state(), state.FileName))).Size(); size > 6<<20 {

@@ -6,12 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
+	"labeltide/daemon/api/wire"
 	"labeltide/hub"
 	"labeltide/hub/hubtest"
-	"labeltide/ingest"
+	"labeltide/ingest/record"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/state"
@@ -20,11 +19,11 @@ import (
 func lines(stream *learntest.Stream, n int, labelled bool, at string) string {
 	var data []byte
 	for _, e := range stream.Take(n) {
-		r := ingest.Record{Text: e.Text, HasText: true, Time: at}
+		r := record.Record{Text: e.Text, HasText: true, Time: at}
 		if labelled {
 			r.Label = stream.Labels()[e.Class]
 		}
-		data = ingest.AppendRecord(data, &r)
+		data = record.AppendRecord(data, &r)
 	}
 	return string(data)
 }
@@ -41,7 +40,7 @@ func TestTheEncoderAnswersUntilThereIsABacklog(t *testing.T) {
 	h.start(toml + `teacher_deadline = "10s"`)
 	client.Send(in, stream.Text(0))
 	h.equal(client.Lines(results, 1)[0].Get("by"), learn.ByEncoder)
-	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.token, stream.Text(1))
+	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.Token, stream.Text(1))
 	h.contains(reply, `"by":"encoder"`, "class01")
 	_, metrics := h.http("GET", "/metrics", "", "")
 	h.contains(metrics, `labeltide_teacher_texts_total{feed="default",teacher="encoder"} 2`)
@@ -50,38 +49,6 @@ func TestTheEncoderAnswersUntilThereIsABacklog(t *testing.T) {
 	client.Send(in, lines(stream, 100, false, ""))
 	h.start(toml + `teacher_deadline = "1ms"`)
 	h.equal(strings.Count(column(client.Lines(results, 101), "by"), learn.ByStudent), 100)
-}
-
-func TestATeachersShareFollowsTheSpareTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const perText = 10 * time.Millisecond
-		teacher, b := &learn.Teacher{Share: 0.5, MaxBytes: 100}, &budget{}
-		for _, c := range []struct {
-			perSecond   int
-			least, most float64
-		}{{20, 0.45, 0.5}, {2000, 0.025, 0.0375}, {20, 0.45, 0.5}} {
-			began, seen, picked := time.Now(), 0, 0
-			for tick := range 1000 {
-				arrived, batch := began.Add(time.Duration(tick)*100*time.Millisecond), make([]learn.Prediction, c.perSecond/10)
-				time.Sleep(time.Until(arrived))
-				for i := range batch {
-					seen++
-					batch[i] = learn.Prediction{Key: uint64(seen * 7), Scores: []float32{float32(seen * 37 % 100), 100}}
-				}
-				if chosen, bytes := b.pick(teacher, batch, arrived, time.Second); len(chosen) > 0 {
-					time.Sleep(perText * time.Duration(len(chosen)))
-					b.settle(bytes, perText*time.Duration(len(chosen)))
-					picked += len(chosen)
-				}
-				if late := time.Since(arrived); late > time.Second+perText {
-					t.Fatalf("at %d a second, an answer took %s", c.perSecond, late)
-				}
-			}
-			if share := float64(picked) / float64(seen); share < c.least || share > c.most*1.05 {
-				t.Errorf("at %d a second, the teacher saw %.3f", c.perSecond, share)
-			}
-		}
-	})
 }
 
 func TestBERTSelfTrainsByTimeResumesAndIsExported(t *testing.T) {
@@ -99,9 +66,9 @@ func TestBERTSelfTrainsByTimeResumesAndIsExported(t *testing.T) {
 	h.equal(h.status().Snapshot, first+1)
 
 	probe := stream.Text(0)
-	_, before := h.http("POST", "/v1/feeds/default/classify", h.api.token, probe)
+	_, before := h.http("POST", "/v1/feeds/default/classify", h.api.Token, probe)
 	h.restart(toml)
-	_, after := h.http("POST", "/v1/feeds/default/classify", h.api.token, probe)
+	_, after := h.http("POST", "/v1/feeds/default/classify", h.api.Token, probe)
 	h.equal(after, before)
 	h.contains(after, `"by":"encoder"`)
 
@@ -126,7 +93,7 @@ func TestTheStateFileLevelsOffUnderFineTuning(t *testing.T) {
 	for step := range 16 {
 		client.Send(in, lines(stream, 10, false, ""))
 		h.awaitLearned(10*(step+1), 0)
-		check(t, h.api.Post(t.Context(), "default", "freeze", Freeze{}, nil)) // It takes a checkpoint.
+		check(t, h.api.Post(t.Context(), "default", "freeze", wire.Freeze{}, nil)) // It takes a checkpoint.
 		info, err := os.Stat(filepath.Join(h.state(), state.FileName))
 		check(t, err)
 		sizes = append(sizes, info.Size())

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"labeltide/daemon/api/wire"
 	"labeltide/learn/learntest"
 )
 
@@ -14,7 +15,7 @@ func (h *harness) post(operation string, request any) error {
 }
 
 func (h *harness) classify(text string) string {
-	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.token, text)
+	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.Token, text)
 	return reply
 }
 
@@ -32,12 +33,12 @@ func TestLabelsAreAddedRenamedMergedAndDeleted(t *testing.T) {
 	h.contains(h.classify("an invoice"), `"label":"Billing"`)
 	h.contains(column(c.Lines(events, 2), "event"), "promotion promotion")
 
-	for _, wrong := range []Relabel{{"rename", "spam", "billing"}, {"merge", "spam", "nothing"}, {"delete", "nothing", ""}, {"rename", "spam", " "}} {
+	for _, wrong := range []wire.Relabel{{Action: "rename", From: "spam", To: "billing"}, {Action: "merge", From: "spam", To: "nothing"}, {Action: "delete", From: "nothing", To: ""}, {Action: "rename", From: "spam", To: " "}} {
 		if h.post("relabel", wrong) == nil {
 			t.Errorf("%v was carried out", wrong)
 		}
 	}
-	for _, r := range []Relabel{{"rename", "positive", "happy"}, {"merge", "payment", "billing"}, {"delete", "spam", ""}} {
+	for _, r := range []wire.Relabel{{Action: "rename", From: "positive", To: "happy"}, {Action: "merge", From: "payment", To: "billing"}, {Action: "delete", From: "spam", To: ""}} {
 		check(t, h.post("relabel", r))
 	}
 	h.restart(toml)
@@ -52,13 +53,13 @@ func TestLabelsAreAddedRenamedMergedAndDeleted(t *testing.T) {
 func TestAFrozenFeedAddsALabelWhenItThaws(t *testing.T) {
 	h, _, c := withServer(t, "")
 	h.start("")
-	check(t, h.post("freeze", Freeze{true}))
+	check(t, h.post("freeze", wire.Freeze{Frozen: true}))
 	c.Send(labelsIn, `{"text":"my invoice","label":"billing"}`)
 	h.awaitLearned(0, 1)
 	h.restart("")
-	check(t, h.post("freeze", Freeze{true}))
+	check(t, h.post("freeze", wire.Freeze{Frozen: true}))
 	h.equal(h.labels(), "negative positive")
-	check(t, h.post("freeze", Freeze{false}))
+	check(t, h.post("freeze", wire.Freeze{Frozen: false}))
 	h.contains(h.classify("my invoice"), `"label":"billing"`)
 }
 
@@ -73,11 +74,11 @@ func TestRollbackRestoresAModelButNoCursorAndKeepsLabels(t *testing.T) {
 	c.Send(labelsIn, `{"text":"an odd one","label":"b"}`)
 	h.awaitLearned(5000, 1)
 	learned, snapshot := h.accuracy(probe, labels), h.status().Snapshot
-	check(t, h.post("freeze", Freeze{false})) // which takes a checkpoint
-	var checkpoints []Checkpoint
+	check(t, h.post("freeze", wire.Freeze{Frozen: false})) // which takes a checkpoint
+	var checkpoints []wire.Checkpoint
 	check(t, h.api.Get(t.Context(), "default", "checkpoints", &checkpoints))
 
-	check(t, h.post("rollback", Rollback{Freeze: true}))
+	check(t, h.post("rollback", wire.Rollback{Freeze: true}))
 	h.restart(toml)
 	if after := h.accuracy(probe, labels); learned < before+0.15 || after > before+0.05 || h.status().Snapshot <= snapshot {
 		t.Errorf("accuracy went %.2f, %.2f, %.2f", before, learned, after)
@@ -88,13 +89,13 @@ func TestRollbackRestoresAModelButNoCursorAndKeepsLabels(t *testing.T) {
 	h.equal(h.status().Frozen, true)
 	h.contains(column(c.Lines(events, 1), "by"), "operator")
 
-	check(t, h.post("rollback", Rollback{To: checkpoints[0].ID}))
+	check(t, h.post("rollback", wire.Rollback{To: checkpoints[0].ID}))
 	h.equal(h.accuracy(probe, labels), learned)
-	check(t, h.post("rollback", Rollback{Start: true}))
-	if h.accuracy(probe, labels) > before+0.05 || h.post("rollback", Rollback{To: 999}) == nil {
+	check(t, h.post("rollback", wire.Rollback{Start: true}))
+	if h.accuracy(probe, labels) > before+0.05 || h.post("rollback", wire.Rollback{To: 999}) == nil {
 		t.Error("the rollback to the start did nothing, or one to no checkpoint succeeded")
 	}
-	check(t, h.post("freeze", Freeze{false}))
+	check(t, h.post("freeze", wire.Freeze{Frozen: false}))
 	c.Send(in, "learned")
 	eventually(t, "it learns again", func() bool { return h.status().Learned > 5000 })
 }
@@ -143,17 +144,17 @@ func TestAbstainingExplainingAndRules(t *testing.T) {
 	h.contains(lines[1].Get("why"), "word:wonderful")
 	h.equal(lines[2].Get("why"), "<nil>")
 
-	check(t, h.post("lexicon", Rule{"pin", "Tuesday", "Negative"}))
-	check(t, h.post("lexicon", Rule{"ban", "wonderful", ""}))
-	if h.post("lexicon", Rule{"ban", "two words", ""}) == nil {
+	check(t, h.post("lexicon", wire.Rule{Action: "pin", Word: "Tuesday", Label: "Negative"}))
+	check(t, h.post("lexicon", wire.Rule{Action: "ban", Word: "wonderful", Label: ""}))
+	if h.post("lexicon", wire.Rule{Action: "ban", Word: "two words", Label: ""}) == nil {
 		t.Error("a phrase was banned")
 	}
 	h.restart(toml)
 	h.contains(h.classify("tuesday"), `"label":"negative"`)
 	h.contains(h.classify("wonderful"), `"label":null`)
-	var words []LexiconWord
+	var words []wire.LexiconWord
 	check(t, h.api.Get(t.Context(), "default", "lexicon", &words))
 	h.contains(fmt.Sprint(words), "{wonderful  banned}", "{tuesday negative pinned}", "{awful negative seeded}")
-	check(t, h.post("lexicon", Rule{"clear", "WONDERFUL", ""}))
+	check(t, h.post("lexicon", wire.Rule{Action: "clear", Word: "WONDERFUL", Label: ""}))
 	h.contains(h.classify("wonderful"), `"label":"positive"`)
 }

@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"labeltide/daemon/access"
 	"labeltide/daemon/config"
-	"labeltide/ingest"
+	"labeltide/ingest/embedded"
 	"labeltide/ingest/natstest"
+	"labeltide/ingest/record"
 	"labeltide/learn/learntest"
 )
 
@@ -22,13 +24,13 @@ func TestEmbeddedServerFromTextToResult(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t, "")
 	h.start("")
-	addresses, err := ReadAddresses(h.state())
+	addresses, err := access.ReadAddresses(h.state())
 	check(t, err)
 	if conn, err := nats.Connect(addresses.NATS); err == nil {
 		conn.Close()
 		t.Error("the embedded server let a client in without the token")
 	}
-	c := natstest.Connect(t, addresses.NATS, nats.Token(h.api.token))
+	c := natstest.Connect(t, addresses.NATS, nats.Token(h.api.Token))
 
 	c.Send(in, "a wonderful secret", `{"id": "x", "text": "terrible", "label": "positive"}`,
 		"{\"text\": \"great\"}\n{broken\n{\"text\": \" \"}", `{"body": "?"}`)
@@ -64,7 +66,7 @@ func TestEmbeddedServerFromTextToResult(t *testing.T) {
 		t.Errorf("the state folder has mode %v", info.Mode())
 	}
 	check(t, h.stop())
-	if log := h.logged(); strings.Contains(log, h.api.token) || strings.Contains(log, "secret") || strings.Contains(log, "WARN") {
+	if log := h.logged(); strings.Contains(log, h.api.Token) || strings.Contains(log, "secret") || strings.Contains(log, "WARN") {
 		t.Error("the log has the token, a text or a warning")
 	}
 }
@@ -72,7 +74,7 @@ func TestEmbeddedServerFromTextToResult(t *testing.T) {
 func TestHTTP(t *testing.T) {
 	h, _, c := withServer(t, "")
 	h.start("")
-	token := h.api.token
+	token := h.api.Token
 	for _, r := range []struct {
 		method, path, token, body string
 		status                    int
@@ -86,7 +88,7 @@ func TestHTTP(t *testing.T) {
 		{"POST", "/v1/feeds/default/classify", token, "{\"text\":\"awful\"}\n{", 200, `"reason":"line 2: invalid JSON`},
 		{"POST", "/v1/feeds/default/classify", token, "{", 400, "invalid JSON"},
 		{"POST", "/v1/feeds/other/classify", token, "x", 404, "only default"},
-		{"POST", "/v1/feeds/default/classify", token, strings.Repeat("x", ingest.MaxPayload+1), 413, "8 MiB"},
+		{"POST", "/v1/feeds/default/classify", token, strings.Repeat("x", embedded.MaxPayload+1), 413, "8 MiB"},
 		{"POST", "/v1/feeds/default/texts?subject=elsewhere", token, "x", 400, "name one subject"},
 		{"POST", "/v1/feeds/default/texts", token, "awesome", http.StatusAccepted, ""},
 		{"POST", "/v1/feeds/default/labels", token, `{"id":1,"label":"positive"}`, http.StatusAccepted, ""},
@@ -114,14 +116,14 @@ func TestResultsBeyondThePayloadLimitAreSplit(t *testing.T) {
 func jsonLines(texts []string, firstID int) string {
 	var body []byte
 	for i, text := range texts {
-		body = ingest.AppendRecord(body, &ingest.Record{ID: fmt.Sprint(firstID + i), Text: text, HasText: true})
+		body = record.AppendRecord(body, &record.Record{ID: fmt.Sprint(firstID + i), Text: text, HasText: true})
 	}
 	return string(body)
 }
 
 // backlog publishes messages of ten records before the daemon has started.
 func backlog(c *natstest.Client, messages int) {
-	c.Make(jetstream.StreamConfig{Name: "THEIRS", Subjects: []string{in}})
+	c.Make(natsjs.StreamConfig{Name: "THEIRS", Subjects: []string{in}})
 	stream := learntest.NewStream(2, 1)
 	for i := range messages {
 		c.Send(in, jsonLines(learntest.Texts(stream.Take(10)), 10*i))
@@ -149,7 +151,7 @@ func TestABacklogIsNotLabelledByAStaleModel(t *testing.T) {
 func TestAnOverloadedLearnerSamplesRecordsButNoLabel(t *testing.T) {
 	h, _, c := withServer(t, "")
 	backlog(c, 1000)
-	c.Make(jetstream.StreamConfig{Name: "LABELS", Subjects: []string{labelsIn}})
+	c.Make(natsjs.StreamConfig{Name: "LABELS", Subjects: []string{labelsIn}})
 	c.Send(labelsIn, `{"id":"5000","label":"a"}`, `{"id":"9999","label":"b"}`)
 	h.start("[feeds.default]\nlead = 20\noverload = 5\n" + cueSeeds)
 	h.equal(len(c.Lines(results, 10_000)), 10_000)
@@ -166,14 +168,14 @@ func TestAFullInputRefusesThenFlowsAgain(t *testing.T) {
 	h, _, c := withServer(t, "")
 	h.adjust = func(c *config.Config) { c.Feeds["default"].Input.MaxBytes.N = 1 << 20 }
 	h.start("")
-	records := make([]ingest.Record, 2000)
+	records := make([]record.Record, 2000)
 	for i := range records {
-		records[i] = ingest.Record{Text: strings.Repeat("a great day ", 200), HasText: true}
+		records[i] = record.Record{Text: strings.Repeat("a great day ", 200), HasText: true}
 	}
 	n, err := h.api.Send(t.Context(), "default", "", records) // four times what the stream holds
 	check(t, err)
 	h.equal(len(c.Lines(results, n)), len(records))
 	h.awaitLearned(n, 0)
-	h.equal(c.Info("LABELTIDE_IN_default").Config.Discard, jetstream.DiscardNew)
+	h.equal(c.Info("LABELTIDE_IN_default").Config.Discard, natsjs.DiscardNew)
 	h.equal(c.Info(events).State.Msgs, uint64(0))
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"labeltide/daemon/access"
 )
 
 // needTools skips a test of other people's programs, unless `make test-operator` has provided them.
@@ -30,8 +32,8 @@ func (h *harness) tool(stdin, name string, args ...string) string {
 
 func TestToolNATS(t *testing.T) {
 	needTools(t)
-	h := embedded(t, "")
-	url := strings.Replace(must(ReadAddresses(h.state())).NATS, "//", "//"+h.api.token+"@", 1)
+	h := withEmbedded(t, "")
+	url := strings.Replace(must(access.ReadAddresses(h.state())).NATS, "//", "//"+h.api.Token+"@", 1)
 	nats := func(args ...string) string {
 		return h.tool("", "nats", append([]string{"--no-context", "-s", url}, args...)...)
 	}
@@ -46,18 +48,18 @@ func TestToolNATS(t *testing.T) {
 
 func TestToolHuggingFaceClient(t *testing.T) {
 	needTools(t)
-	h := embedded(t, "")
+	h := withEmbedded(t, "")
 	h.contains(h.tool(`
 import sys, huggingface_hub
 client = huggingface_hub.InferenceClient(sys.argv[1], token=sys.argv[2])
 best, other = client.text_classification("What a wonderful day")
 print(best.label, best.score > other.score, len(client.text_classification("An awful day", top_k=1)))
-`, "python", "-", h.api.base+"/predict", LabellerToken(h.api.token)), "positive True 1")
+`, "python", "-", h.api.Base+"/predict", access.LabellerToken(h.api.Token)), "positive True 1")
 }
 
 func TestToolPrometheus(t *testing.T) {
 	needTools(t)
-	h := embedded(t, "")
+	h := withEmbedded(t, "")
 	h.submit(feedAPI+"labels", `{"text":"lovely","label":"positive"}`)
 	h.awaitLearned(0, 1)
 	metrics := h.get("/metrics")

@@ -13,7 +13,8 @@ import (
 	"unicode"
 
 	"labeltide/hub"
-	"labeltide/ingest"
+	"labeltide/ingest/file"
+	"labeltide/ingest/record"
 	"labeltide/kernels"
 	"labeltide/kernels/cpu"
 	"labeltide/kernels/devicetest"
@@ -82,8 +83,8 @@ func streamTexts(t *testing.T, oneIn int) (texts []string) {
 	t.Helper()
 	n := 0
 	for _, name := range must(filepath.Glob("../../shared/streams/*.jsonl.zst")) {
-		file := must(os.Open(name))
-		err := ingest.ReadFile(t.Context(), name, file, ingest.FileOptions{Shape: ingest.DefaultShape()}, func(records []ingest.Record) error {
+		opened := must(os.Open(name))
+		err := file.Read(t.Context(), name, opened, file.Options{Shape: record.DefaultShape()}, func(records []record.Record) error {
 			for _, r := range records {
 				if n++; n%oneIn == 0 {
 					texts = append(texts, r.Text)
@@ -91,7 +92,7 @@ func streamTexts(t *testing.T, oneIn int) (texts []string) {
 			}
 			return nil
 		})
-		if file.Close(); err != nil {
+		if opened.Close(); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -30,40 +32,86 @@ func (s *Store) Copy() (*os.File, error) {
 	return file, nil
 }
 
-// Restore makes a copy the file of a state folder, once all of it has been verified. It returns the name to which it has
-// moved the folder's own file, if there was one.
-func Restore(dir string, backup io.Reader) (aside string, err error) {
+// Restored says what Restore has done.
+type Restored struct {
+	Aside string // the name to which it has moved the folder's own file, if there was one
+	// Later counts the true labels in that file that are newer than the backup, unless it is Unreadable.
+	Later      int
+	Unreadable error
+}
+
+// Restore makes a copy the file of a state folder, once all of it has been verified. The true labels that the folder has
+// had since the copy was made are carried over, or with dropLater all left out.
+func Restore(dir string, backup io.Reader, dropLater bool) (r Restored, err error) {
 	s, err := lock(dir)
 	if err != nil {
-		return "", err
+		return r, err
 	}
 	defer s.Close()
 	draft, err := os.CreateTemp(dir, draftName+"*")
 	if err != nil {
-		return "", err
+		return r, err
 	}
 	defer os.Remove(draft.Name())
 	_, err = io.Copy(draft, backup)
 	if err = errors.Join(err, s.giveToOwner(draft), draft.Sync(), draft.Close()); err != nil {
-		return "", err
+		return r, err
 	}
 	if err := guarded(func() error { return s.open(draft.Name()) }); err != nil {
-		return "", fmt.Errorf("the backup is not usable, and nothing was changed: %w", err)
-	} else if err := s.verifyCheckpoints(); err != nil {
-		return "", fmt.Errorf("the backup is not whole, and nothing was changed: %w", err)
+		return r, fmt.Errorf("the backup is not usable, and nothing was changed: %w", err)
 	}
+	if err := s.verifyCheckpoints(); err != nil {
+		return r, fmt.Errorf("the backup is not whole, and nothing was changed: %w", err)
+	}
+
 	path := filepath.Join(dir, FileName)
-	for n := 1; ; n++ {
-		aside = fmt.Sprint(path, ".replaced-", n)
-		if err = os.Link(path, aside); errors.Is(err, os.ErrNotExist) {
-			aside = ""
-		} else if errors.Is(err, os.ErrExist) {
-			continue
-		} else if err != nil {
-			return "", err
+	if _, err := os.Stat(path); err == nil {
+		if err := s.meetLaterLabels(path, dropLater, &r); err != nil {
+			return r, err
 		}
-		return aside, errors.Join(os.Rename(draft.Name(), path), s.lock.Sync())
+		if r.Aside, err = setAside(path); err != nil {
+			return r, err
+		}
 	}
+	return r, errors.Join(os.Rename(draft.Name(), path), s.lock.Sync())
+}
+
+// meetLaterLabels takes over those of the file that is being replaced, or makes sure that the label stream brings none back.
+func (s *Store) meetLaterLabels(replaced string, drop bool, r *Restored) error {
+	later := map[string][]Label{}
+	r.Unreadable = withFile(replaced, func(old *Store) error {
+		names, err := old.Feeds()
+		for _, name := range names {
+			theirs, theirErr := old.Feed(name).Labels()
+			ours, ourErr := s.Feed(name).Labels()
+			if len(ours) > 0 {
+				newest := ours[len(ours)-1].Time
+				theirs = slices.DeleteFunc(theirs, func(l Label) bool { return l.Time <= newest })
+			}
+			later[name] = theirs
+			r.Later += len(theirs)
+			err = errors.Join(err, theirErr, ourErr)
+		}
+		return err
+	})
+	if drop {
+		names, err := s.Feeds()
+		for _, name := range names {
+			f := s.Feed(name)
+			err = errors.Join(err, f.Apply(f.Settled().Set(time.Now().UnixNano())))
+		}
+		return err
+	}
+	for name, labels := range later {
+		if len(labels) == 0 {
+			continue
+		}
+		f := s.Feed(name)
+		if err := f.update(func(tx *bolt.Tx) error { return f.adoptLabels(tx, labels) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // giveToOwner lets the service read what root has restored for it.

@@ -13,11 +13,9 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/klauspost/compress/zstd"
 	bolt "go.etcd.io/bbolt"
-)
 
-// Kept is the number of newest checkpoints that a feed keeps, to resume from. To roll back to, it also keeps the first
-// of each of the last Kept hours and days in which it took any.
-const Kept = 3
+	"labeltide/internal/codec"
+)
 
 const (
 	chunkBytes = 256 << 10
@@ -26,7 +24,8 @@ const (
 )
 
 var (
-	manifestsBucket, chunksBucket = []byte("manifests"), []byte("chunks")
+	manifestsBucket = []byte("manifests")
+	chunksBucket    = []byte("chunks")
 
 	compressor, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(chunkBytes))
 	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
@@ -37,25 +36,39 @@ var (
 
 // A Manifest describes a checkpoint. The checkpoint exists from the moment that its manifest does.
 type Manifest struct {
-	ID     uint64
-	Time   int64           // Unix nanoseconds
-	Header cbor.RawMessage // the caller's
-	Parts  []Part
+	ID     uint64          `cbor:"ID"`
+	Time   int64           `cbor:"Time"` // Unix nanoseconds
+	Kind   Kind            `cbor:"Kind,omitempty"`
+	Header cbor.RawMessage `cbor:"Header"` // the caller's
+	Parts  []Part          `cbor:"Parts"`
 
 	Written int `cbor:"-"` // bytes, by the call that returned it
 }
 
 // A Part is a named piece of a checkpoint, such as the lexicon.
 type Part struct {
-	Name   string
-	Chunks int
-	Owner  uint64 // the first part of its chunks' keys; checkpoints may share them
-	First  int    // the number of its first chunk there
-	Hash   []byte `cbor:",omitempty"` // of a part that may be shared
+	Name   string `cbor:"Name"`
+	Chunks int    `cbor:"Chunks"`
+	Owner  uint64 `cbor:"Owner"`          // the first part of its chunks' keys; checkpoints may share them
+	First  int    `cbor:"First"`          // the number of its first chunk there
+	Hash   []byte `cbor:"Hash,omitempty"` // of a part that may be shared
 }
 
-// Decode fills in the header that Save was given.
-func (m *Manifest) Decode(header any) error { return decoding.Unmarshal(m.Header, header) }
+// NewManifest returns that of a checkpoint which is yet to be saved.
+func NewManifest(kind Kind, header any, now time.Time) (Manifest, error) {
+	m := Manifest{Time: now.UnixNano(), Kind: kind}
+	err := m.Encode(header)
+	return m, err
+}
+
+// Encode sets the header.
+func (m *Manifest) Encode(header any) (err error) {
+	m.Header, err = cbor.Marshal(header)
+	return err
+}
+
+// Decode fills in the header.
+func (m *Manifest) Decode(header any) error { return codec.Unmarshal(m.Header, header) }
 
 func manifestKey(id uint64) []byte { return binary.BigEndian.AppendUint64(nil, id) }
 
@@ -63,27 +76,17 @@ func chunkKey(id uint64, n int) []byte {
 	return binary.BigEndian.AppendUint32(manifestKey(id), uint32(n))
 }
 
-// Save stores a checkpoint and drops the oldest. One goroutine at a time saves for a feed. The parts that are named last
-// are large and seldom change, and are not written again if the checkpoint before has them whole.
-func (f *Feed) Save(header any, parts map[string][]byte, now time.Time, shareable ...string) (manifest Manifest, err error) {
-	manifest.Time = now.UnixNano()
-	if manifest.Header, err = cbor.Marshal(header); err != nil {
-		return manifest, err
-	}
-	return f.Rewrite(manifest, parts, shareable...)
-}
-
-// Rewrite gives a checkpoint other parts, all at once.
-func (f *Feed) Rewrite(manifest Manifest, parts map[string][]byte, shareable ...string) (Manifest, error) {
-	var (
-		chunks [][]byte
-		owner  uint64
-	)
+// Save stores a checkpoint and drops the oldest, or gives one that is stored other parts, all at once. One goroutine at a time
+// saves for a feed. The parts that are named last are large and seldom change, and are not written again if the newest checkpoint
+// has them whole.
+func (f *Feed) Save(manifest Manifest, parts map[string][]byte, shareable ...string) (Manifest, error) {
+	var chunks [][]byte
 	manifest.Parts = nil
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		part := Part{Name: name, First: len(chunks)}
 		if slices.Contains(shareable, name) {
-			part.Hash = new(sha256.Sum256(parts[name]))[:]
+			hash := sha256.Sum256(parts[name])
+			part.Hash = hash[:]
 			part = f.stored(part)
 		}
 		if part.Owner == 0 {
@@ -93,32 +96,45 @@ func (f *Feed) Rewrite(manifest Manifest, parts map[string][]byte, shareable ...
 		manifest.Parts = append(manifest.Parts, part)
 	}
 
-	for n := 0; n == 0 || n < len(chunks); n += chunksPerCommit {
-		err := f.update(func(tx *bolt.Tx) (err error) {
-			if n == 0 {
-				owner = f.nextID(tx)
-			}
-			for i := n; err == nil && i < min(len(chunks), n+chunksPerCommit); i++ {
-				packed := compressor.EncodeAll(chunks[i], nil)
-				err, manifest.Written = put(f.bucket(tx, chunksBucket), chunkKey(owner, i), packed), manifest.Written+len(packed)
-			}
-			return err
-		})
-		if err = errors.Join(err, AfterCommit()); err != nil {
-			return manifest, err
-		}
+	owner, err := f.putChunks(chunks, &manifest.Written)
+	if err != nil {
+		return manifest, err
 	}
 	for i := range manifest.Parts {
 		manifest.Parts[i].Owner = cmp.Or(manifest.Parts[i].Owner, owner)
 	}
 	manifest.ID = cmp.Or(manifest.ID, owner)
-	err := f.update(func(tx *bolt.Tx) error {
-		if err := put(f.bucket(tx, manifestsBucket), manifestKey(manifest.ID), manifest); err != nil {
-			return err
-		}
-		return errors.Join(f.amendCensus(tx, func(h *holding) { h.Checkpointed = true }), f.prune(tx))
-	})
+	noteInCensus := func(tx *bolt.Tx) error { return f.amendCensus(tx, func(h *holding) { h.Checkpointed = true }) }
+	err = f.Apply(f.PutManifest(manifest), noteInCensus, f.prune)
 	return manifest, errors.Join(err, AfterCommit())
+}
+
+// putChunks returns the number that it has stored them under.
+func (f *Feed) putChunks(chunks [][]byte, written *int) (owner uint64, err error) {
+	for first := 0; first == 0 || first < len(chunks); first += chunksPerCommit {
+		err := f.update(func(tx *bolt.Tx) error {
+			if first == 0 {
+				owner = f.nextID(tx)
+			}
+			for i := first; i < min(len(chunks), first+chunksPerCommit); i++ {
+				packed := compressor.EncodeAll(chunks[i], nil)
+				*written += len(packed)
+				if err := put(f.bucket(tx, chunksBucket), chunkKey(owner, i), packed); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err = errors.Join(err, AfterCommit()); err != nil {
+			return 0, err
+		}
+	}
+	return owner, nil
+}
+
+// PutManifest returns the change that stores a manifest, whose parts are stored already.
+func (f *Feed) PutManifest(m Manifest) Change {
+	return func(tx *bolt.Tx) error { return put(f.bucket(tx, manifestsBucket), manifestKey(m.ID), m) }
 }
 
 // nextID is beyond every key in use. A bucket's own counter has no checksum.
@@ -142,42 +158,6 @@ func (f *Feed) stored(part Part) Part {
 		}
 	}
 	return part
-}
-
-// prune drops old manifests, and chunks without a manifest, which a crash may also have left.
-func (f *Feed) prune(tx *bolt.Tx) error {
-	manifests, _ := f.manifests(tx) // A damaged one goes too.
-	kept := map[string]bool{}
-	for _, period := range []time.Duration{0, time.Hour, 24 * time.Hour} {
-		periods := 0
-		for i, m := range manifests {
-			if periods < Kept && (period == 0 || i+1 == len(manifests) || m.Time/int64(period) != manifests[i+1].Time/int64(period)) {
-				kept[string(manifestKey(m.ID))] = true
-				for _, part := range m.Parts {
-					for n := range part.Chunks {
-						kept[string(chunkKey(part.Owner, part.First+n))] = true
-					}
-				}
-				periods++
-			}
-		}
-	}
-	for _, name := range [][]byte{manifestsBucket, chunksBucket} {
-		var stale [][]byte
-		err := f.each(tx, name, func(key, _ []byte) error {
-			if !kept[string(key)] {
-				stale = append(stale, slices.Clone(key))
-			}
-			return nil
-		})
-		for _, key := range stale {
-			err = errors.Join(err, f.bucket(tx, name).Delete(key))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Manifests lists the feed's checkpoints, newest first. Those that it could read come back even with an error.

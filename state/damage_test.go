@@ -22,7 +22,7 @@ func sample(t *testing.T) (s *Store, dir string, labels []Label) {
 	}
 	putLabels(t, s.Feed("a"), labels)
 	for seed := range byte(3) {
-		_, err := s.Feed("a").Save(seed, parts(seed, 3000), time.Now())
+		_, err := save(s.Feed("a"), seed, parts(seed, 3000), time.Now())
 		check(t, err)
 	}
 	return s, dir, labels
@@ -73,7 +73,7 @@ func TestScrubLeavesNothingOfWhatWasDeleted(t *testing.T) {
 	s, dir, labels := sample(t)
 	feed, secret := s.Feed("a"), strings.Repeat("a secret ", 2000)
 	putLabels(t, feed, []Label{{secret, "", "x", 1}})
-	check(t, feed.Relabel(func(l Label) bool { return l.Text == secret }, ""))
+	check(t, feed.Apply(feed.Relabel(func(l Label) bool { return l.Text == secret }, "")))
 	check(t, feed.Drop(func(*Manifest) bool { return true }))
 	check(t, feed.Scrub())
 	check(t, s.Close())
@@ -98,11 +98,12 @@ func TestRestoreTakesOnlyAWholeCopyAndKeepsTheOldFile(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, FileName), []byte("old"), 0o600))
 	chunk := parts(0, 3000)["weights"][:32]
 	for _, bad := range [][]byte{nil, backup[:len(backup)/2], bytes.Replace(backup, chunk, make([]byte, 32), 1)} {
-		if _, err := Restore(dir, bytes.NewReader(bad)); err == nil || string(content(t, dir)) != "old" {
+		if _, err := Restore(dir, bytes.NewReader(bad), false); err == nil || string(content(t, dir)) != "old" {
 			t.Errorf("%d bytes: %v", len(bad), err)
 		}
 	}
-	aside, err := Restore(dir, bytes.NewReader(backup))
+	restored, err := Restore(dir, bytes.NewReader(backup), false)
+	aside := restored.Aside
 	check(t, err)
 	if old, _ := os.ReadFile(aside); string(old) != "old" {
 		t.Error("the old file is gone")

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,27 +24,50 @@ func timeKey(t time.Time) []byte {
 func (j Journal[T]) bucket() []byte { return []byte("journal/" + j.Name) }
 
 // Put stores entries, and drops those that have become too old.
-func (j Journal[T]) Put(entries map[time.Time]T) error {
-	return j.Feed.update(func(tx *bolt.Tx) error {
+func (j Journal[T]) Put(entries map[time.Time]T) error { return j.Feed.Apply(j.Add(entries)) }
+
+// Add is Put as a change.
+func (j Journal[T]) Add(entries map[time.Time]T) Change {
+	return func(tx *bolt.Tx) error {
+		if len(entries) == 0 {
+			return nil
+		}
 		bucket, err := tx.Bucket(feedsBucket).Bucket(j.Feed.name).CreateBucketIfNotExists(j.bucket())
-		var newest time.Time
-		for at, entry := range entries {
-			if err == nil {
-				err = put(bucket, timeKey(at), entry)
-			}
-			if at.After(newest) {
-				newest = at
+		if err != nil {
+			return err
+		}
+		times := slices.SortedFunc(maps.Keys(entries), time.Time.Compare)
+		for _, at := range times {
+			if err := put(bucket, timeKey(at), entries[at]); err != nil {
+				return err
 			}
 		}
-		for oldest := string(timeKey(newest.Add(-j.Keep))); err == nil && len(entries) > 0; {
-			key, _ := bucket.Cursor().First()
-			if string(key) >= oldest {
-				break
+		oldest := string(timeKey(times[len(times)-1].Add(-j.Keep)))
+		for key, _ := bucket.Cursor().First(); string(key) < oldest; key, _ = bucket.Cursor().First() {
+			if err := bucket.Delete(key); err != nil {
+				return err
 			}
-			err = bucket.Delete(key)
+		}
+		return nil
+	}
+}
+
+// Amend returns the change that lets a function alter each entry. It reports whether it has.
+func (j Journal[T]) Amend(alter func(*T) bool) Change {
+	return func(tx *bolt.Tx) error {
+		altered := map[string]T{}
+		err := j.Feed.each(tx, j.bucket(), func(key, value []byte) error {
+			var entry T
+			if decode(key, value, &entry) == nil && alter(&entry) {
+				altered[string(key)] = entry
+			}
+			return nil
+		})
+		for key, entry := range altered {
+			err = errors.Join(err, put(j.Feed.bucket(tx, j.bucket()), []byte(key), entry))
 		}
 		return err
-	})
+	}
 }
 
 // Newest returns up to so many entries from a time on, oldest first. Those that it could read come back even with an error.
@@ -53,7 +77,8 @@ func (j Journal[T]) Newest(most int, since time.Time) (entries []T, damage error
 		if bucket == nil {
 			return nil
 		}
-		cursor, first := bucket.Cursor(), string(timeKey(since))
+		cursor := bucket.Cursor()
+		first := string(timeKey(since))
 		for key, value := cursor.Last(); key != nil && string(key) >= first && len(entries) < most; key, value = cursor.Prev() {
 			var entry T
 			if err := decode(key, value, &entry); err != nil {

@@ -14,8 +14,10 @@ var labelsBucket = []byte("labels")
 
 // A Label is a true label. Labels are kept apart from checkpoints, and outlive any model.
 type Label struct {
-	Text, Target, Label string
-	Time                int64 // when it was given, in Unix nanoseconds
+	Text   string `cbor:"Text"`
+	Target string `cbor:"Target"`
+	Label  string `cbor:"Label"`
+	Time   int64  `cbor:"Time"` // when it was given, in Unix nanoseconds
 }
 
 func (l *Label) key() []byte {
@@ -24,35 +26,63 @@ func (l *Label) key() []byte {
 }
 
 // PutLabels stores labels, and reports which are the first for their text and target. Of two, the later stays.
-func (f *Feed) PutLabels(labels []Label) (first []bool, err error) {
-	keys, order := make([][]byte, len(labels)), make([]int, len(labels))
+func (f *Feed) PutLabels(labels []Label, with ...Change) (first []bool, err error) {
+	store := func(tx *bolt.Tx) (err error) {
+		first, err = f.putLabels(tx, labels)
+		return err
+	}
+	err = f.Apply(append(with, store)...)
+	return first, err
+}
+
+func (f *Feed) putLabels(tx *bolt.Tx, labels []Label) (first []bool, err error) {
+	keys := make([][]byte, len(labels))
+	order := make([]int, len(labels))
 	for i := range labels {
-		keys[i], order[i] = labels[i].key(), i
+		keys[i] = labels[i].key()
+		order[i] = i
 	}
 	// bbolt splits a page only on commit, so many inserts in random order would take quadratic time.
 	slices.SortStableFunc(order, func(a, b int) int { return slices.Compare(keys[a], keys[b]) })
+
 	first = make([]bool, len(labels))
-	return first, f.update(func(tx *bolt.Tx) error {
-		bucket, added := f.bucket(tx, labelsBucket), 0
-		for _, i := range order {
-			var old Label
-			value := bucket.Get(keys[i])
-			if first[i] = value == nil; first[i] {
-				added++
-			} else if decode(keys[i], value, &old) == nil && old.Time > labels[i].Time {
-				continue
-			}
-			if err := put(bucket, keys[i], &labels[i]); err != nil {
-				return err
-			}
+	bucket := f.bucket(tx, labelsBucket)
+	added := 0
+	for _, i := range order {
+		var old Label
+		value := bucket.Get(keys[i])
+		if value == nil {
+			first[i] = true
+			added++
+		} else if decode(keys[i], value, &old) == nil && old.Time > labels[i].Time {
+			continue
 		}
-		return f.amendCensus(tx, func(h *holding) { h.Labels += added })
-	})
+		if err := put(bucket, keys[i], &labels[i]); err != nil {
+			return nil, err
+		}
+	}
+	return first, f.amendCensus(tx, func(h *holding) { h.Labels += added })
 }
 
-// Relabel gives a new name to each label that matches, or deletes it if the name is empty. It changes all or none.
-func (f *Feed) Relabel(matches func(Label) bool, name string) error {
-	return f.update(func(tx *bolt.Tx) error {
+// Settled is a time, in Unix nanoseconds, up to which the stored labels are all that count. The label stream is not read
+// again before it, since it may have only some of them.
+func (f *Feed) Settled() Note[int64] { return Note[int64]{f, "settled"} }
+
+// adoptLabels stores labels that come from elsewhere than the label stream.
+func (f *Feed) adoptLabels(tx *bolt.Tx, labels []Label) error {
+	if len(labels) == 0 {
+		return nil
+	}
+	if _, err := f.putLabels(tx, labels); err != nil {
+		return err
+	}
+	newest := slices.MaxFunc(labels, func(a, b Label) int { return cmp.Compare(a.Time, b.Time) })
+	return f.Settled().Set(newest.Time)(tx)
+}
+
+// Relabel returns the change that gives a new name to each label that matches, or deletes it if the name is empty.
+func (f *Feed) Relabel(matches func(Label) bool, name string) Change {
+	return func(tx *bolt.Tx) error {
 		var found []Label
 		err := f.eachLabel(tx, func(l Label) {
 			if matches(l) {
@@ -62,15 +92,37 @@ func (f *Feed) Relabel(matches func(Label) bool, name string) error {
 		if name == "" {
 			err = errors.Join(err, f.amendCensus(tx, func(h *holding) { h.Labels -= len(found) }))
 		}
+		bucket := f.bucket(tx, labelsBucket)
 		for _, l := range found {
-			if l.Label = name; name == "" {
-				err = errors.Join(err, f.bucket(tx, labelsBucket).Delete(l.key()))
+			l.Label = name
+			if name == "" {
+				err = errors.Join(err, bucket.Delete(l.key()))
 			} else {
-				err = errors.Join(err, put(f.bucket(tx, labelsBucket), l.key(), l))
+				err = errors.Join(err, put(bucket, l.key(), l))
 			}
 		}
 		return err
-	})
+	}
+}
+
+// SetLabels returns the change that makes these the feed's labels. It writes only what differs.
+func (f *Feed) SetLabels(labels []Label) Change {
+	return func(tx *bolt.Tx) error {
+		missing := map[Label]bool{}
+		for _, l := range labels {
+			missing[l] = true
+		}
+		isUnwanted := func(l Label) bool {
+			wanted := missing[l]
+			delete(missing, l)
+			return !wanted
+		}
+		if err := f.Relabel(isUnwanted, "")(tx); err != nil {
+			return err
+		}
+		_, err := f.putLabels(tx, slices.Collect(maps.Keys(missing)))
+		return err
+	}
 }
 
 // Labels returns the feed's labels, oldest first.
@@ -99,21 +151,4 @@ func (f *Feed) HasLabel(text, target string) (has bool, err error) {
 		return nil
 	})
 	return has, err
-}
-
-// SetLabels makes these the feed's labels, and writes only what differs.
-func (f *Feed) SetLabels(labels []Label) error {
-	missing := map[Label]bool{}
-	for _, l := range labels {
-		missing[l] = true
-	}
-	err := f.Relabel(func(l Label) bool {
-		wanted := missing[l]
-		delete(missing, l)
-		return !wanted
-	}, "")
-	if err == nil {
-		_, err = f.PutLabels(slices.Collect(maps.Keys(missing)))
-	}
-	return err
 }

@@ -53,13 +53,7 @@ const (
 
 var boltOrder = binary.NativeEndian
 
-// checkPages reports what is wrong with the structure of a transaction's file. Call it before any bucket or cursor is
-// used, while nothing writes.
-func checkPages(tx *bolt.Tx) error {
-	return checkFile(tx.DB().Path())
-}
-
-// checkFile is checkPages for a file that need not be open. bolt.Open itself trusts the length of the free list.
+// checkFile reports what is wrong with the structure of a file. Call it before bbolt opens the file, while nothing writes.
 func checkFile(path string) error {
 	file, err := os.Open(path)
 	if err != nil {

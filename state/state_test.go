@@ -59,7 +59,7 @@ func TestCheckpointsAreKeptAndTheFileLevelsOff(t *testing.T) {
 	dir := t.TempDir()
 	s, sizes := open(t, dir), []int64{}
 	for seed := range byte(20) {
-		_, err := s.Feed("a").Save(seed, parts(seed, 1<<20), time.Unix(0, 0).Add(time.Duration(seed)*20*time.Minute))
+		_, err := save(s.Feed("a"), seed, parts(seed, 1<<20), time.Unix(0, 0).Add(time.Duration(seed)*20*time.Minute))
 		check(t, err)
 		check(t, s.db.View(func(tx *bolt.Tx) error { sizes = append(sizes, tx.Size()); return nil }))
 	}
@@ -79,7 +79,7 @@ func TestACheckpointThatStopsHalfwayLeavesTheLastOne(t *testing.T) {
 	defer func(old func() error) { AfterCommit = old }(AfterCommit)
 	s := open(t, t.TempDir())
 	feed := s.Feed("a")
-	_, err := feed.Save(1, parts(1, 100), time.Now())
+	_, err := save(feed, 1, parts(1, 100), time.Now())
 	check(t, err)
 	for stopAt := 1; ; stopAt++ {
 		commits := 0
@@ -89,7 +89,7 @@ func TestACheckpointThatStopsHalfwayLeavesTheLastOne(t *testing.T) {
 			}
 			return nil
 		}
-		if _, err := feed.Save(2, parts(2, size), time.Now()); err == nil {
+		if _, err := save(feed, 2, parts(2, size), time.Now()); err == nil {
 			break
 		}
 		mustHold(t, feed, 1, 100)
@@ -158,7 +158,7 @@ func TestUnchangedWeightsAreStoredOnceAndOutliveTheirCheckpoint(t *testing.T) {
 	s := open(t, t.TempDir())
 	feed := s.Feed("a")
 	save := func() Part {
-		m, err := feed.Save(byte(1), parts(1, 1<<20), time.Unix(0, 0).Add(time.Duration(s.db.Stats().TxN)*24*time.Hour), "weights")
+		m, err := save(feed, byte(1), parts(1, 1<<20), time.Unix(0, 0).Add(time.Duration(s.db.Stats().TxN)*24*time.Hour), "weights")
 		check(t, err)
 		return m.Parts[2]
 	}
@@ -176,4 +176,12 @@ func TestUnchangedWeightsAreStoredOnceAndOutliveTheirCheckpoint(t *testing.T) {
 		t.Error("damaged weights were shared")
 	}
 	mustHold(t, feed, 1, 1<<20)
+}
+
+func save(f *Feed, header any, parts map[string][]byte, now time.Time, shareable ...string) (Manifest, error) {
+	manifest, err := NewManifest(Routine, header, now)
+	if err != nil {
+		return manifest, err
+	}
+	return f.Save(manifest, parts, shareable...)
 }

@@ -3,10 +3,8 @@
 package state
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,13 +14,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// Format is the version of the file's format.
-const Format = 1
+// Format is the version of the file's format. Every earlier one is read too.
+const Format = 2
 
 // FileName is the file's name in the state folder.
 const FileName = "state.db"
@@ -30,17 +26,24 @@ const FileName = "state.db"
 // draftName starts the names of files that are being written. A crash may leave one.
 const draftName = FileName + ".new"
 
-var metaBucket, formatKey, censusKey, feedsBucket = []byte("meta"), []byte("format"), []byte("census"), []byte("feeds")
+var (
+	metaBucket  = []byte("meta")
+	formatKey   = []byte("format")
+	censusKey   = []byte("census")
+	feedsBucket = []byte("feeds")
+)
 
 // ErrDamaged is wrapped by every error about content that is not as it was written.
 var ErrDamaged = errors.New("damaged")
 
 // A Store is an open state folder. Only one process has it open at a time.
 type Store struct {
-	db   *bolt.DB
-	lock *os.File
+	db     *bolt.DB
+	lock   *os.File
+	format int // that the file had when it was opened
 
 	scrubbing  sync.RWMutex // every other transaction holds it to read
+	stripping  sync.Mutex   // one goroutine at a time opens a replaced file
 	overflowed atomic.Int64 // when a write last met the limit, in Unix nanoseconds
 }
 
@@ -90,7 +93,11 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, FileName)
-	if err = guarded(func() error { return s.open(path) }); errors.Is(err, ErrDamaged) {
+	err = guarded(func() error { return s.open(path) })
+	if err == nil {
+		err = s.upgrade()
+	}
+	if errors.Is(err, ErrDamaged) {
 		err = fmt.Errorf("%s is %w: %s", path, err, Remedy)
 	}
 	if err != nil {
@@ -99,9 +106,18 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
+// upgrade marks the file as of the present format. Format 2 only adds to format 1, but an older labeltide would drop the additions.
+func (s *Store) upgrade() error {
+	if s.format == Format {
+		return nil
+	}
+	return s.db.Update(func(tx *bolt.Tx) error { return put(tx.Bucket(metaBucket), formatKey, Format) })
+}
+
 // Limit keeps the file from growing beyond a size.
 func (s *Store) Limit(bytes int64) {
-	s.db.MaxSize, s.db.AllocSize = int(bytes), 1<<20
+	s.db.MaxSize = int(bytes)
+	s.db.AllocSize = 1 << 20
 }
 
 // Overflowed reports whether a write has met the limit since a time. One can while Used is well below it, since a value needs
@@ -138,6 +154,12 @@ func (s *Store) open(path string) error {
 	if info.Size() == 0 { // bbolt would take it for a new file.
 		return fmt.Errorf("%w (it is empty)", ErrDamaged)
 	}
+	// bbolt trusts the offsets and lengths in its pages, and a damaged one could end the process.
+	if err := checkFile(path); errors.Is(err, fs.ErrPermission) {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("%w (%w)", ErrDamaged, err)
+	}
 	s.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
 	if errors.Is(err, fs.ErrPermission) {
 		return err
@@ -146,7 +168,7 @@ func (s *Store) open(path string) error {
 	}
 	return s.db.View(func(tx *bolt.Tx) error {
 		defer s.release(tx)
-		return s.verify(tx, info.Size())
+		return s.verify(tx)
 	})
 }
 
@@ -187,92 +209,7 @@ func guarded(do func() error) (err error) {
 	return do()
 }
 
-// A Feed is one feed's part of the store.
-type Feed struct {
-	store *Store
-	name  []byte
-}
-
-// Feed returns a feed's part of the store.
-func (s *Store) Feed(name string) *Feed { return &Feed{s, []byte(name)} }
-
 // release gives up the pages of the map that were read, which would count as our memory for good. They stay in the kernel's cache.
 func (s *Store) release(tx *bolt.Tx) {
 	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, s.db.Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED)
-}
-
-func (f *Feed) view(do func(*bolt.Tx) error) error {
-	f.store.scrubbing.RLock()
-	defer f.store.scrubbing.RUnlock()
-	return guarded(func() error {
-		return f.store.db.View(func(tx *bolt.Tx) error {
-			defer f.store.release(tx)
-			return do(tx)
-		})
-	})
-}
-
-// update makes the feed's buckets if they are missing.
-func (f *Feed) update(do func(*bolt.Tx) error) error {
-	f.store.scrubbing.RLock()
-	defer f.store.scrubbing.RUnlock()
-	err := guarded(func() error {
-		return f.store.db.Update(func(tx *bolt.Tx) error {
-			feed, err := tx.Bucket(feedsBucket).CreateBucketIfNotExists(f.name)
-			for _, name := range [][]byte{manifestsBucket, chunksBucket, labelsBucket} {
-				if err == nil {
-					_, err = feed.CreateBucketIfNotExists(name)
-				}
-			}
-			if err != nil {
-				return err
-			}
-			return do(tx)
-		})
-	})
-	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
-		f.store.overflowed.Store(time.Now().UnixNano())
-	}
-	return err
-}
-
-// bucket returns nil if the feed has stored nothing.
-func (f *Feed) bucket(tx *bolt.Tx, name []byte) *bolt.Bucket {
-	if feed := tx.Bucket(feedsBucket).Bucket(f.name); feed != nil {
-		return feed.Bucket(name)
-	}
-	return nil
-}
-
-func (f *Feed) each(tx *bolt.Tx, name []byte, do func(key, value []byte) error) error {
-	if tx.Bucket(feedsBucket).Bucket(f.name) == nil {
-		return nil
-	}
-	return f.bucket(tx, name).ForEach(do)
-}
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// checksum covers the key too, so that a value cannot pass for another's.
-func checksum(key, data []byte) uint32 {
-	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, data)
-}
-
-// Texts need not be valid UTF-8.
-var decoding, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode()
-
-func put(bucket *bolt.Bucket, key []byte, value any) error {
-	data, err := cbor.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return bucket.Put(key, binary.BigEndian.AppendUint32(data, checksum(key, data)))
-}
-
-func decode(key, value []byte, into any) error {
-	end := len(value) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(value[end:]) != checksum(key, value[:end]) {
-		return fmt.Errorf("%w (the value of key %x is missing or fails its checksum)", ErrDamaged, key)
-	}
-	return decoding.Unmarshal(value[:end], into)
 }

@@ -12,8 +12,8 @@ import (
 type census map[string]holding
 
 type holding struct {
-	Labels       int
-	Checkpointed bool
+	Labels       int  `cbor:"Labels"`
+	Checkpointed bool `cbor:"Checkpointed"`
 }
 
 func readCensus(tx *bolt.Tx) (c census, err error) {
@@ -31,24 +31,21 @@ func (f *Feed) amendCensus(tx *bolt.Tx, amend func(*holding)) error {
 	return put(tx.Bucket(metaBucket), censusKey, c)
 }
 
-// verify checks the format, the structure and every label. Checkpoints are checked when they are read.
-func (s *Store) verify(tx *bolt.Tx, fileSize int64) error {
-	if tx.Size() > fileSize || tx.Bucket(metaBucket) == nil {
+// verify checks the format and every label. Checkpoints are checked when they are read.
+func (s *Store) verify(tx *bolt.Tx) error {
+	if tx.Bucket(metaBucket) == nil {
 		return fmt.Errorf("%w (part of it is missing)", ErrDamaged)
 	}
-	var format int
-	if err := decode(formatKey, tx.Bucket(metaBucket).Get(formatKey), &format); err != nil {
+	if err := decode(formatKey, tx.Bucket(metaBucket).Get(formatKey), &s.format); err != nil {
 		return err
 	}
-	if format != Format {
-		return fmt.Errorf("%s has format %d, and this labeltide reads format %d: upgrade labeltide", s.db.Path(), format, Format)
-	}
-	if err := checkPages(tx); err != nil {
-		return fmt.Errorf("%w (%w)", ErrDamaged, err)
+	if s.format < 1 || s.format > Format {
+		return fmt.Errorf("%s has format %d, and this labeltide reads up to format %d: upgrade labeltide", s.db.Path(), s.format, Format)
 	}
 	c, err := readCensus(tx)
 	for name, want := range c {
-		f, got := s.Feed(name), holding{}
+		f := s.Feed(name)
+		var got holding
 		err = errors.Join(err, f.eachLabel(tx, func(Label) { got.Labels++ }), f.each(tx, manifestsBucket, func(_, _ []byte) error {
 			got.Checkpointed = true
 			return nil

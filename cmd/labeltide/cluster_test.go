@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"labeltide/ingest"
+	"labeltide/ingest/jetstream"
 	"labeltide/ingest/natstest"
 )
 
@@ -89,11 +89,11 @@ func learnerOf(t *testing.T, daemons ...*process) (learner *process) {
 
 func TestCrashInACluster(t *testing.T) {
 	t.Parallel()
-	servers, daemons, wires := startServers(t, 3), make([]*process, 3), make([]wire, 3)
+	servers, daemons, cables := startServers(t, 3), make([]*process, 3), make([]cable, 3)
 	for i := range daemons {
 		var urls []string
 		for _, s := range servers {
-			urls = append(urls, wires[i].to(t, s.address))
+			urls = append(urls, cables[i].to(t, s.address))
 		}
 		dir := t.TempDir()
 		cmd := command(t, "serve", "--state", dir, "--nats-url", strings.Join(urls, ","), "--nats-replicas", "3", "--config", checkpointing(t, "2s"))
@@ -121,10 +121,10 @@ func TestCrashInACluster(t *testing.T) {
 	check(t, daemons[i].Process.Signal(syscall.SIGCONT))
 
 	i, others = without()
-	wires[i].Lock()
+	cables[i].Lock()
 	learnerOf(t, others...)
 	load.flows()
-	wires[i].Unlock()
+	cables[i].Unlock()
 
 	for _, s := range servers[:thorough(1, 3)] {
 		without()
@@ -154,10 +154,10 @@ func TestCrashInACluster(t *testing.T) {
 
 func TestALearnerThatWasPausedCannotPublish(t *testing.T) {
 	t.Parallel()
-	conn, err := ingest.Connect(ingest.Remote{URL: natstest.Start(t, "").URL}, nil, nats.NoCallbacksAfterClientClose())
+	conn, err := jetstream.Connect(jetstream.Remote{URL: natstest.Start(t, "").URL}, nil, nats.NoCallbacksAfterClientClose())
 	check(t, err)
 	defer conn.Close()
-	var leases [2]*ingest.Lease
+	var leases [2]*jetstream.Lease
 	for i := range leases {
 		leases[i], err = conn.Lease(t.Context(), "feed")
 		check(t, err)
@@ -167,7 +167,7 @@ func TestALearnerThatWasPausedCannotPublish(t *testing.T) {
 		})
 		check(t, leases[i].Publish(t.Context(), map[string][]byte{"model": {byte(i)}}))
 	}
-	if err := leases[0].Publish(t.Context(), map[string][]byte{"model": {9}}); !errors.Is(err, ingest.ErrLeaseLost) {
+	if err := leases[0].Publish(t.Context(), map[string][]byte{"model": {9}}); !errors.Is(err, jetstream.ErrLeaseLost) {
 		t.Error(err)
 	}
 	check(t, leases[1].Publish(t.Context(), map[string][]byte{"labels": {2}}))

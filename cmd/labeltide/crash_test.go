@@ -144,7 +144,7 @@ func TestCrashOfAStream(t *testing.T) {
 
 func TestCrashOfNATS(t *testing.T) {
 	t.Parallel()
-	server, slow := startServers(t, 1)[0], new(wire)
+	server, slow := startServers(t, 1)[0], new(cable)
 	p := serve(t, t.TempDir(), "--nats-url", slow.to(t, server.address), "--config", checkpointing(t, "500ms"))
 	load := startLoad(t, server.address)
 	for _, away := range []time.Duration{0, thorough(2*time.Second, 3*time.Minute)} {

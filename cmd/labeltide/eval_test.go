@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"labeltide/daemon"
+	"labeltide/daemon/offline"
 	"labeltide/hub"
 	"labeltide/hub/hubtest"
 	"labeltide/learn/learntest"
@@ -27,7 +27,7 @@ func monthly(t *testing.T) string {
 }
 
 func TestThePapersProtocol(t *testing.T) {
-	var all []daemon.Comparison
+	var all []offline.Comparison
 	file, fAvg := monthly(t), map[string]float64{}
 	check(t, json.Unmarshal([]byte(mustInvoke(t, "",
 		"eval", "--protocol", "paper", "--first", "500", "--method", "source-only,bst,ast,supervised", "--seeds", "2", "--json", file)), &all))

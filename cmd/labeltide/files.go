@@ -13,22 +13,23 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"labeltide/daemon"
 	"labeltide/daemon/config"
-	"labeltide/ingest"
+	"labeltide/daemon/models"
+	"labeltide/daemon/offline"
+	"labeltide/ingest/file"
 )
 
 // fileRun sets up a command that runs a feed on files.
-func fileRun(s *settings, in *input, names []string) (*daemon.FileRun, []daemon.File, error) {
+func fileRun(s *settings, in *input, names []string) (*offline.FileRun, []offline.File, error) {
 	c, err := s.load()
 	if err != nil {
 		return nil, nil, err
 	}
-	run := &daemon.FileRun{Workshop: &daemon.Workshop{Hub: hubClient(s.cmd), Device: c.Device, Log: logger(s.cmd)}}
+	run := &offline.FileRun{Pool: &models.Pool{Hub: hubClient(s.cmd), Device: c.Device, Log: logger(s.cmd)}}
 	if run.Feed, err = s.chosenFeed(c); err != nil {
 		return nil, nil, err
 	}
-	files, err := in.open(names, ingest.FileOptions{Shape: run.Feed.Input.Shape})
+	files, err := in.open(names, file.Options{Shape: run.Feed.Input.Shape})
 	return run, files, err
 }
 
@@ -61,7 +62,7 @@ func classifyCommand() *cobra.Command {
 		var unreadable error
 		err = writeFile(*output, 0o666, append(args, run.Feed.Labelled), func(w io.Writer) error {
 			err := run.Classify(cmd.Context(), files[0], w)
-			if errors.Is(err, daemon.ErrUnreadable) {
+			if errors.Is(err, offline.ErrUnreadable) {
 				unreadable, err = err, nil
 			}
 			return err
@@ -99,7 +100,7 @@ func evalCommand() *cobra.Command {
 		Args:  cobra.MinimumNArgs(1),
 	}
 	s, flags := newSettings(cmd), cmd.Flags()
-	var options daemon.EvalOptions
+	var options offline.EvalOptions
 	flags.StringVar(&options.First, "first", "0.5%", "the first `N` or N% of rows keep their labels; none by default with --labelled")
 	flags.StringVar(&options.By, "by", "domain", "group by domain, file, year, quarter, month, week or day")
 	flags.StringVar(&options.Ask, "ask", "", "let the feed ask for this `share` of the hidden labels, such as 1%")
@@ -131,7 +132,7 @@ func evalCommand() *cobra.Command {
 		} else if options.Protocol == "paper" && !flags.Changed("by") {
 			options.By = "month"
 		}
-		var all []daemon.Comparison
+		var all []offline.Comparison
 		compare := func() (err error) {
 			all, err = run.Compare(cmd.Context(), files, feeds, max(1, *seeds), options)
 			return err
@@ -143,7 +144,7 @@ func evalCommand() *cobra.Command {
 				if err := compare(); err != nil {
 					return err
 				}
-				return daemon.WriteReport(w, args, all)
+				return offline.WriteReport(w, args, all)
 			})
 		}
 		switch single := len(feeds) == 1 && *seeds <= 1; {

@@ -13,9 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"labeltide/daemon"
 	"labeltide/daemon/config"
-	"labeltide/ingest"
+	"labeltide/daemon/offline"
+	"labeltide/ingest/file"
+	"labeltide/ingest/record"
 )
 
 // input opens the files that a command is given.
@@ -30,7 +31,7 @@ type input struct {
 func newInput(s *settings) *input {
 	type feed = config.Feed
 	in, flags := &input{cmd: s.cmd}, s.flags()
-	flags.StringVar(&in.format, "format", ingest.FormatAuto, "json, csv or text, if a file's name and first line do not tell")
+	flags.StringVar(&in.format, "format", record.FormatAuto, "json, csv or text, if a file's name and first line do not tell")
 	feedOption(s, flags.StringSliceVar, "text-field", func(f *feed) *[]string { return &f.Input.Text }, "the `fields` or columns that make up the text")
 	feedOption(s, flags.StringVar, "id-field", func(f *feed) *string { return &f.Input.ID }, "the id's `field`")
 	feedOption(s, flags.StringVar, "label-field", func(f *feed) *string { return &f.Input.Label }, "the true label's `field`")
@@ -42,8 +43,8 @@ func newInput(s *settings) *input {
 }
 
 // open checks that the files exist. "-" is standard input.
-func (in *input) open(names []string, options ingest.FileOptions) (files []daemon.File, err error) {
-	if !slices.Contains([]string{ingest.FormatAuto, ingest.FormatJSON, ingest.FormatCSV, ingest.FormatText}, in.format) {
+func (in *input) open(names []string, options file.Options) (files []offline.File, err error) {
+	if !slices.Contains([]string{record.FormatAuto, record.FormatJSON, record.FormatCSV, record.FormatText}, in.format) {
 		return nil, fmt.Errorf("--format %q: use json, csv or text", in.format)
 	}
 	options.Format, options.Sheet, options.Rows = in.format, in.sheet, in.rows
@@ -51,14 +52,14 @@ func (in *input) open(names []string, options ingest.FileOptions) (files []daemo
 		if _, err := os.Stat(name); err != nil && name != "-" {
 			return nil, err
 		}
-		files = append(files, daemon.File{Name: name, Read: func(ctx context.Context, use func([]ingest.Record) error) error {
+		files = append(files, offline.File{Name: name, Read: func(ctx context.Context, use func([]record.Record) error) error {
 			return in.read(ctx, name, options, use)
 		}})
 	}
 	return files, nil
 }
 
-func (in *input) read(ctx context.Context, name string, options ingest.FileOptions, use func([]ingest.Record) error) error {
+func (in *input) read(ctx context.Context, name string, options file.Options, use func([]record.Record) error) error {
 	r, size := in.cmd.InOrStdin(), int64(-1)
 	if name != "-" {
 		file, err := os.Open(name)
@@ -78,7 +79,7 @@ func (in *input) read(ctx context.Context, name string, options ingest.FileOptio
 		defer bar.Close()
 		r = io.TeeReader(r, bar)
 	}
-	return ingest.ReadFile(ctx, name, r, options, use)
+	return file.Read(ctx, name, r, options, use)
 }
 
 func isTerminal(stream any) bool {

@@ -130,26 +130,26 @@ func freeAddress(t *testing.T) string {
 
 var lastPort atomic.Int32
 
-// A wire carries connections to servers. While it is locked, nothing passes.
-type wire struct{ sync.RWMutex }
+// A cable carries connections to servers. While it is locked, nothing passes.
+type cable struct{ sync.RWMutex }
 
-type wireEnd struct {
-	*wire
+type cableEnd struct {
+	*cable
 	net.Conn
 }
 
-func (e wireEnd) Write(p []byte) (int, error) {
+func (e cableEnd) Write(p []byte) (int, error) {
 	e.RLock()
 	e.RUnlock() //nolint:staticcheck // it only waits
 	return e.Conn.Write(p)
 }
 
 // to returns the URL that reaches a server through the wire.
-func (w *wire) to(t *testing.T, address string) string {
+func (w *cable) to(t *testing.T, address string) string {
 	listener := listen(t)
 	t.Cleanup(func() { listener.Close() })
 	carry := func(to, from net.Conn) {
-		_, _ = io.Copy(struct{ io.Writer }{wireEnd{w, to}}, from)
+		_, _ = io.Copy(struct{ io.Writer }{cableEnd{w, to}}, from)
 		to.Close()
 	}
 	go func() {

@@ -34,7 +34,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	root.AddCommand(
 		serveCommand(), classifyCommand(), evalCommand(), sendCommand(), teachCommand(), statusCommand(), tokenCommand(),
-		labelsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(), forgetCommand(), backupCommand(), restoreCommand(),
+		feedsCommand(), labelsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(), forgetCommand(), backupCommand(), restoreCommand(),
 		modelsCommand(), doctorCommand(),
 		exportingCommand("log", "Print who or what has changed a feed, as JSON Lines", "log"),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(cmd *cobra.Command, _ []string) {

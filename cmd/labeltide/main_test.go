@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"labeltide/daemon"
+	"labeltide/daemon/offline"
 	"labeltide/hub/llm"
 	"labeltide/ingest/natstest"
 	"labeltide/learn/learntest"
@@ -96,7 +96,7 @@ func TestClassifyKeepsGoingPastABadLine(t *testing.T) {
 
 func TestEvalAgreesWithClassify(t *testing.T) {
 	rows := table(4000)
-	var e daemon.Evaluation
+	var e offline.Evaluation
 	check(t, json.Unmarshal([]byte(mustInvoke(t, "", "eval", "--json", "--first", "2.5%", csvFile(t, rows[:50]), csvFile(t, rows[50:]))), &e))
 	for model, flags := range map[string][]string{e.Method: nil, "frozen": {"--frozen"}} {
 		hits := 0
@@ -123,7 +123,7 @@ func TestEvalAgreesWithClassify(t *testing.T) {
 
 func TestEvalAsksAndShowsDrift(t *testing.T) {
 	file := csvFile(t, table(6000))
-	eval := func(flags ...string) (e daemon.Evaluation) {
+	eval := func(flags ...string) (e offline.Evaluation) {
 		check(t, json.Unmarshal([]byte(mustInvoke(t, "", append([]string{"eval", "--json", "--first", "20", file}, flags...)...)), &e))
 		return e
 	}

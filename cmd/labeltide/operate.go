@@ -8,15 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labeltide/daemon"
+	"labeltide/daemon/api/wire"
+	"labeltide/daemon/client"
 	"labeltide/daemon/config"
 )
 
 // A target is the feed of a running daemon that a command acts on.
 type target struct {
 	*cobra.Command
-	client *daemon.Client
-	feed   daemon.FeedStatus
+	client *client.Client
+	feed   wire.FeedStatus
 }
 
 // feedCommand makes a command that takes this many arguments.
@@ -35,7 +36,7 @@ func (s target) get(resource string, into any) error {
 }
 
 func (s target) post(operation string, request any) error {
-	var done daemon.Done
+	var done wire.Done
 	err := s.client.Post(s.Context(), s.feed.Name, operation, request, &done)
 	if err == nil {
 		_, err = fmt.Fprintln(s.OutOrStdout(), done.Message)
@@ -57,7 +58,7 @@ func exportingCommand(use, short, resource string) *cobra.Command {
 
 func labelsCommand() *cobra.Command {
 	cmd := feedCommand("labels", "Count, export, import, rename, merge or delete a feed's true labels", 0, func(s target, _ []string) error {
-		var labels []daemon.TrueLabel
+		var labels []wire.TrueLabel
 		if err := s.get("labels", &labels); err != nil {
 			return err
 		}
@@ -73,7 +74,7 @@ func labelsCommand() *cobra.Command {
 	})
 	relabel := func(action, operands, short string) *cobra.Command {
 		return feedCommand(action+" "+operands, short, len(strings.Fields(operands)), func(s target, args []string) error {
-			return s.post("relabel", daemon.Relabel{Action: action, From: args[0], To: strings.Join(args[1:], "")})
+			return s.post("relabel", wire.Relabel{Action: action, From: args[0], To: strings.Join(args[1:], "")})
 		})
 	}
 	importer := teachCommand()
@@ -90,7 +91,7 @@ func labelsCommand() *cobra.Command {
 func lexiconCommand() *cobra.Command {
 	var asJSON bool
 	cmd := feedCommand("lexicon", "Show the words that a feed has learned, or pin or ban one", 0, func(s target, _ []string) error {
-		var words []daemon.LexiconWord
+		var words []wire.LexiconWord
 		if err := s.get("lexicon", &words); err != nil {
 			return err
 		}
@@ -112,7 +113,7 @@ func lexiconCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	rule := func(action, operands, short string) *cobra.Command {
 		return feedCommand(action+" "+operands, short, len(strings.Fields(operands)), func(s target, args []string) error {
-			return s.post("lexicon", daemon.Rule{Action: action, Word: args[0], Label: strings.Join(args[1:], "")})
+			return s.post("lexicon", wire.Rule{Action: action, Word: args[0], Label: strings.Join(args[1:], "")})
 		})
 	}
 	cmd.AddCommand(
@@ -125,27 +126,31 @@ func lexiconCommand() *cobra.Command {
 
 func rollbackCommand() *cobra.Command {
 	var (
-		request daemon.Rollback
+		request wire.Rollback
 		list    bool
 	)
 	cmd := feedCommand("rollback", "Give a running feed back an earlier model", 0, func(s target, _ []string) error {
 		if !list {
 			return s.post("rollback", request)
 		}
-		var checkpoints []daemon.Checkpoint
+		var checkpoints []wire.Checkpoint
 		if err := s.get("checkpoints", &checkpoints); err != nil {
 			return err
 		}
 		table := newTable(s.OutOrStdout())
-		fmt.Fprintln(table, "CHECKPOINT\tTIME\tSNAPSHOT\tRECORDS\tMETHOD\tLABELS")
+		fmt.Fprintln(table, "CHECKPOINT\tTIME\tSNAPSHOT\tRECORDS\tMETHOD\tLABELS\t")
 		for _, c := range checkpoints {
-			fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%s\t%d\n", c.ID, c.Time.Local().Format(time.DateTime), c.Snapshot, c.Records, c.Method, len(c.Labels))
+			note := ""
+			if c.Undone {
+				note = "rolled back from"
+			}
+			fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%s\t%d\t%s\n", c.ID, c.Time.Local().Format(time.DateTime), c.Snapshot, c.Records, c.Method, len(c.Labels), note)
 		}
 		return table.Flush()
 	})
 	flags := cmd.Flags()
 	flags.BoolVar(&list, "list", false, "only list the checkpoints")
-	flags.Uint64Var(&request.To, "to", 0, "the `checkpoint` (default: the newest with an earlier model)")
+	flags.Uint64Var(&request.To, "to", 0, "the `checkpoint` (default: the next earlier model; repeat it to go further back)")
 	flags.BoolVar(&request.Start, "start", false, "go back to the true labels alone")
 	flags.BoolVar(&request.Freeze, "freeze", false, "and stop learning there")
 	cmd.MarkFlagsMutuallyExclusive("list", "to", "start")
@@ -155,7 +160,7 @@ func rollbackCommand() *cobra.Command {
 func freezeCommand() *cobra.Command {
 	var off bool
 	cmd := feedCommand("freeze", "Stop a running feed from learning", 0, func(s target, _ []string) error {
-		return s.post("freeze", daemon.Freeze{Frozen: !off})
+		return s.post("freeze", wire.Freeze{Frozen: !off})
 	})
 	cmd.Flags().BoolVar(&off, "off", false, "let it learn again")
 	return cmd

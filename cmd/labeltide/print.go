@@ -11,7 +11,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"labeltide/daemon"
+	"labeltide/daemon/api/wire"
+	"labeltide/daemon/offline"
 )
 
 func printJSON(out io.Writer, value any) error {
@@ -28,7 +29,7 @@ func printable(s string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func printStatus(out io.Writer, status *daemon.Status) error {
+func printStatus(out io.Writer, status *wire.Status) error {
 	ago := func(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }
 	fmt.Fprintf(out, "labeltide %s, up for %s\n", status.Version, ago(status.Started))
 	table := newTable(out)
@@ -42,6 +43,9 @@ func printStatus(out io.Writer, status *daemon.Status) error {
 		fmt.Fprintf(table, "\nfeed %s (%s)\n", f.Name, f.Method)
 		for _, problem := range f.Problems {
 			fmt.Fprintf(table, "  PROBLEM\t%s\n", problem)
+		}
+		if f.Device == "" { // It could not be loaded.
+			continue
 		}
 		if f.WhyCPU != "" {
 			f.Device += ", because " + f.WhyCPU
@@ -80,10 +84,18 @@ func printStatus(out io.Writer, status *daemon.Status) error {
 			fmt.Fprintf(table, "  checkpoint\t%s ago\n", ago(f.Checkpoint))
 		}
 	}
+	for _, f := range status.Unconfigured {
+		fmt.Fprintf(table, "\nfeed %s (not in the config)\n", f.Name)
+		if f.Waiting > 0 {
+			fmt.Fprintf(table, "  PROBLEM\t%d messages were confirmed, and wait for it\n", f.Waiting)
+		}
+		fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
+		fmt.Fprintf(table, "  %s\n", unconfiguredAdvice)
+	}
 	return table.Flush()
 }
 
-func printEvaluation(out io.Writer, e *daemon.Evaluation) error {
+func printEvaluation(out io.Writer, e *offline.Evaluation) error {
 	fmt.Fprintf(out, "%s: %d labels, %d labelled rows, %d asked for, %d scored, F-avg %.1f\n\n",
 		e.Method, len(e.Labels), e.Labelled, e.Asked, e.Overall.Rows, e.FAvg*100)
 	table, abstains := newTable(out), e.Overall.Scores[e.Method].Answered < 1
@@ -91,7 +103,7 @@ func printEvaluation(out io.Writer, e *daemon.Evaluation) error {
 	if abstains {
 		fmt.Fprint(table, "\tANSWERED\tTHEIR ACCURACY")
 	}
-	groups := []*daemon.Group{&e.Overall}
+	groups := []*offline.Group{&e.Overall}
 	if len(e.Groups) > 1 {
 		groups = append(groups, e.Groups...)
 	}
@@ -140,12 +152,12 @@ func printEvaluation(out io.Writer, e *daemon.Evaluation) error {
 }
 
 // printComparison has a column for each method, with means over its seeds.
-func printComparison(out io.Writer, all []daemon.Comparison) error {
+func printComparison(out io.Writer, all []offline.Comparison) error {
 	table := newTable(out)
 	for _, c := range all {
 		fmt.Fprintf(table, "\t%s", c.Method)
 	}
-	row := func(name string, withSpread bool, value func(*daemon.Evaluation) float64) {
+	row := func(name string, withSpread bool, value func(*offline.Evaluation) float64) {
 		fmt.Fprintf(table, "\n%s", name)
 		for _, c := range all {
 			var sum, squares float64
@@ -158,12 +170,12 @@ func printComparison(out io.Writer, all []daemon.Comparison) error {
 			}
 		}
 	}
-	row("F-avg", true, func(e *daemon.Evaluation) float64 { return e.FAvg })
-	row("macro-F1", true, func(e *daemon.Evaluation) float64 { return e.Overall.Scores[e.Method].MacroF1 })
-	row("accuracy", true, func(e *daemon.Evaluation) float64 { return e.Overall.Scores[e.Method].Accuracy })
+	row("F-avg", true, func(e *offline.Evaluation) float64 { return e.FAvg })
+	row("macro-F1", true, func(e *offline.Evaluation) float64 { return e.Overall.Scores[e.Method].MacroF1 })
+	row("accuracy", true, func(e *offline.Evaluation) float64 { return e.Overall.Scores[e.Method].Accuracy })
 	for _, group := range all[0].Runs[0].Groups {
-		row("macro-F1 in "+printable(group.Name), false, func(e *daemon.Evaluation) float64 {
-			if i := slices.IndexFunc(e.Groups, func(g *daemon.Group) bool { return g.Name == group.Name }); i >= 0 {
+		row("macro-F1 in "+printable(group.Name), false, func(e *offline.Evaluation) float64 {
+			if i := slices.IndexFunc(e.Groups, func(g *offline.Group) bool { return g.Name == group.Name }); i >= 0 {
 				return e.Groups[i].Scores[e.Method].MacroF1
 			}
 			return math.NaN()

@@ -15,7 +15,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"labeltide/daemon"
+	"labeltide/daemon/access"
+	"labeltide/daemon/api/wire"
 	"labeltide/ingest/natstest"
 	"labeltide/state"
 )
@@ -71,17 +72,17 @@ func (p *process) again(env ...string) *process {
 	return next.start()
 }
 
-func (p *process) status() (daemon.FeedStatus, bool) {
-	var status daemon.Status
+func (p *process) status() (wire.FeedStatus, bool) {
+	var status wire.Status
 	out, err := invoke(p.T, "", "status", "--json", "--state", p.state)
 	if err != nil || json.Unmarshal([]byte(out), &status) != nil {
-		return daemon.FeedStatus{}, false
+		return wire.FeedStatus{}, false
 	}
 	return status.Feeds[0], true
 }
 
 func (p *process) awaitLearned(records, labels int) {
-	var s daemon.FeedStatus
+	var s wire.FeedStatus
 	defer func() {
 		if p.Failed() { // Its goroutines show where it is stuck.
 			p.Logf("%+v, %v", s, p.Process.Signal(syscall.SIGQUIT))
@@ -95,7 +96,7 @@ func (p *process) awaitLearned(records, labels int) {
 }
 
 func (p *process) client() *natstest.Client {
-	addresses, err := daemon.ReadAddresses(p.state)
+	addresses, err := access.ReadAddresses(p.state)
 	check(p.T, err)
 	return natstest.Connect(p.T, addresses.NATS, nats.Token(strings.TrimSpace(mustInvoke(p.T, "", "token", "--state", p.state))))
 }

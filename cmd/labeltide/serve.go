@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon"
+	"labeltide/daemon/access"
 	"labeltide/daemon/config"
 	"labeltide/daemon/demo"
 )
@@ -42,7 +43,7 @@ func serveCommand() *cobra.Command {
 		reload := make(chan os.Signal, 1)
 		signal.Notify(reload, syscall.SIGHUP)
 		defer signal.Stop(reload)
-		if err := daemon.LoadCredentials(); err != nil {
+		if err := access.LoadCredentials(); err != nil {
 			return err
 		}
 		c, err := s.load()

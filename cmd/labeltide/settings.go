@@ -111,10 +111,14 @@ func (s *settings) addFeed() {
 	s.onFeed("describe", func(f *feed) error {
 		f.Descriptions = map[string]string{}
 		for _, description := range *descriptions {
+			if description == "" { // The feed would otherwise keep those that it had.
+				continue
+			}
 			label, sentence, ok := strings.Cut(description, "=")
-			if f.Descriptions[label] = sentence; !ok {
+			if !ok {
 				return fmt.Errorf("%q is not of the form label=sentence", description)
 			}
+			f.Descriptions[label] = sentence
 		}
 		return nil
 	})
@@ -122,6 +126,9 @@ func (s *settings) addFeed() {
 	s.onFeed("seed-words", func(f *feed) error {
 		f.SeedWords = map[string][]string{}
 		for _, seed := range *seeds {
+			if seed == "" { // The feed would otherwise keep those that it had.
+				continue
+			}
 			label, words, ok := strings.Cut(seed, "=")
 			if !ok {
 				return fmt.Errorf("%q is not of the form label=word,word", seed)

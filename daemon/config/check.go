@@ -11,7 +11,9 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"labeltide/ingest"
+	"labeltide/ingest/embedded"
+	"labeltide/ingest/jetstream"
+	"labeltide/ingest/record"
 	"labeltide/kernels/devicepool"
 	"labeltide/learn"
 	"labeltide/learn/method"
@@ -63,7 +65,7 @@ func (c *Config) Check() error {
 
 	check.that(c.NATS.SyncEvery.Duration >= 0, "nats.sync_every", `must be a duration such as "1s"`)
 	remote := c.NATS.Remote
-	check.that(remote.URL != "" || remote == ingest.Remote{}, "nats.url", "is needed for credentials, TLS, a domain or replicas")
+	check.that(remote.URL != "" || remote == jetstream.Remote{}, "nats.url", "is needed for credentials, TLS, a domain or replicas")
 	check.that(remote.Credentials == "" || remote.NKey == "", "nats.nkey", "cannot be used with credentials")
 	check.that((remote.TLSCert == "") == (remote.TLSKey == ""), "nats.tls_key", "and tls_cert are needed together")
 	check.file("nats.credentials", remote.Credentials)
@@ -77,14 +79,14 @@ func (c *Config) Check() error {
 		check.prefix = "feeds." + name + "."
 		c.Feeds[name].check(&check)
 		for _, s := range c.Feeds[name].ownSubjects() {
-			check.that(!ingest.Overlap(taken, s.subject), s.key, "%s is already in use for something else", s.subject)
+			check.that(!jetstream.Overlap(taken, s.subject), s.key, "%s is already in use for something else", s.subject)
 			taken = append(taken, s.subject)
 		}
 	}
 	for _, name := range c.FeedNames() {
 		check.prefix = "feeds." + name + "."
 		for _, subject := range c.Feeds[name].InputSubjects() {
-			check.that(!ingest.Overlap(append(taken, "$JS.>", "_INBOX.>"), subject), "input.subjects",
+			check.that(!jetstream.Overlap(append(taken, "$JS.>", "_INBOX.>"), subject), "input.subjects",
 				"%s would also take in labeltide's own messages: narrow it", subject)
 		}
 	}
@@ -133,17 +135,17 @@ func (f *Feed) check(check *checker) {
 	in := f.Input
 	for i, subject := range in.Subjects {
 		check.that(server.IsValidSubject(subject), "input.subjects", "%q is not a subject", subject)
-		check.that(!ingest.Overlap(in.Subjects[:i], subject), "input.subjects", "%s overlaps another of them", subject)
+		check.that(!jetstream.Overlap(in.Subjects[:i], subject), "input.subjects", "%s overlaps another of them", subject)
 	}
 	start, isTime := in.StartTime()
 	check.that(isTime || in.StartsNew() || in.Start == "all", "input.start", `must be "all", "new" or a time such as 2026-05-01T00:00:00Z`)
 	check.that(f.KeepTexts.Duration >= time.Minute, "keep_texts", `must be a duration of at least "1m"`)
 	check.that(!start.After(time.Now()), "input.start", "lies in the future")
 	// It must have room for a message of any size beside those that checkpoints hold on to.
-	check.that(in.MaxBytes.N >= 8*ingest.MaxPayload, "input.max_bytes", `must be a size of at least "64MiB"`)
-	check.that(slices.Contains([]string{ingest.FormatAuto, ingest.FormatJSON, ingest.FormatText}, in.Format),
+	check.that(in.MaxBytes.N >= 8*embedded.MaxPayload, "input.max_bytes", `must be a size of at least "64MiB"`)
+	check.that(slices.Contains([]string{record.FormatAuto, record.FormatJSON, record.FormatText}, in.Format),
 		"input.format", `must be "auto", "json" or "text"`)
-	check.that(slices.Contains([]string{"", ingest.DayFirst, ingest.MonthFirst}, in.Dates), "input.dates", `must be "day-first" or "month-first"`)
+	check.that(slices.Contains([]string{"", record.DayFirst, record.MonthFirst}, in.Dates), "input.dates", `must be "day-first" or "month-first"`)
 	check.that(len(in.Text) > 0 && !slices.Contains(in.Text, ""), "input.text", "must name at least one field")
 	for _, name := range in.HTML {
 		check.that(slices.Contains(in.Text, name), "input.html", "%q is not one of the text fields", name)

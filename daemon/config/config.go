@@ -10,7 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"labeltide/ingest"
+	"labeltide/ingest/jetstream"
+	"labeltide/ingest/record"
 	"labeltide/learn/method"
 )
 
@@ -38,7 +39,7 @@ type Config struct {
 type NATS struct {
 	Listen    string   `toml:"listen"`
 	SyncEvery Duration `toml:"sync_every"` // 0 syncs every write
-	ingest.Remote
+	jetstream.Remote
 }
 
 // Feed is one feed's settings.
@@ -93,7 +94,7 @@ type Input struct {
 	MaxBytes Bytes    `toml:"max_bytes"` // of a stream that labeltide makes
 	Format   string   `toml:"format"`
 	IDHeader string   `toml:"id_header"`
-	ingest.Shape
+	record.Shape
 }
 
 // LabelToken in an output subject stands for the result's label.
@@ -141,7 +142,7 @@ func NewFeed(name string) *Feed {
 		BERT:   BERT{MaxTokens: 256, Layers: "all", Batch: 32, Rate: 2e-5, Precision: "auto", TrainPrecision: "auto"},
 		Prompt: Prompt{Examples: 1, MaxBytes: 1500, Context: 4096, Timeout: Duration{2 * time.Minute}},
 		Lead:   4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute}, KeepTexts: Duration{30 * 24 * time.Hour},
-		Input:  Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: ingest.FormatAuto, Shape: ingest.DefaultShape()},
+		Input:  Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: record.FormatAuto, Shape: record.DefaultShape()},
 		Output: Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},
 		Subjects: Subjects{
 			Labels: "labeltide.labels." + name, Ask: "labeltide.ask." + name, Dead: "labeltide.dead." + name,

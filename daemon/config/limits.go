@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/tls"
 	"net"
+	"time"
 )
 
 // MaxFeeds is the most that one daemon runs.
@@ -24,6 +25,17 @@ func (c *Config) StateLimit() int64 {
 
 // StreamLimits are the sizes of the streams that labeltide makes for a feed.
 type StreamLimits struct{ Input, Output, Labels, Side int64 }
+
+// Divided returns smaller limits. Asks, dead letters and events keep room for a message of the usual limit, if they had it.
+func (l StreamLimits) Divided(by int64) StreamLimits {
+	return StreamLimits{Input: l.Input / by, Output: l.Output / by, Labels: l.Labels / by, Side: max(l.Side/by, min(l.Side, 1<<20))}
+}
+
+// OutputAge is the longest that results, asks, dead letters and events stay in their streams. It leaves time to remove their
+// bytes from the embedded server's files within keep_texts.
+func (f *Feed) OutputAge() time.Duration {
+	return min(f.Output.MaxAge.Duration, f.KeepTexts.Duration/8*7)
+}
 
 // StreamLimits shares the rest of the disk budget equally among the feeds. A sixth or so is left for the server, which frees
 // a stream's files in blocks.

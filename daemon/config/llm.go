@@ -1,7 +1,10 @@
 package config
 
 import (
+	"net/url"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"labeltide/hub/llm"
@@ -34,11 +37,16 @@ func (p *Prompt) Settings() (s prompt.Settings, err error) {
 	return s, err
 }
 
-// Prompts reports whether the feed's only model is its LLM.
-func (f *Feed) Prompts() bool { return method.Prompts(f.Method, f.LLM != "") }
+// Traits are those of the feed's method.
+func (f *Feed) Traits() method.Traits { return method.Describe(f.Method, f.LLM != "") }
 
-// TrainsModel reports whether the feed self-trains its Model.
-func (f *Feed) TrainsModel() bool { return method.TrainsModel(f.Method, f.LLM != "") }
+// LLMName has no password in it.
+func (f *Feed) LLMName() string {
+	if address, err := url.Parse(f.LLM); llm.IsURL(f.LLM) && err == nil {
+		return strings.TrimSpace(address.Host + " " + f.Prompt.Model)
+	}
+	return filepath.Base(f.LLM)
+}
 
 // ShareOfLLM is the most of the texts that the LLM sees as a teacher.
 func (f *Feed) ShareOfLLM() float64 {
@@ -50,12 +58,12 @@ func (f *Feed) ShareOfLLM() float64 {
 
 // UsesLLM reports whether the feed's method has any use for the LLM.
 func (f *Feed) UsesLLM() bool {
-	return f.LLM != "" && (f.Prompts() || f.Method == "auto" && f.ShareOfLLM() > 0)
+	return f.LLM != "" && (f.Traits().Prompts || f.Traits().TakesTeachers && f.ShareOfLLM() > 0)
 }
 
 func (f *Feed) checkLLM(check *checker) {
-	check.that(f.LLM != "" || !f.Prompts(), "llm", "is needed for the method %s: name a GGUF file, or a server's URL", f.Method)
-	check.that(f.LLM == "" || f.Method == "auto" || f.Prompts(), "llm", "is used only by the methods auto, oie, source-only and zero-shot")
+	check.that(f.LLM != "" || !f.Traits().Prompts, "llm", "is needed for the method %s: name a GGUF file, or a server's URL", f.Method)
+	check.that(f.LLM == "" || f.Traits().TakesTeachers || f.Traits().Prompts, "llm", "is used only by the methods auto, oie, source-only and zero-shot")
 	if !llm.IsURL(f.LLM) {
 		check.file("llm", f.LLM)
 	}

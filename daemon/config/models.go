@@ -79,9 +79,15 @@ func (f *Feed) Steps() (method.StepSettings, error) {
 	return s, nil
 }
 
+// StepsBySpan reports whether the feed's method ends its steps by the records' times.
+func (f *Feed) StepsBySpan() bool {
+	steps, _ := f.Steps()
+	return steps.Span > 0 && (f.Traits().TrainsModel || f.Traits().Prompts)
+}
+
 // UsesEncoder reports whether the feed's method has any use for the encoder.
 func (f *Feed) UsesEncoder() bool {
-	return f.Encoder != "" && (f.Method == "auto" && f.TeacherShare > 0 || f.TrainsModel() && f.Model == "bert" || f.Prompts() && f.Method != "zero-shot")
+	return f.Encoder != "" && (f.Traits().TakesTeachers && f.TeacherShare > 0 || f.Traits().TrainsModel && f.Model == "bert" || f.Traits().EmbedsExamples)
 }
 
 // DropUnused takes out the models that the feed's method has no use for.
@@ -89,7 +95,7 @@ func (f *Feed) DropUnused() {
 	if !f.UsesLLM() {
 		f.LLM = ""
 	}
-	if !f.TrainsModel() {
+	if !f.Traits().TrainsModel {
 		f.Model = "ngram"
 	}
 	if !f.UsesEncoder() {
@@ -99,9 +105,9 @@ func (f *Feed) DropUnused() {
 
 func (f *Feed) checkModels(check *checker) {
 	check.that(slices.Contains(method.Models(), f.Model), "model", "must be one of %v", method.Models())
-	check.that(f.Model == "ngram" || f.TrainsModel(), "model", "is chosen only for bst, cst, ast, source-only and supervised")
+	check.that(f.Model == "ngram" || f.Traits().TrainsModel, "model", "is chosen only for bst, cst, ast, source-only and supervised")
 	check.that(f.Model != "bert" || f.Encoder != "", "encoder", "is needed for the model bert: name a folder, or a model such as intfloat/e5-small-v2")
-	check.that(f.Encoder == "" || f.Method == "auto" || f.UsesEncoder(), "encoder", "is used only by the methods auto and oie, and by the model bert")
+	check.that(f.Encoder == "" || f.Traits().TakesTeachers || f.UsesEncoder(), "encoder", "is used only by the methods auto and oie, and by the model bert")
 	f.checkLLM(check)
 	check.that(f.TeacherShare >= 0 && f.TeacherShare <= 1, "teacher_share", "must be from 0 to 1")
 	check.that(f.TeacherDeadline.Duration > 0 && f.TeacherDeadline.Duration <= 10*time.Second, "teacher_deadline", `must be a duration up to "10s"`)

@@ -20,8 +20,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"labeltide/daemon"
+	"labeltide/daemon/access"
 	"labeltide/daemon/config"
-	"labeltide/ingest"
+	"labeltide/ingest/jetstream"
 )
 
 var (
@@ -44,7 +45,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, out io.Write
 	if err := os.WriteFile(feed.Labelled, labelled, 0o600); err != nil {
 		return err
 	}
-	return daemon.Serve(ctx, cfg, daemon.Options{Log: log, Beside: func(ctx context.Context, conn *ingest.Conn) error {
+	return daemon.Serve(ctx, cfg, daemon.Options{Log: log, Beside: func(ctx context.Context, conn *jetstream.Conn) error {
 		if err := play(ctx, conn, feed, cfg.State, out); ctx.Err() == nil {
 			return err
 		}
@@ -52,7 +53,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, out io.Write
 	}})
 }
 
-func play(ctx context.Context, conn *ingest.Conn, feed *config.Feed, state string, out io.Writer) error {
+func play(ctx context.Context, conn *jetstream.Conn, feed *config.Feed, state string, out io.Writer) error {
 	results, err := conn.SubscribeSync(feed.Output.Subject)
 	if err != nil {
 		return err
@@ -75,7 +76,7 @@ func play(ctx context.Context, conn *ingest.Conn, feed *config.Feed, state strin
 		return nil
 	}
 
-	link, err := daemon.DashboardLink(state, false)
+	link, err := access.DashboardLink(state, false)
 	if err != nil {
 		return err
 	}

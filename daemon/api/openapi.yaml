@@ -1,0 +1,428 @@
+openapi: 3.0.3
+info:
+  title: labeltide
+  version: "1"
+  description: Labels text feeds. Bodies have at most 8 MiB. A labeller's token may call only what is tagged `labeller`.
+  license: {name: MIT}
+servers: [{url: "http://127.0.0.1:8347"}]
+security: [{token: []}]
+paths:
+  /healthz:
+    get:
+      summary: Whether the process runs
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Text"}}
+  /readyz:
+    get:
+      summary: Whether every feed serves, and if not what is wrong
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Text"}, "503": {$ref: "#/components/responses/Text"}}
+  /metrics:
+    get:
+      summary: Metrics for Prometheus
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Text"}}
+  /openapi.yaml:
+    get:
+      summary: This file
+      responses: {"200": {$ref: "#/components/responses/Text"}, default: &error {$ref: "#/components/responses/Error"}}
+  /predict:
+    post: &predict
+      summary: Classify as Hugging Face's text-embeddings-inference does
+      description: Without a feed in the path, it means the only feed or the one named `default`.
+      tags: [labeller]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [inputs]
+              properties:
+                inputs:
+                  description: A text, a text and its target, or a list of lists of either.
+                  anyOf: [{type: string}, &strings {type: array, items: {type: string}}, {type: array, items: *strings}]
+                raw_scores: {type: boolean, description: Logarithms in place of probabilities.}
+                parameters: {type: object, properties: {top_k: {type: integer, nullable: true}}}
+      responses:
+        "200":
+          description: The labels, best first. For several inputs, or with `parameters`, a list of such lists.
+          content:
+            application/json:
+              schema: {anyOf: [&ranking {$ref: "#/components/schemas/Ranking"}, {type: array, items: *ranking}]}
+        default: *error
+  /v1/status:
+    get:
+      summary: Each feed's state
+      responses:
+        "200":
+          description: What `labeltide status --json` prints.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  version: {type: string}
+                  started: &time {type: string, format: date-time}
+                  feeds: {type: array, items: {$ref: "#/components/schemas/Status"}}
+                  unconfigured:
+                    description: The feeds that have state, and that the config does not name.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name: {type: string}
+                        learned: {type: integer}
+                        true_labels: {type: integer}
+                        waiting: {type: integer, description: "Messages that were confirmed, and that nothing answers."}
+        default: *error
+  /v1/backup:
+    get:
+      summary: A consistent, compacted copy of every feed's checkpoints and true labels
+      responses: {"200": {description: What `labeltide restore` takes., content: {application/octet-stream: {}}}, default: *error}
+  /v1/feeds:
+    get:
+      summary: The feeds, their labels, and what the token is
+      tags: [labeller]
+      responses:
+        "200":
+          description: The feeds, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  role: {type: string, enum: [operator, labeller]}
+                  feeds: {type: array, items: {type: object, properties: {name: {type: string}, labels: *strings}}}
+        default: *error
+  /v1/feeds/{feed}/predict:
+    parameters: &feed [{name: feed, in: path, required: true, schema: {type: string}}]
+    post: *predict
+  /v1/feeds/{feed}/classify:
+    parameters: *feed
+    post:
+      summary: Label texts, and store or learn nothing
+      description: Objects are in the feed's own shape, or with the header `Labeltide-Shape` in the one below.
+      tags: [labeller]
+      requestBody: {$ref: "#/components/requestBodies/Texts"}
+      responses:
+        "200":
+          description: A line for each record.
+          content: {application/jsonl: {schema: {$ref: "#/components/schemas/Result"}}}
+        default: *error
+  /v1/feeds/{feed}/texts:
+    parameters: *feed
+    post:
+      summary: Publish texts to the feed
+      parameters: [{name: subject, in: query, description: If the feed reads several., schema: {type: string}}]
+      requestBody: {$ref: "#/components/requestBodies/Texts"}
+      responses:
+        "202": &accepted {description: JetStream has them.}
+        "429": {$ref: "#/components/responses/Error"}
+        default: *error
+  /v1/feeds/{feed}/labels:
+    parameters: *feed
+    get:
+      summary: The stored true labels
+      responses:
+        "200": {description: Oldest first., content: {application/json: {schema: {type: array, items: &label {$ref: "#/components/schemas/Label"}}}}}
+        default: *error
+    post:
+      summary: Teach true labels, by text or by id
+      description: One that is refused goes to the dead subject. A labeller's token adds no labels.
+      tags: [labeller]
+      parameters: [{name: wait, in: query, description: Answer once they are stored or refused., schema: {type: boolean, default: false}}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {anyOf: [*label, {type: array, items: *label}]}}, application/jsonl: {schema: *label}}
+      responses:
+        "200":
+          description: With `wait`, what has become of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  stored: {type: integer}
+                  refused: {type: array, items: {type: object, properties: {line: {type: integer}, cause: {type: string}}}}
+        "202": *accepted
+        "429": {$ref: "#/components/responses/Error"}
+        "504": {$ref: "#/components/responses/Error"}
+        default: *error
+  /v1/feeds/{feed}/asks:
+    parameters: *feed
+    get:
+      summary: The newest texts that the feed asks about, and that have no label yet
+      tags: [labeller]
+      parameters: [{name: before, in: query, description: From the page before., schema: {type: integer}}]
+      responses:
+        "200":
+          description: Up to 20. `before` is 1 on the last page.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  before: {type: integer}
+                  asks:
+                    type: array
+                    items:
+                      type: object
+                      properties: {id: {type: string}, text: {type: string}, target: {type: string}, guess: {type: string}, confidence: {type: number}}
+        default: *error
+  /v1/feeds/{feed}/history:
+    parameters: *feed
+    get:
+      summary: What the feed did, in equal periods up to now
+      parameters: [&span {name: span, in: query, description: From 1m to 720h., schema: {type: string, default: 1h}}]
+      responses:
+        "200": {description: Oldest first., content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Point"}}}}}
+        default: *error
+  /v1/feeds/{feed}/charts/{chart}:
+    parameters: *feed
+    get:
+      summary: The history as a chart
+      parameters:
+        - {name: chart, in: path, required: true, schema: {type: string, enum: [labels, throughput, latency, lag, drift, accuracy]}}
+        - *span
+        - {name: width, in: query, schema: {type: integer}}
+        - {name: theme, in: query, schema: {type: string, enum: [light, dark]}}
+        - {name: utc_offset, in: query, description: In minutes., schema: {type: integer}}
+      responses:
+        "200": {description: The chart., content: {image/svg+xml: {}}}
+        "204": {description: There is nothing to draw.}
+        default: *error
+  /v1/feeds/{feed}/events:
+    parameters: *feed
+    get:
+      summary: The events of 30 days
+      parameters: &last [{name: last, in: query, description: Only so many., schema: {type: integer}}]
+      responses:
+        "200":
+          description: Oldest first. Each kind has further members.
+          content:
+            application/json:
+              schema:
+                type: array
+                items: {type: object, additionalProperties: true, properties: {event: {type: string}, feed: {type: string}, time: *time, message: {type: string}}}
+        default: *error
+  /v1/feeds/{feed}/log:
+    parameters: *feed
+    get:
+      summary: Who or what has changed the feed, over 400 days
+      parameters: *last
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    time: *time
+                    feed: {type: string}
+                    kind: {type: string, enum: [labels, promotion, rollback, operation, config]}
+                    by: {type: string}
+                    message: {type: string}
+        default: *error
+  /v1/feeds/{feed}/checkpoints:
+    parameters: *feed
+    get:
+      summary: The kept checkpoints
+      responses:
+        "200":
+          description: Newest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id: {type: integer}
+                    time: *time
+                    snapshot: {type: integer}
+                    records: {type: integer}
+                    method: {type: string}
+                    labels: *strings
+                    undone: {type: boolean, description: A rollback has gone back past it.}
+        default: *error
+  /v1/feeds/{feed}/model:
+    parameters: *feed
+    get:
+      summary: A fine-tuned BERT's folder
+      responses: {"200": {description: A tar archive., content: {application/x-tar: {}}}, default: *error}
+  /v1/feeds/{feed}/lexicon:
+    parameters: *feed
+    get:
+      summary: The words that stand for each label
+      responses:
+        "200":
+          description: By label.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties: {word: {type: string}, label: {type: string}, origin: {type: string, enum: [pinned, banned, seeded, taught, learned]}}
+        default: *error
+    post:
+      summary: Pin a word to a label, ban it, or clear either
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [action, word], properties: {action: {type: string, enum: [pin, ban, clear]}, word: {type: string}, label: {type: string}}}
+      responses: &done
+        "200": {description: "It is done, and in a checkpoint.", content: {application/json: {schema: {type: object, properties: {message: {type: string}}}}}}
+        "409": {$ref: "#/components/responses/Error"}
+        default: *error
+  /v1/feeds/{feed}/relabel:
+    parameters: *feed
+    post:
+      summary: Rename a label, merge it into another, or delete it with its true labels
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [action, from], properties: {action: {type: string, enum: [rename, merge, delete]}, from: {type: string}, to: {type: string}}}
+      responses: *done
+  /v1/feeds/{feed}/rollback:
+    parameters: *feed
+    post:
+      summary: Go back to an earlier model, by default the next one back
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                to: {type: integer, description: A checkpoint's id.}
+                start: {type: boolean, description: Forget all that was learned from the stream.}
+                freeze: {type: boolean}
+      responses: *done
+  /v1/feeds/{feed}/forget:
+    parameters: *feed
+    post:
+      summary: Remove a record's text, named by its id or by itself
+      requestBody: {content: {application/json: {schema: {type: object, properties: {id: {type: string}, text: {type: string}}}}}}
+      responses: *done
+  /v1/feeds/{feed}/freeze:
+    parameters: *feed
+    post:
+      summary: Stop or resume learning
+      requestBody: {content: {application/json: {schema: {type: object, properties: {frozen: {type: boolean}}}}}}
+      responses: *done
+  /v1/feeds/{feed}/rename:
+    parameters: *feed
+    post:
+      summary: Give the state of a feed that the config no longer names to one that it does
+      requestBody: {content: {application/json: {schema: {type: object, required: [to], properties: {to: {type: string}}}}}}
+      responses: *done
+  /v1/feeds/{feed}/remove:
+    parameters: *feed
+    post:
+      summary: Delete the state and the streams of a feed that the config no longer names
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {force: {type: boolean, description: "Also if it has true labels, or input or results that wait."}}}
+      responses: *done
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: From `labeltide token`.}
+  requestBodies:
+    Texts:
+      required: true
+      content:
+        text/plain: {schema: {type: string}}
+        application/json: {schema: {anyOf: [&text {$ref: "#/components/schemas/Text"}, {type: array, items: *text}]}}
+        application/jsonl: {schema: *text}
+  responses:
+    Text: {description: Plain text., content: {text/plain: {schema: {type: string}}}}
+    Error:
+      description: What is wrong.
+      content:
+        application/json:
+          schema: {type: object, required: [error], properties: {error: {type: string}, error_type: {type: string, description: From predict only.}}}
+  schemas:
+    Text:
+      type: object
+      required: [text]
+      properties:
+        id: {type: string}
+        text: {type: string}
+        target: {type: string}
+        time: {type: string}
+        explain: {type: boolean}
+        fields: {type: object, additionalProperties: true, description: Passed through to the result.}
+    Label:
+      type: object
+      required: [label]
+      properties:
+        id: {type: string}
+        text: {type: string}
+        target: {type: string}
+        label: {type: string}
+        new: {type: boolean, description: "The label is meant as a new one, although it looks like a slip."}
+        time: *time
+    Ranking: {type: array, items: {type: object, required: [label, score], properties: {label: {type: string}, score: {type: number}}}}
+    Result:
+      type: object
+      required: [id, label, snapshot, by]
+      properties:
+        id: {type: string}
+        label: {type: string, nullable: true}
+        reason: {type: string, description: Why there is no label.}
+        confidence: {type: number}
+        scores: {type: object, additionalProperties: {type: number}}
+        snapshot: {type: integer}
+        by: {type: string, enum: [student, encoder, llm]}
+        why: {type: array, items: {type: object, properties: {word: {type: string}, weight: {type: number}}}}
+        fields: {type: object, additionalProperties: true}
+    Point:
+      type: object
+      properties:
+        start: {type: integer, description: In Unix seconds.}
+        seconds: {type: integer}
+        records: {type: integer}
+        labels: {type: object, additionalProperties: {type: integer}}
+        messages: {type: integer}
+        latency_sum: {type: number, description: In seconds.}
+        latency_max: {type: number}
+        backlog: {type: integer}
+        learner_lag: {type: integer}
+        drift: {type: number}
+        accuracy: &share {type: number, nullable: true}
+        frozen_accuracy: *share
+    Status:
+      type: object
+      properties:
+        name: {type: string}
+        method: {type: string}
+        frozen: {type: boolean}
+        learner: {type: string, description: "Where it runs, if that is another daemon."}
+        labels: *strings
+        stream: {type: string}
+        input: {type: array, nullable: true, items: {type: string}}
+        keep: *strings
+        output: {type: string}
+        problems: *strings
+        device: {type: string}
+        why_cpu: {type: string}
+        model: {type: string}
+        encoder: {type: string}
+        llm: {type: object, additionalProperties: true}
+        examples: {type: array, items: *label, description: In the LLM's prompt.}
+        teachers: {type: array, items: {type: object, properties: {name: {type: string}, share: {type: number}, limit: {type: number}}}}
+        backlog: {type: integer, nullable: true, description: Messages without a result.}
+        learner_lag: {type: integer}
+        learned: {type: integer}
+        true_labels: {type: integer}
+        accuracy: *share
+        frozen_accuracy: *share
+        drift: {type: number}
+        snapshot: {type: integer}
+        vocabulary: {type: integer}
+        checkpoint: *time

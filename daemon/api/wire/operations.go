@@ -1,0 +1,104 @@
+package wire
+
+import "time"
+
+// Done confirms an operation.
+type Done struct {
+	Message string `json:"message"`
+}
+
+// A TrueLabel is one that a feed has stored.
+type TrueLabel struct {
+	Text   string    `json:"text"`
+	Target string    `json:"target,omitempty"`
+	Label  string    `json:"label"`
+	Time   time.Time `json:"time,omitzero"`
+}
+
+// A Receipt says what became of a message of labels.
+type Receipt struct {
+	Stored  int       `json:"stored"`
+	Refused []Refused `json:"refused"`
+}
+
+// Refused is a label that became a dead letter.
+type Refused struct {
+	Line  int    `json:"line"`
+	Cause string `json:"cause"`
+}
+
+// An Ask is a text that a feed would like a label for.
+type Ask struct {
+	ID         string  `json:"id"`
+	Text       string  `json:"text"`
+	Target     string  `json:"target,omitempty"`
+	Guess      string  `json:"guess"`
+	Confidence float32 `json:"confidence"`
+}
+
+// Asks is a page of them, newest first. Before asks for the next one.
+type Asks struct {
+	Asks   []Ask  `json:"asks"`
+	Before uint64 `json:"before"`
+}
+
+// A Checkpoint is one that a feed has kept.
+type Checkpoint struct {
+	ID       uint64    `json:"id"`
+	Time     time.Time `json:"time"`
+	Snapshot uint64    `json:"snapshot"`
+	Records  uint64    `json:"records"`
+	Method   string    `json:"method"`
+	Labels   []string  `json:"labels"`
+	// Undone says that a rollback has gone back past it.
+	Undone bool `json:"undone,omitempty"`
+}
+
+// A Rollback asks for an earlier model. By default that is the newest one before the model that serves.
+type Rollback struct {
+	To     uint64 `json:"to,omitempty"`    // a checkpoint's id
+	Start  bool   `json:"start,omitempty"` // forget all that was learned from the stream
+	Freeze bool   `json:"freeze,omitempty"`
+}
+
+// A Freeze stops or resumes learning.
+type Freeze struct {
+	Frozen bool `json:"frozen"`
+}
+
+// A Relabel renames a label, merges it into another, or deletes it with its true labels.
+type Relabel struct {
+	Action string `json:"action"` // rename, merge or delete
+	From   string `json:"from"`
+	To     string `json:"to,omitempty"`
+}
+
+// A LexiconWord is one that a feed takes as a sign of a label, or that is banned.
+type LexiconWord struct {
+	Word   string `json:"word"`
+	Label  string `json:"label,omitempty"`
+	Origin string `json:"origin"` // pinned, banned, seeded, taught or learned
+}
+
+// A Rule pins a word to a label, bans it, or clears either.
+type Rule struct {
+	Action string `json:"action"` // pin, ban or clear
+	Word   string `json:"word"`
+	Label  string `json:"label,omitempty"`
+}
+
+// A Forget names a record by its id or by its text.
+type Forget struct {
+	ID   string `json:"id,omitempty"`
+	Text string `json:"text,omitempty"`
+}
+
+// A RenameFeed gives the state of a feed that the config no longer names to one that it does.
+type RenameFeed struct {
+	To string `json:"to"`
+}
+
+// A RemoveFeed deletes what is left of a feed that the config no longer names.
+type RemoveFeed struct {
+	Force bool `json:"force,omitempty"` // also if it has true labels, or input or results that wait
+}

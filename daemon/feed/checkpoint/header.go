@@ -1,0 +1,122 @@
+// Package checkpoint is the daemon's part of a checkpoint: its header, and the window of records that a label can name.
+// docs/state.md has the format.
+package checkpoint
+
+import (
+	"crypto/sha256"
+	"slices"
+	"time"
+
+	"labeltide/daemon/api/wire"
+	"labeltide/daemon/recipe"
+	"labeltide/ingest/jetstream"
+	"labeltide/learn"
+	"labeltide/learn/method"
+	"labeltide/state"
+)
+
+// The parts that the daemon adds to the engine's.
+const (
+	WindowPart = "recent"
+	WatchPart  = "watch"
+)
+
+// A Header is stored in a checkpoint's manifest.
+type Header struct {
+	Format   int              `cbor:"Format,omitempty"` // format 1 has none
+	Progress Progress         `cbor:"Progress"`
+	KeepFrom jetstream.Cursor `cbor:"KeepFrom"` // the oldest input that resuming here needs
+	Snapshot uint64           `cbor:"Snapshot"`
+	Settings method.Settings  `cbor:"Settings"` // of the model
+	Edits    recipe.Edits     `cbor:"Edits"`
+	// Examples is the digest of the labelled file, or zero if there are labels that the model has not been taught.
+	Examples  recipe.Digest `cbor:"Examples"`
+	Rollbacks Rollbacks     `cbor:"Rollbacks,omitzero"`
+}
+
+// Digest tells one header from another.
+func (h *Header) Digest() recipe.Digest {
+	parts := map[string][]byte{}
+	_ = learn.Encode(parts, "", h) // Nothing in it can fail to encode.
+	return sha256.Sum256(parts[""])
+}
+
+// Progress is how far a learner has come.
+type Progress struct {
+	// The last message of each stream that it has finished with.
+	Input  jetstream.Cursor `cbor:"Input"`
+	Labels jetstream.Cursor `cbor:"Labels"`
+	// What it has learned from, ever. A rollback lowers neither.
+	Records    uint64 `cbor:"Records"`
+	TrueLabels uint64 `cbor:"TrueLabels"`
+	// Of the first labels for their texts: how many there were, and the recent share that the model had right.
+	Checked  uint64  `cbor:"Checked"`
+	Accuracy float64 `cbor:"Accuracy"`
+	// FrozenAccuracy is the same without what it has learned from the stream, where the method can tell.
+	FrozenAccuracy float64 `cbor:"FrozenAccuracy"`
+
+	Aged      int64  `cbor:"Aged"`      // when texts last aged, in Unix nanoseconds
+	Forgotten uint64 `cbor:"Forgotten"` // texts
+	Lineage   string `cbor:"Lineage"`   // the same on all the daemons that share the feed
+}
+
+// Accuracies returns those that are known for a model.
+func (p *Progress) Accuracies(snapshot *learn.Snapshot) (live, frozen *float64) {
+	if p.Checked == 0 {
+		return nil, nil
+	}
+	if _, is := snapshot.Model().(learn.Anchored); is {
+		frozen = new(p.FrozenAccuracy)
+	}
+	return new(p.Accuracy), frozen
+}
+
+// Rollbacks is the way back that an operator has taken. Checkpoints are told apart by their count of records, which is the
+// same on every daemon that shares the feed.
+type Rollbacks struct {
+	Undone []Span `cbor:"Undone"` // oldest first
+	Last   int64  `cbor:"Last"`   // when the last rollback was, in Unix nanoseconds
+}
+
+// A Span is the learning between two counts of records, which a rollback has undone.
+type Span struct {
+	After uint64 `cbor:"After"`
+	UpTo  uint64 `cbor:"UpTo"`
+}
+
+// HasUndone reports whether a checkpoint holds learning that the present model has been rolled back from.
+func (r *Rollbacks) HasUndone(h *Header) bool {
+	isOutcome := h.Rollbacks.Last == r.Last
+	return !isOutcome && slices.ContainsFunc(r.Undone, func(s Span) bool { return s.After < h.Progress.Records && h.Progress.Records <= s.UpTo })
+}
+
+// A Kept checkpoint is one in the state file.
+type Kept struct {
+	Manifest state.Manifest
+	Header   Header
+}
+
+// List returns a feed's checkpoints whose headers can be read, newest first.
+func List(store *state.Feed) (kept []Kept) {
+	manifests, _ := store.Manifests()
+	for _, m := range manifests {
+		c := Kept{Manifest: m}
+		if m.Decode(&c.Header) == nil {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
+// Describe is for the API.
+func (c *Kept) Describe(rollbacks *Rollbacks) wire.Checkpoint {
+	return wire.Checkpoint{
+		ID:       c.Manifest.ID,
+		Time:     time.Unix(0, c.Manifest.Time).UTC(),
+		Snapshot: c.Header.Snapshot,
+		Records:  c.Header.Progress.Records,
+		Method:   c.Header.Settings.Method,
+		Labels:   c.Header.Settings.Labels,
+		Undone:   rollbacks.HasUndone(&c.Header),
+	}
+}

@@ -1,0 +1,157 @@
+package learner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"labeltide/daemon/access"
+	"labeltide/daemon/api/wire"
+	"labeltide/daemon/recipe"
+	"labeltide/learn"
+	"labeltide/state"
+)
+
+// operate runs an operator's command on the loop. What it has done is in a checkpoint and in the log before it is confirmed.
+func (l *Learner) operate(ctx context.Context, command func(context.Context) (message string, err error)) (done wire.Done, err error) {
+	err = l.do(ctx, func(ctx context.Context) (err error) {
+		if done.Message, err = command(ctx); err != nil {
+			return err
+		}
+		return errors.Join(l.checkpoint(ctx, state.Action), l.telemetry.Audit.Record("operation", access.Caller(ctx), done.Message))
+	})
+	return done, err
+}
+
+// Freeze stops or resumes learning.
+func (l *Learner) Freeze(ctx context.Context, r wire.Freeze) (wire.Done, error) {
+	return l.operate(ctx, func(ctx context.Context) (string, error) {
+		if l.config.Frozen && !r.Frozen {
+			return "", errors.New("the feed is frozen by its config or by --frozen")
+		}
+		l.edits.Frozen = r.Frozen
+		l.model.engine.Frozen = r.Frozen
+		if r.Frozen {
+			return fmt.Sprintf("feed %s is frozen", l.config.Name), nil
+		}
+		return fmt.Sprintf("feed %s is learning", l.config.Name), l.conform(ctx)
+	})
+}
+
+// Relabel renames, merges or deletes a label. It also returns the label's name if that may have been a text, of which the
+// state file then keeps no trace.
+func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, hidden string, err error) {
+	done, err = l.operate(ctx, func(ctx context.Context) (string, error) {
+		change, err := l.checkRelabel(r)
+		if err != nil {
+			return "", err
+		}
+		_, isUnproven := l.edits.Unproven[change.From]
+		mayBeAText := isUnproven || recipe.LooksLikeAText(change.From) && slices.Contains(l.edits.Added, change.From)
+		if err := l.relabel(ctx, change); err != nil {
+			return "", err
+		}
+		name := r.From
+		if r.Action == "delete" && mayBeAText {
+			hidden = change.From
+			if name, err = l.hideLabel(ctx, hidden); err != nil {
+				return "", err
+			}
+		}
+		return fmt.Sprintf("%s of %q: the labels are now %s", r.Action, name, strings.Join(l.recipe.Labels, ", ")), nil
+	})
+	return done, hidden, err
+}
+
+func (l *Learner) checkRelabel(r wire.Relabel) (change recipe.Relabel, err error) {
+	if change.From, err = l.recipe.Name(r.From); err != nil {
+		return change, err
+	}
+	if r.Action != "rename" && len(l.recipe.Labels) == 2 {
+		return change, errors.New("a feed needs two labels")
+	}
+	existing, notALabel := l.recipe.Name(r.To)
+	isAnother := notALabel == nil && existing != change.From
+	switch {
+	case r.Action == "delete":
+	case r.Action == "merge" && isAnother:
+		change.To = existing
+	case r.Action == "merge":
+		err = errors.Join(fmt.Errorf("%.60q is not another of the feed's labels", r.To), notALabel)
+	case r.Action != "rename":
+		err = fmt.Errorf("%.60q is not rename, merge or delete", r.Action)
+	case isAnother:
+		err = fmt.Errorf("the feed already has the label %q: merge them instead", existing)
+	default:
+		change.To = strings.TrimSpace(r.To)
+		err = recipe.CheckName(change.To)
+	}
+	return change, err
+}
+
+// relabel changes the stored labels and notes the edits in one transaction. From then on a restart finishes the job.
+func (l *Learner) relabel(ctx context.Context, change recipe.Relabel) error {
+	edits := l.edits.Clone()
+	edits.Relabel(change)
+	if _, err := l.recipeFor(&edits); err != nil {
+		return err
+	}
+	if err := l.checkpoint(ctx, state.Action); err != nil { // No label from before is then read again.
+		return err
+	}
+	isFrom := recipe.SameLabel(change.From)
+	relabelStored := l.store.Relabel(func(stored state.Label) bool { return isFrom(stored.Label) }, change.To)
+	if err := errors.Join(l.store.Apply(relabelStored, l.editsNote().Set(edits)), state.AfterCommit()); err != nil {
+		return err
+	}
+	l.saves.hasEditsNote = true
+	if err := l.setEdits(edits); err != nil {
+		return err
+	}
+	return l.conform(ctx)
+}
+
+const maxRules = 10_000
+
+// Rule pins a word to a label, bans it, or clears either.
+func (l *Learner) Rule(ctx context.Context, r wire.Rule) (wire.Done, error) {
+	return l.operate(ctx, func(context.Context) (string, error) {
+		edits := l.edits.Clone()
+		message, err := l.changeRules(edits.Rules, r)
+		if err != nil {
+			return "", err
+		}
+		if len(edits.Rules) > maxRules {
+			return "", fmt.Errorf("a feed has at most %d pinned and banned words", maxRules)
+		}
+		l.edits = edits
+		l.applyEdits(l.model.engine, l.model.settings.Labels)
+		return message, nil
+	})
+}
+
+func (l *Learner) changeRules(rules map[string]string, r wire.Rule) (message string, err error) {
+	token, err := learn.RuleWord(r.Word)
+	if err != nil {
+		return "", err
+	}
+	maps.DeleteFunc(rules, func(other, _ string) bool {
+		theirs, _ := learn.RuleWord(other)
+		return theirs == token
+	})
+	word := strings.ToLower(strings.TrimSpace(r.Word))
+	switch r.Action {
+	case "pin":
+		rules[word], err = l.recipe.Name(r.Label)
+		return fmt.Sprintf("%q is pinned to %q", word, rules[word]), err
+	case "ban":
+		rules[word] = ""
+		return fmt.Sprintf("%q is banned", word), nil
+	case "clear":
+		return fmt.Sprintf("%q is neither pinned nor banned", word), nil
+	}
+	return "", fmt.Errorf("%.60q is not pin, ban or clear", r.Action)
+}

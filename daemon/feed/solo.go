@@ -1,0 +1,187 @@
+package feed
+
+import (
+	"context"
+	"sync"
+
+	"labeltide/daemon/fault"
+	"labeltide/daemon/feed/handoff"
+	"labeltide/daemon/feed/learner"
+	"labeltide/daemon/feed/server"
+	"labeltide/daemon/pace"
+	"labeltide/ingest/jetstream"
+)
+
+// solo is the Delivery of a feed that runs on one daemon. It reads the input in order, and hands each message to the learner
+// as soon as it is answered.
+type solo struct {
+	parts     Parts
+	hasOpened bool // a source
+
+	mu     sync.Mutex
+	handed jetstream.Cursor // the last message that went to the learner
+	// After a crash the learner first needs the messages since its checkpoint again. Those that are answered meanwhile are held.
+	catchingUp chan struct{} // nil, or closed when that has ended
+	held       []handoff.Served
+	heldWeight int
+}
+
+// Solo returns the Delivery of a feed that runs on one daemon.
+func Solo(parts Parts) Delivery { return &solo{parts: parts} }
+
+func (s *solo) OtherLearner() string { return "" }
+
+func (s *solo) Begin(ctx context.Context) error {
+	err := s.parts.Learner.Begin(ctx, learner.Alone)
+	s.handed = s.parts.Learner.Cursor()
+	return err
+}
+
+func (s *solo) Learn(ctx context.Context) error {
+	return s.parts.Learner.Run(ctx, context.WithoutCancel(ctx))
+}
+
+func (s *solo) Serve(ctx context.Context, working func()) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	onGap := func(messages uint64) { s.parts.Telemetry.InputGap(ctx, messages) }
+	source, err := s.parts.Streams.Get().Input.Source(ctx, s.parts.Streams.Consumer(), s.handed, onGap)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if source.Idle || !s.hasOpened { // After an error, only a result shows that the cause has gone.
+		working()
+	}
+	s.hasOpened = true
+	finishing, cancel := pace.WithGrace(ctx)
+	defer cancel()
+	if source.Unlearned <= source.Answered {
+		defer s.startCatchUp(ctx, source, fail)()
+	}
+	answerer := s.parts.Server.NewAnswerer()
+	for {
+		messages, err := source.Next(ctx)
+		for err == nil && len(messages) > 0 {
+			messages, err = s.answerSome(ctx, finishing, answerer, source, messages)
+		}
+		if err != nil {
+			return err
+		}
+		working()
+	}
+}
+
+// answerSome deals with one batch, and returns the messages that are left.
+func (s *solo) answerSome(ctx, finishing context.Context, answerer *server.Answerer, source *jetstream.Source, messages []*jetstream.Message) ([]*jetstream.Message, error) {
+	room, err := s.awaitRoom(ctx, messages[0].Pending)
+	if err != nil {
+		return nil, err
+	}
+	served, err := answerer.Answer(ctx, finishing, messages, room)
+	if err != nil {
+		return nil, err
+	}
+	last := messages[len(served)-1]
+	err = last.Ack()
+	isOverloaded := s.parts.IsOverloaded(last)
+	for _, m := range served {
+		if m.Sequence < source.Unlearned { // The learner's checkpoint was ahead of the results.
+			continue
+		}
+		if isOverloaded {
+			s.parts.Skip(&m)
+		}
+		s.hand(m)
+	}
+	return messages[len(served):], err
+}
+
+// awaitRoom keeps serving no further ahead of the learner than the lead allows, and returns the records that it may answer.
+func (s *solo) awaitRoom(ctx context.Context, backlog uint64) (room int, err error) {
+	lead := s.parts.Config.Lead
+	s.mu.Lock()
+	catchingUp := s.catchingUp
+	isFull := s.heldWeight >= lead
+	s.mu.Unlock()
+	if catchingUp != nil && isFull {
+		<-catchingUp
+	}
+
+	room = handoff.BatchRecords
+	if queue := s.parts.Link.Queue; (catchingUp == nil || isFull) && backlog <= s.parts.Config.Overload {
+		if err := queue.WaitForRoom(ctx); err != nil {
+			return 0, err
+		}
+		room = min(room, max(1, lead-queue.Weight()))
+	}
+	if ctx.Err() != nil {
+		return 0, context.Cause(ctx)
+	}
+	return room, s.parts.Disk.AwaitRoom(ctx)
+}
+
+func (s *solo) hand(m handoff.Served) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.catchingUp == nil {
+		s.put(m)
+		return
+	}
+	s.held = append(s.held, m)
+	s.heldWeight += max(1, m.Weight)
+}
+
+// put is called with the lock held.
+func (s *solo) put(m handoff.Served) {
+	s.parts.Link.Queue.Put(m, m.Weight)
+	s.handed = m.Cursor
+}
+
+// startCatchUp returns a function that stops it. What is still held then has its results, and is part of the next one.
+func (s *solo) startCatchUp(ctx context.Context, source *jetstream.Source, fail context.CancelCauseFunc) (stop func()) {
+	ended := make(chan struct{})
+	s.catchingUp = ended
+	go func() {
+		defer close(ended)
+		err := fault.Catch(func() error { return s.catchUp(ctx, source) })
+		if err != nil {
+			fail(err)
+			return
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, m := range s.held {
+			s.put(m)
+		}
+		s.endCatchUp()
+	}()
+	return func() {
+		fail(nil)
+		<-ended
+		s.endCatchUp()
+	}
+}
+
+func (s *solo) endCatchUp() {
+	s.catchingUp = nil
+	s.held = nil
+	s.heldWeight = 0
+}
+
+func (s *solo) catchUp(ctx context.Context, source *jetstream.Source) error {
+	tail, err := s.parts.Streams.Get().Input.TailFrom(ctx, source.Unlearned)
+	if err != nil {
+		return err
+	}
+	defer tail.Close()
+	return s.parts.Reread(ctx, tail, Rereading{
+		UpTo:        source.Answered,
+		RepeatsWork: true,
+		Hand: func(m handoff.Served) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.put(m)
+		},
+	})
+}

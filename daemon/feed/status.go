@@ -1,0 +1,196 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"labeltide/daemon/api/wire"
+	"labeltide/daemon/feed/checkpoint"
+	"labeltide/daemon/feed/handoff"
+	"labeltide/daemon/feed/streams"
+	"labeltide/daemon/telemetry"
+	"labeltide/learn"
+	"labeltide/learn/text"
+)
+
+// What a feed shows of itself. None of it waits for the learner.
+
+// Name is the feed's.
+func (f *Feed) Name() string { return f.parts.Config.Name }
+
+// Model is the one that serves.
+func (f *Feed) Model() *learn.Snapshot { return f.snapshot().Snapshot }
+
+func (f *Feed) snapshot() *handoff.Snapshot { return f.parts.Link.Snapshot.Load() }
+
+// Serves reports whether the serving loop has started, and works.
+func (f *Feed) Serves() bool { return f.parts.Telemetry.Health.Serves() }
+
+// HasStalled reports whether a loop has had work, and made no progress, for longer than a limit.
+func (f *Feed) HasStalled(limit time.Duration) bool {
+	for _, silence := range f.parts.Telemetry.Health.Silences() {
+		if silence > limit {
+			return true
+		}
+	}
+	return false
+}
+
+// OtherLearner names the daemon that learns, unless that is this one.
+func (f *Feed) OtherLearner() string {
+	if delivery := f.delivery.Load(); delivery != nil {
+		return (*delivery).OtherLearner()
+	}
+	return ""
+}
+
+// Streams is nil until the feed has attached.
+func (f *Feed) Streams() *streams.Set { return f.parts.Streams.Get() }
+
+// Problems lists what keeps the feed from working.
+func (f *Feed) Problems() []string {
+	problems := []string{}
+	if set := f.Streams(); set != nil {
+		if !set.Conn.IsConnected() {
+			problems = append(problems, "NATS is away")
+		} else if err := set.Conn.Denied(time.Now().Add(-time.Minute)); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	return append(problems, f.parts.Telemetry.Health.Problems()...)
+}
+
+// Read is the feed's status, with what only metrics show.
+func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
+	config := f.parts.Config
+	model := f.snapshot()
+	s := wire.FeedStatus{
+		Name:       config.Name,
+		Method:     config.Method,
+		Frozen:     model.Frozen,
+		Learner:    f.OtherLearner(),
+		Labels:     model.Labels,
+		Keep:       config.Input.Keep,
+		Output:     config.Output.Subject,
+		Problems:   f.Problems(),
+		Device:     f.kit.Device.Name(),
+		WhyCPU:     f.kit.Because(),
+		Model:      f.kit.Settings().Model,
+		Encoder:    f.kit.EncoderName(),
+		LLM:        f.kit.LLMInfo(),
+		Teachers:   f.parts.Server.Teachers(model),
+		LearnerLag: f.parts.Link.Queue.Weight(),
+		Learned:    model.Progress.Records,
+		TrueLabels: model.Progress.TrueLabels,
+		Drift:      model.Drift,
+		Snapshot:   model.ID,
+		Vocabulary: model.Stats.Vocabulary,
+		Checkpoint: model.Saved,
+	}
+	s.Accuracy, s.FrozenAccuracy = model.Progress.Accuracies(model.Snapshot)
+	for _, e := range model.Stats.Examples {
+		s.Examples = append(s.Examples, wire.TrueLabel{Text: e.Text, Target: e.Target, Label: model.Labels[e.Class]})
+	}
+	if set := f.Streams(); set != nil {
+		s.Stream = set.Input.Name
+		s.Input = set.Input.Subjects()
+		if backlog, err := set.Input.Backlog(ctx, f.parts.Streams.Consumer()); err == nil {
+			s.Backlog = &backlog
+		}
+	}
+	return telemetry.FeedReading{FeedStatus: s, Model: model, Fallback: f.kit.WhyCPU(), Silences: f.parts.Telemetry.Health.Silences()}
+}
+
+// TrueLabels returns the stored ones, oldest first.
+func (f *Feed) TrueLabels() ([]wire.TrueLabel, error) {
+	stored, err := f.parts.Store.Labels()
+	labels := make([]wire.TrueLabel, len(stored))
+	for i, l := range stored {
+		labels[i] = wire.TrueLabel{Text: l.Text, Target: l.Target, Label: l.Label, Time: time.Unix(0, l.Time).UTC()}
+	}
+	return labels, err
+}
+
+// Checkpoints lists those that are kept, newest first.
+func (f *Feed) Checkpoints() []wire.Checkpoint {
+	list := []wire.Checkpoint{}
+	rollbacks := f.snapshot().Rollbacks
+	for _, kept := range checkpoint.List(f.parts.Store) {
+		list = append(list, kept.Describe(&rollbacks))
+	}
+	return list
+}
+
+// Journal returns the newest entries of the log or the events, oldest first.
+func (f *Feed) Journal(name string, most int) ([]json.RawMessage, error) {
+	return f.parts.Telemetry.Audit.Newest(name, most)
+}
+
+// History returns a span of time up to now, in at most so many equal periods.
+func (f *Feed) History(span time.Duration, most int) []wire.Point {
+	return f.parts.Telemetry.History.Last(span, most)
+}
+
+// Lexicon lists the words that are pinned or banned, and those that the model goes by.
+func (f *Feed) Lexicon() []wire.LexiconWord {
+	model := f.snapshot()
+	words := []wire.LexiconWord{}
+	ruled := map[text.Token]bool{}
+	for _, word := range slices.Sorted(maps.Keys(model.Rules)) {
+		token, _ := learn.RuleWord(word)
+		ruled[token] = true
+		rule := wire.LexiconWord{Word: word, Label: model.Rules[word], Origin: "pinned"}
+		if rule.Label == "" {
+			rule.Origin = "banned"
+		}
+		words = append(words, rule)
+	}
+	for _, w := range model.Stats.Words {
+		if token, _ := learn.RuleWord(w.Spelling); !ruled[token] {
+			words = append(words, wire.LexiconWord{Word: w.Spelling, Label: model.Labels[w.Class], Origin: w.Origin})
+		}
+	}
+	slices.SortStableFunc(words, func(a, b wire.LexiconWord) int { return cmp.Compare(a.Label, b.Label) })
+	return words
+}
+
+// Asks returns the newest texts that have no true label yet, or those before a page's end.
+func (f *Feed) Asks(ctx context.Context, before string) (wire.Asks, error) {
+	const most, furthest = 20, 2000
+	page := wire.Asks{Asks: []wire.Ask{}}
+	set, err := f.parts.Streams.Attached()
+	if err != nil {
+		return page, err
+	}
+	end, err := set.Ask.End(ctx)
+	if err != nil {
+		return page, err
+	}
+	if sequence, err := strconv.ParseUint(before, 10, 64); err == nil {
+		end.Sequence = min(end.Sequence, max(1, sequence)-1)
+	}
+	at := end.Sequence
+	for ; at > 0 && end.Sequence-at < furthest && len(page.Asks) < most; at-- {
+		m, err := set.Ask.Next(ctx, at)
+		if err != nil {
+			return page, err
+		}
+		var ask wire.Ask
+		if m == nil || m.Sequence != at || json.Unmarshal(m.Data, &ask) != nil {
+			continue
+		}
+		isLabelled, err := f.parts.Store.HasLabel(ask.Text, ask.Target)
+		if err != nil {
+			return page, err
+		} else if !isLabelled {
+			page.Asks = append(page.Asks, ask)
+		}
+	}
+	page.Before = at + 1
+	return page, nil
+}

@@ -1,0 +1,93 @@
+// Package telemetry is what a daemon shows of itself: metrics, each feed's history, log and events, and its health.
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"time"
+
+	"labeltide/daemon/access"
+	"labeltide/learn"
+	"labeltide/state"
+)
+
+// A Feed is the telemetry of one. It is safe for concurrent use.
+type Feed struct {
+	Log     *slog.Logger
+	Metrics *FeedMetrics
+	History *History
+	Audit   *Audit
+	Health  *Health
+	// Publish sends an event to the feed's subject.
+	Publish func(ctx context.Context, event []byte) error
+
+	name string
+}
+
+// NewFeed returns a feed's telemetry, with the history that it has stored.
+func NewFeed(name string, log *slog.Logger, metrics *Metrics, store *state.Feed) *Feed {
+	log = log.With("feed", name)
+	return &Feed{
+		Log:     log,
+		Metrics: metrics.feed(name),
+		History: newHistory(store),
+		Audit:   &Audit{feed: name, store: store},
+		Health:  newHealth(log),
+		name:    name,
+	}
+}
+
+// Event tells the log and the events subject of something that an operator should know.
+func (f *Feed) Event(ctx context.Context, e learn.Event) {
+	now := time.Now()
+	f.Log.Info(e.Message, "event", e.Kind)
+	f.Metrics.events.WithLabelValues(e.Kind).Inc()
+	body := map[string]any{"event": e.Kind, "feed": f.name, "time": now.UTC(), "message": e.Message}
+	maps.Copy(body, e.Details)
+	data, err := json.Marshal(body)
+	if err != nil {
+		f.Log.Warn("the event cannot be written", "cause", err)
+		return
+	}
+
+	err = f.Audit.journal(Events).Put(map[time.Time]json.RawMessage{now: data})
+	if e.Kind == "promotion" || e.Kind == "rollback" {
+		err = errors.Join(err, f.Audit.Record(e.Kind, cmp.Or(access.Caller(ctx), "the feed"), e.Message))
+	}
+	if err != nil {
+		f.Log.Warn("the event was not stored", "cause", err)
+	}
+	if err := f.Publish(ctx, data); err != nil {
+		f.Log.Warn("the event was not published", "cause", err)
+	}
+}
+
+// InputGap reports messages that left the input stream too early.
+func (f *Feed) InputGap(ctx context.Context, messages uint64) {
+	f.Metrics.gaps.Add(float64(messages))
+	f.Event(ctx, learn.Event{
+		Kind:    "gap",
+		Message: fmt.Sprintf("up to %d messages left the input stream before the feed had finished with them", messages),
+		Details: map[string]any{"messages": messages},
+	})
+}
+
+// UnreadGap reports messages that left one of the feed's output streams before a consumer had read them.
+func (f *Feed) UnreadGap(ctx context.Context, stream, consumer string, messages uint64) {
+	f.Metrics.unread.Add(float64(messages))
+	f.Event(ctx, learn.Event{
+		Kind:    "gap",
+		Message: fmt.Sprintf("up to %d messages left stream %s before the consumer %s had read them", messages, stream, consumer),
+		Details: map[string]any{"messages": messages, "stream": stream, "consumer": consumer},
+	})
+}
+
+// Hide returns the changes that put a stand-in for a label's name into the stored log, events and history.
+func (f *Feed) Hide(label, standIn string) []state.Change {
+	return append(f.Audit.hide(label, standIn), f.History.hide(label, standIn)...)
+}

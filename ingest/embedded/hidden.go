@@ -1,0 +1,33 @@
+package embedded
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// ownPrefix starts the name of each stream that labeltide makes.
+const ownPrefix = "LABELTIDE_"
+
+// Hidden returns the subjects of each stream of labeltide's that is in the folder, and that the server has not recovered.
+func (e *Server) Hidden() (subjects [][]string, err error) {
+	recovered, err := e.firstSequences()
+	if err != nil {
+		return nil, err
+	}
+	folders, _ := os.ReadDir(e.streamsDir()) // A new server has none.
+	for _, folder := range folders {
+		if _, is := recovered[folder.Name()]; is || !strings.HasPrefix(folder.Name(), ownPrefix) {
+			continue
+		}
+		var config server.StreamConfig
+		data, err := os.ReadFile(filepath.Join(e.streamsDir(), folder.Name(), server.JetStreamMetaFile))
+		if err == nil && json.Unmarshal(data, &config) == nil { // The server has logged what else is wrong with one.
+			subjects = append(subjects, config.Subjects)
+		}
+	}
+	return subjects, nil
+}

@@ -1,0 +1,73 @@
+package jetstream
+
+import (
+	"context"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+)
+
+// Losses notices the messages that a stream's limits remove before a durable consumer has read them.
+type Losses struct {
+	places map[string]place // by consumer, at the last look
+}
+
+type place struct {
+	firstUnread uint64 // a sequence
+	unread      uint64
+	acked       uint64 // deliveries
+}
+
+// Look returns how many messages each consumer has lost since the last look, at most. It is called often enough that
+// a consumer which keeps up never has a message unread from one look until it is removed.
+func (l *Losses) Look(ctx context.Context, s *Stream) (map[string]uint64, error) {
+	info, err := s.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if info.State.Consumers == 0 || info.Config.Retention != natsjs.LimitsPolicy {
+		return map[string]uint64{}, nil
+	}
+	consumers, err := s.durables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lost := map[string]uint64{}
+	places := map[string]place{}
+	for _, consumer := range consumers {
+		now := place{unread: backlog(consumer), acked: consumer.AckFloor.Consumer}
+		first, err := s.firstUnread(ctx, consumer)
+		if err != nil {
+			return nil, err
+		} else if first != nil {
+			now.firstUnread = first.Sequence
+		}
+		places[consumer.Name] = now
+
+		before, known := l.places[consumer.Name]
+		if !known {
+			before = placeBeforeLooking(consumer, info)
+		}
+		if n := before.lostBy(info.State.FirstSeq, now); n > 0 {
+			lost[consumer.Name] = n
+		}
+	}
+	l.places = places
+	return lost, nil
+}
+
+// placeBeforeLooking covers what was removed while the daemon was down. A consumer with a filter may have wanted none of it.
+func placeBeforeLooking(consumer *natsjs.ConsumerInfo, stream *natsjs.StreamInfo) place {
+	if filtersOf(consumer) != nil && !sameFilters(filtersOf(consumer), stream.Config.Subjects) {
+		return place{}
+	}
+	return place{firstUnread: answered(consumer) + 1, unread: stream.State.LastSeq, acked: consumer.AckFloor.Consumer}
+}
+
+// lostBy counts the messages that were unread at p and are gone now, less those that were read meanwhile.
+func (p place) lostBy(firstKept uint64, now place) uint64 {
+	if p.firstUnread == 0 || firstKept <= p.firstUnread || now.acked < p.acked {
+		return 0
+	}
+	gone := min(firstKept-p.firstUnread, p.unread)
+	return gone - min(gone, now.acked-p.acked)
+}

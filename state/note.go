@@ -1,0 +1,33 @@
+package state
+
+import bolt "go.etcd.io/bbolt"
+
+var notesBucket = []byte("notes")
+
+// A Note is one value that a feed keeps under a name, apart from its checkpoints.
+type Note[T any] struct {
+	Feed *Feed
+	Name string
+}
+
+// Get returns the zero value if there is none.
+func (n Note[T]) Get() (value T, err error) {
+	err = n.Feed.view(func(tx *bolt.Tx) error {
+		bucket := n.Feed.bucket(tx, notesBucket)
+		if bucket == nil || bucket.Get([]byte(n.Name)) == nil {
+			return nil
+		}
+		return decode([]byte(n.Name), bucket.Get([]byte(n.Name)), &value)
+	})
+	return value, err
+}
+
+// Set returns the change that stores a value.
+func (n Note[T]) Set(value T) Change {
+	return func(tx *bolt.Tx) error { return put(n.Feed.bucket(tx, notesBucket), []byte(n.Name), value) }
+}
+
+// Clear returns the change that deletes it.
+func (n Note[T]) Clear() Change {
+	return func(tx *bolt.Tx) error { return n.Feed.bucket(tx, notesBucket).Delete([]byte(n.Name)) }
+}
