@@ -29,6 +29,8 @@ type standing struct {
 	// KeptSeeds are the former seed words of a class that the settings have left with no words and few true labels. What the
 	// stream has taught about it would have nothing to hold on to without them.
 	KeptSeeds [][]string `cbor:"KeptSeeds"`
+	// Suspended says that every class counts as established, for a model that was saved without a standing.
+	Suspended bool `cbor:"Suspended"`
 
 	worded []bool // seed words or a description say what it means
 	named  bool   // a pretrained model reads the labels' names
@@ -73,6 +75,7 @@ func (s *standing) setExamples(sizes []int) {
 }
 
 func (s *standing) update() {
+	s.Suspended = false
 	s.admit()
 	var total, supported float32
 	for class := range s.Maturity {
@@ -122,13 +125,14 @@ func (s *standing) newcomers() []bool {
 	for class, size := range s.Examples {
 		// Where the feed runs on words, and this class has most of the true labels, those are no sample of the stream.
 		isAddition := worded >= 2 && !s.isWorded(class) && size > theirExamples && theirExamples < fullSupport
-		marks[class] = s.Late[class] || s.Maturity[class] < 1 || isAddition
+		marks[class] = !s.Suspended && (s.Late[class] || s.Maturity[class] < 1 || isAddition)
 	}
 	return marks
 }
 
 // observe takes the number of records in a step.
 func (s *standing) observe(records int) {
+	s.update()
 	newcomers := s.newcomers()
 	var established []int
 	for class, isNew := range newcomers {
@@ -193,6 +197,7 @@ func (s *standing) load(decode func(string, any) error, sizes []int, records uin
 		s.observe(int(records))
 	}
 	s.Maturity = slices.Repeat([]float32{1}, len(s.Maturity))
+	s.Suspended = true
 	return nil
 }
 
