@@ -46,7 +46,11 @@ func (s *shared) Learn(ctx context.Context) error {
 // follow takes up each publication, and returns once it has the lease.
 func (s *shared) follow(ctx context.Context) (*jetstream.Lease, error) {
 	conn := s.parts.Streams.Get().Conn
-	lease, err := conn.Lease(ctx, streams.LeaseName(s.parts.Config.Name))
+	name := streams.LeaseName(s.parts.Config.Name)
+	if err := conn.MakeBuckets(ctx, name); err != nil {
+		return nil, conn.Explain(err)
+	}
+	lease, err := conn.Lease(ctx, name)
 	if err != nil {
 		return nil, conn.Explain(err)
 	}

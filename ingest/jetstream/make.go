@@ -47,8 +47,7 @@ var ErrNoRoom = errors.New("the NATS server's limits leave no room for it")
 // Stream finds or makes a stream. It never changes one that the user made.
 func (c *Conn) Stream(ctx context.Context, spec StreamSpec) (*Stream, error) {
 	js, err := c.findOrMake(ctx, spec)
-	if isCode(err, server.JSStorageResourcesExceededErr, server.JSAccountResourcesExceededErr,
-		server.JSStreamMaxStreamBytesExceeded, server.JSInsufficientResourcesErr, server.JSClusterNoPeersErrF) {
+	if isAboutSize(err) {
 		return nil, fmt.Errorf("making stream %s, of up to %d bytes: %w: %w", spec.Name, spec.MaxBytes, ErrNoRoom, err)
 	} else if err != nil {
 		return nil, err
