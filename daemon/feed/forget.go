@@ -36,13 +36,17 @@ func (f *Feed) Forget(ctx context.Context, r wire.Forget) (wire.Done, error) {
 	}
 
 	found, trueLabels, err := f.erase(context.WithoutCancel(ctx), readers, text, seen)
+	longer := ""
+	if seen.Longer > 0 {
+		longer = fmt.Sprintf("; it is a part of %d longer texts, which stay", seen.Longer)
+	}
 	switch {
 	case err != nil:
 		return wire.Done{}, fmt.Errorf("the text is not wholly forgotten, so try again by its text: %w", err)
 	case !found:
-		return wire.Done{}, errors.New("the feed holds no such text, so nothing was forgotten: give all of it, exactly as it was sent")
+		return wire.Done{}, fmt.Errorf("the feed holds no such text, so nothing was forgotten: give all of it, as it was sent%s", longer)
 	}
-	return wire.Done{Message: fmt.Sprintf("forgot the text, and %d true labels for it", trueLabels)}, nil
+	return wire.Done{Message: fmt.Sprintf("forgot the text, and %d true labels for it%s", trueLabels, longer)}, nil
 }
 
 // readersOfInput returns the feeds that learn here from the same stream, this one too, or why one of them cannot forget a text.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/tidwall/gjson"
@@ -14,52 +13,14 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/ingest/jetstream"
-	"labeltide/ingest/record"
 )
-
-// A Text is one that is to be forgotten.
-type Text string
-
-// Is reports whether a record's text is this one. The space around it does not count.
-func (t Text) Is(other string) bool { return strings.TrimSpace(other) == strings.TrimSpace(string(t)) }
-
-// IsIn reports whether data that is not a proper record has the text: as all of it, as a string of JSON at any depth, or, if the
-// text is too long to stand there by chance, anywhere.
-func (t Text) IsIn(data []byte) bool {
-	const longEnough = 12
-	trimmed := strings.TrimSpace(string(t))
-	if len(trimmed) >= longEnough && bytes.Contains(data, []byte(trimmed)) {
-		return true
-	}
-	return t.Is(string(data)) || t.isInStrings(string(data), 2)
-}
-
-// isInStrings looks at each quoted string, and depth levels further into those that hold JSON themselves, as a dead letter's data does.
-func (t Text) isInStrings(data string, depth int) bool {
-	for {
-		opening := strings.IndexByte(data, '"')
-		if opening < 0 {
-			return false
-		}
-		value := gjson.Parse(data[opening:])
-		if t.Is(value.Str) || depth > 0 && t.isInStrings(value.Str, depth-1) {
-			return true
-		}
-		data = data[min(len(data), opening+max(1, len(value.Raw))):]
-	}
-}
-
-func (t Text) isRecord(r record.Record) bool {
-	if r.Err != nil {
-		return t.IsIn([]byte(r.Raw))
-	}
-	return t.Is(r.Text) || t.Is(r.Label) || r.Fields != nil && t.IsIn(r.Fields)
-}
 
 // Sightings are the input messages that have a text.
 type Sightings struct {
 	Cursors []jetstream.Cursor            // oldest first
 	Records map[int64][]checkpoint.Spared // all those of each message, by its time
+	// Longer counts the records that have the text as a part of theirs.
+	Longer int
 }
 
 // FindInput reads the input stream for a text: all of a stream of ours, and a user's from a cursor on.
@@ -73,6 +34,11 @@ func (s *Streams) FindInput(ctx context.Context, t Text, usersFrom jetstream.Cur
 	parser := NewParser(&s.feed.Input)
 	err := input.Each(ctx, from, func(m *jetstream.Message) error {
 		records := parser.Parse(m, 1)
+		for i := range records {
+			if t.IsWithin(records[i].Text) && !t.Is(records[i].Text) {
+				found.Longer++
+			}
+		}
 		if !slices.ContainsFunc(records, t.isRecord) {
 			return nil
 		}
