@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -18,6 +20,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/natstest"
+	"labeltide/learn"
 )
 
 func TestMain(m *testing.M) {
@@ -45,6 +48,8 @@ type harness struct {
 	stop   func() error
 	done   chan error
 	adjust func(*config.Config) // after it has been checked
+	wrap   func(feed string, m learn.Method) learn.Method
+	hangUp chan os.Signal
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -89,21 +94,59 @@ func (h *harness) file(name, content string) string {
 
 func (h *harness) state() string { return filepath.Join(h.dir, "state") }
 
-// launch starts the daemon with a config file, and returns a channel that closes when it is ready.
-func (h *harness) launch(toml string) chan struct{} {
-	h.Helper()
-	cfg, err := config.Load(h.file("config.toml", strings.ReplaceAll(toml, "$URL", h.url)))
-	check(h, err)
-	cfg.State, cfg.Listen, cfg.NATS.Listen, cfg.NATS.URL = h.state(), "127.0.0.1:0", "127.0.0.1:0", h.url
+func (h *harness) writeConfig(toml string) {
+	h.file("config.toml", strings.ReplaceAll(toml, "$URL", h.url))
+}
+
+func (h *harness) config() (*config.Config, error) {
+	cfg, err := config.Load(filepath.Join(h.dir, "config.toml"))
+	if err != nil {
+		return nil, err
+	}
+	cfg.State = h.state()
+	cfg.Listen = "127.0.0.1:0"
+	cfg.NATS.Listen = "127.0.0.1:0"
+	cfg.NATS.URL = h.url
 	if h.adjust != nil {
 		h.adjust(cfg)
 	}
+	return cfg, nil
+}
+
+// reload returns when the daemon has taken a config.
+func (h *harness) reload(toml string) {
+	h.Helper()
+	before := strings.Count(h.logged(), "msg=reloaded")
+	h.writeConfig(toml)
+	h.hangUp <- syscall.SIGHUP
+	eventually(h, "it has reloaded", func() bool { return strings.Count(h.logged(), "msg=reloaded") > before })
+}
+
+func (h *harness) feed(name string) wire.FeedStatus { return must(h.api.Feed(h.Context(), name)) }
+
+// readiness is what /readyz says.
+func (h *harness) readiness() string {
+	_, reply := h.http("GET", "/readyz", "", "")
+	return reply
+}
+
+// launch starts the daemon with a config file, and returns a channel that closes when it is ready.
+func (h *harness) launch(toml string) chan struct{} {
+	h.Helper()
+	h.writeConfig(toml)
+	cfg, err := h.config()
+	check(h, err)
+	hangUp := make(chan os.Signal)
+	h.hangUp = hangUp
 	ctx, cancel := context.WithCancel(context.Background())
 	ready, done := make(chan struct{}), make(chan error, 1)
 	go func() {
 		done <- Serve(ctx, cfg, Options{
-			Log:    slog.New(slog.NewTextHandler(h, nil)),
-			Beside: func(context.Context, *jetstream.Conn) error { close(ready); return nil },
+			Log:        slog.New(slog.NewTextHandler(h, nil)),
+			Reload:     hangUp,
+			Config:     h.config,
+			WrapMethod: h.wrap,
+			Beside:     func(context.Context, *jetstream.Conn) error { close(ready); return nil },
 		})
 		close(done)
 	}()
@@ -126,6 +169,8 @@ func (h *harness) await(ready chan struct{}) {
 	select {
 	case err := <-h.done:
 		h.Fatal("the daemon stopped: ", err)
+	case <-time.After(2 * time.Minute):
+		h.Fatal("the daemon did not become ready")
 	case <-ready:
 	}
 	var err error

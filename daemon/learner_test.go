@@ -25,7 +25,11 @@ func labelLines(examples []learn.Example, labels []string) string {
 
 // accuracy asks the serving snapshot.
 func (h *harness) accuracy(examples []learn.Example, labels []string) float64 {
-	_, reply := h.http("POST", "/v1/feeds/default/classify", h.api.Token, jsonLines(learntest.Texts(examples), 0))
+	return h.accuracyOf("default", examples, labels)
+}
+
+func (h *harness) accuracyOf(feed string, examples []learn.Example, labels []string) float64 {
+	_, reply := h.http("POST", "/v1/feeds/"+feed+"/classify", h.api.Token, jsonLines(learntest.Texts(examples), 0))
 	hits := 0
 	for i, line := range strings.Split(reply, "\n")[:len(examples)] {
 		if strings.Contains(line, fmt.Sprintf(`"label":%q`, labels[examples[i].Class])) {

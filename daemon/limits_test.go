@@ -20,6 +20,7 @@ import (
 	"labeltide/daemon/feed/server"
 	"labeltide/ingest/embedded"
 	"labeltide/ingest/natstest"
+	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/state"
 )
@@ -69,18 +70,36 @@ func TestAFloodedFeedRefusesAndLeavesTheOthersAlone(t *testing.T) {
 	h.contains(string(must(c.Conn().Request("labeltide.classify.default", []byte(strings.Repeat("great ", 2000)), time.Minute)).Data), "positive")
 }
 
+// stuck is a method whose steps wait.
+type stuck struct {
+	learn.Method
+	until chan struct{}
+}
+
+func (s stuck) Step(records []learn.Prediction) []learn.Event {
+	<-s.until
+	return s.Method.Step(records)
+}
+
 func TestABacklogOnOneFeedDoesNotHoldUpAnother(t *testing.T) {
-	h := withEmbedded(t, "[feeds.default]\nmethod = 'sentistream'\n[feeds.other]")
-	c, stream := h.client(), learntest.NewStream(2, 1)
-	var flood []string
-	for range 100 {
-		flood = append(flood, jsonLines(learntest.Texts(stream.Take(2000)), 0))
+	h, _, c := withServer(t, "")
+	release := make(chan struct{})
+	defer close(release)
+	h.wrap = func(feed string, m learn.Method) learn.Method {
+		if feed == "default" {
+			return stuck{m, release}
+		}
+		return m
 	}
-	c.Send(in, flood...)
-	c.Send("labeltide.in.other", "great")
-	c.Lines("LABELTIDE_OUT_other", 1)
+	h.start("[feeds.default]\nlead = 100\n[feeds.other]")
+	stream := learntest.NewStream(2, 1)
+	for range 10 {
+		c.Send(in, jsonLines(learntest.Texts(stream.Take(100)), 0))
+	}
+	c.Send("labeltide.in.other", jsonLines(learntest.Texts(stream.Take(100)), 0))
+	eventually(t, "the other feed has learned", func() bool { return h.feed("other").Learned == 100 })
 	if *h.status().Backlog == 0 {
-		t.Error("the other feed had to wait for the whole flood")
+		t.Error("the first feed has no backlog")
 	}
 }
 

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -101,16 +103,22 @@ func (p *process) client() *natstest.Client {
 	return natstest.Connect(p.T, addresses.NATS, nats.Token(strings.TrimSpace(mustInvoke(p.T, "", "token", "--state", p.state))))
 }
 
-// terminate stops the daemon as systemd would, and returns the model in its last checkpoint.
-func (p *process) terminate() map[string][]byte {
+// shutDown stops the daemon as systemd would.
+func (p *process) shutDown() {
 	check(p.T, p.Process.Signal(syscall.SIGTERM))
 	check(p.T, p.Wait())
+}
+
+// terminate is shutDown, and returns the model in its last checkpoint.
+func (p *process) terminate() map[string][]byte {
+	p.shutDown()
 	store, err := state.Open(p.state)
 	check(p.T, err)
 	defer store.Close()
-	manifests, err := store.Feed("default").Manifests()
+	feed := store.Feed("default")
+	manifests, err := feed.Manifests()
 	check(p.T, err)
-	parts, err := store.Feed("default").Load(manifests[0])
+	parts, err := feed.Load(manifests[0])
 	check(p.T, err)
 	delete(parts, "recent") // It has the times at which the records were stored.
 	return parts
@@ -241,5 +249,55 @@ func TestDemoShowsResults(t *testing.T) {
 	}
 	if err := cmd.Wait(); err != nil || seen < 2 {
 		t.Errorf("%d results, then %v", seen, err)
+	}
+}
+
+func TestSendKeepsFieldsAndNumbersRecords(t *testing.T) {
+	p := serve(t, t.TempDir(), "--config", write(t, "c.toml", "[feeds.default]\ninput = { text = ['body'], keep = ['shop', 'user.name'] }"))
+	rows := "text,shop\n" + strings.Repeat("great,north\n", 600)
+	mustInvoke(t, rows, "send", "--state", p.state, "-")
+	mustInvoke(t, `{"id":"x","text":"awful","user":{"name":"Kim"}}`, "send", "--state", p.state, "-")
+	lines := p.client().Lines("LABELTIDE_OUT_default", 601)
+	if got := natstest.Column(lines[599:], "id") + natstest.Column(lines[599:], "fields"); got != "600 xmap[shop:north] map[user.name:Kim]" {
+		t.Error(got)
+	}
+}
+
+func TestTeachSaysWhatWasStoredAndFailsOtherwise(t *testing.T) {
+	p := serve(t, t.TempDir())
+	teach := func(rows string, flags ...string) (string, error) {
+		var log bytes.Buffer
+		err := run(t.Context(), append([]string{"teach", "--state", p.state, "-"}, flags...), strings.NewReader(rows), io.Discard, &log)
+		return log.String(), err
+	}
+	rows := "text,label\n" + strings.Repeat("great,positive\n", 600) + strings.Repeat("awful,negatives\n", 200)
+	log, err := teach(rows)
+	if err == nil || err.Error() != "200 of 800 labels were refused" || !strings.Contains(log, "stored 600 labels") ||
+		!strings.Contains(log, `line 602, 603, 604, 605, 606 and 195 more: "negatives" is not one of the labels: did you mean "negative"?`) {
+		t.Error(log, err)
+	}
+	if log, err = teach(rows, "--new", "negatives"); err != nil || log != "stored 800 labels in feed default\n" {
+		t.Error(log, err)
+	}
+}
+
+func TestCrashAtEachStepOfARename(t *testing.T) {
+	t.Parallel()
+	p := serve(t, t.TempDir())
+	mustInvoke(t, "text,label\nmy bill,name0\n", "teach", "--state", p.state, "-")
+	for commit := 1; commit <= 5; commit++ {
+		p.terminate()
+		p = p.again(fmt.Sprint(fatalCommit, "=", commit)).ready()
+		s, _ := p.status()
+		name := s.Labels[0]
+		_, _ = invoke(t, "", "labels", "rename", name, name+"x", "--state", p.state) // The daemon may die.
+		p = p.again().ready()
+		natstest.Eventually(t, "the model and the stored label agree", func() bool {
+			s, _ = p.status()
+			return strings.Contains(mustInvoke(t, "", "labels", "export", "--state", p.state), fmt.Sprintf(`"label":%q`, s.Labels[0]))
+		})
+		if len(s.Labels) != 3 || s.Labels[0] != name+"x" {
+			t.Errorf("after a kill at commit %d of renaming %s, the labels are %v", commit, name, s.Labels)
+		}
 	}
 }

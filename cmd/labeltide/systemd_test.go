@@ -82,5 +82,6 @@ func TestUnderSystemd(t *testing.T) {
 	}
 	check(t, p.Process.Signal(syscall.SIGTERM))
 	m.await("STOPPING=1")
+	m.await("EXTEND_TIMEOUT_USEC=")
 	check(t, p.Wait())
 }
