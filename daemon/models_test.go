@@ -106,3 +106,12 @@ func TestTheStateFileLevelsOffUnderFineTuning(t *testing.T) {
 func TestMethodsForFilesAreRefused(t *testing.T) {
 	newHarness(t, "").mustRefuse("[feeds.default]\nmethod = \"ast\"", "files only")
 }
+
+func TestAShareOfOneMeansEveryText(t *testing.T) {
+	h, _, client := withServer(t, "")
+	stream := learntest.NewStream(2, 1)
+	h.start(h.withEncoder(stream) + "teacher_share = 1")
+	client.Send(in, lines(stream, 1000, false, ""))
+	h.equal(strings.Count(column(client.Lines(results, 1000), "by"), learn.ByEncoder), 1000)
+	h.equal(strings.Count(h.classify(lines(stream, 1000, false, "")), `"by":"encoder"`), 1000)
+}

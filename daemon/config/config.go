@@ -59,13 +59,13 @@ type Feed struct {
 	Device    string `toml:"device"`     // in place of the daemon's
 	GPUMemory *Bytes `toml:"gpu_memory"` // the most that its models take
 
-	Encoder         string   `toml:"encoder"` // a folder, or a name on the hub
-	BERT            BERT     `toml:"bert"`
-	LLM             string   `toml:"llm"` // a GGUF file, or a server's URL
-	Prompt          Prompt   `toml:"prompt"`
-	LLMShare        *float64 `toml:"llm_share"` // in place of TeacherShare, for the LLM
-	TeacherShare    float64  `toml:"teacher_share"`
-	TeacherDeadline Duration `toml:"teacher_deadline"` // from a message's arrival; the student answers what would take longer
+	Encoder         string    `toml:"encoder"` // a folder, or a name on the hub
+	BERT            BERT      `toml:"bert"`
+	LLM             string    `toml:"llm"` // a GGUF file, or a server's URL
+	Prompt          Prompt    `toml:"prompt"`
+	LLMShare        *float64  `toml:"llm_share"` // in place of TeacherShare, for the LLM
+	TeacherShare    float64   `toml:"teacher_share"`
+	TeacherDeadline *Duration `toml:"teacher_deadline"` // from a message's arrival; the student answers what would take longer
 
 	Step   Scalar `toml:"step"`   // of self-training: a number of records, or a span of time
 	Buffer int    `toml:"buffer"` // 0 is the method's own length
@@ -138,7 +138,7 @@ const ServiceState = "/var/lib/labeltide"
 func NewFeed(name string) *Feed {
 	return &Feed{
 		Name: name, Method: method.Default, Model: "ngram", Seed: 1, AskShare: 0.01, SentiStream: method.SentiStreamDefaults,
-		TeacherShare: 0.1, TeacherDeadline: Duration{time.Second}, Step: "1000",
+		TeacherShare: 0.1, Step: "1000",
 		BERT:   BERT{MaxTokens: 256, Layers: "all", Batch: 32, Rate: 2e-5, Precision: "auto", TrainPrecision: "auto"},
 		Prompt: Prompt{Examples: 1, MaxBytes: 1500, Context: 4096, Timeout: Duration{2 * time.Minute}},
 		Lead:   4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute}, KeepTexts: Duration{30 * 24 * time.Hour},

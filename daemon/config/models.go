@@ -110,7 +110,7 @@ func (f *Feed) checkModels(check *checker) {
 	check.that(f.Encoder == "" || f.Traits().TakesTeachers || f.UsesEncoder(), "encoder", "is used only by the methods auto and oie, and by the model bert")
 	f.checkLLM(check)
 	check.that(f.TeacherShare >= 0 && f.TeacherShare <= 1, "teacher_share", "must be from 0 to 1")
-	check.that(f.TeacherDeadline.Duration > 0 && f.TeacherDeadline.Duration <= 10*time.Second, "teacher_deadline", `must be a duration up to "10s"`)
+	check.that(f.TeacherDeadline == nil || f.TeacherDeadline.Duration > 0 && f.TeacherDeadline.Duration <= time.Minute, "teacher_deadline", `must be a duration up to "1m"`)
 	check.works("device", devicepool.CheckName(cmp.Or(f.Device, "auto")))
 	check.that(f.GPUMemory == nil || f.GPUMemory.N >= 16<<20, "gpu_memory", `must be a size of at least "16MiB", such as "4GiB"`)
 	_, err := f.Steps()

@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"labeltide/daemon/api/wire"
@@ -36,42 +37,93 @@ type Server struct {
 }
 
 // New returns a server. The link must have a snapshot before it is used.
-func New(options Options) *Server { return &Server{options: options, gate: newGate(options.Cores)} }
+func New(options Options) *Server {
+	s := &Server{options: options, gate: newGate(options.Cores)}
+	for i := range s.budgets {
+		s.budgets[i].longestBurst = streamPatience
+		if deadline := options.Config.TeacherDeadline; deadline != nil {
+			s.budgets[i].longestBurst = deadline.Duration
+		}
+	}
+	return s
+}
 
 // Close returns when no request uses the feed's models any more.
 func (s *Server) Close() { s.gate.close() }
 
-// Predict fills in a batch, with as much help from teachers as there is time for.
+// Unless the config has a deadline, a teacher may take this long from a message's arrival.
+const (
+	streamPatience  = time.Minute
+	requestPatience = time.Second // Its caller waits.
+)
+
+// Predict fills in a batch from the stream, with as much help from teachers as there is time for.
 func (s *Server) Predict(ctx context.Context, model *handoff.Snapshot, batch []learn.Prediction, arrived time.Time) error {
+	return s.predict(ctx, model, batch, arrived, streamPatience)
+}
+
+func (s *Server) predict(ctx context.Context, model *handoff.Snapshot, batch []learn.Prediction, arrived time.Time, patience time.Duration) error {
 	model.Fill(batch)
+	configured := s.options.Config.TeacherDeadline
+	if configured != nil {
+		patience = configured.Duration
+	}
 	for i, teacher := range model.Teachers {
-		if !teacher.Required {
-			s.consultInSpareTime(ctx, model, i, batch, arrived)
-		} else if err := model.Consult(ctx, teacher, new(learn.Router).Pick(batch, 1, nil)); err != nil {
-			return err
+		switch {
+		case teacher.Required:
+			if err := model.Consult(ctx, teacher, new(learn.Router).Pick(batch, 1, nil)); err != nil {
+				return err
+			}
+		case teacher.Share >= 1 && configured == nil:
+			s.consultOnAll(ctx, model, i, batch)
+		default:
+			s.consultInSpareTime(ctx, model, i, batch, arrived.Add(patience))
 		}
 	}
 	return nil
 }
 
-// consultInSpareTime leaves the student's answers where the teacher fails or is too slow.
-func (s *Server) consultInSpareTime(ctx context.Context, model *handoff.Snapshot, i int, batch []learn.Prediction, arrived time.Time) {
-	teacher := model.Teachers[i]
-	deadline := s.options.Config.TeacherDeadline.Duration
-	chosen, bytes := s.budgets[i].pick(teacher, batch, arrived, deadline)
-	if len(chosen) == 0 {
-		return
+// consultOnAll takes as long as the teacher does.
+func (s *Server) consultOnAll(ctx context.Context, model *handoff.Snapshot, i int, batch []learn.Prediction) {
+	for part := range slices.Chunk(batch, handoff.BatchRecords) {
+		chosen := new(learn.Router).Pick(part, 1, nil)
+		s.consult(ctx, model, i, chosen)
+		s.budgets[i].count(len(chosen), len(part))
 	}
-	hurried, cancel := context.WithDeadline(ctx, arrived.Add(deadline))
+}
+
+// consultInSpareTime goes through a large batch in parts, so that each is sized by what the last one took.
+func (s *Server) consultInSpareTime(ctx context.Context, model *handoff.Snapshot, i int, batch []learn.Prediction, deadline time.Time) {
+	hurried, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
+	budget := &s.budgets[i]
+	for len(batch) > 0 {
+		part := batch[:min(len(batch), budget.partSize())]
+		batch = batch[len(part):]
+		chosen, bytes := budget.pick(model.Teachers[i], part, deadline)
+		if len(chosen) > 0 {
+			budget.settle(bytes, s.consult(hurried, model, i, chosen))
+		}
+		budget.count(len(chosen), len(part))
+	}
+}
+
+// consult leaves the student's answers where the teacher fails or is too slow, and returns the time that it took.
+func (s *Server) consult(ctx context.Context, model *handoff.Snapshot, i int, chosen []*learn.Prediction) time.Duration {
+	if ctx.Err() != nil || len(chosen) == 0 {
+		return 0
+	}
+	teacher := model.Teachers[i]
+	health := s.options.Telemetry.Health
 	began := time.Now()
-	err := model.Consult(hurried, teacher, chosen)
+	err := model.Consult(ctx, teacher, chosen)
 	took := time.Since(began)
-	s.budgets[i].settle(bytes, took)
-	if hurried.Err() == nil {
-		s.options.Telemetry.Health.Report("consulting the "+teacher.Name, err)
+	health.ServingPulse.BeatIfBusy()
+	if ctx.Err() == nil {
+		health.Report("consulting the "+teacher.Name, err)
 	}
 	s.options.Telemetry.Metrics.CountTeacher(teacher.Name, len(chosen), took)
+	return took
 }
 
 // Teachers describes those that see a share of the texts.
