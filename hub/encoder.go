@@ -18,7 +18,7 @@ import (
 	"slices"
 	"strings"
 
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 // An Encoder is a BERT in a Hugging Face folder. It reads weights from its files when they are asked for.

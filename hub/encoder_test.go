@@ -10,7 +10,7 @@ import (
 	"labeltide/hub"
 	"labeltide/hub/hubtest"
 	"labeltide/kernels"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 func load(dir string) (*hub.Encoder, error) {

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 // An ExportedFile is one file of a model's folder.

@@ -16,7 +16,7 @@ import (
 	"labeltide/ingest"
 	"labeltide/kernels"
 	"labeltide/kernels/devicetest"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 const e5 = "intfloat/e5-small-v2"

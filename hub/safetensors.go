@@ -13,7 +13,7 @@ import (
 	"github.com/x448/float16"
 
 	"labeltide/kernels"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 // A tensorFile is a safetensors file: the length of a JSON header, the header, and the data.

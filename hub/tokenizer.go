@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"labeltide/learn/wordpiece"
+	"labeltide/learn/tokenizer/wordpiece"
 )
 
 const tokenizerFile, tokenizerConfigFile, vocabularyFile = "tokenizer.json", "tokenizer_config.json", "vocab.txt"

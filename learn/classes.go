@@ -91,5 +91,11 @@ func (d Damping) Apply(scores []float32) {
 	}
 }
 
-// A Damper is a Method that leaves it to the snapshot to damp its model's scores.
-type Damper interface{ Damping() Damping }
+// Reclass gives items their new classes in place, and drops those whose class was deleted.
+func Reclass[T any](items []T, m ClassMap, classOf func(*T) *int) []T {
+	for i := range items {
+		class := classOf(&items[i])
+		*class = m.To[*class]
+	}
+	return slices.DeleteFunc(items, func(item T) bool { return *classOf(&item) == NoClass })
+}

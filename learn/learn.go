@@ -5,80 +5,7 @@
 // the same models, however they are batched.
 package learn
 
-import (
-	"math/bits"
-
-	"labeltide/learn/text"
-)
-
-// An Example is a text with its true class.
-type Example struct {
-	Text   string `cbor:"Text"`
-	Target string `cbor:"Target"`
-	Class  int    `cbor:"Class"`
-}
-
-// Whole is the text as a model without segments reads it: with its target as a last sentence.
-func (e *Example) Whole() string {
-	if e.Target == "" {
-		return e.Text
-	}
-	return e.Text + " . " + e.Target
-}
-
-// Key says which text a true label belongs to. It is equal for examples whose texts, and targets, differ only in letter case
-// and white space. It is never zero. Checkpoints store it.
-func (e *Example) Key() uint64 {
-	key := text.Fingerprint(e.Text)
-	if e.Target != "" {
-		key ^= bits.RotateLeft64(text.Fingerprint(e.Target)^blankFingerprint, 1)
-	}
-	return max(1, key)
-}
-
-var blankFingerprint = text.Fingerprint("")
-
-// NoClass is the class of an empty text.
-const NoClass = -1
-
-// A Prediction is a text with what one snapshot made of it.
-type Prediction struct {
-	ID       string    `cbor:"ID"`
-	Text     string    `cbor:"Text"`
-	Target   string    `cbor:"Target"`
-	Time     int64     `cbor:"Time"` // in Unix nanoseconds, if the method steps by time
-	Doc      text.Doc  `cbor:"-"`
-	Key      uint64    `cbor:"Key"`    // of Doc, with any banned words still in it
-	Repeat   bool      `cbor:"Repeat"` // the engine has met this text lately, and did not learn from it again
-	Age      uint8     `cbor:"Age"`    // see Engine.Age
-	Snapshot uint64    `cbor:"Snapshot"`
-	Class    int       `cbor:"Class"`
-	Scores   []float32 `cbor:"Scores"` // by class; they sum to 1
-	Votes    []float32 `cbor:"Votes"`  // (votes, classes): what the model's parts said
-	allowed  *Example  // the text and target without their banned words, if they have any
-
-	// What teachers have made of the text. It stays when a later snapshot predicts the text again.
-	Embedding []float32 `cbor:"Embedding"` // the encoder's
-	Advice    []float32 `cbor:"Advice"`    // the LLM's scores
-	Sampled   bool      `cbor:"Sampled"`   // it went to a teacher by chance, so it stands for the whole feed
-}
-
-// Example returns the text with its predicted class.
-func (p *Prediction) Example() *Example { return &Example{p.Text, p.Target, p.Class} }
-
-// Allowed returns the text and target for a model that does not read Doc: without the words that are banned.
-func (p *Prediction) Allowed() Example {
-	if p.allowed != nil {
-		return *p.allowed
-	}
-	return Example{Text: p.Text, Target: p.Target}
-}
-
-// Confidence is the score of the predicted class.
-func (p *Prediction) Confidence() float32 { return p.Scores[p.Class] }
-
-// Vote returns one voter's scores.
-func (p *Prediction) Vote(voter int) []float32 { return p.Votes[voter*len(p.Scores):][:len(p.Scores)] }
+import "labeltide/learn/text"
 
 // A Model is immutable, and safe for concurrent use.
 type Model interface {
@@ -111,6 +38,8 @@ type Event struct {
 type Method interface {
 	// Model returns a copy of what has been learned. It may return the same one for as long as nothing changes.
 	Model() Model
+	// Damping returns what a snapshot multiplies that model's scores by, or nil.
+	Damping() Damping
 	// Teach learns from true labels.
 	Teach(examples []Example)
 	// Reteach and Inherit are as the engine's.
@@ -126,9 +55,12 @@ type Method interface {
 	Stats() Stats
 	// Save returns everything that affects later results, by name. The values are valid until the next call.
 	Save() map[string]any
-	// Load takes that back. decode fills in the value of a name.
-	Load(decode func(name string, into any) error) error
+	// Load takes that back.
+	Load(decode Decoder) error
 }
+
+// A Decoder fills in the value of a checkpoint's part.
+type Decoder = func(name string, into any) error
 
 // StepLimits end a step, whichever is met first.
 type StepLimits struct {

@@ -95,7 +95,8 @@ func (s *Snapshot) Explain(p *Prediction, n int) (reasons []Reason) {
 	var words []string
 	for i, token := range all {
 		if !s.rules.bans(token) {
-			doc, words = append(doc, token), append(words, spellings[i])
+			doc = append(doc, token)
+			words = append(words, spellings[i])
 		}
 	}
 	weights := make([]float32, len(doc))
@@ -108,7 +109,8 @@ func (s *Snapshot) Explain(p *Prediction, n int) (reasons []Reason) {
 			weights[i] += float32(math.Log(pinOdds))
 		}
 		if _, listed := at[token.Word()]; !listed {
-			if at[token.Word()] = len(reasons); token.Is(text.Negated) {
+			at[token.Word()] = len(reasons)
+			if token.Is(text.Negated) {
 				words[i] = "not " + words[i]
 			}
 			reasons = append(reasons, Reason{Word: words[i]})

@@ -39,15 +39,17 @@ func (s *Snapshot) predictPart(batch []Prediction) {
 	width := classes * (1 + s.model.Votes())
 	scores := make([]float32, len(batch)*width)
 	for i := range batch {
-		p, own := &batch[i], scores[i*width:(i+1)*width]
-		p.Snapshot, p.Scores, p.Votes = s.ID, own[:classes], own[classes:]
+		own := scores[i*width : (i+1)*width]
+		batch[i].Answer = Answer{Snapshot: s.ID, Scores: own[:classes], Votes: own[classes:]}
 	}
 	s.model.Predict(batch)
 	for i := range batch {
 		p := &batch[i]
 		s.damping.Apply(p.Scores)
 		s.rules.tilt(p)
-		if p.Class, _ = Top(p.Scores); (len(p.Doc) == 0 || p.Target != "") && strings.TrimSpace(p.Text) == "" {
+		p.Class, _ = Top(p.Scores)
+		mayBeBlank := len(p.Doc) == 0 || p.Target != "" // Otherwise its tokens are the text's.
+		if mayBeBlank && strings.TrimSpace(p.Text) == "" {
 			p.Class = NoClass
 		}
 	}
@@ -73,8 +75,6 @@ func tokenize(batch []Prediction, rules *Rules) {
 		tokens = tokens[len(tokens):]
 	}
 }
-
-func (p *Prediction) bytes() int { return len(p.Text) + len(p.Target) }
 
 func textBytes(batch []Prediction) (n int) {
 	for i := range batch {

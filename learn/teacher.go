@@ -38,9 +38,11 @@ func (s *Snapshot) NeedsTeacher() bool { return len(s.Teachers) > 0 && s.Teacher
 
 // By says who answered.
 func (s *Snapshot) By(p *Prediction) string {
-	if _, isEncoder := s.model.(Encoder); len(p.Advice) > 0 || s.NeedsTeacher() {
+	_, isEncoder := s.model.(Encoder)
+	switch {
+	case len(p.Advice) > 0 || s.NeedsTeacher():
 		return ByLLM
-	} else if isEncoder || len(p.Embedding) > 0 {
+	case isEncoder || len(p.Embedding) > 0:
 		return ByEncoder
 	}
 	return ByStudent
@@ -96,9 +98,11 @@ func (r *Router) Pick(batch []Prediction, share float64, affords func(*Predictio
 		}
 		r.Credit = math.Min(r.Credit+share, 4*evenCredit)
 		sampled := share >= 1 || float64(p.Key%1024) < 1024*byChance*share
-		if isClose := r.rank(Lead(p.Scores)) <= share*r.Credit/evenCredit; r.Credit >= 1 && (sampled || isClose) && (affords == nil || affords(p)) {
+		isClose := r.rank(Lead(p.Scores)) <= share*r.Credit/evenCredit
+		if r.Credit >= 1 && (sampled || isClose) && (affords == nil || affords(p)) {
 			r.Credit--
-			chosen, p.Sampled = append(chosen, p), p.Sampled || sampled
+			p.Sampled = p.Sampled || sampled
+			chosen = append(chosen, p)
 		}
 	}
 	return chosen
@@ -106,8 +110,10 @@ func (r *Router) Pick(batch []Prediction, share float64, affords func(*Predictio
 
 // rank is the share of recent texts that were a closer call.
 func (r *Router) rank(lead float32) float64 {
-	r.Leads[r.Seen%len(r.Leads)], r.Seen = lead, r.Seen+1
-	recent, closer := r.Leads[:min(r.Seen, len(r.Leads))], 0
+	r.Leads[r.Seen%len(r.Leads)] = lead
+	r.Seen++
+	recent := r.Leads[:min(r.Seen, len(r.Leads))]
+	closer := 0
 	for _, other := range recent {
 		if other < lead {
 			closer++

@@ -7,8 +7,8 @@ import (
 
 	"labeltide/hub"
 	"labeltide/kernels"
-	"labeltide/learn/bert"
-	"labeltide/learn/bert/berttest"
+	"labeltide/learn/encoder/bert"
+	"labeltide/learn/encoder/bert/berttest"
 )
 
 // Folder writes a tiny BERT that knows these words.

@@ -110,6 +110,11 @@ func Pieces() []string {
 	return pieces
 }
 
+// Record returns a text that has not been predicted yet.
+func Record(text, target string) learn.Prediction {
+	return learn.Prediction{Input: learn.Input{Text: text, Target: target}}
+}
+
 func batchOf(texts []string) []learn.Prediction {
 	batch := make([]learn.Prediction, len(texts))
 	for i, text := range texts {

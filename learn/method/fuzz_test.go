@@ -28,7 +28,11 @@ type fuzzFeed struct {
 	stream   *learntest.Stream
 }
 
-func (f *fuzzFeed) answer(batch ...learn.Prediction) {
+func (f *fuzzFeed) answer(records ...learn.Input) {
+	batch := make([]learn.Prediction, len(records))
+	for i, record := range records {
+		batch[i].Input = record
+	}
 	err := f.engine.Label(f.Context(), batch, func(snapshot *learn.Snapshot, from, to int) {
 		for i := from; i < to; i++ {
 			p := &batch[i]
@@ -110,20 +114,20 @@ func FuzzRecords(f *testing.F) {
 		feed.engine = newEngine(t, feed.settings, 2)
 		feed.watcher.Asker.Share = 0.5
 		for _, action := range script[:min(len(script), 24)] {
-			feed.act(name, action, learn.Prediction{Text: record, Target: target, Time: time})
+			feed.act(name, action, learn.Input{Text: record, Target: target, Time: time})
 		}
-		feed.answer(learn.Prediction{Text: record, Target: target}, learn.Prediction{Text: "a plain text"})
+		feed.answer(learn.Input{Text: record, Target: target}, learn.Input{Text: "a plain text"})
 	})
 }
 
-func (f *fuzzFeed) act(name string, action byte, record learn.Prediction) {
+func (f *fuzzFeed) act(name string, action byte, record learn.Input) {
 	const actions = 14
 	classes := len(f.settings.Labels)
 	choice := int(action) / actions
 	example := learn.Example{Text: record.Text, Target: record.Target, Class: choice % classes}
 	switch action % actions {
 	case 0:
-		f.answer(record, learn.Prediction{Text: record.Target, Target: record.Text, Time: -record.Time})
+		f.answer(record, learn.Input{Text: record.Target, Target: record.Text, Time: -record.Time})
 	case 1:
 		f.teach(example)
 	case 2:
@@ -132,7 +136,7 @@ func (f *fuzzFeed) act(name string, action byte, record learn.Prediction) {
 		f.engine.EndStep()
 	case 4:
 		for _, s := range learntest.Texts(f.stream.Take(25)) {
-			f.answer(learn.Prediction{Text: s + record.Text})
+			f.answer(learn.Input{Text: s + record.Text})
 		}
 	case 5:
 		f.rule(record.Text, learn.Banned)

@@ -8,44 +8,21 @@ import (
 	"strings"
 	"testing"
 
-	"labeltide/kernels"
 	"labeltide/learn"
-	"labeltide/learn/bert"
-	"labeltide/learn/bert/berttest"
 	"labeltide/learn/learntest"
-	"labeltide/learn/prompt"
+	"labeltide/learn/method/base"
+	"labeltide/learn/method/methodtest"
+	"labeltide/learn/text"
+	"labeltide/learn/word2vec"
 )
 
-// settingsFor takes a method's name, and perhaps after it a model's, "head", "encoder", "llm" or "useless".
-func settingsFor(name string, labels []string) (s Settings) {
-	s.Method, s.Model, _ = strings.Cut(name, " ")
-	s.Labels, s.Seed, s.SentiStream, s.Steps.Records, s.TeacherShare = labels, 1, SentiStreamDefaults, 500, 0.1
-	s.BERT, s.FineTuning = BERTSettings{MaxTokens: 64, Layers: 1}, FineTuning{Batch: 32, Rate: 1e-4}
-	if s.Model == "llm" || s.Model == "useless" {
-		s.LLM, s.LLMShare, s.Prompt = s.Model, 0.2, prompt.Settings{Examples: 1, MaxBytes: 1000}
-	}
-	if s.Model == "head" {
-		s.Model, s.BERT.Layers = "bert", 0
-	}
-	if s.Model == "bert" || s.Model == "encoder" {
-		s.Encoder = "tiny"
-	}
-	return s
+func settingsFor(name string, labels []string) Settings {
+	return Settings(methodtest.Settings(name, labels))
 }
 
 func envFor(t testing.TB, settings Settings, cores int) Env {
 	t.Helper()
-	env := Env{Device: kernels.NewCPU(cores), LLM: learntest.LLM{}}
-	if settings.LLM == "useless" {
-		env.LLM = learntest.LLM{Noise: 1}
-	}
-	if settings.Encoder != "" {
-		var err error
-		if env.Encoder, err = bert.NewEncoder(berttest.Random(berttest.Tiny, learntest.Pieces()...), env.Device, env.Device.Fastest(false)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return env
+	return methodtest.Env(t, base.Settings(settings), cores)
 }
 
 func newEngine(t testing.TB, settings Settings, cores int) *learn.Engine {
@@ -142,14 +119,18 @@ func TestOnlyTheOrderOfInputMatters(t *testing.T) {
 	each(t, append([]string{"auto llm", "oie llm"}, everyKind...), func(t *testing.T, name string) {
 		stream, rng := learntest.NewStream(3, 3), rand.New(rand.NewPCG(1, 1))
 		settings := settingsFor(name, stream.Labels())
+		records := 800
+		if Describe(settings.Method, false).TrainsModel { // Each of its steps trains from scratch.
+			settings.Steps.Records, records = 150, 350
+		}
 		whole, pieces := newEngine(t, settings, 1), newEngine(t, settings, 3)
 		for _, labels := range []int{100, 1, 30} {
-			examples, texts := stream.Take(labels), append(learntest.Texts(stream.Take(1500)), "", "bad \xff bytes")
+			examples, texts := stream.Take(labels), append(learntest.Texts(stream.Take(records)), "", "bad \xff bytes")
 			whole.Teach(examples)
 			pieces.Teach(examples)
 			want, stale := learntest.Label(whole, texts), pieces.Snapshot()
 			for len(texts) > 0 {
-				n := min(len(texts), 1+rng.IntN(400))
+				n := min(len(texts), 1+rng.IntN(records/4))
 				got := learntest.Predict(stale, texts[:n])
 				if pieces.Label(t.Context(), got, nil) != nil || !reflect.DeepEqual(got, want[:n]) {
 					t.Fatal("predictions differ")
@@ -211,26 +192,56 @@ func TestALaterLabelReplacesAnEarlierOne(t *testing.T) {
 	})
 }
 
+// Every text has words of its own. The vocabulary swings by a tenth as its rarest words give way, so it is checked apart. Of
+// the rest, a leak of so much as one number for each text would show.
 func TestStateLevelsOff(t *testing.T) {
 	each(t, unsupervised, func(t *testing.T, name string) {
-		engine, word := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1), 0
+		engine, words := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1), 0
 		sizeAfter := func(records int) (size int) {
 			texts := make([]string, records)
 			for i := range texts {
 				texts[i] = []string{"great fun", "awful rubbish"}[i%2]
-				for range 8 {
-					word++
-					texts[i] += strings.Repeat(fmt.Sprint(" n", word), 2)
+				for range 3 {
+					words++
+					texts[i] += strings.Repeat(fmt.Sprint(" n", words), 2)
 				}
 			}
 			learntest.Label(engine, texts)
-			for _, part := range save(t, engine) {
-				size += len(part)
+			engine.EndStep()
+			for name, part := range save(t, engine) {
+				if name != word2vec.Part {
+					size += len(part)
+				}
 			}
 			return size
 		}
-		if first, second := sizeAfter(25_000), sizeAfter(25_000); second > first+first/8 {
-			t.Errorf("the state grew from %d to %d bytes", first, second)
+		const records, bytesEach = 12_000, 4
+		if first, second := sizeAfter(2*records), sizeAfter(records); second-first > records*bytesEach {
+			t.Errorf("the state grew by %d bytes", second-first)
+		}
+		if n := engine.Snapshot().Stats.Vocabulary; n > word2vec.Defaults.MaxWords {
+			t.Errorf("the vocabulary has %d words", n)
+		}
+	})
+}
+
+func TestExplanationsAndRules(t *testing.T) {
+	each(t, unsupervised, func(t *testing.T, name string) {
+		engine := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1)
+		explain := func(text string) string {
+			snapshot := engine.Snapshot()
+			p := learntest.Predict(snapshot, []string{text})[0]
+			answer := snapshot.Labels[p.Class]
+			for _, reason := range snapshot.Explain(&p, 1) {
+				answer += ": " + reason.Word
+			}
+			return answer
+		}
+		got := []string{explain("The soup was AWFUL today"), explain("It is not great")}
+		engine.SetRules(learn.NewRules(map[text.Token]int{word("awful"): learn.Banned, word("soup"): 0}))
+		got = append(got, explain("awful, awful, but fun"), explain("great soup"), explain("no soup"))
+		if want := []string{"negative: awful", "negative: not great", "positive: fun", "negative: soup", "positive: not soup"}; !slices.Equal(got, want) {
+			t.Errorf("got %q", got)
 		}
 	})
 }

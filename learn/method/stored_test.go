@@ -7,6 +7,7 @@ import (
 
 	"labeltide/internal/codec"
 	"labeltide/learn/learntest"
+	"labeltide/learn/method/base"
 	"labeltide/learn/watch"
 )
 
@@ -34,7 +35,7 @@ func TestAMissingPartOrFieldIsAnError(t *testing.T) {
 		engine := newEngine(t, settingsFor(name, learntest.NewStream(2, 1).Labels()), 1)
 		whole := save(t, engine)
 		for part := range whole {
-			if part == standingPart {
+			if part == base.StandingPart {
 				continue
 			}
 			parts := maps.Clone(whole)

@@ -7,6 +7,11 @@ import (
 	"strings"
 
 	"labeltide/learn"
+	"labeltide/learn/method/auto"
+	"labeltide/learn/method/base"
+	"labeltide/learn/method/oie"
+	"labeltide/learn/method/selftrain"
+	"labeltide/learn/method/sentistream"
 )
 
 // Default is the method that runs when none is named.
@@ -28,25 +33,25 @@ type Traits struct {
 // A row of the table is one method.
 type row struct {
 	Traits
-	build func(Settings, Env) (learn.Method, error)
+	build func(base.Settings, base.Env) (learn.Method, error)
 }
 
 // methods is the only place that knows the methods' names.
 var methods = map[string]row{
-	"auto":        {autoTraits, newAuto},
-	"sentistream": {Traits{Adapts: true}, newSentiStream},
-	"bst":         {Traits{TrainsModel: true, Adapts: true}, selfTraining(variant{pseudoLabels: true})},
-	"cst":         {Traits{TrainsModel: true, Adapts: true}, selfTraining(variant{pseudoLabels: true, cumulative: true})},
-	"ast":         {Traits{TrainsModel: true, FilesOnly: true, WholeFile: true}, selfTraining(variant{pseudoLabels: true, cumulative: true})},
-	"source-only": {Traits{TrainsModel: true}, selfTraining(variant{cumulative: true})},
-	"supervised":  {Traits{TrainsModel: true, FilesOnly: true, ReadsTrueLabels: true}, selfTraining(variant{cumulative: true})},
-	"oie":         {Traits{Prompts: true, EmbedsExamples: true, Adapts: true}, newPrompting(true, true)},
-	"zero-shot":   {Traits{Prompts: true}, newPrompting(false, false)},
+	"auto":        {Traits{TakesTeachers: true, Adapts: true, KnowsNeutral: true}, auto.New},
+	"sentistream": {Traits{Adapts: true}, sentistream.New},
+	"bst":         {Traits{TrainsModel: true, Adapts: true}, selftrain.Buffered.New},
+	"cst":         {Traits{TrainsModel: true, Adapts: true}, selftrain.Cumulative.New},
+	"ast":         {Traits{TrainsModel: true, FilesOnly: true, WholeFile: true}, selftrain.Cumulative.New},
+	"source-only": {Traits{TrainsModel: true}, selftrain.TrueLabelsOnly.New},
+	"supervised":  {Traits{TrainsModel: true, FilesOnly: true, ReadsTrueLabels: true}, selftrain.TrueLabelsOnly.New},
+	"oie":         {Traits{Prompts: true, EmbedsExamples: true, Adapts: true}, oie.Online.New},
+	"zero-shot":   {Traits{Prompts: true}, oie.ZeroShot.New},
 }
 
 // withLLM has the methods that an LLM turns into another.
 var withLLM = map[string]row{
-	"source-only": {Traits{Prompts: true, EmbedsExamples: true}, newPrompting(true, false)},
+	"source-only": {Traits{Prompts: true, EmbedsExamples: true}, oie.TrueLabelsOnly.New},
 }
 
 func lookUp(name string, hasLLM bool) row {
@@ -69,23 +74,3 @@ func Check(name string) error {
 	}
 	return nil
 }
-
-// New returns a method that has learned nothing yet.
-func New(settings Settings, env Env) (learn.Method, error) {
-	if err := Check(settings.Method); err != nil {
-		return nil, err
-	}
-	return lookUp(settings.Method, settings.LLM != "").build(settings, env)
-}
-
-// The methods with the traits WholeFile and ReadsTrueLabels.
-const (
-	AllAtOnce  = "ast"
-	Supervised = "supervised"
-)
-
-// Prompts is the trait of that name.
-func Prompts(name string, hasLLM bool) bool { return Describe(name, hasLLM).Prompts }
-
-// TrainsModel is the trait of that name.
-func TrainsModel(name string, hasLLM bool) bool { return Describe(name, hasLLM).TrainsModel }

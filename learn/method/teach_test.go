@@ -129,7 +129,7 @@ func TestATrueLabelBelongsToItsTextAlone(t *testing.T) {
 		}
 		engine.SetRules(learn.NewRules(map[text.Token]int{word("grandma"): learn.Banned}))
 		for i, e := range truth {
-			batch := []learn.Prediction{{Text: strings.ToUpper(e.Text) + "\n", Target: e.Target}}
+			batch := []learn.Prediction{learntest.Record(strings.ToUpper(e.Text)+"\n", e.Target)}
 			engine.Snapshot().Fill(batch)
 			if overridden := batch[0].Scores[e.Class] >= 0.99; overridden != (i != 1) {
 				t.Errorf("%q has the scores %v", e.Text, batch[0].Scores)

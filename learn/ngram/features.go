@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -26,6 +27,8 @@ func NewSpace(classes int) Space {
 
 func (s Space) rows() int { return 1 << s.Bits }
 
+// unigram gives a word within a negation a row of its own, unless it is a stop word. Checkpoints store rows, so this rule is
+// part of the state format. It is written without a branch, which would be hard to predict.
 func (s Space) unigram(token text.Token) uint32 {
 	return uint32((token.Bare() | token&text.InNegation&^(token&text.Stop*text.InNegation)).Slot(s.Bits))
 }
@@ -57,6 +60,20 @@ type Extractor struct {
 	text        uint64
 	met         [2048]uint64 // the number of the text above a row. A clash lets a repeat through, which does no harm
 }
+
+// Extractors lends extractors to goroutines.
+type Extractors struct{ pool sync.Pool }
+
+// NewExtractors returns a pool for a space.
+func NewExtractors(space Space) *Extractors {
+	return &Extractors{sync.Pool{New: func() any { return &Extractor{Space: space} }}}
+}
+
+// Get borrows one.
+func (e *Extractors) Get() *Extractor { return e.pool.Get().(*Extractor) }
+
+// Put gives it back.
+func (e *Extractors) Put(extractor *Extractor) { e.pool.Put(extractor) }
 
 // Extract returns features that are valid until the next call.
 func (e *Extractor) Extract(doc text.Doc) Features {
@@ -105,6 +122,9 @@ func (t Table) row(row uint32, width int) []float32 { return t[int(row)*width:][
 type Summer interface {
 	Sum(logits []float32, rows []uint32, scale float32)
 }
+
+// For returns the table itself, as View.For does when it can.
+func (t *Table) For(int) Summer { return t }
 
 // Sum sets logits to scale times the sum of some rows of weights. An empty table is all zeros.
 func (t Table) Sum(logits []float32, rows []uint32, scale float32) {

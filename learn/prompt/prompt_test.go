@@ -45,7 +45,7 @@ func (leaning) Score(_ context.Context, q Question) (all [][]float32, _ error) {
 }
 
 func TestALeaningIsCorrected(t *testing.T) {
-	p := &learn.Prediction{Text: "jab"}
+	p := &learn.Prediction{Input: learn.Input{Text: "jab"}}
 	if err := New(leaning{}, Settings{MaxBytes: 100}, labels, nil).Advise(t.Context(), []*learn.Prediction{p}); err != nil || p.Advice[0] < 0.72 || p.Advice[0] > 0.73 {
 		t.Error(p.Advice, err)
 	}

@@ -61,6 +61,27 @@ func New(config Config) *Model {
 // Restored is called after State was replaced.
 func (m *Model) Restored() { m.index = newIndex(m.State.Words) }
 
+// Part names a model's State in a checkpoint.
+const Part = "word2vec"
+
+// Load takes over the state in a checkpoint.
+func (m *Model) Load(decode func(name string, into any) error) error {
+	var state State
+	if err := decode(Part, &state); err != nil {
+		return err
+	}
+	m.State = state
+	m.Restored()
+	return nil
+}
+
+// Passes is the number that suits so many texts: many while a few texts are all that the model has. A vocabulary that has seen
+// plenty gains nothing from hearing the same texts again and again.
+func (m *Model) Passes(texts int) int {
+	const most, few = 20, 2000
+	return max(1, most*few/max(few, texts, m.Len()))
+}
+
 // Len is the size of the vocabulary.
 func (m *Model) Len() int { return len(m.State.Words) - 1 }
 

@@ -1,0 +1,262 @@
+package auto
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/method/base"
+	"labeltide/learn/ngram"
+	"labeltide/learn/probe"
+	"labeltide/learn/word2vec"
+)
+
+// An encoderTeacher is a frozen encoder under two linear heads. As in the student, an anchor comes from true labels and a prior,
+// and the other head also learns from the stream. The prior is the embeddings of the labels' own names.
+//
+// This file has the teacher and what it learns from the stream. encoder_truth.go has what it learns from true labels.
+type encoderTeacher struct {
+	idle
+	c         *common
+	env       base.Env
+	maxTokens int
+	teacher   *learn.Teacher
+	names     []float32 // (classes, dim), centred
+	usual     blend
+	state     encoderState
+}
+
+const encoderPart = "tutor"
+
+type encoderState struct {
+	Truth    []*embedded `cbor:"Truth"`
+	Pool     []*embedded `cbor:"Pool"` // texts of the stream, oldest first
+	Anchor   *probe.Head `cbor:"Anchor"`
+	Head     *probe.Head `cbor:"Head"`
+	Naming   float32     `cbor:"Naming"`            // the strength of the prior
+	Unfitted int         `cbor:"Unfitted"`          // true labels since the last cross-validation
+	Waiting  bool        `cbor:"Waiting,omitempty"` // the anchor has not seen some of those
+	Fitted   blend       `cbor:"Fitted"`            // Its inputs are the heads' mean and the student.
+}
+
+type embedded struct {
+	textKeys
+	X      ngram.Table `cbor:"X"`
+	Class  int         `cbor:"Class"`
+	Logits []float32   `cbor:"Logits"` // of a true label, an anchor's that had not seen it; of the pool, the student's
+}
+
+func newEncoderTeacher(c *common, settings base.Settings, env base.Env) *encoderTeacher {
+	const bytesPerToken = 4
+	p := &c.params.Encoder
+	t := &encoderTeacher{c: c, env: env, maxTokens: settings.BERT.MaxTokens}
+	t.teacher = &learn.Teacher{Name: learn.ByEncoder, Share: settings.TeacherShare, MaxBytes: bytesPerToken * t.maxTokens, Consult: t.consult}
+	t.names = t.embedNames(&settings)
+	t.usual = blend{Weights: []float32{1, p.StudentWeight}, Bias: make([]float32, len(c.labels)), Sharpness: p.Sharpness}
+	t.state.Fitted = t.usual.clone()
+	t.startFromNames()
+	return t
+}
+
+func (t *encoderTeacher) consultant() *learn.Teacher { return t.teacher }
+
+// consult runs on any goroutine, so it reads nothing that learning changes.
+func (t *encoderTeacher) consult(_ context.Context, chosen []*learn.Prediction) error {
+	texts := make([]learn.Example, len(chosen))
+	for i, p := range chosen {
+		texts[i] = p.Allowed()
+	}
+	for i, x := range t.env.Embed(texts, t.maxTokens) {
+		chosen[i].Embedding = x
+	}
+	return nil
+}
+
+// embedNames returns the embedding of each label's description or name, less their mean. Their mean length is 1.
+func (t *encoderTeacher) embedNames(settings *base.Settings) []float32 {
+	var texts []learn.Example
+	for _, label := range settings.Labels {
+		spoken := strings.ReplaceAll(settings.Meaning(label), "_", " ")
+		texts = append(texts, learn.Example{Text: cmp.Or(settings.Descriptions[label], spoken)})
+	}
+	vectors := t.env.Embed(texts, t.maxTokens)
+	names := slices.Concat(vectors...)
+	for _, v := range vectors {
+		for name := range slices.Chunk(names, len(v)) {
+			kernels.AddScaled(name, -1/float32(len(vectors)), v)
+		}
+	}
+	word2vec.Normalise(names, float32(math.Sqrt(float64(len(vectors)))))
+	return names
+}
+
+func (t *encoderTeacher) startFromNames() {
+	p := &t.c.params.Encoder
+	s := &t.state
+	s.Naming = p.Namings[0]
+	s.Anchor = &probe.Head{Weights: t.prior(p.UntaughtBoost * s.Naming), Bias: make([]float32, len(t.c.labels))}
+	s.Head = s.Anchor
+}
+
+func (t *encoderTeacher) prior(strength float32) []float32 {
+	prior := slices.Clone(t.names)
+	kernels.Scale(prior, strength)
+	return prior
+}
+
+func (t *encoderTeacher) fit(samples []probe.Sample, from *probe.Head, naming float32, steps int) *probe.Head {
+	return probe.Fit(samples, probe.Options{From: from, Prior: t.prior(naming), Penalty: t.c.params.Encoder.Penalty, Steps: steps})
+}
+
+// scaleLogs turns the student's scores into an input of the teacher's blend, in place.
+func scaleLogs(scores []float32, scale float32) {
+	for class, score := range scores {
+		scores[class] = scale * softLog(score)
+	}
+}
+
+// learn adds the step's embedded texts to the pool, and trains the head on it.
+func (t *encoderTeacher) learn(s *step) {
+	t.catchUp()
+	p := &t.c.params.Encoder
+	classes := len(t.c.labels)
+	before := len(t.state.Pool)
+	for i := range s.records {
+		record := &s.records[i]
+		if len(record.Embedding)*classes != len(t.names) {
+			continue
+		}
+		logits := make([]float32, classes)
+		s.student.scores(logits, record.Votes)
+		scaleLogs(logits, p.StudentScale)
+		for _, other := range s.teachers {
+			other.advise(logits, p.OthersSay, record)
+		}
+		t.state.Pool = append(t.state.Pool, &embedded{X: slices.Clone(record.Embedding), Logits: logits})
+	}
+	if len(t.state.Pool) > before {
+		t.trainHead(s.mix)
+	}
+}
+
+// settle lets a head that has started anew from the anchor learn the pool again.
+func (t *encoderTeacher) settle(mix []float32) {
+	for class, isNewcomer := range t.c.standing.Newcomers() {
+		if isNewcomer { // The pool's texts were answered without it.
+			mix[class] = noShare
+		}
+	}
+	for range t.c.params.Encoder.RestoreRounds {
+		t.trainHead(mix)
+	}
+}
+
+// trainHead trains on the true labels and the pool, whose pseudo-labels it gives a mix. The say of the student and of other
+// teachers in them keeps the head from feeding on itself.
+func (t *encoderTeacher) trainHead(mix []float32) {
+	p := &t.c.params.Encoder
+	s := &t.state
+	if len(s.Pool) < p.LeastPool {
+		return
+	}
+	s.Pool = slices.Delete(s.Pool, 0, max(0, len(s.Pool)-p.MostPool))
+	head := t.meanHead()
+	guesses := make([]ngram.Guess, len(s.Pool))
+	for i, e := range s.Pool {
+		z := make([]float32, len(mix))
+		head.Logits(z, e.X)
+		kernels.AddScaled(z, p.PoolSay, e.Logits)
+		kernels.Scale(z, p.PoolSharpness)
+		kernels.Softmax(z)
+		guesses[i].Probs = z
+	}
+	align(guesses, mix, t.c.params.Guesses.AlignRounds)
+
+	samples := t.samples(s.Truth)
+	weight := p.PoolWeight - p.PoolCut*t.c.reliance()
+	for i, g := range guesses {
+		for class := range g.Probs {
+			g.Probs[class] *= weight / max(p.LeastCommonness, mix[class]*float32(len(mix)))
+		}
+		samples = append(samples, probe.Sample{X: s.Pool[i].X, Target: g.Probs})
+	}
+	s.Head = t.fit(samples, s.Head, s.Naming, p.ShortSteps)
+}
+
+func (*encoderTeacher) mix() []float32 { return nil }
+
+func (t *encoderTeacher) save(parts map[string]any) { parts[encoderPart] = &t.state }
+
+func (t *encoderTeacher) load(decode learn.Decoder) error {
+	var loaded encoderState
+	if err := decode(encoderPart, &loaded); err != nil {
+		return err
+	}
+	t.state = loaded
+	return nil
+}
+
+// inherit takes over the embeddings. The heads are fitted anew.
+func (t *encoderTeacher) inherit(h *heritage) error {
+	if !h.SameEncoder || !h.Has(encoderPart) {
+		return nil
+	}
+	var old encoderState
+	if err := h.Decode(encoderPart, &old); err != nil {
+		return err
+	}
+	for _, e := range slices.Concat(old.Truth, old.Pool) {
+		e.Logits = h.Classes.Mean(e.Logits)
+	}
+	for _, e := range old.Truth { // One of a deleted class stays for now, since its text may have another label.
+		e.Class = h.Classes.To[e.Class]
+	}
+	old.Fitted.inherit(h.Classes)
+	t.state.Truth = old.Truth
+	t.state.Pool = old.Pool
+	t.state.Fitted = old.Fitted
+	return nil
+}
+
+// meanHead is the mean of the two.
+func (t *encoderTeacher) meanHead() probe.Head {
+	mean := func(a, b []float32) []float32 {
+		sum := slices.Clone(a)
+		kernels.Scale(sum, 0.5)
+		kernels.AddScaled(sum, 0.5, b)
+		return sum
+	}
+	s := &t.state
+	return probe.Head{Weights: mean(s.Head.Weights, s.Anchor.Weights), Bias: mean(s.Head.Bias, s.Anchor.Bias)}
+}
+
+func (t *encoderTeacher) view() teacherView {
+	return &encoderView{t.meanHead(), t.usual.toward(&t.state.Fitted, t.c.reliance()), t.c.params.Encoder.StudentScale}
+}
+
+type encoderView struct {
+	head         probe.Head
+	blend        blend
+	studentScale float32
+}
+
+func (*encoderView) hasSay(p *learn.Prediction) bool { return len(p.Embedding) > 0 }
+
+// advise adds nothing. Other teachers are judged against the answers that it has revised.
+func (*encoderView) advise([]float32, float32, *learn.Prediction) {}
+
+func (v *encoderView) revise(p *learn.Prediction) {
+	classes := len(p.Scores)
+	if len(p.Embedding)*classes != len(v.head.Weights) {
+		return
+	}
+	inputs := make([]float32, 2*classes)
+	v.head.Logits(inputs[:classes], p.Embedding)
+	copy(inputs[classes:], p.Scores)
+	scaleLogs(inputs[classes:], v.studentScale)
+	v.blend.scores(p.Scores, inputs)
+}

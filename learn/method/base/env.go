@@ -1,0 +1,42 @@
+package base
+
+import (
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/encoder/bert"
+	"labeltide/learn/prompt"
+)
+
+// Env is what a method works with.
+type Env struct {
+	Device   kernels.Device
+	Encoder  *bert.Encoder   // or nil
+	LLM      prompt.LLM      // or nil
+	Stop     <-chan struct{} // once it is closed, long training gives up
+	Progress func()          // if set, it is called again and again during long work
+}
+
+// Stopped reports whether Stop is closed. Long work asks between its pieces, which also shows its progress.
+func (e Env) Stopped() bool {
+	if e.Progress != nil {
+		e.Progress()
+	}
+	select {
+	case <-e.Stop:
+		return true
+	default:
+		return false
+	}
+}
+
+// EmbedChunk is how many texts go through the encoder between two calls of Stopped.
+const EmbedChunk = 256
+
+// Embed returns the encoder's embedding of up to maxTokens of each example.
+func (e Env) Embed(examples []learn.Example, maxTokens int) [][]float32 {
+	texts := make([]bert.Tokens, len(examples))
+	for i, example := range examples {
+		texts[i] = e.Encoder.Tokenize(example.Text, example.Target, maxTokens, bert.KeepEnds)
+	}
+	return e.Encoder.Embed(texts)
+}

@@ -1,0 +1,141 @@
+package selftrain
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"labeltide/learn"
+	"labeltide/learn/encoder/bert"
+	"labeltide/learn/method/base"
+	"labeltide/learn/method/fifo"
+	"labeltide/learn/probe"
+)
+
+type bertKind struct {
+	stateless
+	base.BERTSettings
+	base.FineTuning
+	encoder *bert.Encoder
+	env     base.Env
+	untuned *bert.Tuned
+	plain   *bert.Classifier // of the pretrained weights
+}
+
+func newBERTKind(settings base.Settings, env base.Env) (trainable, error) {
+	k := &bertKind{BERTSettings: settings.BERT, FineTuning: settings.FineTuning, encoder: env.Encoder, env: env}
+	head, err := k.encoder.Untuned(0, len(settings.Labels))
+	if err != nil {
+		return nil, err
+	}
+	k.untuned, err = k.encoder.Untuned(k.Layers, len(settings.Labels))
+	if err != nil {
+		return nil, err
+	}
+	k.plain, err = k.encoder.Classifier(head)
+	return k, err
+}
+
+func (k *bertKind) epochs() int {
+	if k.Layers == 0 {
+		return 1
+	}
+	return 3
+}
+
+func (k *bertKind) tokens(entries []*fifo.Entry) []bert.Tokens {
+	texts := make([]bert.Tokens, len(entries))
+	for i, e := range entries {
+		texts[i] = k.encoder.Tokenize(e.Text, e.Target, k.MaxTokens, bert.KeepStart)
+	}
+	return texts
+}
+
+// begin fits the classifier on the frozen encoder first. From a random one, the few steps of a small buffer would mostly
+// disturb the layers below it.
+func (k *bertKind) begin(_, training []*fifo.Entry, epochs int, rng *rand.Rand) func() learn.Weights {
+	var fresh []*fifo.Entry
+	listed := map[*fifo.Entry]bool{}
+	for _, e := range training {
+		if e.Vector == nil && !listed[e] {
+			listed[e] = true
+			fresh = append(fresh, e)
+		}
+	}
+	for entries := range slices.Chunk(fresh, base.EmbedChunk) {
+		if k.env.Stopped() {
+			return func() learn.Weights { return nil }
+		}
+		for i, features := range k.plain.Features(k.tokens(entries)) {
+			entries[i].Vector = slices.Clone(features)
+		}
+	}
+	samples := make([]probe.Sample, len(training))
+	for i, e := range training {
+		samples[i] = probe.Sample{X: e.Vector, Target: make([]float32, k.untuned.Classes)}
+		samples[i].Target[e.Class] = 1
+	}
+	head := probe.Fit(samples, probe.Options{Penalty: 0.3, Steps: 150})
+	start := *k.untuned
+	start.Values = slices.Clone(start.Values)
+	start.SetClassifier(head.Weights, head.Bias)
+	if k.Layers == 0 {
+		return func() learn.Weights { return start.Values }
+	}
+
+	steps := epochs * ((len(training) + k.Batch - 1) / k.Batch)
+	trainer, err := k.encoder.NewTrainer(&start, bert.Schedule{
+		Rate: k.Rate, Decay: 0.01, Steps: steps, Warmup: steps / 10, Clip: 1, Precision: k.Precision,
+	}, rng)
+	if err != nil {
+		panic(err) // The encoder made these weights itself.
+	}
+	return func() learn.Weights {
+		shuffle(training, rng)
+		for entries := range slices.Chunk(training, k.Batch) {
+			if k.env.Stopped() {
+				return nil
+			}
+			trainer.Step(k.tokens(entries), classesOf(entries))
+		}
+		return trainer.Tuned().Values
+	}
+}
+
+func (k *bertKind) model(weights learn.Weights) (learn.Model, error) {
+	tuned := &bert.Tuned{Layers: k.Layers, Classes: k.untuned.Classes, Values: weights}
+	classifier, err := k.encoder.Classifier(tuned)
+	return &FineTuned{Classifier: classifier, Tuned: tuned, Limit: k.MaxTokens, env: k.env}, err
+}
+
+func (k *bertKind) inherit(weights learn.Weights, classes learn.ClassMap) learn.Weights {
+	old := bert.Tuned{Layers: k.Layers, Classes: len(classes.To), Values: weights}
+	return old.Inherit(classes, k.encoder.Hidden).Values
+}
+
+// FineTuned is the model of a method that trains BERT.
+type FineTuned struct {
+	base.NoVoters
+	Classifier *bert.Classifier
+	Tuned      *bert.Tuned
+	Limit      int // on a text's tokens
+
+	env base.Env
+}
+
+// IsEncoder implements learn.Encoder.
+func (*FineTuned) IsEncoder() {}
+
+// Predict implements learn.Model.
+func (m *FineTuned) Predict(batch []learn.Prediction) {
+	for batch := range slices.Chunk(batch, m.env.Device.BatchRows()*m.env.Device.Streams()/8) {
+		texts := make([]bert.Tokens, len(batch))
+		for i := range batch {
+			e := batch[i].Allowed()
+			texts[i] = m.Classifier.Tokenize(e.Text, e.Target, m.Limit, bert.KeepStart)
+		}
+		for i, scores := range m.Classifier.Predict(texts) {
+			copy(batch[i].Scores, scores)
+		}
+		m.env.Stopped() // It finishes either way.
+	}
+}
