@@ -54,7 +54,8 @@ func NewLabelSet(labels []string) (*LabelSet, error) {
 			return nil, err
 		}
 		if _, known := s.Class(label); !known {
-			s.Names, s.classes[Fold(label)] = append(s.Names, strings.TrimSpace(label)), 0
+			s.Names = append(s.Names, strings.TrimSpace(label))
+			s.classes[Fold(label)] = 0
 		}
 	}
 	if len(s.Names) < 2 || len(s.Names) > MaxLabels {
@@ -69,7 +70,8 @@ func NewLabelSet(labels []string) (*LabelSet, error) {
 
 // Class returns a label's class.
 func (s *LabelSet) Class(label string) (class int, known bool) {
-	if class, known = s.classes[label]; !known {
+	class, known = s.classes[label]
+	if !known {
 		class, known = s.classes[Fold(label)]
 	}
 	return class, known

@@ -91,8 +91,8 @@ type Reason struct {
 // Explain returns up to n of the words that spoke most for a prediction of this snapshot's.
 func (s *Snapshot) Explain(p *Prediction, n int) (reasons []Reason) {
 	all, spellings := text.Spell(p.Text)
-	var doc text.Doc
-	var words []string
+	doc := all[:0]
+	words := spellings[:0]
 	for i, token := range all {
 		if !s.rules.bans(token) {
 			doc = append(doc, token)

@@ -20,7 +20,11 @@ type Batch struct {
 }
 
 // Reset empties the batch and keeps its memory.
-func (b *Batch) Reset() { b.words, b.sentences, b.texts = b.words[:0], b.sentences[:0], b.texts[:0] }
+func (b *Batch) Reset() {
+	b.words = b.words[:0]
+	b.sentences = b.sentences[:0]
+	b.texts = b.texts[:0]
+}
 
 // Len is the number of texts.
 func (b *Batch) Len() int { return max(0, len(b.texts)-1) }
@@ -92,10 +96,13 @@ func end(starts []int32, at int) []int32 {
 
 // Excerpt appends to dst the words of a text that the network reads.
 func Excerpt(dst, doc text.Doc) text.Doc {
-	first, opens := len(dst), text.Token(0)
+	first := len(dst)
+	opens := text.Token(0)
 	for _, token := range doc {
-		if opens |= token & text.Opens; !token.Is(text.Stop) {
-			dst, opens = append(dst, token|opens), 0
+		opens |= token & text.Opens
+		if !token.Is(text.Stop) {
+			dst = append(dst, token|opens)
+			opens = 0
 		}
 	}
 	if len(dst)-first > textWords {

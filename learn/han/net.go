@@ -59,7 +59,9 @@ func (n *Net) each(visit func(t *kernels.Tensor, rows, cols, fanIn int)) {
 }
 
 func newNet(device kernels.Device, config Config) *Net {
-	n, size, offset := &Net{Config: config, device: device}, 0, 0
+	n := &Net{Config: config, device: device}
+	size := 0
+	offset := 0
 	n.each(func(_ *kernels.Tensor, rows, cols, _ int) { size += rows * cols })
 	n.all = device.NewTensor(1, size)
 	n.each(func(t *kernels.Tensor, rows, cols, _ int) {
@@ -71,7 +73,8 @@ func newNet(device kernels.Device, config Config) *Net {
 
 // NewNet puts the weights of a trainer's State on a device.
 func NewNet(device kernels.Device, config Config, weights []float32) *Net {
-	n, s := newNet(device, config), device.NewStream(kernels.Use{Training: true})
+	n := newNet(device, config)
+	s := device.NewStream(kernels.Use{Training: true})
 	s.Write(n.all, weights)
 	s.Wait()
 	return n
@@ -123,7 +126,8 @@ func (n *Net) forward(s kernels.Stream, vectors kernels.Tensor, batch *Batch, tr
 
 // backward sets grad to the gradient of the mean cross-entropy. It destroys the pass.
 func (n *Net) backward(s kernels.Stream, grad *Net, p *pass, classes []int32) {
-	dtexts, dsentences := zerosLike(s, p.sentences.y), zerosLike(s, p.words.y)
+	dtexts := zerosLike(s, p.sentences.y)
+	dsentences := zerosLike(s, p.words.y)
 	s.Zero(grad.all)
 	s.CrossEntropyBackward(p.probs, classes)
 	s.LinearBackward(dtexts, grad.outW, grad.outB, p.probs, p.sentences.y, n.outW)
@@ -149,7 +153,8 @@ func (l *level) forward(s kernels.Stream, x kernels.Tensor, seqs kernels.Sequenc
 }
 
 func (l *level) backward(s kernels.Stream, grad *level, p *levelPass, dx, dy kernels.Tensor) {
-	dstates, dkeys := s.Scratch(p.states.Rows, p.states.Cols), s.Scratch(p.keys.Rows, p.keys.Cols)
+	dstates := s.Scratch(p.states.Rows, p.states.Cols)
+	dkeys := s.Scratch(p.keys.Rows, p.keys.Cols)
 	dprojected := p.projected // its values are no longer needed
 	s.AttendBackward(dstates, dkeys, grad.query, dy, p.alpha, p.states, p.keys, l.query, p.seqs)
 	s.TanhBackward(dkeys, p.keys)

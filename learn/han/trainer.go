@@ -54,7 +54,8 @@ func NewTrainer(device kernels.Device, config Config, rng *rand.Rand) *Trainer {
 	t := &Trainer{
 		device: device, stream: device.NewStream(kernels.Use{Training: true}), net: newNet(device, config),
 	}
-	t.first, t.second = device.NewTensor(1, t.net.all.Cols), device.NewTensor(1, t.net.all.Cols)
+	t.first = device.NewTensor(1, t.net.all.Cols)
+	t.second = device.NewTensor(1, t.net.all.Cols)
 	t.stream.Write(t.net.all, t.net.randomWeights(rng))
 	t.stream.Wait()
 	return t

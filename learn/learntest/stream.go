@@ -148,10 +148,12 @@ func (LLM) HasLikelihoods() bool { return false }
 // Score implements prompt.LLM.
 func (l LLM) Score(_ context.Context, q prompt.Question) (all [][]float32, _ error) {
 	for _, p := range q.Prompts {
-		rng, scores := rand.New(rand.NewPCG(text.Key(p), 0)), make([]float32, len(q.Answers))
+		rng := rand.New(rand.NewPCG(text.Key(p), 0))
+		scores := make([]float32, len(q.Answers))
 		guesses := rng.Float64() < l.Noise
 		for class := range scores {
-			if scores[class] = float32(strings.Count(p[len(q.Shared):], strings.TrimSuffix(Cue(class, 0), "0"))); guesses {
+			scores[class] = float32(strings.Count(p[len(q.Shared):], strings.TrimSuffix(Cue(class, 0), "0")))
+			if guesses {
 				scores[class] = 5 * rng.Float32()
 			}
 		}

@@ -48,7 +48,8 @@ func (c *Classifier) Score(probs []float32, doc text.Doc, scratch []float32) {
 // Weigh sets each token's part in the lead of a class over the mean of the others.
 func (c *Classifier) Weigh(weights []float32, doc text.Doc, class int) {
 	classes := len(c.centroids) / c.vectors.Dim
-	scratch, logits := make([]float32, c.vectors.Dim+classes), make([]float32, classes)
+	scratch := make([]float32, c.vectors.Dim+classes)
+	logits := make([]float32, classes)
 	whole, _ := c.sum(doc, scratch)
 	scale := cosineWeight * c.maturity / float32(math.Sqrt(float64(kernels.Dot(whole, whole))+1e-12))
 	for i := range doc {
@@ -61,7 +62,8 @@ func (c *Classifier) Weigh(weights []float32, doc text.Doc, class int) {
 
 func (c *Classifier) sum(doc text.Doc, scratch []float32) (vector, matches []float32) {
 	clear(scratch)
-	vector, matches = scratch[:c.vectors.Dim], scratch[c.vectors.Dim:]
+	vector = scratch[:c.vectors.Dim]
+	matches = scratch[c.vectors.Dim:]
 	for _, token := range doc {
 		if token.Is(text.Stop) {
 			continue

@@ -134,7 +134,8 @@ func (l *Lexicon) replace(origin Origin, candidates []candidate, perClass int) {
 	bestFirst(candidates)
 	taken := make([]int, l.Classes)
 	for _, c := range candidates {
-		if taken[c.Class]++; taken[c.Class] > perClass {
+		taken[c.Class]++
+		if taken[c.Class] > perClass {
 			continue
 		}
 		if c.Spelling == "" {

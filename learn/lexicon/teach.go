@@ -43,13 +43,16 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 		}
 	}
 
-	sizes, words, n := make([]float64, l.Classes+1), 0.0, 0
+	sizes := make([]float64, l.Classes+1)
+	words := 0.0
+	n := 0
 	for class, doc := range all {
 		n++
 		if class == learn.NoClass {
 			class = l.Classes
 		}
-		sizes[class], words = sizes[class]+float64(len(doc)), words+float64(len(doc))
+		sizes[class] += float64(len(doc))
+		words += float64(len(doc))
 		for _, token := range doc {
 			if t := byWord[token.Word()]; t != nil && t.last != n {
 				t.last = n
@@ -62,7 +65,9 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 	leastZ := min(taughtZ, 0.3*math.Log(words)) // Among few words, few stand out by chance.
 	for _, t := range tallies {
 		class, z, lift := association(t.in, sizes)
-		if t.Class, t.score = class, float32(z); z > leastZ && lift > taughtLift {
+		t.Class = class
+		t.score = float32(z)
+		if z > leastZ && lift > taughtLift {
 			candidates = append(candidates, t.candidate)
 		} else if z > 0 {
 			weak = append(weak, t.candidate)
@@ -80,7 +85,8 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 	}
 	bestFirst(weak)
 	for _, c := range weak {
-		if have[c.Class]++; have[c.Class] <= leastPerClass {
+		have[c.Class]++
+		if have[c.Class] <= leastPerClass {
 			candidates = append(candidates, c)
 		}
 	}
@@ -92,12 +98,15 @@ func (l *Lexicon) Teach(all iter.Seq2[int, text.Doc], fresh []Labelled) {
 func association(in, sizes []float64) (class int, z, lift float64) {
 	var all, total float64
 	for c := range in {
-		all, total = all+in[c], total+sizes[c]
+		all += in[c]
+		total += sizes[c]
 	}
 	for c := range in[:len(in)-1] {
 		p := sizes[c] / total
 		if score := (in[c] - all*p) / math.Sqrt(all*p*(1-p)); score > z { // NaN for an empty class
-			class, z, lift = c, score, (in[c]/p+1)/((all-in[c])/(1-p)+1)
+			class = c
+			z = score
+			lift = (in[c]/p + 1) / ((all-in[c])/(1-p) + 1)
 		}
 	}
 	return class, z, lift

@@ -21,7 +21,8 @@ const (
 // further, until "positive" is a list of actors' names. And learned words are tested again each time, and only the
 // best stay, so the lexicon is bounded and follows the vectors.
 func (l *Lexicon) Update(confident []Labelled, vectors *word2vec.Vectors, alpha float32) {
-	centroids, cosines := l.centroids(vectors, Taught), make([]float32, l.Classes)
+	centroids := l.centroids(vectors, Taught)
+	cosines := make([]float32, l.Classes)
 	var candidates []candidate
 	consider := func(e Entry, id int32, where string) {
 		kernels.Dots(cosines, centroids, vectors.Row(id))
@@ -36,7 +37,8 @@ func (l *Lexicon) Update(confident []Labelled, vectors *word2vec.Vectors, alpha 
 	seen[word2vec.Unknown] = true
 	for _, e := range l.Entries {
 		id := vectors.ID(e.Word)
-		if seen[id] = true; e.Origin == Learned {
+		seen[id] = true
+		if e.Origin == Learned {
 			consider(e, id, "")
 		}
 	}

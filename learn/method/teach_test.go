@@ -234,6 +234,7 @@ func TestAHugeTextTakesLittleMemory(t *testing.T) {
 		settings.TeacherShare = 1
 		engine := newEngine(t, settings, 1)
 		engine.Teach(stream.Take(30))
+		learntest.Label(engine, learntest.Texts(stream.Take(60))) // The first step makes the tables.
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		p := learntest.Label(engine, []string{huge})

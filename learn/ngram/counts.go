@@ -50,7 +50,8 @@ type Guess struct {
 func (c *Counts) Learn(guesses []Guess, anchor Table, mix []float32) {
 	k := c.Space.Classes
 	c.own()
-	expected, total := make([]float32, k), float32(1e-9)
+	expected := make([]float32, k)
+	total := float32(1e-9)
 	for _, g := range guesses {
 		addScaled(expected, float32(g.Content), g.Probs)
 		total += float32(g.Content)
@@ -88,9 +89,12 @@ func (c *Counts) Learn(guesses []Guess, anchor Table, mix []float32) {
 }
 
 func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
-	k, byAnchor, bySelf := len(rest), -g.ByAnchor*g.Scale(), -g.BySelf*g.Scale()
+	k := len(rest)
+	byAnchor := -g.ByAnchor * g.Scale()
+	bySelf := -g.BySelf * g.Scale()
 	for _, row := range g.Rows[:g.Content] {
-		theirs, ours := anchor[int(row)*(k-1):], c.Weights[int(row)*(k-1):]
+		theirs := anchor[int(row)*(k-1):]
+		ours := c.Weights[int(row)*(k-1):]
 		sum := g.Probs[0]
 		rest[0] = sum
 		for j, p := range g.Probs[1:] {
@@ -106,13 +110,20 @@ func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
 
 // countTwo is count for two classes. It reads, computes and writes in separate loops, which lets many cache misses overlap.
 func (c *Counts) countTwo(g *Guess, anchor Table, expected []float32) {
-	rows, byAnchor, bySelf := g.Rows[:g.Content], -g.ByAnchor*g.Scale(), -g.BySelf*g.Scale()
+	rows := g.Rows[:g.Content]
+	byAnchor := -g.ByAnchor * g.Scale()
+	bySelf := -g.BySelf * g.Scale()
 	c.scratch = slices.Grow(c.scratch[:0], len(rows))
-	seconds, weights, tallies := c.scratch[:len(rows)], c.Weights, c.Tallies
+	seconds := c.scratch[:len(rows)]
+	weights := c.Weights
+	tallies := c.Tallies
 	for i, row := range rows {
 		seconds[i] = byAnchor*anchor[row] + bySelf*weights[row]
 	}
-	first, second, expectedFirst, expectedSecond := g.Probs[0], g.Probs[1], expected[0], expected[1]
+	first := g.Probs[0]
+	second := g.Probs[1]
+	expectedFirst := expected[0]
+	expectedSecond := expected[1]
 	for i, x := range seconds {
 		over, under := exp(x)
 		seconds[i] = second * over / (first*under + second*over)
@@ -143,7 +154,8 @@ func (c *Counts) smoothing(mix []float32) []float32 {
 // weigh sets a row's weights.
 func (c *Counts) weigh(row int, smoothing []float32) {
 	k := len(smoothing)
-	tally, weights := c.Tallies[row*2*k:][:2*k], c.Weights[row*(k-1):]
+	tally := c.Tallies[row*2*k:][:2*k]
+	weights := c.Weights[row*(k-1):]
 	first := leaning(tally[0], tally[k], smoothing[0])
 	for class := 1; class < k; class++ {
 		weights[class-1] = leaning(tally[class], tally[k+class], smoothing[class]) - first
@@ -165,7 +177,8 @@ func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^
 func (c *Counts) Fade(factor float32, mix []float32) {
 	c.own()
 	for i, count := range c.Tallies {
-		if c.Tallies[i] = count * factor; count < 1e-6 { // It would end as a slow subnormal number.
+		c.Tallies[i] = count * factor
+		if count < 1e-6 { // It would end as a slow subnormal number.
 			c.Tallies[i] = 0
 		}
 	}
@@ -181,6 +194,7 @@ func (c *Counts) weighAll(mix []float32) {
 
 // exp returns a fraction that is close to the exponential near zero, and grows more gently beyond.
 func exp(x float32) (over, under float32) {
-	even, odd := 2+x*x/2+abs(x), x*(1+abs(x)/2)
+	even := 2 + x*x/2 + abs(x)
+	odd := x * (1 + abs(x)/2)
 	return even + odd, even - odd
 }

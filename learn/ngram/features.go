@@ -78,10 +78,14 @@ func (e *Extractors) Put(extractor *Extractor) { e.pool.Put(extractor) }
 // Extract returns features that are valid until the next call.
 func (e *Extractor) Extract(doc text.Doc) Features {
 	if len(e.rows) <= 2*len(doc) {
-		e.rows, e.stops = make([]uint32, 4*len(doc)+1), make([]uint32, 4*len(doc)+1)
+		size := 2*len(doc) + len(doc)/2 + 1 // a word and a pair for each token, and room to grow
+		e.rows = make([]uint32, size)
+		e.stops = make([]uint32, size)
 	}
 	e.text += 1 << 32
-	rows, stops, number := e.rows, e.stops, e.text
+	rows := e.rows
+	stops := e.stops
+	number := e.text
 	var n, m uint64
 	add := func(row uint32, wanted, stop uint64) { // with no branch to mispredict
 		met := &e.met[row%uint32(len(e.met))]
@@ -89,8 +93,11 @@ func (e *Extractor) Extract(doc text.Doc) Features {
 		if *met == mark {
 			wanted = 0
 		}
-		*met, rows[n], stops[m] = mark, row, row
-		n, m = n+wanted&^stop, m+wanted&stop
+		*met = mark
+		rows[n] = row
+		stops[m] = row
+		n += wanted &^ stop
+		m += wanted & stop
 	}
 	var previous text.Token
 	for _, token := range doc {
@@ -134,7 +141,8 @@ func (t Table) Sum(logits []float32, rows []uint32, scale float32) {
 	case width == 1:
 		var even, odd float32
 		for ; len(rows) > 1; rows = rows[2:] {
-			even, odd = even+t[rows[0]], odd+t[rows[1]]
+			even += t[rows[0]]
+			odd += t[rows[1]]
 		}
 		if len(rows) > 0 {
 			even += t[rows[0]]
@@ -168,7 +176,8 @@ func addScaled(y []float32, scale float32, x []float32) {
 
 // Weigh adds each token's part in a class's margin to weights. A pair's part is shared by its words.
 func (s Space) Weigh(weights []float32, t Summer, scale float32, doc text.Doc, class int) {
-	logits, met := make([]float32, s.Classes), map[uint32]bool{}
+	logits := make([]float32, s.Classes)
+	met := map[uint32]bool{}
 	margin := func(row uint32) float32 {
 		if met[row] {
 			return 0
@@ -178,7 +187,8 @@ func (s Space) Weigh(weights []float32, t Summer, scale float32, doc text.Doc, c
 		return learn.Margin(logits, class)
 	}
 	for i, token := range doc {
-		if weights[i] += margin(s.unigram(token)); i > 0 && !token.Is(text.Opens) {
+		weights[i] += margin(s.unigram(token))
+		if i > 0 && !token.Is(text.Opens) {
 			pair := margin(s.bigram(doc[i-1], token))
 			weights[i-1], weights[i] = weights[i-1]+pair/2, weights[i]+pair/2
 		}

@@ -25,7 +25,8 @@ func (t Table) Inherit(classes learn.ClassMap) Table {
 	if len(t) == 0 {
 		return nil
 	}
-	from, to := NewSpace(len(classes.To)), NewSpace(classes.Classes)
+	from := NewSpace(len(classes.To))
+	to := NewSpace(classes.Classes)
 	weights := to.newWeights()
 	old := make([]float32, from.Classes)
 	for row := range from.rows() {
@@ -45,7 +46,8 @@ func isZero(x []float32) bool {
 
 // Inherit returns the counts for another label set, in which the classes have a mix.
 func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
-	from, to := c.Space, NewSpace(classes.Classes)
+	from := c.Space
+	to := NewSpace(classes.Classes)
 	next := NewCounts(to)
 	if len(c.Tallies) == 0 {
 		return next
@@ -71,7 +73,8 @@ func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
 
 // Inherit returns the lessons for another label set.
 func (l *Lessons) Inherit(classes learn.ClassMap) Lessons {
-	from, to := l.Space, NewSpace(classes.Classes)
+	from := l.Space
+	to := NewSpace(classes.Classes)
 	next := Lessons{Space: to, Weights: l.Weights.Inherit(classes)}
 	if len(next.Weights) == 0 {
 		return next

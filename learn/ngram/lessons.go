@@ -40,14 +40,16 @@ func (l *Lessons) Learn(fresh []Lesson, logits func(z []float32, f Features), rn
 	} else if l.shared {
 		l.Weights = slices.Clone(l.Weights)
 	}
-	l.Recent, l.shared = append(l.Recent, fresh...), false
+	l.Recent = append(l.Recent, fresh...)
+	l.shared = false
 	l.Recent = slices.Delete(l.Recent, 0, max(0, len(l.Recent)-kept))
 	for _, lesson := range fresh {
 		for _, row := range lesson.Rows {
 			l.Texts[row] = min(l.Texts[row], 254) + 1
 		}
 	}
-	z, own := make([]float32, l.Space.Classes), make([]float32, l.Space.Classes)
+	z := make([]float32, l.Space.Classes)
+	own := make([]float32, l.Space.Classes)
 	for draw := range draws * len(fresh) {
 		lesson := &l.Recent[rng.IntN(len(l.Recent))]
 		if draw%2 == 0 {

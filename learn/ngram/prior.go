@@ -62,7 +62,8 @@ func (p *Prior) AddPolarity(positive, negative int) {
 	ratings := polarity()
 	for _, token := range slices.Sorted(maps.Keys(ratings)) {
 		// "Not good" is nearly bad, but "not bad" is less than good.
-		weight, flip := 1.25*ratings[token], float32(-0.7)
+		weight := 1.25 * ratings[token]
+		flip := float32(-0.7)
 		if weight < 0 {
 			flip /= 2
 		}
@@ -73,7 +74,8 @@ func (p *Prior) AddPolarity(positive, negative int) {
 
 // polarity is each token's mean rating, from -4 to 4. An emoji is rated by the words of its name.
 var polarity = sync.OnceValue(func() map[text.Token]float32 {
-	ratings, counts := map[text.Token]float32{}, map[text.Token]float32{}
+	ratings := map[text.Token]float32{}
+	counts := map[text.Token]float32{}
 	each := func(asset string, rate func(value string) float32) {
 		for line := range strings.Lines(string(data.MustAsset(asset))) {
 			word, rest, _ := strings.Cut(line, "\t")

@@ -158,7 +158,9 @@ func half(kept, rows []uint32, rng *rand.Rand) []uint32 {
 		if i%64 == 0 {
 			coins = rng.Uint64()
 		}
-		kept[n], n, coins = row, n+coins&1, coins>>1
+		kept[n] = row
+		n += coins & 1
+		coins >>= 1
 	}
 	return kept[:n]
 }

@@ -43,7 +43,8 @@ func newProblem(samples []Sample) *problem {
 		for _, w := range s.Target {
 			weight += w
 		}
-		p.weights, p.total = append(p.weights, weight), p.total+weight
+		p.weights = append(p.weights, weight)
+		p.total += weight
 		kernels.AddScaled(p.mean, weight, s.X)
 	}
 	kernels.Scale(p.mean, 1/p.total)
@@ -67,10 +68,13 @@ func newProblem(samples []Sample) *problem {
 func (p *problem) gradient(grad, w []float32, errors func(sample int, z []float32)) {
 	const block = 16 // samples that stay in the first-level cache
 	k := len(w) / p.width
-	z, byClass, sum := make([]float32, k), make([]float32, k*block), make([]float32, p.width)
+	z := make([]float32, k)
+	byClass := make([]float32, k*block)
+	sum := make([]float32, p.width)
 	clear(grad)
 	for from := 0; from < len(p.samples); from += block {
-		n, x := min(block, len(p.samples)-from), p.x[from*p.width:]
+		n := min(block, len(p.samples)-from)
+		x := p.x[from*p.width:]
 		for i := range n {
 			kernels.Dots(z, w, x[i*p.width:][:p.width])
 			errors(from+i, z)
@@ -87,7 +91,9 @@ func (p *problem) gradient(grad, w []float32, errors func(sample int, z []float3
 
 // curvature bounds that of the loss, by power iteration.
 func (p *problem) curvature() float32 {
-	v, next, length := slices.Clone(p.x[:p.width]), make([]float32, p.width), float32(0)
+	v := slices.Clone(p.x[:p.width])
+	next := make([]float32, p.width)
+	length := float32(0)
 	for range 6 {
 		kernels.Scale(v, float32(1/math.Sqrt(float64(kernels.Dot(v, v))+1e-20)))
 		p.gradient(next, v, func(i int, z []float32) { z[0] *= p.weights[i] })
@@ -107,8 +113,12 @@ type Options struct {
 
 // Fit takes steps of accelerated gradient descent. It needs a sample.
 func Fit(samples []Sample, options Options) *Head {
-	p, k, from, penalty := newProblem(samples), len(samples[0].Target), options.From, options.Penalty
-	prior, grad := make([]float32, k*p.width), make([]float32, k*p.width)
+	p := newProblem(samples)
+	k := len(samples[0].Target)
+	from := options.From
+	penalty := options.Penalty
+	prior := make([]float32, k*p.width)
+	grad := make([]float32, k*p.width)
 	for c := 0; options.Prior != nil && c < k; c++ {
 		copy(prior[c*p.width:][:p.dim], options.Prior[c*p.dim:])
 	}
@@ -118,7 +128,8 @@ func Fit(samples []Sample, options Options) *Head {
 		kernels.Scale(w[c*p.width:][:copy(w[c*p.width:], row)], 1/p.scale)
 		w[c*p.width+p.dim] = (from.Bias[c] + kernels.Dot(row, p.mean)) / constant
 	}
-	ahead, rate := slices.Clone(w), 1/(p.curvature()+penalty)
+	ahead := slices.Clone(w)
+	rate := 1 / (p.curvature() + penalty)
 	for step := range options.Steps {
 		p.gradient(grad, ahead, func(i int, z []float32) {
 			kernels.Softmax(z)

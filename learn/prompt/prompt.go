@@ -109,7 +109,8 @@ func New(llm LLM, settings Settings, labels []Label, examples []learn.Example) *
 	}
 	for _, label := range labels {
 		if spoken := strings.ReplaceAll(label.Name, "_", " "); !taken[spoken] && strings.TrimSpace(spoken) != "" { // A model knows words better.
-			label.Name, taken[spoken] = spoken, true
+			label.Name = spoken
+			taken[spoken] = true
 		}
 		p.fields.Labels = append(p.fields.Labels, Label{asText(label.Name, learn.MaxLabelBytes), label.Description})
 	}
@@ -141,7 +142,8 @@ func (p *Prompter) render(text, target string) (string, error) {
 	const targetBytes = 200
 	var out strings.Builder
 	fields := p.fields
-	fields.Text, fields.Target = asText(text, p.maxBytes), asText(target, targetBytes)
+	fields.Text = asText(text, p.maxBytes)
+	fields.Target = asText(target, targetBytes)
 	if err := p.template.Execute(&out, fields); err != nil {
 		return "", fmt.Errorf("the prompt's template: %w", err)
 	}
@@ -161,7 +163,8 @@ func (p *Prompter) Question(texts []learn.Example) (q Question, err error) {
 	for a, b := q.Prompts[0], q.Prompts[1]; n < min(len(a), len(b)) && a[n] == b[n]; {
 		n++
 	}
-	q.Shared, q.Prompts = strings.ToValidUTF8(q.Prompts[0][:n], ""), q.Prompts[2:]
+	q.Shared = strings.ToValidUTF8(q.Prompts[0][:n], "")
+	q.Prompts = q.Prompts[2:]
 	for _, label := range p.fields.Labels {
 		q.Answers = append(q.Answers, label.Name)
 	}
@@ -215,7 +218,8 @@ func (p *Prompter) Advise(ctx context.Context, chosen []*learn.Prediction) error
 	for i, scores := range all {
 		var sum float32
 		for c := range scores {
-			if scores[c] += 1e-9; bias != nil {
+			scores[c] += 1e-9
+			if bias != nil {
 				scores[c] /= bias[c]
 			}
 			sum += scores[c]

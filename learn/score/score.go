@@ -58,7 +58,8 @@ func (t *Tally) Add(truth int, scores []float32) {
 	t.classes[said].hits += hit
 	t.overconfidence[min(9, int(confidence*10))] += float64(confidence) - hit
 	if confidence >= t.MinConfidence {
-		t.answered, t.answeredHits = t.answered+1, t.answeredHits+hit
+		t.answered++
+		t.answeredHits += hit
 	}
 	for c, score := range scores {
 		at := bin(score)
@@ -82,7 +83,8 @@ func (t *Tally) Summary() (s Summary) {
 		if c.truth == 0 {
 			continue
 		}
-		rows, present = rows+c.truth, present+1
+		rows += c.truth
+		present++
 		s.Accuracy += c.hits
 		s.MacroF1 += 2 * c.hits / (c.truth + c.said)
 		var below, wins float64
@@ -92,14 +94,18 @@ func (t *Tally) Summary() (s Summary) {
 			below += counts[0]
 		}
 		if below > 0 {
-			auc, ranked = auc+wins/below/c.truth, ranked+1
+			auc += wins / below / c.truth
+			ranked++
 		}
 	}
 	for _, gap := range t.overconfidence {
 		s.CalibrationError += math.Abs(gap) / rows
 	}
-	s.Answered, s.AnsweredAccuracy = t.answered/rows, t.answeredHits/max(1, t.answered)
-	if s.Accuracy, s.MacroF1 = s.Accuracy/rows, s.MacroF1/present; ranked > 0 {
+	s.Answered = t.answered / rows
+	s.AnsweredAccuracy = t.answeredHits / max(1, t.answered)
+	s.Accuracy /= rows
+	s.MacroF1 /= present
+	if ranked > 0 {
 		s.AUC = new(auc / ranked)
 	}
 	return s

@@ -61,7 +61,8 @@ func (f *folder) fill(room []byte) (n int) {
 		n++
 		afterSpace = true
 	}
-	f.rest, f.afterSpace = s, afterSpace
+	f.rest = s
+	f.afterSpace = afterSpace
 	return n
 }
 

@@ -65,10 +65,13 @@ func finish(hash uint64) Token {
 }
 
 func tokenOf[S string | []byte](word S) Token {
-	hash, chunk := uint64(hashStart), uint64(0)
+	hash := uint64(hashStart)
+	chunk := uint64(0)
 	for i := range len(word) {
-		if chunk |= uint64(word[i]) << (i % 8 * 8); i%8 == 7 || i == len(word)-1 {
-			hash, chunk = mix(hash, chunk), 0
+		chunk |= uint64(word[i]) << (i % 8 * 8)
+		if i%8 == 7 || i == len(word)-1 {
+			hash = mix(hash, chunk)
+			chunk = 0
 		}
 	}
 	return finish(hash)

@@ -99,7 +99,8 @@ func (t *tokenizer) run(s string) {
 		switch c := s[0]; {
 		case lower[c] != 0:
 			var token Token
-			if token, n = shortWord(s); n > 0 {
+			token, n = shortWord(s)
+			if n > 0 {
 				t.emit(token, s[:n])
 			} else {
 				n = t.word(s, normalised)
@@ -110,11 +111,13 @@ func (t *tokenizer) run(s string) {
 			n = t.other(s)
 		}
 		if n == 0 { // Most texts are ASCII, so normalising waits for the first byte that is not.
-			s, normalised = normalise(s), true
+			s = normalise(s)
+			normalised = true
 		} else if t.onPiece != nil {
 			t.onPiece(s, n)
 		}
-		if s = s[n:]; len(s) > 0 && s[0] == ' ' {
+		s = s[n:]
+		if len(s) > 0 && s[0] == ' ' {
 			s = s[1:]
 		}
 	}
@@ -159,7 +162,8 @@ func shortWord(s string) (token Token, n int) {
 	if !closes[s[n]] || (runs-ones)&^runs&highs&first(n) != 0 {
 		return 0, 0
 	}
-	if token = withFlags(finish(mix(hashStart, chunk))); !token.Is(flags) {
+	token = withFlags(finish(mix(hashStart, chunk)))
+	if !token.Is(flags) {
 		token = finish(mix(hashStart, chunk&first(n-ending(chunk>>(uint(8*n-24)%64), n))))
 	}
 	return token, n
@@ -173,14 +177,16 @@ func (t *tokenizer) word(s string, normalised bool) int {
 	)
 	word, n := space[:0], 0
 	for n < len(s) {
-		r, size := rune(lower[s[n]]), 1
+		r := rune(lower[s[n]])
+		size := 1
 		if r == 0 {
 			if s[n] < utf8.RuneSelf && s[n] != '\'' {
 				break
 			} else if s[n] >= utf8.RuneSelf && !normalised {
 				return 0
 			}
-			if r, size = inWord(s[n:]); r == 0 {
+			r, size = inWord(s[n:])
+			if r == 0 {
 				n += size
 				break
 			}
@@ -284,15 +290,18 @@ func (t *tokenizer) hashtag(s string, normalised bool) int {
 func emoticon(s string) (face string, n int) {
 	switch {
 	case strings.HasPrefix(s, "<3"):
-		face, n = "<3", 2
+		face = "<3"
+		n = 2
 	case s[0] == ':' || s[0] == ';' || s[0] == '=':
-		if n = 1; len(s) > 1 && (s[1] == '-' || s[1] == '\'') {
+		n = 1
+		if len(s) > 1 && (s[1] == '-' || s[1] == '\'') {
 			n++
 		}
 		if n == len(s) {
 			return "", 0
 		}
-		face, n = mouths[s[n]], n+1
+		face = mouths[s[n]]
+		n++
 	}
 	if face == "" || n < len(s) && lower[s[n]] != 0 {
 		return "", 0

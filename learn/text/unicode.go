@@ -64,7 +64,8 @@ func (t *tokenizer) characters(s string) int {
 
 // emoji reads one emoji, which may be a flag or several joined ones.
 func (t *tokenizer) emoji(s string) int {
-	hash, end := uint64(hashStart), len(s)
+	hash := uint64(hashStart)
+	end := len(s)
 	var last rune
 	parts := 0
 	for n, r := range s {
@@ -76,7 +77,8 @@ func (t *tokenizer) emoji(s string) int {
 			end = n
 			break
 		}
-		hash, last = mix(hash, uint64(r)), r
+		hash = mix(hash, uint64(r))
+		last = r
 		parts++
 	}
 	t.pending &= Opens

@@ -30,12 +30,18 @@ func (a *Asker) Observe(p *learn.Prediction) (ask *learn.Prediction) {
 		a.All.addEmbedding(p.Embedding)
 	}
 	if w := 1 - learn.Lead(p.Scores); a.Best == nil || w > a.Worth {
-		if w *= a.novelty(p); a.Best == nil || w > a.Worth {
-			a.Best, a.Worth = new(*p), w
+		w *= a.novelty(p)
+		if a.Best == nil || w > a.Worth {
+			a.Best = new(*p)
+			a.Worth = w
 		}
 	}
-	if a.Credit += a.Share; a.Credit > 1-1e-9 {
-		if ask, a.Best, a.Credit = a.Best, nil, a.Credit-1; len(ask.Embedding) > 0 {
+	a.Credit += a.Share
+	if a.Credit > 1-1e-9 {
+		ask = a.Best
+		a.Best = nil
+		a.Credit--
+		if len(ask.Embedding) > 0 {
 			a.Asked = append(a.Asked[max(0, len(a.Asked)-remembered):], a.centred(ask.Embedding))
 		}
 	}

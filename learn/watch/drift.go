@@ -40,7 +40,8 @@ func (s *Sample) Add(doc text.Doc) {
 	s.slots = s.slots[:0]
 	for _, token := range doc {
 		if slot := token.Bare().Slot(sketchBits); !s.seen[slot] {
-			s.seen[slot], s.slots = true, append(s.slots, uint16(slot))
+			s.seen[slot] = true
+			s.slots = append(s.slots, uint16(slot))
 		}
 	}
 	weight := float32(1 / math.Sqrt(float64(len(s.slots))))
@@ -54,7 +55,8 @@ func (s *Sample) Add(doc text.Doc) {
 // addEmbedding adds an encoder's embedding in place of the words.
 func (s *Sample) addEmbedding(x []float32) {
 	if len(s.Sum) != len(x) {
-		s.Sum, s.N = make([]float32, len(x)), 0
+		s.Sum = make([]float32, len(x))
+		s.N = 0
 	}
 	kernels.AddScaled(s.Sum, 1, x)
 	s.N++
@@ -95,7 +97,8 @@ type Drift struct {
 
 // Observe takes the next record.
 func (d *Drift) Observe(p *learn.Prediction) (event *learn.Event) {
-	if d.Window.Add(p.Doc); p.Sampled && len(p.Embedding) > 0 {
+	d.Window.Add(p.Doc)
+	if p.Sampled && len(p.Embedding) > 0 {
 		d.Meaning.Window.addEmbedding(p.Embedding)
 	}
 	if len(d.Texts) < spelledTexts*int(d.Window.N)/driftWindow {
@@ -105,18 +108,23 @@ func (d *Drift) Observe(p *learn.Prediction) (event *learn.Event) {
 		return nil
 	}
 	shift := d.Meaning.compare()
-	switch d.MMD = MMD(&d.Reference, &d.Window); {
+	d.MMD = MMD(&d.Reference, &d.Window)
+	switch {
 	case d.MMD > driftMMD || shift > driftShift && d.Reference.N > 0:
-		rose, fell := d.movers(d.spell(nil), 1), d.movers(d.Words, -1)
+		rose := d.movers(d.spell(nil), 1)
+		fell := d.movers(d.Words, -1)
 		event = &learn.Event{
 			Kind: "drift", Message: fmt.Sprintf("the language has drifted (MMD %.3f)", d.MMD),
 			Details: map[string]any{"mmd": d.MMD, "rose": rose, "fell": fell},
 		}
 		if d.MMD <= driftMMD {
-			event.Message, event.Details["shift"] = fmt.Sprintf("what the texts mean has drifted (by %.1f%% of their spread)", 100*shift), shift
+			event.Message = fmt.Sprintf("what the texts mean has drifted (by %.1f%% of their spread)", 100*shift)
+			event.Details["shift"] = shift
 		}
 		// This window may straddle the change, so the next one starts afresh.
-		d.Reference, d.Words, d.Meaning = Sample{}, nil, Meaning{}
+		d.Reference = Sample{}
+		d.Words = nil
+		d.Meaning = Meaning{}
 	case d.Reference.N == 0:
 		d.Reference, d.Words = Sample{Sum: slices.Clone(d.Window.Sum), N: d.Window.N}, d.spell(nil)
 	case d.Reference.N < referenceWindows*driftWindow:
@@ -124,7 +132,8 @@ func (d *Drift) Observe(p *learn.Prediction) (event *learn.Event) {
 		d.Reference.N, d.Words = d.Reference.N+d.Window.N, d.spell(d.Words)
 	}
 	clear(d.Window.Sum)
-	d.Window.N, d.Texts = 0, nil
+	d.Window.N = 0
+	d.Texts = nil
 	return event
 }
 
@@ -139,8 +148,11 @@ func (d *Drift) spell(words map[uint16]string) map[uint16]string {
 		for i, token := range doc {
 			slot := uint16(token.Bare().Slot(sketchBits))
 			// Of the words that share a slot, the commonest names it. A stop word leaves it unnamed.
-			if counts[token.Bare()]++; counts[token.Bare()] > max(1, best[slot]) {
-				if best[slot], words[slot] = counts[token.Bare()], strings.Clone(spellings[i]); token.Is(text.Stop) {
+			counts[token.Bare()]++
+			if counts[token.Bare()] > max(1, best[slot]) {
+				best[slot] = counts[token.Bare()]
+				words[slot] = strings.Clone(spellings[i])
+				if token.Is(text.Stop) {
 					delete(words, slot)
 				}
 			}
@@ -157,7 +169,8 @@ func (d *Drift) movers(words map[uint16]string, direction float64) []string {
 	}
 	var all []mover
 	for slot, word := range words {
-		now, before := float64(d.Window.Sum[slot])/d.Window.N, float64(d.Reference.Sum[slot])/d.Reference.N
+		now := float64(d.Window.Sum[slot]) / d.Window.N
+		before := float64(d.Reference.Sum[slot]) / d.Reference.N
 		if shift := direction * (math.Sqrt(now) - math.Sqrt(before)); shift > 0 {
 			all = append(all, mover{word, shift})
 		}

@@ -36,17 +36,20 @@ func (s *Surge) Observe(p *learn.Prediction, labels []string) (events []learn.Ev
 		*s = Surge{Classes: make([]surgeClass, len(labels))}
 	}
 	own := &s.Classes[p.Class]
-	if own.Count++; len(own.Examples) == surgeExamples {
+	own.Count++
+	if len(own.Examples) == surgeExamples {
 		own.Examples = own.Examples[1:]
 	}
 	own.Examples = append(own.Examples, p.ID)
-	if s.Window++; s.Window < surgeWindow {
+	s.Window++
+	if s.Window < surgeWindow {
 		return nil
 	}
 
 	for class := range s.Classes {
 		c := &s.Classes[class]
-		share, base := c.Count/s.Window, min(0.99, max(0.01, c.Share))
+		share := c.Count / s.Window
+		base := min(0.99, max(0.01, c.Share))
 		z := (share - base) / math.Sqrt(base*(1-base)*(1/s.Window+1/max(1, s.Baseline)))
 		if z > surgeZ && share*(1-base) >= surgeOdds*base*(1-share) && s.Baseline >= leastBaseline && !c.Surging {
 			c.Surging = true
@@ -57,8 +60,10 @@ func (s *Surge) Observe(p *learn.Prediction, labels []string) (events []learn.Ev
 		}
 		c.Surging = c.Surging && z > 0
 		c.Share += (share - c.Share) * s.Window / min(baselineRecords, s.Baseline+s.Window)
-		c.Count, c.Examples = 0, nil
+		c.Count = 0
+		c.Examples = nil
 	}
-	s.Baseline, s.Window = min(baselineRecords, s.Baseline+s.Window), 0
+	s.Baseline = min(baselineRecords, s.Baseline+s.Window)
+	s.Window = 0
 	return events
 }

@@ -28,4 +28,7 @@ func (w *Watcher) Observe(batch []learn.Prediction, labels []string) (events []l
 }
 
 // Forget drops the texts that it holds. It needs none of them for long.
-func (w *Watcher) Forget() { w.Drift.Texts, w.Asker.Best = nil, nil }
+func (w *Watcher) Forget() {
+	w.Drift.Texts = nil
+	w.Asker.Best = nil
+}

@@ -90,8 +90,10 @@ func (m *Model) Admit(word text.Token) int32 {
 	if id := m.index.ID(word); id != Unknown || m.Len() >= m.MaxWords {
 		return id
 	}
-	s, id := &m.State, m.index.add(word.Word())
-	s.Words, s.Counts = m.index.words, append(s.Counts, 0)
+	s := &m.State
+	id := m.index.add(word.Word())
+	s.Words = m.index.words
+	s.Counts = append(s.Counts, 0)
 	rng := rand.NewPCG(uint64(word.Word()), 0)
 	for range m.Dim {
 		s.In = append(s.In, float32(int32(rng.Uint64()))/(1<<32)/float32(m.Dim))
@@ -121,7 +123,8 @@ func (m *Model) Train(docs []text.Doc, passes int, pinned func(text.Token) bool,
 
 func (m *Model) count(docs []text.Doc) {
 	s := &m.State
-	m.ids, m.ends = m.ids[:0], m.ends[:0]
+	m.ids = m.ids[:0]
+	m.ends = m.ends[:0]
 	for _, doc := range docs {
 		for _, token := range doc {
 			if token.Is(text.Stop) {
@@ -155,10 +158,12 @@ func (m *Model) prepareSampling(rng *rand.PCG) {
 	var total, noiseTotal float64
 	for _, count := range m.State.Counts {
 		root := math.Sqrt(float64(count))
-		total, noiseTotal = total+float64(count), noiseTotal+root*math.Sqrt(root)
+		total += float64(count)
+		noiseTotal += root * math.Sqrt(root)
 	}
 	size := min(1<<18, kernels.Negatives*(len(m.ids)+min(piece, len(m.ids))))
-	m.noise, m.keepBelow = m.noise[:0], m.keepBelow[:0]
+	m.noise = m.noise[:0]
+	m.keepBelow = m.keepBelow[:0]
 	due := float64(rng.Uint64()>>11) / (1 << 53)
 	for id, count := range m.State.Counts {
 		root := math.Sqrt(float64(count))
@@ -182,13 +187,15 @@ func below(random uint32, n int) int { return int(uint64(random) * uint64(n) >> 
 
 func (m *Model) trainText(pass *kernels.CBOW, ids []int32, rng *rand.PCG) {
 	if m.kept == nil {
-		m.kept, m.reach = make([]int32, piece), make([]uint8, piece)
+		m.kept = make([]int32, piece)
+		m.reach = make([]uint8, piece)
 	}
 	for ids := range slices.Chunk(ids, piece) {
 		n := 0
 		for _, id := range ids {
 			random := rng.Uint64()
-			m.kept[n], m.reach[n] = id, uint8(1+below(uint32(random>>32), m.Window))
+			m.kept[n] = id
+			m.reach[n] = uint8(1 + below(uint32(random>>32), m.Window))
 			if uint32(random) <= m.keepBelow[id] {
 				n++
 			}
@@ -217,12 +224,16 @@ func (m *Model) makeRoom(pinned func(text.Token) bool) {
 	var words []text.Token // a new slice, since snapshots share the old one
 	for id, word := range s.Words {
 		if to := len(words); !evicted[id] {
-			words, s.Counts[to] = append(words, word), s.Counts[id]
+			words = append(words, word)
+			s.Counts[to] = s.Counts[id]
 			copy(s.In[to*m.Dim:], s.In[id*m.Dim:][:m.Dim])
 			copy(s.Out[to*m.Dim:], s.Out[id*m.Dim:][:m.Dim])
 		}
 	}
 	n := len(words)
-	s.Words, s.Counts, s.In, s.Out = words, s.Counts[:n], s.In[:n*m.Dim], s.Out[:n*m.Dim]
+	s.Words = words
+	s.Counts = s.Counts[:n]
+	s.In = s.In[:n*m.Dim]
+	s.Out = s.Out[:n*m.Dim]
 	m.Restored()
 }

@@ -25,7 +25,8 @@ func (m *Model) Vectors() *Vectors {
 	for i, in := range s.In {
 		v.Data[i] = in + s.Out[i]
 	}
-	mean, total := make([]float32, m.Dim), float32(1e-9)
+	mean := make([]float32, m.Dim)
+	total := float32(1e-9)
 	kernels.Combine(mean, s.Counts, v.Data)
 	for _, count := range s.Counts {
 		total += count

@@ -39,7 +39,8 @@ func (x *index) ID(token text.Token) int32 { return *x.find(token.Word()) }
 
 func (x *index) add(word text.Token) int32 {
 	id := int32(len(x.words))
-	*x.find(word), x.words = id, append(x.words, word)
+	*x.find(word) = id
+	x.words = append(x.words, word)
 	if 2*len(x.words) > len(x.slots) {
 		*x = newIndex(x.words)
 	}
@@ -54,7 +55,8 @@ type candidates []uint32
 
 // sighted counts a word and returns its count.
 func (c candidates) sighted(word text.Token) int {
-	entry, fingerprint := &c[word.Slot(candidateBits)], uint32(word)&^0xff
+	entry := &c[word.Slot(candidateBits)]
+	fingerprint := uint32(word) &^ 0xff
 	if *entry&^0xff != fingerprint {
 		*entry = fingerprint
 	}

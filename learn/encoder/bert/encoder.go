@@ -52,7 +52,8 @@ func NewEncoder(model *Pretrained, device kernels.Device, precision kernels.Prec
 	errs := make([]error, len(parts))
 	e.each(len(parts), func(s kernels.Stream, i int) {
 		var values []float32
-		if values, errs[i] = parts[i].read(model.Weights); errs[i] == nil {
+		values, errs[i] = parts[i].read(model.Weights)
+		if errs[i] == nil {
 			parts[i].pack(device, s, precision, values)
 		}
 	})
@@ -109,7 +110,8 @@ func (e *Encoder) Tokenize(whole, target string, limit int, cut Cut) Tokens {
 	var second []int32
 	room := min(limit, e.Positions) - 2 - len(e.prefix)
 	if target != "" {
-		second, room = e.Tokenizer.Append(nil, text.Clip(target)), room-1
+		second = e.Tokenizer.Append(nil, text.Clip(target))
+		room--
 	}
 	room = max(2, room)
 	// The longer segment gives way first.
@@ -117,7 +119,8 @@ func (e *Encoder) Tokenize(whole, target string, limit int, cut Cut) Tokens {
 	if len(second) >= len(first) {
 		keep = min(len(second), max(room-len(first), room-room/2))
 	}
-	second, keep = second[:keep], min(len(first), room-keep)
+	second = second[:keep]
+	keep = min(len(first), room-keep)
 	if cut == KeepEnds {
 		copy(first[keep/2:], first[len(first)-(keep-keep/2):])
 	}
@@ -133,10 +136,13 @@ func (e *Encoder) Tokenize(whole, target string, limit int, cut Cut) Tokens {
 
 // cutBatches returns where batches of up to so many tokens start, and the end. A longer text is a batch by itself.
 func cutBatches(texts []Tokens, most int) []int {
-	starts, tokens := []int{0}, 0
+	starts := []int{0}
+	tokens := 0
 	for i, t := range texts {
-		if tokens += len(t.IDs); tokens > most && i > starts[len(starts)-1] {
-			starts, tokens = append(starts, i), len(t.IDs)
+		tokens += len(t.IDs)
+		if tokens > most && i > starts[len(starts)-1] {
+			starts = append(starts, i)
+			tokens = len(t.IDs)
 		}
 	}
 	return append(starts, len(texts))

@@ -14,7 +14,9 @@ type meanTape struct {
 
 func (p *pass) meanPooled() kernels.Tensor {
 	m := &p.meanTape
-	m.x, m.mean, m.query = p.encode(false), p.Scratch(p.seqs.Len(), p.Hidden), p.zeroed(p.Scratch(1, p.Hidden))
+	m.x = p.encode(false)
+	m.mean = p.Scratch(p.seqs.Len(), p.Hidden)
+	m.query = p.zeroed(p.Scratch(1, p.Hidden))
 	m.alpha = p.Scratch(m.x.Rows, 1)
 	p.Attend(m.mean, m.alpha, m.x, m.x, m.query, p.seqs)
 	return m.mean
@@ -22,7 +24,8 @@ func (p *pass) meanPooled() kernels.Tensor {
 
 // normalisedMean is a mean that a standard BERT can compute too: see Export.
 func (p *pass) normalisedMean() kernels.Tensor {
-	m, mean := &p.meanTape, p.meanPooled()
+	m := &p.meanTape
+	mean := p.meanPooled()
 	m.unit = kernels.Norm{Gain: p.Scratch(1, p.Hidden), Bias: m.query, Epsilon: p.Epsilon}
 	p.Write(m.unit.Gain, slices.Repeat([]float32{1}, p.Hidden))
 	y := p.zeroed(p.Scratch(mean.Rows, p.Hidden))
@@ -31,7 +34,8 @@ func (p *pass) normalisedMean() kernels.Tensor {
 }
 
 func (p *pass) normalisedMeanBackward(dy kernels.Tensor) kernels.Tensor {
-	m, unused := &p.meanTape, p.zeroed(p.Scratch(1, p.Hidden))
+	m := &p.meanTape
+	unused := p.zeroed(p.Scratch(1, p.Hidden))
 	p.NormBackward(dy, kernels.Norm{Gain: unused, Bias: unused}, m.mean, m.unit)
 	dx := p.Scratch(m.x.Rows, p.Hidden)
 	p.AttendBackward(dx, p.Scratch(m.x.Rows, p.Hidden), unused, dy, m.alpha, m.x, m.x, m.query, p.seqs)
@@ -61,13 +65,15 @@ func (p *pass) classify(pooled kernels.Tensor) kernels.Tensor {
 // learn adds a share of the gradient of the batch's mean cross-entropy to grad.
 func (p *pass) learn(grad *net, classes []int32, share float32) {
 	first, pooled := p.features()
-	drop, dropped := p.drop(p.HiddenDropout), p.Scratch(pooled.Rows, p.Hidden)
+	drop := p.drop(p.HiddenDropout)
+	dropped := p.Scratch(pooled.Rows, p.Hidden)
 	p.Dropout(dropped, pooled, drop)
 	dlogits := p.classify(dropped)
 	p.CrossEntropyBackward(dlogits, classes)
 	p.Blend(dlogits, share, dlogits, 0)
 
-	dpooled, dy := p.zeroed(p.Scratch(first.Rows, p.Hidden)), p.zeroed(p.Scratch(first.Rows, p.Hidden))
+	dpooled := p.zeroed(p.Scratch(first.Rows, p.Hidden))
+	dy := p.zeroed(p.Scratch(first.Rows, p.Hidden))
 	p.LinearBackward(dpooled, grad.head.classifier.w, grad.head.classifier.b, dlogits, dropped, p.head.classifier.w)
 	p.dropInPlace(dpooled, drop)
 	p.TanhBackward(dpooled, pooled)

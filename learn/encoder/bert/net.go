@@ -32,7 +32,8 @@ func newBatch(texts []Tokens) *batch {
 			if t.Second > 0 && i >= t.Second {
 				segment = 1
 			}
-			b.positions, b.segments = append(b.positions, int32(i)), append(b.segments, segment)
+			b.positions = append(b.positions, int32(i))
+			b.segments = append(b.segments, segment)
 		}
 		b.starts = append(b.starts, int32(len(b.ids)))
 	}
@@ -100,7 +101,8 @@ func (p *pass) embed() kernels.Tensor {
 	p.embedded = p.gathered(e.words, p.ids)
 	x := p.gathered(e.positions, p.positions)
 	p.Blend(x, 1, p.gathered(e.segments, p.segments), 1)
-	if p.AddNorm(x, p.embedded, x, e.norm); p.trained < 0 {
+	p.AddNorm(x, p.embedded, x, e.norm)
+	if p.trained < 0 {
 		p.embeddedDrop = p.drop(p.HiddenDropout)
 		p.dropInPlace(x, p.embeddedDrop)
 	}
@@ -113,7 +115,8 @@ func (p *pass) encode(firstOnly bool) (x kernels.Tensor) {
 	if p.texts[0].stem == nil {
 		x = p.embed()
 	} else {
-		x, from = p.Scratch(len(p.ids), p.Hidden), p.lowest
+		x = p.Scratch(len(p.ids), p.Hidden)
+		from = p.lowest
 		for i, t := range p.texts {
 			p.Write(x.View(int(p.starts[i])*p.Hidden, 1, len(t.stem)), t.stem)
 		}
@@ -125,7 +128,8 @@ func (p *pass) encode(firstOnly bool) (x kernels.Tensor) {
 	for i := from; i < len(p.layers); i++ {
 		rows, t := x.Rows, shared
 		if firstOnly && i == len(p.layers)-1 {
-			rows, t = p.seqs.Len(), nil
+			rows = p.seqs.Len()
+			t = nil
 		}
 		if i >= p.trained {
 			t = p.newTape(rows, true)
@@ -140,17 +144,24 @@ func (p *pass) encode(firstOnly bool) (x kernels.Tensor) {
 }
 
 func (p *pass) newTape(rows int, kept bool) *tape {
-	n, h := len(p.ids), p.Hidden
+	n := len(p.ids)
+	h := p.Hidden
 	t := &tape{qkv: p.Narrow(n, 3*h), attendedSum: p.Scratch(rows, h), mid: p.Scratch(rows, h), inner: p.Narrow(rows, p.Inner)}
 	if rows == n {
 		t.allContext = p.Narrow(n, h)
 	} else {
 		t.allContext = p.Scratch(n, h)
 	}
-	t.active, t.fedSum, t.y = t.inner, t.attendedSum, t.mid
+	t.active = t.inner
+	t.fedSum = t.attendedSum
+	t.y = t.mid
 	if kept {
-		t.active, t.fedSum, t.y = p.Narrow(rows, p.Inner), p.Scratch(rows, h), p.Scratch(rows, h)
-		t.attention, t.attended, t.fed = p.drop(p.AttentionDropout), p.drop(p.HiddenDropout), p.drop(p.HiddenDropout)
+		t.active = p.Narrow(rows, p.Inner)
+		t.fedSum = p.Scratch(rows, h)
+		t.y = p.Scratch(rows, h)
+		t.attention = p.drop(p.AttentionDropout)
+		t.attended = p.drop(p.HiddenDropout)
+		t.fed = p.drop(p.HiddenDropout)
 	}
 	return t
 }
@@ -158,8 +169,11 @@ func (p *pass) newTape(rows int, kept bool) *tape {
 func (p *pass) forward(l *layer, t *tape, x kernels.Tensor) kernels.Tensor {
 	p.Linear(t.qkv, x, l.qkv.w, l.qkv.b)
 	p.SelfAttention(t.allContext, t.qkv, p.Heads, t.attention, p.seqs)
-	if t.x, t.context = x, t.allContext; t.mid.Rows < x.Rows {
-		t.context, x = p.gathered(t.allContext, p.firsts()), p.gathered(x, p.firsts())
+	t.x = x
+	t.context = t.allContext
+	if t.mid.Rows < x.Rows {
+		t.context = p.gathered(t.allContext, p.firsts())
+		x = p.gathered(x, p.firsts())
 	}
 	p.Linear(t.attendedSum, t.context, l.out.w, l.out.b)
 	p.dropInPlace(t.attendedSum, t.attended)
@@ -192,7 +206,8 @@ func (p *pass) backward(l, grad *layer, t *tape, dy kernels.Tensor, wanted bool)
 	dcontext := p.zeroed(t.mid)
 	p.LinearBackward(dcontext, grad.out.w, grad.out.b, dattended, t.context, l.out.w)
 	if dy.Rows < t.x.Rows {
-		dcontext, dy = p.spread(dcontext), p.spread(dy)
+		dcontext = p.spread(dcontext)
+		dy = p.spread(dy)
 	}
 	dqkv := p.spare(&p.dqkv, t.qkv)
 	p.SelfAttentionBackward(dqkv, dcontext, t.qkv, p.Heads, t.attention, p.seqs)

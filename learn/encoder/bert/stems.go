@@ -28,13 +28,16 @@ func (e *Encoder) withStems(texts []Tokens, layer int) []Tokens {
 		missing []Tokens
 		places  []int
 	)
-	c, keys := &e.stems, make([]string, len(texts))
+	c := &e.stems
+	keys := make([]string, len(texts))
 	texts = slices.Clone(texts)
 	c.mu.Lock()
 	for i, t := range texts {
 		keys[i] = fmt.Sprint(layer, t.Second, t.IDs)
-		if texts[i].stem = c.kept[keys[i]]; texts[i].stem == nil {
-			missing, places = append(missing, t), append(places, i)
+		texts[i].stem = c.kept[keys[i]]
+		if texts[i].stem == nil {
+			missing = append(missing, t)
+			places = append(places, i)
 		}
 	}
 	c.mu.Unlock()

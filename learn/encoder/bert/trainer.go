@@ -44,7 +44,8 @@ func (e *Encoder) NewTrainer(start *Tuned, schedule Schedule, rng *rand.Rand) (t
 	t.net, err = e.eachPart(start, func(p *part, values []float32) {
 		p.allocate(e.Device)
 		t.stream.Write(p.all, values)
-		t.first, t.second = append(t.first, e.Device.NewTensor(1, len(values))), append(t.second, e.Device.NewTensor(1, len(values)))
+		t.first = append(t.first, e.Device.NewTensor(1, len(values)))
+		t.second = append(t.second, e.Device.NewTensor(1, len(values)))
 	})
 	t.grad = e.net.above(t.lowest, start.Classes)
 	for _, p := range t.grad.parts(t.lowest) {

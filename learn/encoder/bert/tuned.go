@@ -40,7 +40,8 @@ func (n *net) above(lowest, classes int) *net {
 
 // Untuned returns the weights to start from. The classifier's are zeros.
 func (e *Encoder) Untuned(layers, classes int) (*Tuned, error) {
-	tuned, lowest := &Tuned{Layers: layers, Classes: classes}, e.lowest(layers)
+	tuned := &Tuned{Layers: layers, Classes: classes}
+	lowest := e.lowest(layers)
 	parts := e.net.above(lowest, classes).parts(lowest)
 	tuned.Values = make([]float32, 0, sizeOfAll(parts))
 	for _, p := range parts {
@@ -74,7 +75,8 @@ func diagonal(rows, cols int, value float32) []float32 {
 
 // SetClassifier replaces the last linear layer: weights (Classes, Hidden) on Features, and a bias for each class.
 func (t *Tuned) SetClassifier(weights, bias []float32) {
-	end, hidden := len(t.Values)-t.Classes, len(weights)/t.Classes
+	end := len(t.Values) - t.Classes
+	hidden := len(weights) / t.Classes
 	copy(t.Values[end:], bias)
 	move(t.Values[end-hidden-len(weights):], 1, t.Classes, weights, hidden, 1, t.Classes, hidden) // The pooler's bias lies between.
 }
@@ -90,7 +92,8 @@ func (t *Tuned) Inherit(classes learn.ClassMap, hidden int) *Tuned {
 
 // eachPart visits the tuned parts of a new net with their values.
 func (e *Encoder) eachPart(tuned *Tuned, visit func(p *part, values []float32)) (*net, error) {
-	lowest, values := e.lowest(tuned.Layers), tuned.Values
+	lowest := e.lowest(tuned.Layers)
+	values := tuned.Values
 	n := e.net.above(lowest, tuned.Classes)
 	if total := sizeOfAll(n.parts(lowest)); total != len(values) {
 		return nil, fmt.Errorf("%d fine-tuned weights where this encoder needs %d", len(values), total)

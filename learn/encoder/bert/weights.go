@@ -120,7 +120,8 @@ type embeddings struct {
 }
 
 func newEmbeddings(c *Config) *embeddings {
-	e, l := &embeddings{}, layout{prefix: "embeddings."}
+	e := &embeddings{}
+	l := layout{prefix: "embeddings."}
 	l.table(&e.words, c.Vocabulary, c.Hidden, "word_embeddings")
 	l.table(&e.positions, c.Positions, c.Hidden, "position_embeddings")
 	l.table(&e.segments, c.Segments, c.Hidden, "token_type_embeddings")
@@ -136,7 +137,8 @@ type layer struct {
 }
 
 func newLayer(c *Config, i int) *layer {
-	y, l := &layer{}, layout{prefix: fmt.Sprintf("encoder.layer.%d.", i)}
+	y := &layer{}
+	l := layout{prefix: fmt.Sprintf("encoder.layer.%d.", i)}
 	l.linear(&y.qkv, c.Hidden, c.Hidden, "attention.self.query", "attention.self.key", "attention.self.value")
 	l.linear(&y.out, c.Hidden, c.Hidden, "attention.output.dense")
 	l.norm(&y.attended, c, "attention.output.LayerNorm")
@@ -154,7 +156,8 @@ type head struct {
 }
 
 func newHead(c *Config, classes int) *head {
-	h, l := &head{}, layout{}
+	h := &head{}
+	l := layout{}
 	l.linear(&h.pooler, c.Hidden, c.Hidden, "pooler.dense")
 	l.linear(&h.classifier, c.Hidden, classes, "classifier")
 	h.part = l.part()
@@ -174,7 +177,8 @@ func (p *part) pack(device kernels.Device, s kernels.Stream, precision kernels.P
 	for _, w := range p.params {
 		*w.tensor = device.NewTensor(w.rows, w.cols)
 		s.Write(*w.tensor, values)
-		if values = values[w.rows*w.cols:]; w.isLinear {
+		values = values[w.rows*w.cols:]
+		if w.isLinear {
 			s.Wait()
 			*w.tensor = device.Pack(*w.tensor, precision)
 		}
@@ -188,7 +192,10 @@ func (p *part) eachPiece(visit func(name string, rows, cols, first, down, across
 	for i, w := range p.params {
 		for n, name := range w.names {
 			width := w.cols / len(w.names)
-			rows, cols, down, across := w.rows, width, w.cols, 1
+			rows := w.rows
+			cols := width
+			down := w.cols
+			across := 1
 			if w.isLinear {
 				rows, cols, down, across = cols, rows, across, down
 			}

@@ -7,6 +7,7 @@ package auto
 
 import (
 	"errors"
+	"iter"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -248,7 +249,7 @@ func (a *auto) Load(decode learn.Decoder) error {
 }
 
 // each yields the components that have an ability.
-func each[T any](components []component) func(yield func(T) bool) {
+func each[T any](components []component) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, c := range components {
 			if able, is := c.(T); is && !yield(able) {

@@ -68,10 +68,12 @@ type known struct {
 }
 
 func (k *known) classOf(keys textKeys) (class int, found bool) {
-	if class, found = k.recent[keys.Exact]; found {
+	class, found = k.recent[keys.Exact]
+	if found {
 		return class, true
 	}
-	if class, found = k.settled[keys.Exact]; found {
+	class, found = k.settled[keys.Exact]
+	if found {
 		return class, true
 	}
 	class, found = k.loose[keys.Loose]

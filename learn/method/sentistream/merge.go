@@ -26,7 +26,8 @@ type merge struct {
 func (m merge) pick(votes [2]vote) int {
 	first, second := votes[0].confidence, votes[1].confidence
 	if (first <= m.Sure || second <= m.Sure) && m.Weights != [2]float32{} {
-		first, second = first*m.Weights[0], second*m.Weights[1]
+		first *= m.Weights[0]
+		second *= m.Weights[1]
 	}
 	if first >= second {
 		return 0

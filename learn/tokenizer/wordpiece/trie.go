@@ -35,7 +35,8 @@ func newTrie(pieces []string) trie {
 		order[i] = int32(i)
 	}
 	slices.SortStableFunc(order, func(a, b int32) int { return strings.Compare(pieces[a], pieces[b]) })
-	t, firstFree := trie{vacant, vacant}, int32(root+1)
+	t := trie{vacant, vacant}
+	firstFree := int32(root + 1)
 
 	// place adds the children of a node, which these pieces lead to with their first depth bytes.
 	var place func(at int32, ids []int32, depth int)
@@ -47,7 +48,8 @@ func newTrie(pieces []string) trie {
 		for _, id := range ids {
 			bytes = append(bytes, int32(pieces[id][depth]))
 		}
-		if bytes = slices.Compact(bytes); len(bytes) == 0 {
+		bytes = slices.Compact(bytes)
+		if len(bytes) == 0 {
 			return
 		}
 		// Holes that lie far back are given up, which keeps the search short.

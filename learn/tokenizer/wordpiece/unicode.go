@@ -23,10 +23,12 @@ func (t *Tokenizer) appendUnicode(ids []int32, text string) []int32 {
 		switch {
 		case t.StripAccents && isAccent(r):
 		case unicode.IsSpace(r):
-			ids, word = t.appendWord(ids, word), word[:0]
+			ids = t.appendWord(ids, word)
+			word = word[:0]
 		case isPunctuation(r) || t.SplitChinese && isChinese(r):
 			ids = t.appendWord(ids, word)
-			ids, word = t.appendWord(ids, utf8.AppendRune(word[:0], r)), word[:0]
+			ids = t.appendWord(ids, utf8.AppendRune(word[:0], r))
+			word = word[:0]
 		case t.Lowercase && r == 'İ':
 			word = append(word, "i\u0307"...)
 		case t.Lowercase:

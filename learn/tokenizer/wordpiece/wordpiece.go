@@ -37,7 +37,8 @@ func New(config Config) (*Tokenizer, error) {
 	t := &Tokenizer{Config: config, trie: newTrie(config.Pieces)}
 	t.later = t.trie.walk(config.Continuation)
 	var known bool
-	if t.unknown, known = t.ID(config.Unknown); !known {
+	t.unknown, known = t.ID(config.Unknown)
+	if !known {
 		return nil, fmt.Errorf("the vocabulary lacks %s", config.Unknown)
 	}
 	for b := range t.ascii {
@@ -68,7 +69,8 @@ func (t *Tokenizer) Append(ids []int32, text string) []int32 {
 	var room [128]byte
 	for i := 0; i < len(text); {
 		// Most words are ASCII and a single piece, so the walk down the trie goes along with the reading.
-		start, at := i, int32(root)
+		start := i
+		at := int32(root)
 		for ; i < len(text) && t.ascii[text[i]] > isOther; i++ {
 			at = t.trie.next(at, t.ascii[text[i]])
 		}
@@ -103,16 +105,20 @@ func (t *Tokenizer) appendWord(ids []int32, word []byte) []int32 {
 		return append(ids, t.unknown)
 	}
 	for at := int32(root); len(word) > 0; at = t.later {
-		id, length := int32(-1), 0
+		id := int32(-1)
+		length := 0
 		for i := 0; i < len(word) && at != nowhere; i++ {
-			if at = t.trie.next(at, word[i]); t.trie[at].id >= 0 {
-				id, length = t.trie[at].id, i+1
+			at = t.trie.next(at, word[i])
+			if t.trie[at].id >= 0 {
+				id = t.trie[at].id
+				length = i + 1
 			}
 		}
 		if id < 0 {
 			return append(ids[:before], t.unknown)
 		}
-		ids, word = append(ids, id), word[length:]
+		ids = append(ids, id)
+		word = word[length:]
 	}
 	return ids
 }

@@ -34,7 +34,9 @@ func Random(config bert.Config, words ...string) *bert.Pretrained {
 }
 
 func weights(name string, rows, cols int) ([]float32, error) {
-	rng, mean, deviation := rand.New(rand.NewPCG(text.Key(name), 0)), 0.0, 0.3/math.Sqrt(float64(cols))
+	rng := rand.New(rand.NewPCG(text.Key(name), 0))
+	mean := 0.0
+	deviation := 0.3 / math.Sqrt(float64(cols))
 	switch {
 	case strings.Contains(name, "word_embeddings"):
 		deviation = 1
