@@ -27,7 +27,7 @@ test: ## run the tests; they need only Go
 
 test-native: provide ## run the tests of CUDA, llama.cpp and real models; none may skip
 	$(NATIVE_ENV) go test -count 1 -run 'Real|CUDA' ./native ./hub/... ./daemon ./cmd/...
-	$(NATIVE_ENV) go test -count 1 ./kernels ./learn/han ./learn/bert
+	$(NATIVE_ENV) go test -count 1 ./kernels/... ./learn/han ./learn/bert
 
 test-operator: package $(TOOLS)/nats $(VENV)/installed ## test the packages, units, dashboard and real clients; needs chromium, systemd, promtool and rpm
 	PATH=$(TOOLS):$(abspath $(VENV))/bin:$$PATH LABELTIDE_TEST_TOOLS=1 go test -count 1 -run Tool ./systemd ./daemon
@@ -39,13 +39,13 @@ soak: build ## run 20M records through a daemon, and fail unless memory, gorouti
 	go run ./bench -binary $(BINARY) -streams $(STREAMS) -only '^soak$$'
 
 test-arm64: ## run the tests of the kernels and BERT for arm64; needs qemu-user
-	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels ./learn/bert
+	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels/... ./learn/bert
 
 # These are slow because of how much they send or store.
 BULKY := DiskBudget|FullBudget|FullInput|LevelsOff|FlippedBit|EveryFormat
 race: ## run the tests of what is concurrent under the race detector; needs a C compiler
 	CGO_ENABLED=1 go test -race -parallel 4 -skip '$(BULKY)' ./daemon/... ./ingest/... ./state/...
-	CGO_ENABLED=1 go test -race -run 'Immutable|Cores' ./learn/bert ./learn/method ./kernels
+	CGO_ENABLED=1 go test -race -run 'Immutable|Cores|Parallel' ./learn/bert ./learn/method ./kernels/...
 
 FUZZTIME ?= 10s
 fuzz: ## fuzz each parser for FUZZTIME
@@ -66,7 +66,7 @@ lint: $(LINTER) $(VENV)/installed $(CUDA)/installed ## run the linters and type 
 	clang-tidy-16 --quiet kernels/cuda/emulator/emulator.cpp -- $(EMULATOR_FLAGS)
 
 generate: ptx ## write the assembly from kernels/gen, and the PTX
-	go generate ./kernels
+	go generate ./kernels/...
 
 fixtures: $(VENV)/installed ## write the HAN's and BERT's test fixtures with PyTorch
 	PYTHONPATH=. $(VENV)/bin/python -B learn/han/testdata/pytorch.py

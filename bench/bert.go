@@ -8,6 +8,7 @@ import (
 
 	"labeltide/hub"
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/learn/bert"
 )
 
@@ -58,7 +59,7 @@ func newBERTInput(e *bert.Encoder, texts []string) (in bertInput) {
 func benchInference() {
 	model, peak := openEncoder(), productRate()
 	for _, cores := range coreCounts() {
-		device := kernels.NewCPU(cores)
+		device := cpu.New(cores)
 		exact := must(bert.NewEncoder(&model.Pretrained, device, kernels.F32))
 		quantized := must(bert.NewEncoder(&model.Pretrained, device, kernels.Int8))
 		for i, c := range []corpus{{"tweets", tweets.stream, 256}, {"reviews", reviews.stream, 32}} {
@@ -93,7 +94,7 @@ func benchFineTuning() {
 	const batch = 32
 	model, peak := openEncoder(), productRate()
 	for _, cores := range coreCounts() {
-		device := kernels.NewCPU(cores)
+		device := cpu.New(cores)
 		e := must(bert.NewEncoder(&model.Pretrained, device, kernels.F32))
 		in, classes := newBERTInput(e, corpus{"tweets", tweets.stream, 3 * batch}.texts()), slices.Repeat([]int32{0, 1}, batch/2)
 		// Without instructions for it, bf16 is only slower, for us and for PyTorch.

@@ -10,6 +10,7 @@ import (
 	"labeltide/hub"
 	"labeltide/hub/hubtest"
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/learn/encoder/bert"
 )
 
@@ -17,7 +18,7 @@ func load(dir string) (*hub.Encoder, error) {
 	e, err := hub.OpenEncoder(dir)
 	if err == nil {
 		defer e.Close()
-		_, err = bert.NewEncoder(&e.Pretrained, kernels.NewCPU(1), kernels.F32)
+		_, err = bert.NewEncoder(&e.Pretrained, cpu.New(1), kernels.F32)
 	}
 	return e, err
 }

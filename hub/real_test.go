@@ -13,8 +13,10 @@ import (
 	"unicode"
 
 	"labeltide/hub"
-	"labeltide/ingest"
+	"labeltide/ingest/file"
+	"labeltide/ingest/record"
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/kernels/devicetest"
 	"labeltide/learn/encoder/bert"
 )
@@ -81,8 +83,8 @@ func streamTexts(t *testing.T, oneIn int) (texts []string) {
 	t.Helper()
 	n := 0
 	for _, name := range must(filepath.Glob("../../shared/streams/*.jsonl.zst")) {
-		file := must(os.Open(name))
-		err := ingest.ReadFile(t.Context(), name, file, ingest.FileOptions{Shape: ingest.DefaultShape()}, func(records []ingest.Record) error {
+		opened := must(os.Open(name))
+		err := file.Read(t.Context(), name, opened, file.Options{Shape: record.DefaultShape()}, func(records []record.Record) error {
 			for _, r := range records {
 				if n++; n%oneIn == 0 {
 					texts = append(texts, r.Text)
@@ -90,7 +92,7 @@ func streamTexts(t *testing.T, oneIn int) (texts []string) {
 			}
 			return nil
 		})
-		if file.Close(); err != nil {
+		if opened.Close(); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -133,7 +135,7 @@ func TestRealEmbeddingsMatchTransformers(t *testing.T) {
 	} {
 		model := realEncoder(t, name)
 		embed := func(precision kernels.Precision) []float32 {
-			e := must(bert.NewEncoder(&model.Pretrained, kernels.NewCPU(0), precision))
+			e := must(bert.NewEncoder(&model.Pretrained, cpu.New(0), precision))
 			var texts []bert.Tokens
 			for _, text := range realTexts {
 				texts = append(texts, e.Tokenize(text, "", 512, bert.KeepStart))
@@ -167,7 +169,7 @@ func TestRealExportAgreesInTransformers(t *testing.T) {
 	for _, pooling := range []bert.Pooling{bert.Mean, bert.Undeclared} {
 		model := realEncoder(t, e5)
 		model.Pooling = pooling
-		e := must(bert.NewEncoder(&model.Pretrained, kernels.NewCPU(0), kernels.F32))
+		e := must(bert.NewEncoder(&model.Pretrained, cpu.New(0), kernels.F32))
 		var texts []bert.Tokens
 		for _, pair := range pairs {
 			texts = append(texts, e.Tokenize(pair[0], pair[1], limit, bert.KeepStart))

@@ -15,6 +15,9 @@ import (
 	"time"
 
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
+	"labeltide/kernels/devicepool"
+	"labeltide/kernels/selftest"
 	"labeltide/learn/bert"
 	"labeltide/learn/bert/berttest"
 	"labeltide/learn/han"
@@ -92,11 +95,11 @@ func main() {
 	if flag.Parse(); *tiny {
 		corpora = []corpus{{"tweets", batch, []int{3, 9}}}
 	}
-	var devices kernels.Devices
+	var devices devicepool.Pool
 	defer devices.Close()
 	device, _, err := devices.Open(*deviceName, 0)
 	must(0, err)
-	must(0, kernels.SelfTest(device, 12))
+	must(0, selftest.Run(device, 12))
 	fmt.Printf("%s passes the device suite.\n", device.Name())
 	var rows []row
 	must(0, kernels.Guard(func() error {
@@ -127,7 +130,7 @@ func main() {
 func timeBERT(device kernels.Device, size string, config bert.Config) (rows []row) {
 	model := berttest.Random(config)
 	e := must(bert.NewEncoder(model, device, device.Fastest(false)))
-	exact := must(bert.NewEncoder(model, kernels.NewCPU(0), kernels.F32))
+	exact := must(bert.NewEncoder(model, cpu.New(0), kernels.F32))
 	for _, c := range corpora {
 		ids := c.sample(config.Vocabulary, config.Positions)
 		var texts []bert.Tokens

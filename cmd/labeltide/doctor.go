@@ -14,6 +14,10 @@ import (
 	"labeltide/daemon"
 	"labeltide/hub/llm"
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
+	"labeltide/kernels/cuda"
+	"labeltide/kernels/devicepool"
+	"labeltide/kernels/selftest"
 )
 
 // A checkup prints findings, and counts the faults among them.
@@ -39,10 +43,10 @@ func doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check the CPU, the GPUs and the libraries, and say how to mend what fails", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			table := newTable(cmd.OutOrStdout())
-			c, cpu := &checkup{out: table}, kernels.NewCPU(0)
+			c, cpu := &checkup{out: table}, cpu.New(0)
 			c.note("labeltide", "%s, %s/%s", daemon.Version, runtime.GOOS, runtime.GOARCH)
 			c.note("CPU", "%d cores, with %s", cpu.Streams(), kernels.Features())
-			err := kernels.SelfTest(cpu, 1)
+			err := selftest.Run(cpu, 1)
 			if err != nil {
 				err = fmt.Errorf("%w: report that, and start with GODEBUG=cpu.avx512f=off meanwhile", err)
 			}
@@ -62,8 +66,8 @@ func passed(device kernels.Device) string {
 }
 
 func (c *checkup) checkGPUs() {
-	driver, err := kernels.OpenDriver()
-	if errors.Is(err, kernels.ErrNoDriver) {
+	driver, err := cuda.OpenDriver()
+	if errors.Is(err, cuda.ErrNoDriver) {
 		c.note("driver", "none, so models run on the CPU: for a GPU, install NVIDIA's driver 525 or newer")
 		return
 	} else if err != nil {
@@ -81,7 +85,7 @@ func (c *checkup) checkGPUs() {
 		if c.note(name, "%s, %s, compute capability %.1f", gpu.Model, humanize.IBytes(gpu.Memory), float64(gpu.Capability)/10); blasErr != nil {
 			continue
 		}
-		var devices kernels.Devices
+		var devices devicepool.Pool
 		if device, _, err := devices.Open(name, 0); err != nil {
 			c.check(name, err, "")
 		} else {

@@ -7,6 +7,7 @@ import (
 
 	"labeltide/hub"
 	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/learn/encoder/bert"
 	"labeltide/learn/encoder/bert/berttest"
 )
@@ -16,7 +17,7 @@ func Folder(tb testing.TB, words ...string) string {
 	tb.Helper()
 	model, dir := berttest.Random(berttest.Tiny, words...), tb.TempDir()
 	model.Pooling = bert.Undeclared
-	encoder, err := bert.NewEncoder(model, kernels.NewCPU(1), kernels.F32)
+	encoder, err := bert.NewEncoder(model, cpu.New(1), kernels.F32)
 	if err != nil {
 		tb.Fatal(err)
 	}

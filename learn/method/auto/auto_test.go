@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"labeltide/kernels"
+	"labeltide/kernels/cpu"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/learn/method/base"
@@ -19,7 +19,7 @@ import (
 // trained returns auto after 200 labels and some records, and the snapshot from before those.
 func trained(t *testing.T, stream *learntest.Stream, records int) (*auto, *learn.Engine, *learn.Snapshot) {
 	t.Helper()
-	m := NewWith(methodtest.Settings("auto", stream.Labels()), base.Env{Device: kernels.NewCPU(1)}, DefaultParams())
+	m := NewWith(methodtest.Settings("auto", stream.Labels()), base.Env{Device: cpu.New(1)}, DefaultParams())
 	engine := learn.NewEngine(m, stream.Labels(), 1, 0)
 	engine.Teach(stream.Take(200))
 	frozen := engine.Snapshot()
