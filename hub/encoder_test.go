@@ -11,7 +11,7 @@ import (
 	"labeltide/hub/hubtest"
 	"labeltide/kernels"
 	"labeltide/kernels/cpu"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 func load(dir string) (*hub.Encoder, error) {

@@ -18,7 +18,7 @@ import (
 	"labeltide/kernels"
 	"labeltide/kernels/cpu"
 	"labeltide/kernels/devicetest"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 const e5 = "intfloat/e5-small-v2"

@@ -91,11 +91,12 @@ type Reason struct {
 // Explain returns up to n of the words that spoke most for a prediction of this snapshot's.
 func (s *Snapshot) Explain(p *Prediction, n int) (reasons []Reason) {
 	all, spellings := text.Spell(p.Text)
-	var doc text.Doc
-	var words []string
+	doc := all[:0]
+	words := spellings[:0]
 	for i, token := range all {
 		if !s.rules.bans(token) {
-			doc, words = append(doc, token), append(words, spellings[i])
+			doc = append(doc, token)
+			words = append(words, spellings[i])
 		}
 	}
 	weights := make([]float32, len(doc))
@@ -108,7 +109,8 @@ func (s *Snapshot) Explain(p *Prediction, n int) (reasons []Reason) {
 			weights[i] += float32(math.Log(pinOdds))
 		}
 		if _, listed := at[token.Word()]; !listed {
-			if at[token.Word()] = len(reasons); token.Is(text.Negated) {
+			at[token.Word()] = len(reasons)
+			if token.Is(text.Negated) {
 				words[i] = "not " + words[i]
 			}
 			reasons = append(reasons, Reason{Word: words[i]})

@@ -129,7 +129,7 @@ func TestATrueLabelBelongsToItsTextAlone(t *testing.T) {
 		}
 		engine.SetRules(learn.NewRules(map[text.Token]int{word("grandma"): learn.Banned}))
 		for i, e := range truth {
-			batch := []learn.Prediction{{Text: strings.ToUpper(e.Text) + "\n", Target: e.Target}}
+			batch := []learn.Prediction{learntest.Record(strings.ToUpper(e.Text)+"\n", e.Target)}
 			engine.Snapshot().Fill(batch)
 			if overridden := batch[0].Scores[e.Class] >= 0.99; overridden != (i != 1) {
 				t.Errorf("%q has the scores %v", e.Text, batch[0].Scores)
@@ -234,6 +234,7 @@ func TestAHugeTextTakesLittleMemory(t *testing.T) {
 		settings.TeacherShare = 1
 		engine := newEngine(t, settings, 1)
 		engine.Teach(stream.Take(30))
+		learntest.Label(engine, learntest.Texts(stream.Take(60))) // The first step makes the tables.
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		p := learntest.Label(engine, []string{huge})

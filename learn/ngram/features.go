@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -26,6 +27,8 @@ func NewSpace(classes int) Space {
 
 func (s Space) rows() int { return 1 << s.Bits }
 
+// unigram gives a word within a negation a row of its own, unless it is a stop word. Checkpoints store rows, so this rule is
+// part of the state format. It is written without a branch, which would be hard to predict.
 func (s Space) unigram(token text.Token) uint32 {
 	return uint32((token.Bare() | token&text.InNegation&^(token&text.Stop*text.InNegation)).Slot(s.Bits))
 }
@@ -58,13 +61,31 @@ type Extractor struct {
 	met         [2048]uint64 // the number of the text above a row. A clash lets a repeat through, which does no harm
 }
 
+// Extractors lends extractors to goroutines.
+type Extractors struct{ pool sync.Pool }
+
+// NewExtractors returns a pool for a space.
+func NewExtractors(space Space) *Extractors {
+	return &Extractors{sync.Pool{New: func() any { return &Extractor{Space: space} }}}
+}
+
+// Get borrows one.
+func (e *Extractors) Get() *Extractor { return e.pool.Get().(*Extractor) }
+
+// Put gives it back.
+func (e *Extractors) Put(extractor *Extractor) { e.pool.Put(extractor) }
+
 // Extract returns features that are valid until the next call.
 func (e *Extractor) Extract(doc text.Doc) Features {
 	if len(e.rows) <= 2*len(doc) {
-		e.rows, e.stops = make([]uint32, 4*len(doc)+1), make([]uint32, 4*len(doc)+1)
+		size := 2*len(doc) + len(doc)/2 + 1 // a word and a pair for each token, and room to grow
+		e.rows = make([]uint32, size)
+		e.stops = make([]uint32, size)
 	}
 	e.text += 1 << 32
-	rows, stops, number := e.rows, e.stops, e.text
+	rows := e.rows
+	stops := e.stops
+	number := e.text
 	var n, m uint64
 	add := func(row uint32, wanted, stop uint64) { // with no branch to mispredict
 		met := &e.met[row%uint32(len(e.met))]
@@ -72,8 +93,11 @@ func (e *Extractor) Extract(doc text.Doc) Features {
 		if *met == mark {
 			wanted = 0
 		}
-		*met, rows[n], stops[m] = mark, row, row
-		n, m = n+wanted&^stop, m+wanted&stop
+		*met = mark
+		rows[n] = row
+		stops[m] = row
+		n += wanted &^ stop
+		m += wanted & stop
 	}
 	var previous text.Token
 	for _, token := range doc {
@@ -106,6 +130,9 @@ type Summer interface {
 	Sum(logits []float32, rows []uint32, scale float32)
 }
 
+// For returns the table itself, as View.For does when it can.
+func (t *Table) For(int) Summer { return t }
+
 // Sum sets logits to scale times the sum of some rows of weights. An empty table is all zeros.
 func (t Table) Sum(logits []float32, rows []uint32, scale float32) {
 	clear(logits)
@@ -114,7 +141,8 @@ func (t Table) Sum(logits []float32, rows []uint32, scale float32) {
 	case width == 1:
 		var even, odd float32
 		for ; len(rows) > 1; rows = rows[2:] {
-			even, odd = even+t[rows[0]], odd+t[rows[1]]
+			even += t[rows[0]]
+			odd += t[rows[1]]
 		}
 		if len(rows) > 0 {
 			even += t[rows[0]]
@@ -148,7 +176,8 @@ func addScaled(y []float32, scale float32, x []float32) {
 
 // Weigh adds each token's part in a class's margin to weights. A pair's part is shared by its words.
 func (s Space) Weigh(weights []float32, t Summer, scale float32, doc text.Doc, class int) {
-	logits, met := make([]float32, s.Classes), map[uint32]bool{}
+	logits := make([]float32, s.Classes)
+	met := map[uint32]bool{}
 	margin := func(row uint32) float32 {
 		if met[row] {
 			return 0
@@ -158,7 +187,8 @@ func (s Space) Weigh(weights []float32, t Summer, scale float32, doc text.Doc, c
 		return learn.Margin(logits, class)
 	}
 	for i, token := range doc {
-		if weights[i] += margin(s.unigram(token)); i > 0 && !token.Is(text.Opens) {
+		weights[i] += margin(s.unigram(token))
+		if i > 0 && !token.Is(text.Opens) {
 			pair := margin(s.bigram(doc[i-1], token))
 			weights[i-1], weights[i] = weights[i-1]+pair/2, weights[i]+pair/2
 		}
