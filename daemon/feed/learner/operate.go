@@ -44,6 +44,7 @@ func (l *Learner) Freeze(ctx context.Context, r wire.Freeze) (wire.Done, error) 
 // Relabel renames, merges or deletes a label. It also returns the label's name if that may have been a text, of which the
 // state file then keeps no trace.
 func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, hidden string, err error) {
+	var describe func(from string) string
 	done, err = l.operate(ctx, func(ctx context.Context) (string, error) {
 		change, err := l.checkRelabel(r)
 		if err != nil {
@@ -54,15 +55,18 @@ func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, 
 		if err := l.relabel(ctx, change); err != nil {
 			return "", err
 		}
-		name := r.From
-		if r.Action == "delete" && mayBeAText {
-			hidden = change.From
-			if name, err = l.hideLabel(ctx, hidden); err != nil {
-				return "", err
-			}
+		labels := strings.Join(l.recipe.Labels, ", ")
+		describe = func(from string) string { return fmt.Sprintf("%s of %q: the labels are now %s", r.Action, from, labels) }
+		if r.Action != "delete" || !mayBeAText {
+			return describe(r.From), nil
 		}
-		return fmt.Sprintf("%s of %q: the labels are now %s", r.Action, name, strings.Join(l.recipe.Labels, ", ")), nil
+		hidden = change.From
+		standIn, err := l.hideLabel(ctx, hidden)
+		return describe(standIn), err
 	})
+	if err == nil { // Only the log goes without the name.
+		done.Message = describe(r.From)
+	}
 	return done, hidden, err
 }
 
