@@ -27,7 +27,7 @@ test: ## run the tests; they need only Go
 
 test-native: provide ## run the tests of CUDA, llama.cpp and real models; none may skip
 	$(NATIVE_ENV) go test -count 1 -run 'Real|CUDA' ./native ./hub/... ./daemon ./cmd/...
-	$(NATIVE_ENV) go test -count 1 ./kernels/... ./learn/han ./learn/bert
+	$(NATIVE_ENV) go test -count 1 ./kernels/... ./learn/han ./learn/encoder/bert
 
 test-operator: package $(TOOLS)/nats $(VENV)/installed ## test the packages, units, dashboard and real clients; needs chromium, systemd, promtool and rpm
 	PATH=$(TOOLS):$(abspath $(VENV))/bin:$$PATH LABELTIDE_TEST_TOOLS=1 go test -count 1 -run Tool ./systemd ./daemon
@@ -39,13 +39,13 @@ soak: build ## run 20M records through a daemon, and fail unless memory, gorouti
 	go run ./bench -binary $(BINARY) -streams $(STREAMS) -only '^soak$$'
 
 test-arm64: ## run the tests of the kernels and BERT for arm64; needs qemu-user
-	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels/... ./learn/bert
+	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels/... ./learn/encoder/bert
 
 # These are slow because of how much they send or store.
 BULKY := DiskBudget|FullBudget|FullInput|LevelsOff|FlippedBit|EveryFormat
 race: ## run the tests of what is concurrent under the race detector; needs a C compiler
 	CGO_ENABLED=1 go test -race -parallel 4 -skip '$(BULKY)' ./daemon/... ./ingest/... ./state/...
-	CGO_ENABLED=1 go test -race -run 'Immutable|Cores|Parallel' ./learn/bert ./learn/method ./kernels/...
+	CGO_ENABLED=1 go test -race -run 'Immutable|Cores|Parallel' ./learn/encoder/bert ./learn/method ./kernels/...
 
 FUZZTIME ?= 10s
 fuzz: ## fuzz each parser for FUZZTIME
@@ -70,7 +70,7 @@ generate: ptx ## write the assembly from kernels/gen, and the PTX
 
 fixtures: $(VENV)/installed ## write the HAN's and BERT's test fixtures with PyTorch
 	PYTHONPATH=. $(VENV)/bin/python -B learn/han/testdata/pytorch.py
-	PYTHONPATH=. $(VENV)/bin/python -B learn/bert/testdata/pytorch.py
+	PYTHONPATH=. $(VENV)/bin/python -B learn/encoder/bert/testdata/pytorch.py
 
 bench: build $(LIBLLAMA) $(TEST_GGUFS) $(GGUF)/flan-t5-base-q8_0.gguf ## measure beside the peers, on the streams in STREAMS; ONLY=pattern picks some
 	LABELTIDE_LIBLLAMA=$(LIBLLAMA) PYTHONPATH=$(LLAMA_SOURCE) go run ./bench -gguf $(GGUF) -binary $(BINARY) -python $(VENV)/bin/python -streams $(STREAMS) -only '$(ONLY)'

@@ -9,7 +9,7 @@ import (
 	"labeltide/hub"
 	"labeltide/kernels"
 	"labeltide/kernels/cpu"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 var encoderName = flag.String("encoder", "intfloat/e5-small-v2", "the BERT to measure")

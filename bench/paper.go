@@ -14,7 +14,7 @@ import (
 	"labeltide/kernels"
 	"labeltide/kernels/cpu"
 	"labeltide/learn"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 	"labeltide/learn/probe"
 	"labeltide/learn/score"
 )

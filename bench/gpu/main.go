@@ -18,8 +18,8 @@ import (
 	"labeltide/kernels/cpu"
 	"labeltide/kernels/devicepool"
 	"labeltide/kernels/selftest"
-	"labeltide/learn/bert"
-	"labeltide/learn/bert/berttest"
+	"labeltide/learn/encoder/bert"
+	"labeltide/learn/encoder/bert/berttest"
 	"labeltide/learn/han"
 )
 

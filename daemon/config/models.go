@@ -9,7 +9,7 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/kernels/devicepool"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 	"labeltide/learn/method"
 )
 

@@ -15,7 +15,7 @@ import (
 	"labeltide/kernels"
 	"labeltide/kernels/cuda"
 	"labeltide/kernels/devicepool"
-	"labeltide/learn/bert"
+	"labeltide/learn/encoder/bert"
 )
 
 // A Pool opens the devices and the pretrained models that feeds name. Feeds that name the same one share it.
