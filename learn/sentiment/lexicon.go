@@ -1,0 +1,106 @@
+package sentiment
+
+import (
+	"labeltide/learn/text"
+)
+
+// A role is what a word or phrase does in a sentence.
+type role uint8
+
+const (
+	none       role = iota // It is only a part of longer phrases.
+	term                   // It has a weight, which may be zero: "awful", "hot dog".
+	negation               // It turns the next terms round: "not", "far from".
+	relief                 // It turns the next negative terms round: "fixed", "no more".
+	unreal                 // What follows did not happen: "could have been".
+	supposing              // What follows may not happen, or is conceded: "if", "although".
+	contrast               // What follows outweighs what came before: "but".
+	degree                 // It scales the next term: "very", "slightly".
+	boundary               // It ends a negation: "and", "because".
+	questioned             // It makes its sentence a question: "?", "how do i".
+)
+
+// An id numbers a word or a phrase of the lexicon.
+type id uint16
+
+// The ids that the code refers to.
+const (
+	unknown id = iota // any word that the lexicon lacks
+	gap               // "*" in a phrase
+	not               // "not", and each contraction that ends in it
+	cannot            // "can't", "couldn't" and their other spellings
+	can               // "can" and "could"
+	tail              // the "t" that is left where an odd apostrophe splits a contraction
+	firstFree
+)
+
+// An entry is a word, a phrase or the start of one.
+type entry struct {
+	next     uint64  // has bit id%64 set for each word that continues a phrase from here
+	weight   float32 // or the factor of a degree or a supposition
+	negated  float32 // the weight of a term after a negation
+	spelling uint16  // if not 0, the index of what the raw text must contain
+	role     role
+	isFiller bool // A phrase may pass over this word.
+	hasGap   bool // A phrase continues from here with "*".
+}
+
+// A lexicon is a trie of phrases. A word's id is also that of the phrase of that word alone.
+type lexicon struct {
+	entries   []entry
+	words     [1 << wordBits]uint64 // open-addressed: a token, with an id in place of its low 16 bits
+	steps     [1 << stepBits]uint64 // open-addressed: the ids of a phrase, of a word, and of the two joined
+	spellings []spelling
+}
+
+const (
+	wordBits = 15
+	stepBits = 16
+	idMask   = 0xffff
+	// mostEntries keeps every id within 16 bits, and mostWords keeps half of the table of words free.
+	mostEntries = 50_000
+	mostWords   = 1 << (wordBits - 1)
+)
+
+// A spelling is a phrase as it may be written. lower lacks the first letter, which may be a capital.
+type spelling struct{ lower, upper string }
+
+// find returns the slot of a table that holds a key, or else the empty one where it belongs.
+func find(table []uint64, bits uint, key uint64) *uint64 {
+	slot := text.Token(key).Slot(bits)
+	// One comparison covers both cases, so the processor need not guess whether a word is known.
+	for min(table[slot], table[slot]&^idMask^key) != 0 {
+		slot = (slot + 1) % (1 << bits)
+	}
+	return &table[slot]
+}
+
+func wordKey(token text.Token) uint64 { return uint64(token) &^ idMask }
+
+func stepKey(phrase, word id) uint64 { return uint64(phrase)<<32 | uint64(word)<<16 }
+
+// idOf returns the id of a token, or unknown.
+func (l *lexicon) idOf(token text.Token) id {
+	return id(*find(l.words[:], wordBits, wordKey(token)))
+}
+
+// step returns the id of a phrase with one more word, or unknown.
+func (l *lexicon) step(phrase, word id) id {
+	if l.entries[phrase].next>>(word%64)&1 == 0 {
+		return unknown
+	}
+	return id(*find(l.steps[:], stepBits, stepKey(phrase, word)))
+}
+
+// contraction returns the one word that two words in a row stand for, or unknown: "don" and "t", or "can" and "not".
+func (l *lexicon) contraction(first, second id) id {
+	switch {
+	case second != tail && second != not:
+		return unknown
+	case first == can:
+		return cannot
+	case second == tail:
+		return l.step(first, tail)
+	}
+	return unknown
+}

@@ -1,0 +1,290 @@
+package sentiment
+
+import (
+	"strings"
+
+	"labeltide/learn/text"
+)
+
+// How far the rules reach, in words.
+const (
+	mostInSentence = 64 // A longer sentence is read in pieces.
+	negationReach  = 5
+	unrealReach    = 7
+	supposingReach = 6
+	degreeReach    = 2
+	mostFillers    = 2 // between two words of a phrase
+	mostInGap      = 4
+)
+
+// What the rules multiply a term's weight by.
+const (
+	beforeContrast   = 0.4
+	afterContrast    = 1.35
+	unrealPraise     = -0.4 // "Could have been great" is a complaint,
+	unrealBlame      = 0.5  // and "could have been worse" hardly is.
+	relievedBlame    = -0.3
+	questionedPraise = 0.25 // "Is it good?" says nothing,
+	questionedBlame  = 0.85 // and "why is it broken?" says nearly all.
+)
+
+// mostSearches limits how often one raw text is searched for a spelling, so that the time stays linear in its length.
+const mostSearches = 32
+
+// A word is one token of a sentence, or the two tokens of a contraction.
+type word struct {
+	id    id
+	flags uint8 // of its first token
+	at    uint8 // the place of its first token in the sentence
+}
+
+// A hit is a phrase that has a part in the polarity.
+type hit struct {
+	weight   float32
+	from, to uint8 // its words in the sentence
+}
+
+// A reader adds up the sentences of one text.
+type reader struct {
+	*lexicon
+	raw      string
+	searches int
+
+	sum, mass, squares float32 // of the weights of the hits, of their sizes, and of their squares
+
+	// The sentence at hand.
+	words     [mostInSentence]word
+	wordCount int
+	hits      [mostInSentence]hit
+	hitCount  int
+}
+
+// A scope is what earlier words of a sentence do to later ones. Each end is the place of the first word out of reach.
+type scope struct {
+	negationEnd, reliefEnd, unrealEnd, supposingEnd, degreeEnd int
+
+	negationHit    int  // the hit of the negation itself
+	followsClause  bool // The tokenizer knows the negation, and so has marked where its clause ends.
+	supposingScale float32
+	degreeScale    float32
+	contrastScale  float32
+	isQuestion     bool
+}
+
+// read adds up a text. Unless weights is nil, it gets each token's part in the sum.
+func (r *reader) read(doc text.Doc, weights []float32) {
+	for start := 0; start < len(doc); {
+		length := r.takeSentence(doc[start:])
+		r.findHits()
+		for _, h := range r.hits[:r.hitCount] {
+			weight := h.weight
+			weight += (negativeGain - 1) * (weight - abs(weight)) / 2
+			r.sum += weight
+			r.mass += abs(weight)
+			r.squares += weight * weight
+			if weights != nil {
+				share := weight / float32(h.to-h.from)
+				for _, w := range r.words[h.from:h.to] {
+					weights[start+int(w.at)] += share
+				}
+			}
+		}
+		start += length
+	}
+}
+
+// takeSentence looks up the words of the first sentence, and returns how many tokens it has.
+func (r *reader) takeSentence(doc text.Doc) int {
+	doc = doc[:min(len(doc), mostInSentence)]
+	count := 0
+	for at, token := range doc {
+		if token.Is(text.Opens) && at > 0 {
+			r.wordCount = count
+			return at
+		}
+		known := r.idOf(token)
+		if (known == tail || known == not) && count > 0 {
+			last := &r.words[count-1]
+			if joined := r.contraction(last.id, known); joined != unknown {
+				last.id = joined
+				continue
+			}
+		}
+		r.words[count] = word{id: known, flags: uint8(token), at: uint8(at)}
+		count++
+	}
+	r.wordCount = count
+	return len(doc)
+}
+
+// findHits reads the sentence from left to right, and at each place takes the longest phrase.
+func (r *reader) findHits() {
+	r.hitCount = 0
+	s := scope{contrastScale: 1}
+	for from := 0; from < r.wordCount; {
+		phrase, to := r.words[from].id, from+1
+		e := &r.entries[phrase]
+		if e.spelling != 0 || r.mayContinue(e, to) {
+			phrase, to = r.longest(phrase, to)
+			e = &r.entries[phrase]
+		}
+		if e.role != none {
+			r.apply(&s, e, from, to)
+		}
+		from = to
+	}
+	if s.isQuestion {
+		r.scaleHits(questionedPraise, questionedBlame)
+	}
+}
+
+// mayContinue is a quick test that spares most words the search for a longer phrase.
+func (r *reader) mayContinue(e *entry, at int) bool {
+	if at >= r.wordCount {
+		return false
+	}
+	next := r.words[at].id
+	return e.next>>(next%64)&1 != 0 || e.hasGap || r.entries[next].isFiller && e.next != 0
+}
+
+// longest returns the longest phrase that has a meaning and starts with a given one, which ends before the word at. It
+// returns unknown and at if there is none.
+func (r *reader) longest(phrase id, at int) (best id, end int) {
+	e := &r.entries[phrase]
+	end = at
+	if e.role != none && r.isSpelled(e.spelling) {
+		best = phrase
+	}
+	if e.next == 0 {
+		return best, end
+	}
+	try := func(from id, next int) {
+		if longer := r.step(from, r.words[next].id); longer != unknown {
+			if found, to := r.longest(longer, next+1); found != unknown && to > end {
+				best, end = found, to
+			}
+		}
+	}
+	for next := at; next < min(r.wordCount, at+mostFillers+1); next++ {
+		try(phrase, next)
+		if !r.entries[r.words[next].id].isFiller {
+			break
+		}
+	}
+	if e.hasGap {
+		afterGap := r.step(phrase, gap)
+		for next := at; next < min(r.wordCount, at+mostInGap+1); next++ {
+			try(afterGap, next)
+			if r.entries[r.words[next].id].role == contrast {
+				break
+			}
+		}
+	}
+	return best, end
+}
+
+// isSpelled reports whether the raw text holds a spelling anywhere. Every text holds number 0.
+func (r *reader) isSpelled(number uint16) bool {
+	if number == 0 {
+		return true
+	}
+	r.searches++
+	if r.searches > mostSearches {
+		return false
+	}
+	written := &r.spellings[number]
+	return strings.Contains(r.raw, written.lower) || strings.Contains(r.raw, written.upper)
+}
+
+// apply lets the phrase in words[from:to] play its role.
+func (r *reader) apply(s *scope, e *entry, from, to int) {
+	switch e.role {
+	case term:
+		r.addHit(s.contrastScale*r.weightOf(s, e, from, to), from, to)
+	case negation:
+		s.negationEnd = to + negationReach
+		s.negationHit = r.hitCount
+		s.followsClause = to < r.wordCount && r.isInNegation(to)
+		r.addHit(s.contrastScale*s.supposed(e.weight, from), from, to)
+	case relief:
+		if !r.isNegated(s, from) && from >= s.unrealEnd && from >= s.supposingEnd {
+			s.reliefEnd = to + negationReach
+		}
+		r.addHit(s.contrastScale*r.weightOf(s, &entry{weight: e.weight, negated: -e.weight}, from, from), from, to)
+	case unreal:
+		s.unrealEnd = to + unrealReach
+		s.negationEnd = 0
+		r.addHit(s.contrastScale*e.weight, from, to)
+	case supposing:
+		s.supposingEnd = to + supposingReach
+		s.supposingScale = e.weight
+		s.negationEnd = 0
+	case contrast:
+		r.scaleHits(beforeContrast, beforeContrast)
+		*s = scope{contrastScale: afterContrast, isQuestion: s.isQuestion}
+		r.addHit(e.weight, from, to)
+	case degree:
+		s.degreeEnd = to + degreeReach
+		s.degreeScale = e.weight
+	case boundary:
+		s.negationEnd = 0
+		s.reliefEnd = 0
+		s.degreeEnd = 0
+	case questioned:
+		s.isQuestion = true
+		r.addHit(e.weight, from, to)
+	}
+}
+
+// weightOf returns the weight of a term in words[from:to], given the words before it.
+func (r *reader) weightOf(s *scope, e *entry, from, to int) float32 {
+	weight := e.weight
+	switch {
+	case r.isNegated(s, from):
+		weight = e.negated
+		if abs(weight) >= 1 { // The negation has found its object, and so says nothing by itself.
+			r.hits[s.negationHit].weight = 0
+			s.negationEnd = min(s.negationEnd, to+2) // It still reaches over "or".
+		}
+	case from < s.reliefEnd && weight < 0:
+		weight *= relievedBlame
+	case from < s.unrealEnd && weight > 0:
+		weight *= unrealPraise
+	case from < s.unrealEnd:
+		weight *= unrealBlame
+	case from < s.degreeEnd:
+		weight *= s.degreeScale
+	}
+	return s.supposed(weight, from)
+}
+
+// supposed scales the weight of a word that is within reach of an "if".
+func (s *scope) supposed(weight float32, at int) float32 {
+	if at < s.supposingEnd {
+		return weight * s.supposingScale
+	}
+	return weight
+}
+
+func (r *reader) isNegated(s *scope, at int) bool {
+	return at < s.negationEnd && (!s.followsClause || r.isInNegation(at))
+}
+
+func (r *reader) isInNegation(at int) bool { return text.Token(r.words[at].flags).Is(text.InNegation) }
+
+func (r *reader) addHit(weight float32, from, to int) {
+	r.hits[r.hitCount] = hit{weight: weight, from: uint8(from), to: uint8(to)}
+	r.hitCount++
+}
+
+// scaleHits scales the positive and the negative hits that the sentence has so far.
+func (r *reader) scaleHits(praise, blame float32) {
+	for i := range r.hits[:r.hitCount] {
+		h := &r.hits[i]
+		if h.weight > 0 {
+			h.weight *= praise
+		} else {
+			h.weight *= blame
+		}
+	}
+}
