@@ -39,7 +39,8 @@ type entry struct {
 	next     uint64  // has bit id%64 set for each word that continues a phrase from here
 	weight   float32 // or the factor of a degree or a supposition
 	negated  float32 // the weight of a term after a negation
-	spelling uint16  // if not 0, the index of what the raw text must contain
+	variant  id      // an entry that stands in for this one where the text has its spelling
+	spelling uint8   // of a variant: its index in spellings
 	role     role
 	isFiller bool // A phrase may pass over this word.
 	hasGap   bool // A phrase continues from here with "*".
@@ -58,12 +59,13 @@ const (
 	stepBits = 16
 	idMask   = 0xffff
 	// mostEntries keeps every id within 16 bits, and mostWords keeps half of the table of words free.
-	mostEntries = 50_000
-	mostWords   = 1 << (wordBits - 1)
+	mostEntries   = 50_000
+	mostSpellings = 48
+	mostWords     = 1 << (wordBits - 1)
 )
 
-// A spelling is a phrase as it may be written. lower lacks the first letter, which may be a capital.
-type spelling struct{ lower, upper string }
+// A spelling is a phrase as it may be written: without its first letter, which may be a capital, and all in capitals.
+type spelling [2]string
 
 // find returns the slot of a table that holds a key, or else the empty one where it belongs.
 func find(table []uint64, bits uint, key uint64) *uint64 {

@@ -65,7 +65,6 @@ const (
 func newBuilder() *builder {
 	b := &builder{lexicon: new(lexicon), sets: map[string]string{}}
 	b.entries = make([]entry, firstFree, mostEntries/2)
-	b.spellings = make([]spelling, 1)
 	b.alias(not, "not")
 	b.alias(cannot, "cannot")
 	b.alias(can, "can could")
@@ -210,17 +209,6 @@ func parseWeight(s string) (float32, error) {
 // addPhrase gives a meaning to each form of a phrase. One that starts with "=" counts only where it is spelled so.
 func (b *builder) addPhrase(phrase string, meaning entry) error {
 	phrase, isExact := strings.CutPrefix(phrase, "=")
-	if isExact && phrase != "" {
-		if len(b.spellings) >= mostEntries {
-			return errFull
-		}
-		written := spelling{lower: phrase, upper: strings.ToUpper(phrase)}
-		if 'a' <= phrase[0] && phrase[0] <= 'z' {
-			written.lower = phrase[1:]
-		}
-		meaning.spelling = uint16(len(b.spellings))
-		b.spellings = append(b.spellings, written)
-	}
 	forms := []id{unknown}
 	for part := range strings.FieldsSeq(phrase) {
 		var err error
@@ -232,8 +220,33 @@ func (b *builder) addPhrase(phrase string, meaning entry) error {
 		if form == unknown || form == gap {
 			return errors.New("it has no words")
 		}
+		if isExact {
+			return b.addVariant(form, phrase, meaning)
+		}
 		b.entries[form].define(meaning)
 	}
+	return nil
+}
+
+// addVariant gives a phrase another meaning for one way to spell it.
+func (b *builder) addVariant(phrase id, written string, meaning entry) error {
+	if strings.ContainsAny(written, "|$*_") {
+		return errors.New("a spelling cannot have choices or gaps")
+	}
+	if b.isFull() || len(b.spellings) >= mostSpellings {
+		return errFull
+	}
+	forms := spelling{written, strings.ToUpper(written)}
+	if 'a' <= written[0] && written[0] <= 'z' {
+		forms[0] = written[1:]
+	}
+	meaning.spelling = uint8(len(b.spellings))
+	b.spellings = append(b.spellings, forms)
+
+	meaning.variant = b.entries[phrase].variant
+	variant := b.newEntry()
+	b.entries[variant] = meaning
+	b.entries[phrase].variant = variant
 	return nil
 }
 
@@ -246,7 +259,6 @@ func (e *entry) define(meaning entry) {
 	e.role = meaning.role
 	e.weight = meaning.weight
 	e.negated = meaning.negated
-	e.spelling = meaning.spelling
 }
 
 // addPart extends each form of a phrase by each choice of a part, such as "was|has_been|", "$name" or "*".

@@ -28,9 +28,6 @@ const (
 	questionedBlame  = 0.85 // and "why is it broken?" says nearly all.
 )
 
-// mostSearches limits how often one raw text is searched for a spelling, so that the time stays linear in its length.
-const mostSearches = 32
-
 // A word is one token of a sentence, or the two tokens of a contraction.
 type word struct {
 	id    id
@@ -48,7 +45,7 @@ type hit struct {
 type reader struct {
 	*lexicon
 	raw      string
-	searches int
+	searched [mostSpellings][2]int32 // for each form of each spelling, the bytes of raw that are used up
 
 	sum, mass, squares float32 // of the weights of the hits, of their sizes, and of their squares
 
@@ -124,7 +121,7 @@ func (r *reader) findHits() {
 	for from := 0; from < r.wordCount; {
 		phrase, to := r.words[from].id, from+1
 		e := &r.entries[phrase]
-		if e.spelling != 0 || r.mayContinue(e, to) {
+		if e.variant != unknown || r.mayContinue(e, to) {
 			phrase, to = r.longest(phrase, to)
 			e = &r.entries[phrase]
 		}
@@ -152,8 +149,14 @@ func (r *reader) mayContinue(e *entry, at int) bool {
 func (r *reader) longest(phrase id, at int) (best id, end int) {
 	e := &r.entries[phrase]
 	end = at
-	if e.role != none && r.isSpelled(e.spelling) {
+	if e.role != none {
 		best = phrase
+	}
+	for v := e.variant; v != unknown; v = r.entries[v].variant {
+		if r.takeSpelling(r.entries[v].spelling) {
+			best = v
+			break
+		}
 	}
 	if e.next == 0 {
 		return best, end
@@ -183,17 +186,18 @@ func (r *reader) longest(phrase id, at int) (best id, end int) {
 	return best, end
 }
 
-// isSpelled reports whether the raw text holds a spelling anywhere. Every text holds number 0.
-func (r *reader) isSpelled(number uint16) bool {
-	if number == 0 {
-		return true
+// takeSpelling reports whether the raw text holds a spelling once more than it has been asked. Tokens do not say where
+// they stand in the text, so in one that has both "like" and "liked" the first of them is taken for "liked".
+func (r *reader) takeSpelling(number uint8) bool {
+	for i, form := range r.spellings[number] {
+		searched := &r.searched[number][i]
+		if at := strings.Index(r.raw[*searched:], form); at >= 0 {
+			*searched += int32(at + len(form))
+			return true
+		}
+		*searched = int32(len(r.raw))
 	}
-	r.searches++
-	if r.searches > mostSearches {
-		return false
-	}
-	written := &r.spellings[number]
-	return strings.Contains(r.raw, written.lower) || strings.Contains(r.raw, written.upper)
+	return false
 }
 
 // apply lets the phrase in words[from:to] play its role.

@@ -35,7 +35,7 @@ func (r Reading) Logits() (negative, neutral, positive float32) {
 // Score reads a text. doc holds the tokens of raw, less any banned words. Only those tokens count: raw serves to tell
 // apart spellings that share a token, such as "please" and "pleased".
 func Score(raw string, doc text.Doc) Reading {
-	r := reader{lexicon: builtIn(), raw: raw}
+	r := reader{lexicon: builtIn(), raw: text.Start(raw, text.MaxBytes)}
 	r.read(doc, nil)
 	return Reading{Polarity: r.sum * r.scale(), Evidence: sqrt(r.squares)}
 }
@@ -45,7 +45,7 @@ func Score(raw string, doc text.Doc) Reading {
 func Weigh(weights []float32, raw string, doc text.Doc) {
 	weights = weights[:len(doc)]
 	clear(weights)
-	r := reader{lexicon: builtIn(), raw: raw}
+	r := reader{lexicon: builtIn(), raw: text.Start(raw, text.MaxBytes)}
 	r.read(doc, weights)
 	scale := r.scale()
 	for i := range weights {
