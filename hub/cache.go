@@ -20,7 +20,9 @@ import (
 // A Client fetches models into a cache that has the layout of Hugging Face's own, so the two share it.
 type Client struct {
 	Endpoint, Token, Cache string
-	Offline                bool
+	// Assets is the folder for what is worked out from models. If it is empty, nothing of that is kept.
+	Assets  string
+	Offline bool
 	// Progress, if set, is told of each download, and given its bytes.
 	Progress func(file string, done, size int64) io.WriteCloser
 }
@@ -35,6 +37,7 @@ func FromEnvironment() *Client {
 		Endpoint: strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/"),
 		Token:    strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"), string(token))),
 		Cache:    cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub")),
+		Assets:   cmp.Or(os.Getenv("HF_ASSETS_CACHE"), filepath.Join(home, "assets")),
 		Offline:  slices.Contains([]string{"1", "ON", "YES", "TRUE"}, offline),
 	}
 }

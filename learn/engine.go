@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"labeltide/learn/neardup"
 )
 
 // An Engine cuts the records into steps for a method, and makes a snapshot after each.
@@ -28,6 +30,8 @@ type engineState struct {
 	Pending []Prediction        `cbor:"Pending"` // the records since the last step
 	Seen    seen                `cbor:"Seen"`
 	Routers [MaxTeachers]Router `cbor:"Routers"`
+
+	NearDuplicates neardup.Index `cbor:"NearDuplicates,omitzero"`
 }
 
 // NewEngine returns an engine that labels on up to this many cores. Its snapshots have ids from firstID on.
@@ -191,7 +195,7 @@ func (e *Engine) room(batch []Prediction, limits StepLimits) (n int) {
 func (e *Engine) take(records []Prediction) {
 	for i := range records {
 		p := &records[i]
-		p.Repeat = e.state.Seen.has(p.Key)
+		p.Repeat = e.state.Seen.has(p.Key) || e.state.NearDuplicates.Again(p.Doc, p.Target)
 		e.state.Seen.add(p.Key)
 		if !p.Repeat && len(p.Doc) > 0 && p.Class != NoClass && !e.Frozen {
 			e.state.Pending = append(e.state.Pending, *p)

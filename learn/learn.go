@@ -20,7 +20,15 @@ type Model interface {
 // An Explainer is a Model that can say why it chose a class.
 type Explainer interface {
 	// Weigh sets how much each token speaks for the class, in log-odds.
-	Weigh(weights []float32, doc text.Doc, class int)
+	Weigh(weights []float32, e Explained)
+}
+
+// Explained is a text with the class that it was given.
+type Explained struct {
+	Text      string
+	Doc       text.Doc // without the words that are banned
+	Spellings []string // by token
+	Class     int
 }
 
 // An Anchored model can say what it would answer had it learned nothing from the stream.

@@ -21,7 +21,7 @@ type Input struct {
 
 	Doc     text.Doc `cbor:"-"`      // its tokens, without the banned words
 	Key     uint64   `cbor:"Key"`    // of all its tokens
-	Repeat  bool     `cbor:"Repeat"` // the engine has met this text lately, and did not learn from it again
+	Repeat  bool     `cbor:"Repeat"` // the engine has met this text or a near-duplicate lately, and did not learn from it again
 	Age     uint8    `cbor:"Age"`    // see Engine.Age
 	allowed *Example // the text and target without their banned words, if they have any
 }
@@ -32,7 +32,15 @@ type Answer struct {
 	Class    int       `cbor:"Class"`
 	Scores   []float32 `cbor:"Scores"` // by class; they sum to 1
 	Votes    []float32 `cbor:"Votes"`  // (votes, classes): what the model's parts said
+	// Undecided says why Class is only a guess that no result should give, or is empty. The text is learned from all the same.
+	Undecided string `cbor:"Undecided,omitempty"`
 }
+
+// Why an answer is undecided, as results say it.
+const (
+	NoEvidence = "no evidence" // The model knows nothing about anything in the text.
+	Tie        = "tie"         // The two best classes have the same score.
+)
 
 // Evidence is what teachers have made of a text. It stays when a later snapshot predicts the text again.
 type Evidence struct {

@@ -69,6 +69,7 @@ func (r *Rules) pin(token text.Token) (class int, odds float32) {
 func (r *Rules) tilt(p *Prediction) {
 	for i := 0; r != nil && i < len(p.Doc); i++ {
 		if class, odds := r.pin(p.Doc[i]); odds != 1 {
+			p.Undecided = ""
 			// However sure the model was, the pin has something to multiply.
 			p.Scores[class] = max(p.Scores[class], 0.05) * odds
 			var sum float32
@@ -101,7 +102,7 @@ func (s *Snapshot) Explain(p *Prediction, n int) (reasons []Reason) {
 	}
 	weights := make([]float32, len(doc))
 	if explainer, ok := s.model.(Explainer); ok {
-		explainer.Weigh(weights, doc, p.Class)
+		explainer.Weigh(weights, Explained{Text: p.Text, Doc: doc, Spellings: words, Class: p.Class})
 	}
 	at := map[text.Token]int{}
 	for i, token := range doc {

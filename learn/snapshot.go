@@ -48,6 +48,9 @@ func (s *Snapshot) predictPart(batch []Prediction) {
 		s.damping.Apply(p.Scores)
 		s.rules.tilt(p)
 		p.Class, _ = Top(p.Scores)
+		if p.Undecided == "" && Lead(p.Scores) == 0 {
+			p.Undecided = Tie
+		}
 		mayBeBlank := len(p.Doc) == 0 || p.Target != "" // Otherwise its tokens are the text's.
 		if mayBeBlank && strings.TrimSpace(p.Text) == "" {
 			p.Class = NoClass

@@ -87,7 +87,8 @@ func (f *Feed) StepsBySpan() bool {
 
 // UsesEncoder reports whether the feed's method has any use for the encoder.
 func (f *Feed) UsesEncoder() bool {
-	return f.Encoder != "" && (f.Traits().TakesTeachers && f.TeacherShare > 0 || f.Traits().TrainsModel && f.Model == "bert" || f.Traits().EmbedsExamples)
+	traits := f.Traits()
+	return f.Encoder != "" && (traits.TakesTeachers || traits.TrainsModel && f.Model == "bert" || traits.EmbedsExamples)
 }
 
 // DropUnused takes out the models that the feed's method has no use for.
@@ -107,7 +108,7 @@ func (f *Feed) checkModels(check *checker) {
 	check.that(slices.Contains(method.Models(), f.Model), "model", "must be one of %v", method.Models())
 	check.that(f.Model == "ngram" || f.Traits().TrainsModel, "model", "is chosen only for bst, cst, ast, source-only and supervised")
 	check.that(f.Model != "bert" || f.Encoder != "", "encoder", "is needed for the model bert: name a folder, or a model such as intfloat/e5-small-v2")
-	check.that(f.Encoder == "" || f.Traits().TakesTeachers || f.UsesEncoder(), "encoder", "is used only by the methods auto and oie, and by the model bert")
+	check.that(f.Encoder == "" || f.UsesEncoder(), "encoder", "is used only by the methods auto and oie, and by the model bert")
 	f.checkLLM(check)
 	check.that(f.TeacherShare >= 0 && f.TeacherShare <= 1, "teacher_share", "must be from 0 to 1")
 	check.that(f.TeacherDeadline == nil || f.TeacherDeadline.Duration > 0 && f.TeacherDeadline.Duration <= time.Minute, "teacher_deadline", `must be a duration up to "1m"`)

@@ -67,6 +67,9 @@ func (k *Kit) Settings() method.Settings {
 		s.Encoder = k.encoder.digest
 		s.BERT.MaxTokens = min(feed.BERT.MaxTokens, k.Encoder.MaxTokens)
 	}
+	if feed.Traits().TakesTeachers && feed.TeacherShare == 0 {
+		s.BERT.MaxTokens = 0
+	}
 	if k.LLM != nil {
 		s.LLM = feed.LLMName()
 		s.LLMShare = feed.ShareOfLLM()

@@ -16,6 +16,7 @@ import (
 	"labeltide/kernels/cuda"
 	"labeltide/kernels/devicepool"
 	"labeltide/learn/encoder/bert"
+	"labeltide/learn/static"
 )
 
 // A Pool opens the devices and the pretrained models that feeds name. Feeds that name the same one share it.
@@ -38,9 +39,10 @@ type encoderKey struct {
 }
 
 type encoder struct {
-	files  *hub.Encoder
-	loaded *bert.Encoder
-	digest string
+	files   *hub.Encoder
+	loaded  *bert.Encoder
+	digest  string
+	vectors *static.Vectors // nil until a feed needs them
 }
 
 // Kit returns what a feed works with. Its training gives up when ctx ends.
@@ -57,6 +59,12 @@ func (p *Pool) Kit(ctx context.Context, feed *config.Feed) (*Kit, error) {
 			return nil, err
 		}
 		kit.Encoder = kit.encoder.loaded
+	}
+	if feed.UsesEncoder() && feed.Traits().TakesTeachers {
+		kit.Vectors, err = p.vectorsOf(ctx, kit.encoder)
+		if err != nil {
+			return nil, fmt.Errorf("encoder %s: %w", feed.Encoder, err)
+		}
 	}
 	if feed.UsesLLM() {
 		kit.llm, err = p.openLLM(ctx, feed)
@@ -137,6 +145,13 @@ func (p *Pool) openEncoder(ctx context.Context, feed *config.Feed, device kernel
 	}
 	p.encoders[key] = &encoder{files: files, loaded: loaded, digest: files.Digest + key.prefix}
 	return p.encoders[key], nil
+}
+
+func (p *Pool) vectorsOf(ctx context.Context, e *encoder) (vectors *static.Vectors, err error) {
+	if e.vectors == nil {
+		e.vectors, err = p.Hub.Vectors(ctx, e.loaded, e.files.Digest, p.Log)
+	}
+	return e.vectors, err
 }
 
 // KeepOnly releases the models that none of these kits has.

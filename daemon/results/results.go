@@ -2,6 +2,7 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,7 +38,7 @@ func NewModel(feed *config.Feed, snapshot *learn.Snapshot, before *Model) *Model
 
 // Answer is a prediction's class, or none if the feed abstains.
 func (m *Model) Answer(p *learn.Prediction) int {
-	if p.Class != learn.NoClass && p.Confidence() < m.feed.MinConfidence {
+	if p.Class == learn.NoClass || p.Undecided != "" || p.Confidence() < m.feed.MinConfidence {
 		return learn.NoClass
 	}
 	return p.Class
@@ -66,7 +67,7 @@ func (m *Model) Result(r *record.Record, p *learn.Prediction) record.Result {
 		result.Reason = "empty text"
 	default:
 		result.Scores = p.Scores
-		result.Reason = "low confidence" // It is written only if there is no label.
+		result.Reason = cmp.Or(p.Undecided, "low confidence") // It is written only if there is no label.
 	}
 	if result.Class != learn.NoClass && (r.Explain || m.feed.Explain) {
 		result.Why = []record.Reason{}

@@ -19,7 +19,9 @@ type Stream struct {
 	Classes int
 	Drift   int
 	Topic   string // a prefix for the filler words
-	rng     *rand.Rand
+	// Scrambled spells the cues so that those of a class have no more characters in common than any others.
+	Scrambled bool
+	rng       *rand.Rand
 }
 
 // Cues is the width of that range.
@@ -41,6 +43,13 @@ func (s *Stream) Labels() (labels []string) {
 // Cue spells one of a class's cue words.
 func Cue(class, n int) string { return fmt.Sprintf("c%dx%d", class, n) }
 
+func (s *Stream) cue(class, n int) string {
+	if s.Scrambled {
+		return fmt.Sprintf("%08x", uint32(text.Key(Cue(class, n))))
+	}
+	return Cue(class, n)
+}
+
 // Text invents a text of a class.
 func (s *Stream) Text(class int) string {
 	var text strings.Builder
@@ -49,9 +58,9 @@ func (s *Stream) Text(class int) string {
 		case i%3 != 0:
 			fmt.Fprintf(&text, "%s%d ", s.Topic, s.rng.IntN(1+s.rng.IntN(500)))
 		case s.rng.IntN(8) == 0:
-			text.WriteString(Cue(s.rng.IntN(s.Classes), s.Drift+s.rng.IntN(Cues)) + " ")
+			text.WriteString(s.cue(s.rng.IntN(s.Classes), s.Drift+s.rng.IntN(Cues)) + " ")
 		default:
-			text.WriteString(Cue(class, s.Drift+s.rng.IntN(Cues)) + " ")
+			text.WriteString(s.cue(class, s.Drift+s.rng.IntN(Cues)) + " ")
 		}
 		if i%7 == 6 {
 			text.WriteString(". ")

@@ -74,6 +74,7 @@ func TestFollowsDrift(t *testing.T) {
 	each(t, append([]string{"bst ngram"}, unsupervised...), func(t *testing.T, name string) {
 		for _, classes := range []int{2, 5} {
 			stream := learntest.NewStream(classes, 1)
+			stream.Scrambled = true
 			engine := newEngine(t, settingsFor(name, stream.Labels()), 1)
 			engine.Teach(stream.Take(50 * classes))
 			frozen := engine.Snapshot()

@@ -100,7 +100,11 @@ func (l *Lessons) Inherit(classes learn.ClassMap) Lessons {
 		for i := range features.Rows {
 			features.Rows[i] >>= from.Bits - to.Bits
 		}
-		next.Recent = append(next.Recent, Lesson{features, probs})
+		heir := Lesson{Features: features, Probs: probs}
+		if len(lesson.Anchor) > 0 {
+			heir.Anchor = classes.Mean(lesson.Anchor)
+		}
+		next.Recent = append(next.Recent, heir)
 	}
 	return next
 }

@@ -21,6 +21,8 @@ type Lessons struct {
 type Lesson struct {
 	Features
 	Probs []float32 `cbor:"Probs"`
+	// Anchor is the student's logits from all that it had not learned from the stream, if its features do not tell them.
+	Anchor []float32 `cbor:"Anchor,omitempty"`
 }
 
 // Share returns the weights, which later learning leaves alone.
@@ -30,7 +32,7 @@ func (l *Lessons) Share() Table {
 }
 
 // Learn takes new lessons, and goes over them and some earlier ones. logits gives the student's without these weights.
-func (l *Lessons) Learn(fresh []Lesson, logits func(z []float32, f Features), rng *rand.Rand) {
+func (l *Lessons) Learn(fresh []Lesson, logits func(z []float32, lesson *Lesson), rng *rand.Rand) {
 	const kept, draws, rate = 5000, 4, 0.6
 	if len(fresh) == 0 {
 		return
@@ -55,7 +57,7 @@ func (l *Lessons) Learn(fresh []Lesson, logits func(z []float32, f Features), rn
 		if draw%2 == 0 {
 			lesson = &fresh[rng.IntN(len(fresh))]
 		}
-		logits(z, lesson.Features)
+		logits(z, lesson)
 		l.Weights.Sum(own, lesson.Rows, lesson.Scale())
 		addScaled(z, 1, own)
 		kernels.Softmax(z)

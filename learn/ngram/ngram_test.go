@@ -202,11 +202,11 @@ func TestLessonsMakeUpWhatTheStudentLacks(t *testing.T) {
 	space, stream := NewSpace(3), learntest.NewStream(3, 1)
 	var fresh []Lesson
 	for _, e := range examplesOf(space, stream.Take(400)) {
-		fresh = append(fresh, Lesson{e.Features, make([]float32, 3)})
+		fresh = append(fresh, Lesson{Features: e.Features, Probs: make([]float32, 3)})
 		fresh[len(fresh)-1].Probs[e.Class] = 1
 	}
 	lessons := Lessons{Space: space}
-	lessons.Learn(fresh, func(z []float32, _ Features) { clear(z) }, rand.New(rand.NewPCG(1, 1)))
+	lessons.Learn(fresh, func(z []float32, _ *Lesson) { clear(z) }, rand.New(rand.NewPCG(1, 1)))
 	if got := accuracy(lessons.Share(), 3, examplesOf(space, stream.Take(300))); got < 0.85 {
 		t.Errorf("accuracy %.2f", got)
 	}

@@ -11,9 +11,10 @@ import (
 const MaxBytes = 256 << 10
 
 // Clip returns the start and the end of a text that is longer than MaxBytes, and any other text whole.
-func Clip(s string) string { return clip(s, MaxBytes) }
+func Clip(s string) string { return Ends(s, MaxBytes) }
 
-func clip(s string, limit int) string {
+// Ends returns the start and the end of a text that is longer than limit bytes, and any other text whole.
+func Ends(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
@@ -40,5 +41,5 @@ func Start(s string, limit int) string {
 // normalise applies NFKC. One character can stand for eighteen, so a text that grows far beyond its size is clipped.
 func normalise(s string) string {
 	const growth, slack = 2, 256
-	return clip(norm.NFKC.String(strings.ToValidUTF8(s, " ")), min(MaxBytes, growth*len(s)+slack))
+	return Ends(norm.NFKC.String(strings.ToValidUTF8(s, " ")), min(MaxBytes, growth*len(s)+slack))
 }

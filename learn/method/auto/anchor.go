@@ -8,14 +8,21 @@ import (
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/cotrain"
 	"labeltide/learn/ngram"
+	"labeltide/learn/static"
 	"labeltide/learn/text"
 )
 
-// The anchor is the voter that knows the true labels and the prior. No pseudo-label touches it.
+// The anchor is the voter that knows the true labels, the seed words and the built-in sentiment. No pseudo-label touches it.
+// This file has its word model, and sources.go what is added to that.
 type anchor struct {
-	c     *common
-	prior *ngram.Prior // from the settings
-	isNew bool         // it has been trained from scratch since the blends were fitted
+	c         *common
+	settings  base.Settings
+	names     []string          // by class: its description or name
+	vectors   *static.Vectors   // or nil
+	sentiment *sentimentClasses // or nil
+	sources   *sources
+	reader    sourceReader
+	isNew     bool // it has been trained from scratch since the blends were fitted
 }
 
 // The background is recent texts of established classes. A newcomer's true labels are contrasted with them.
@@ -24,16 +31,24 @@ type background struct {
 	Contrasted int               `cbor:"Contrasted,omitempty"` // how many there were when the anchor was last trained
 }
 
-func newAnchor(c *common, prior *ngram.Prior) *anchor {
-	c.truth.Anchor = ngram.Fit(prior, nil, ngram.Contrast{}, nil)
-	return &anchor{c: c, prior: prior}
+func newAnchor(c *common, settings base.Settings, env base.Env) *anchor {
+	a := &anchor{c: c, settings: settings, names: settings.Names()}
+	if settings.Encoder != "" {
+		a.vectors = env.Vectors
+	}
+	if negative, positive, isSentiment := settings.Polar(); isSentiment {
+		a.sentiment = &sentimentClasses{negative: negative, positive: positive, neutral: settings.Neutral()}
+	}
+	c.truth.Anchor = ngram.Fit(settings.SeedPrior(), nil, ngram.Contrast{}, nil)
+	a.fitSources()
+	return a
 }
 
 func (*anchor) name() string { return "anchor" }
 
 func (*anchor) usualWeight() float32 { return 1 }
 
-// logits is for use within a step, when the anchor has no patch.
+// logits are those of the word model alone. It is for use within a step, when that has no patch.
 func (a *anchor) logits(z []float32, f ngram.Features) {
 	a.c.truth.Anchor.Weights.Sum(z, f.Rows, f.Scale())
 }
@@ -49,9 +64,14 @@ func (a *anchor) teach(l *labels) {
 		return
 	}
 	t.Anchor.Learn(plain(l.taught), len(t.Examples), a.c.state.Fitted.Bias)
+	for i, e := range l.taught {
+		whole := l.examples[i].Whole()
+		a.sources.addTo(e.Held, &a.reader, whole, text.Append(nil, whole))
+	}
 }
 
 func (a *anchor) reteach(l *labels) {
+	a.c.truth.trimTexts(a.c.params.Sources.MostTexts)
 	if l.differ {
 		a.fit()
 	}
@@ -63,7 +83,8 @@ func (a *anchor) learn(s *step) {
 	t := &a.c.truth
 	hasGrown := t.Unfitted > 0 && a.c.params.Truth.StepOneIn*t.Unfitted >= len(t.Examples)
 	hasMoreContrast := a.needsContrast() && len(a.c.state.Background) > 2*a.c.state.Contrasted
-	if hasGrown || hasMoreContrast {
+	canGainSources := t.Sources == nil && t.hasTexts()
+	if hasGrown || hasMoreContrast || canGainSources {
 		a.fit()
 	}
 }
@@ -87,9 +108,19 @@ func (a *anchor) fit() {
 	contrast := a.contrast()
 	a.c.state.Contrasted = len(a.c.state.Background)
 	t.trim(a.c.params.Truth.MostRows)
-	t.Anchor = ngram.Fit(a.wholePrior(contrast.Excluded), plain(t.Examples), contrast, rand.New(a.c.state.Random))
+	hasSources := t.Sources != nil || t.hasTexts()
+	t.trimTexts(a.c.params.Sources.MostTexts)
+	prior := a.settings.SeedPrior()
+	if !hasSources { // The word model then has to know sentiment itself.
+		prior = a.settings.Prior()
+	}
+	a.completePrior(prior, contrast.Excluded)
+	t.Anchor = ngram.Fit(prior, plain(t.Examples), contrast, rand.New(a.c.state.Random))
 	t.Unfitted = 0
 	a.c.standing.SetExamples(t.sizes)
+	if hasSources {
+		a.fitSources()
+	}
 	a.isNew = true
 }
 
@@ -112,10 +143,9 @@ func (a *anchor) contrast() ngram.Contrast {
 	return contrast
 }
 
-// wholePrior adds the seed words that are kept from earlier settings, and the first examples of each newcomer. Training makes
+// completePrior adds the seed words that are kept from earlier settings, and the first examples of each newcomer. Training makes
 // next to nothing of those where there are few others to set them against.
-func (a *anchor) wholePrior(newcomers []bool) *ngram.Prior {
-	prior := a.prior.Clone()
+func (a *anchor) completePrior(prior *ngram.Prior, newcomers []bool) {
 	for class, seeds := range a.c.standing.KeptSeeds {
 		prior.AddSeeds(class, seeds)
 	}
@@ -124,7 +154,6 @@ func (a *anchor) wholePrior(newcomers []bool) *ngram.Prior {
 			prior.AddExample(&e.Example, 1/float32(size))
 		}
 	}
-	return prior
 }
 
 func (a *anchor) age() {
@@ -164,6 +193,7 @@ func (a *anchor) load(decode learn.Decoder) error {
 	}
 	a.c.truth = loaded
 	a.c.truth.index()
+	a.loadSources()
 	return nil
 }
 

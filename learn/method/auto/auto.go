@@ -15,6 +15,7 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method/base"
 	"labeltide/learn/ngram"
+	"labeltide/learn/subword"
 	"labeltide/learn/text"
 )
 
@@ -41,9 +42,9 @@ func NewWith(settings base.Settings, env base.Env, params Params) learn.Method {
 	c := newCommon(settings, params)
 	a := &auto{
 		common: c, extractors: ngram.NewExtractors(c.space),
-		anchor: newAnchor(c, settings.Prior()), self: newSelfTrained(c), lessons: newLessons(c),
+		anchor: newAnchor(c, settings, env), self: newSelfTrained(c, settings), lessons: newLessons(c),
 	}
-	if settings.Encoder != "" {
+	if settings.Encoder != "" && settings.BERT.MaxTokens > 0 {
 		a.teachers = append(a.teachers, newEncoderTeacher(c, settings, env))
 	}
 	if settings.LLM != "" {
@@ -56,9 +57,7 @@ func NewWith(settings base.Settings, env base.Env, params Params) learn.Method {
 	c.voters = []voter{anchorVote: a.anchor, selfVote: a.self}
 
 	c.usual = blend{Bias: make([]float32, len(c.labels)), Sharpness: params.Answers.Sharpness}
-	for _, v := range c.voters {
-		c.usual.Weights = append(c.usual.Weights, v.usualWeight())
-	}
+	a.setUsualWeights()
 	if neutral := settings.Neutral(); neutral != learn.NoClass {
 		c.usual.Bias[neutral] = params.Answers.NeutralBias
 	}
@@ -66,10 +65,17 @@ func NewWith(settings base.Settings, env base.Env, params Params) learn.Method {
 	return a
 }
 
+func (a *auto) setUsualWeights() {
+	a.usual.Weights = make([]float32, len(a.voters))
+	for i, v := range a.voters {
+		a.usual.Weights[i] = v.usualWeight()
+	}
+}
+
 // startBlendAnew forgets what was fitted to the self-trained weights.
 func (a *auto) startBlendAnew() {
 	a.state.Fitted = a.usual.clone()
-	a.state.ClassMix = classMix{Recent: a.trueMix(), Usual: a.trueMix()}
+	a.state.ClassMix = classMix{Recent: a.trueMix(), Usual: a.trueMix(), Estimate: a.state.ClassMix.Estimate}
 	a.refit(a.held(), a.params.Fit.LongSteps)
 }
 
@@ -87,6 +93,7 @@ func (a *auto) refit(held []*taught, steps int) []trial {
 func (a *auto) followAnchor() {
 	if a.anchor.isNew {
 		a.anchor.isNew = false
+		a.setUsualWeights()
 		a.refit(a.held(), a.params.Fit.LongSteps)
 	}
 }
@@ -101,7 +108,7 @@ func (a *auto) teacherViews() (views teacherViews) {
 func (a *auto) Model() learn.Model {
 	unadapted := a.usual.toward(&a.state.Fitted, a.enough(a.params.Truth.HalfTrusted))
 	s := &student{
-		space: a.space, extractors: a.extractors, blend: a.blend(), unadapted: unadapted.anchorOnly(),
+		space: a.space, extractors: a.extractors, sources: a.anchor.serving(), blend: a.blend(), unadapted: unadapted.anchorOnly(),
 		views: a.teacherViews(), damping: a.standing.Damping(), known: a.truth.known,
 	}
 	for _, v := range a.voters {
@@ -133,6 +140,7 @@ func (a *auto) read(examples []learn.Example) *labels {
 			Example:  ngram.Example{Features: a.featuresOf(doc), Class: e.Class},
 			textKeys: textKeys{Exact: keys[i], Loose: doc.Key()},
 			At:       a.state.Offered,
+			Text:     strings.Clone(subword.Clip(e.Whole())),
 		}
 	}
 	return l
@@ -245,6 +253,7 @@ func (a *auto) Load(decode learn.Decoder) error {
 			return err
 		}
 	}
+	a.setUsualWeights()
 	return a.standing.Load(decode, a.truth.sizes, a.state.Offered)
 }
 

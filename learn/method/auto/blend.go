@@ -107,11 +107,26 @@ const absentLogit = -9
 
 // fit takes some steps of logistic regression on the trials, and then fits the sharpness.
 func (b *blend) fit(p *FitParams, f fitting) {
-	classes := len(f.mix)
-	absent := slices.Repeat([]float32{absentLogit}, classes) // 0 for a class that a trial has
+	b.fitWeights(p, f)
+	amongPresent := blend{b.Weights, f.absent(), b.Sharpness}
+	kernels.AddScaled(amongPresent.Bias, 1, b.Bias)
+	amongPresent.sharpen(p, f)
+	b.Sharpness = amongPresent.Sharpness
+}
+
+// absent has 0 for a class that a trial has, and absentLogit for the others.
+func (f *fitting) absent() []float32 {
+	logits := slices.Repeat([]float32{absentLogit}, len(f.mix))
 	for _, t := range f.trials {
-		absent[t.class] = 0
+		logits[t.class] = 0
 	}
+	return logits
+}
+
+// fitWeights fits the biases too, but not the sharpness.
+func (b *blend) fitWeights(p *FitParams, f fitting) {
+	classes := len(f.mix)
+	absent := f.absent()
 	offset := slices.Clone(absent)
 	for class, share := range f.mix {
 		if absent[class] == 0 {
@@ -132,11 +147,6 @@ func (b *blend) fit(p *FitParams, f fitting) {
 			}
 		}
 	}
-
-	amongPresent := blend{b.Weights, absent, b.Sharpness}
-	kernels.AddScaled(amongPresent.Bias, 1, b.Bias)
-	amongPresent.sharpen(p, f)
-	b.Sharpness = amongPresent.Sharpness
 }
 
 func (p *FitParams) pullOn(input int) Pull {

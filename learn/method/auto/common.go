@@ -130,8 +130,8 @@ func (c *common) inputsBeside(anchor []float32, f ngram.Features) []float32 {
 	return inputs
 }
 
-// blend returns the one that answers: the fitted one as far as the true labels apply, and otherwise the usual one.
-func (c *common) blend() blend {
+// steadyBlend is the fitted one as far as the true labels apply, and otherwise the usual one.
+func (c *common) steadyBlend() blend {
 	p := &c.params.Answers
 	fitted := &c.state.Fitted
 
@@ -143,18 +143,24 @@ func (c *common) blend() blend {
 	}
 	b := elsewhere.toward(fitted, c.reliance())
 	b.Sharpness *= p.Modesty
+	return b
+}
+
+// blend returns the one that answers, which also knows what classes are common at present.
+func (c *common) blend() blend {
+	p := &c.params.Answers
+	b := c.steadyBlend()
 	for class, isNewcomer := range c.standing.Newcomers() {
 		switch {
 		case c.standing.IsBlank(class):
 			b.Bias[class] = p.BlankBias
 		case !isNewcomer: // A newcomer has no usual share yet, so it would seem to surge.
-			b.Bias[class] += p.SurgeWeight * float32(math.Log(float64(c.surge(class)))) / b.Sharpness
+			surge, estimated := c.state.ClassMix.shifts(&c.params.ClassMix, class)
+			b.Bias[class] += (p.SurgeWeight*surge + p.MixWeight*estimated) / b.Sharpness
 		}
 	}
 	return b
 }
-
-func (c *common) surge(class int) float32 { return c.state.ClassMix.surge(&c.params.ClassMix, class) }
 
 // addLogs adds weight times the log of each score to z.
 func addLogs(z []float32, weight float32, scores []float32) {

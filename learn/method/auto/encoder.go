@@ -1,14 +1,13 @@
 package auto
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
-	"strings"
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/encoder/bert"
 	"labeltide/learn/method/base"
 	"labeltide/learn/ngram"
 	"labeltide/learn/probe"
@@ -64,14 +63,21 @@ func newEncoderTeacher(c *common, settings base.Settings, env base.Env) *encoder
 
 func (t *encoderTeacher) consultant() *learn.Teacher { return t.teacher }
 
-// consult runs on any goroutine, so it reads nothing that learning changes.
+// consult runs on any goroutine, so it reads nothing that learning changes. A text that the encoder cannot read is left
+// to the student.
 func (t *encoderTeacher) consult(_ context.Context, chosen []*learn.Prediction) error {
-	texts := make([]learn.Example, len(chosen))
-	for i, p := range chosen {
-		texts[i] = p.Allowed()
+	var readable []*learn.Prediction
+	var texts []bert.Tokens
+	for _, p := range chosen {
+		allowed := p.Allowed()
+		tokens := t.env.Encoder.Tokenize(allowed.Text, allowed.Target, t.maxTokens, bert.KeepEnds)
+		if t.env.Encoder.Unread(tokens) < t.c.params.Encoder.MostUnread {
+			readable = append(readable, p)
+			texts = append(texts, tokens)
+		}
 	}
-	for i, x := range t.env.Embed(texts, t.maxTokens) {
-		chosen[i].Embedding = x
+	for i, x := range t.env.Encoder.Embed(texts) {
+		readable[i].Embedding = x
 	}
 	return nil
 }
@@ -79,9 +85,8 @@ func (t *encoderTeacher) consult(_ context.Context, chosen []*learn.Prediction) 
 // embedNames returns the embedding of each label's description or name, less their mean. Their mean length is 1.
 func (t *encoderTeacher) embedNames(settings *base.Settings) []float32 {
 	var texts []learn.Example
-	for _, label := range settings.Labels {
-		spoken := strings.ReplaceAll(settings.Meaning(label), "_", " ")
-		texts = append(texts, learn.Example{Text: cmp.Or(settings.Descriptions[label], spoken)})
+	for _, name := range settings.Names() {
+		texts = append(texts, learn.Example{Text: name})
 	}
 	vectors := t.env.Embed(texts, t.maxTokens)
 	names := slices.Concat(vectors...)

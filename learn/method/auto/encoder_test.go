@@ -5,14 +5,22 @@ import (
 
 	"labeltide/learn"
 	"labeltide/learn/learntest"
+	"labeltide/learn/method/base"
 	"labeltide/learn/method/methodtest"
 )
+
+// newWithoutCharacters returns a student that cannot tell a cue's class from its spelling.
+func newWithoutCharacters(settings base.Settings, env base.Env) (learn.Method, error) {
+	params := DefaultParams()
+	params.Sources.Subword.GramLength = 0
+	return NewWith(settings, env, params), nil
+}
 
 // The encoder gives all of a class's cues one token's meaning, so it knows the cues that the true labels lack.
 func TestTheEncoderTeachesTheStudent(t *testing.T) {
 	student := func(name string) float64 {
 		stream := learntest.NewStream(3, 1)
-		engine := methodtest.Engine(t, New, methodtest.Settings(name, stream.Labels()))
+		engine := methodtest.Engine(t, newWithoutCharacters, methodtest.Settings(name, stream.Labels()))
 		engine.Teach(stream.Take(150))
 		stream.Drift += learntest.Cues
 		taught := 0

@@ -22,7 +22,7 @@ func (a *auto) guard(s *step, held []*taught, trials []trial) []learn.Event {
 	to := "an earlier model"
 	hasEarlier := a.self.goBack()
 	if !hasEarlier || a.compare(s, held, a.trialsOf(held)).objection() != "" {
-		a.self.goBack()
+		a.self.startAnew()
 		to = "the anchor"
 	}
 	a.lessons.clear()

@@ -2,6 +2,7 @@ package auto
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -40,17 +41,18 @@ func (l *lessons) learn(s *step) {
 			probs := make([]float32, classes)
 			addLogs(probs, p.Sharpness, record.Scores)
 			kernels.Softmax(probs)
-			fresh = append(fresh, ngram.Lesson{Features: s.guesses[i].Clone(), Probs: probs})
+			fresh = append(fresh, ngram.Lesson{Features: s.guesses[i].Clone(), Probs: probs, Anchor: slices.Clone(record.Vote(anchorVote))})
 		}
 	}
 
 	b := s.student.clone()
 	b.Weights[selfVote] *= p.SelfShare
 	inputs := make([]float32, len(l.c.voters)*classes)
-	withoutLessons := func(z []float32, f ngram.Features) {
+	withoutLessons := func(z []float32, lesson *ngram.Lesson) {
 		for i, v := range l.c.voters {
-			v.logits(inputs[i*classes:][:classes], f)
+			v.logits(inputs[i*classes:][:classes], lesson.Features)
 		}
+		copy(inputs, lesson.Anchor)
 		b.logits(z, inputs)
 		kernels.Scale(z, b.Sharpness)
 	}

@@ -1,6 +1,10 @@
 package auto
 
-import "labeltide/learn/method/base"
+import (
+	"labeltide/learn/method/base"
+	"labeltide/learn/mix"
+	"labeltide/learn/subword"
+)
 
 // Params are all of auto's tuned numbers. One set serves every stream. Those of the models under it, which other methods use
 // too, are in the packages ngram, cotrain and base.
@@ -9,6 +13,7 @@ type Params struct {
 	Answers    AnswerParams
 	Fit        FitParams
 	Truth      TruthParams
+	Sources    SourceParams
 	Guesses    GuessParams
 	Counts     CountParams
 	ClassMix   ClassMixParams
@@ -21,12 +26,14 @@ type Params struct {
 
 // AnswerParams shape the student's blend. Weights and biases are in logits.
 type AnswerParams struct {
-	SelfWeight  float32 // of the self-trained logits beside the anchor's 1, where no true label says otherwise
-	Sharpness   float32 // multiplies all logits, where no true label says otherwise
-	Modesty     float32 // multiplies the sharpness: a stream is a little harder than the texts that were labelled before it
-	NeutralBias float32 // lets "neutral" win where no word leans far either way
-	BlankBias   float32 // of a class that nothing is known about
-	SurgeWeight float32 // of the log of a class's surge. Bayes' rule would say 1, but the mix is only estimated from the answers
+	SelfWeight          float32 // of the self-trained logits beside the anchor's 1, where no true label says otherwise
+	SentimentSelfWeight float32 // the same, where the anchor has the built-in sentiment and so knows far more
+	Sharpness           float32 // multiplies all logits, where no true label says otherwise
+	Modesty             float32 // multiplies the sharpness: a stream is a little harder than the texts that were labelled before it
+	NeutralBias         float32 // lets "neutral" win where no word leans far either way
+	BlankBias           float32 // of a class that nothing is known about
+	SurgeWeight         float32 // of the log of a class's surge. Bayes' rule would say 1, but the mix is only estimated from the answers
+	MixWeight           float32 // the same, for the estimated mix of the texts
 	// In a new domain the self-trained weights count up to ProvenTimes what the true labels have fitted. That limit half holds
 	// with ProvenLabels of them.
 	ProvenTimes  float32
@@ -76,6 +83,17 @@ type TruthParams struct {
 	BackgroundTokens  int // of a text
 }
 
+// SourceParams say how the anchor's sources are trained and weighed.
+type SourceParams struct {
+	Subword             subword.Params
+	MostTexts           int                  // the newest true labels that the subword model is trained on
+	Usual               [sourceCount]float32 // their weights, where no true label says otherwise
+	WordPull, OtherPull Pull
+	Foreign             [sourceCount]float32 // their weights for sentiment, on a stream that is unlike the labelled texts
+	LeastExamples       int                  // of a class, before its held-out logits mean anything
+	Steps               int                  // of Newton's method
+}
+
 // GuessParams shape the soft pseudo-labels.
 type GuessParams struct {
 	// The self-trained weights have this share of their say in an answer, less SelfCut where the true labels apply in full. With
@@ -103,6 +121,8 @@ type ClassMixParams struct {
 	Floor                       float32 // is added to both shares, so that a rare class does not surge on a few texts
 	NewDomain                   float64 // the MMD above which the language has changed
 	LanguageSample              int     // texts of a step that it is measured on
+
+	Estimate mix.Params
 }
 
 // CoTrainerParams say when the lexicon and the HAN vote, and how much that counts.
@@ -140,6 +160,7 @@ type GuardParams struct {
 
 // EncoderParams are for the encoder's heads.
 type EncoderParams struct {
+	MostUnread    float32    // the share of a text that the encoder may be unable to read
 	MostLabels    int        // true labels that are held with their embeddings
 	MostPool      int        // texts of the stream, likewise
 	LeastPool     int        // before the head trains on them
@@ -186,7 +207,7 @@ func DefaultParams() Params {
 	return Params{
 		Steps: base.GrowingSteps{First: 50, Largest: 1000, OneIn: 4},
 		Answers: AnswerParams{
-			SelfWeight: 10, Sharpness: 0.7, Modesty: 0.85, NeutralBias: 0.4, BlankBias: -6, SurgeWeight: 0.45,
+			SelfWeight: 10, SentimentSelfWeight: 5, Sharpness: 0.7, Modesty: 0.85, NeutralBias: 0.4, BlankBias: -6, SurgeWeight: 0.45, MixWeight: 1,
 			ProvenTimes: 3, ProvenLabels: 100,
 		},
 		Fit: FitParams{
@@ -203,6 +224,14 @@ func DefaultParams() Params {
 			Foreign: 0.73, Familiar: 0.98, FamiliarSample: 200,
 			BackgroundTexts: 400, BackgroundPerStep: 100, BackgroundTokens: 256,
 		},
+		Sources: SourceParams{
+			Subword: subword.DefaultParams(), MostTexts: 4000, Usual: [sourceCount]float32{1, 1, 1},
+			Foreign: [sourceCount]float32{0.3, 0.3, 1},
+			// Only the word model learns a single label at once, so it always keeps some say.
+			WordPull:      Pull{Toward: 1, Strength: 2, Least: 0.3},
+			OtherPull:     Pull{Toward: 1, Strength: 2},
+			LeastExamples: 3, Steps: 40,
+		},
 		Guesses: GuessParams{
 			SelfShare: 0.45, SelfCut: 0.3, Sharpness: 4, UsualRows: 30, TeacherSay: 2, Sure: 0.5, AlignRounds: 8, NewcomerRoom: 2,
 		},
@@ -210,7 +239,10 @@ func DefaultParams() Params {
 			FadeBy: 0.84, FadeSteps: 50, // That halves them in 200,000 records.
 			WordsPerClass: 40, SpelledPerStep: 10,
 		},
-		ClassMix: ClassMixParams{RecentRecords: 1500, UsualRecords: 30_000, Floor: 0.01, NewDomain: 0.012, LanguageSample: 200},
+		ClassMix: ClassMixParams{
+			RecentRecords: 1500, UsualRecords: 30_000, Floor: 0.01, NewDomain: 0.012, LanguageSample: 200,
+			Estimate: mix.DefaultParams(),
+		},
 		CoTrainers: CoTrainerParams{
 			Every: 4, Tokens: 50_000, TokensPerText: 20, MostWaiting: 5000, LeastKappa: 0.3, SayPerKappa: 3, Similarity: 0.5,
 		},
@@ -220,7 +252,7 @@ func DefaultParams() Params {
 			LeastFamiliar: 0.9, LeastRecency: 0.5, TrustSteps: 20,
 		},
 		Encoder: EncoderParams{
-			MostLabels: 4000, MostPool: 3000, LeastPool: 30,
+			MostUnread: 0.4, MostLabels: 4000, MostPool: 3000, LeastPool: 30,
 			Namings: [3]float32{8, 3, 0}, UntaughtBoost: 1.5, FewLabels: 40, Folds: 4, Penalty: 0.8, ClassLeaning: 2,
 			LongSteps: 100, FoldSteps: 40, ShortSteps: 15, RestoreRounds: 3,
 			StudentWeight: 5, Sharpness: 1.3, Commonness: 0.4, StudentScale: 0.06,

@@ -4,26 +4,34 @@ import (
 	"errors"
 
 	"labeltide/learn"
+	"labeltide/learn/method/base"
 	"labeltide/learn/ngram"
 )
 
 // selfTrained is the voter that counts which features go with which pseudo-labels.
 type selfTrained struct {
 	idle
-	c       *common
-	counts  *ngram.Counts
-	trusted *ngram.Counts // an earlier copy, which the guard can go back to
+	c           *common
+	isSentiment bool
+	counts      *ngram.Counts
+	trusted     *ngram.Counts // an earlier copy, which the guard can go back to
 }
 
 const countsPart, trustedPart = "counts", "trusted"
 
-func newSelfTrained(c *common) *selfTrained {
-	return &selfTrained{c: c, counts: ngram.NewCounts(c.space), trusted: ngram.NewCounts(c.space)}
+func newSelfTrained(c *common, settings base.Settings) *selfTrained {
+	_, _, isSentiment := settings.Polar()
+	return &selfTrained{c: c, isSentiment: isSentiment, counts: ngram.NewCounts(c.space), trusted: ngram.NewCounts(c.space)}
 }
 
 func (*selfTrained) name() string { return "self-trained" }
 
-func (st *selfTrained) usualWeight() float32 { return st.c.params.Answers.SelfWeight }
+func (st *selfTrained) usualWeight() float32 {
+	if st.isSentiment && st.c.truth.Sources != nil {
+		return st.c.params.Answers.SentimentSelfWeight
+	}
+	return st.c.params.Answers.SelfWeight
+}
 
 func (st *selfTrained) logits(z []float32, f ngram.Features) {
 	st.counts.Weights.Sum(z, f.Rows[:f.Content], f.Scale())
@@ -45,12 +53,14 @@ func (st *selfTrained) learn(s *step) {
 // trust makes the present counts those that goBack returns to.
 func (st *selfTrained) trust() { st.trusted = st.counts.Clone() }
 
-// goBack returns to the trusted counts, and reports whether there were any. A second call leaves no counts at all.
+// goBack returns to the trusted counts, and reports whether there were any. They stay, for the next time.
 func (st *selfTrained) goBack() bool {
-	st.counts = st.trusted
-	st.trusted = ngram.NewCounts(st.c.space)
+	st.counts = st.trusted.Clone()
 	return len(st.counts.Weights) > 0
 }
+
+// startAnew leaves no counts but the trusted ones.
+func (st *selfTrained) startAnew() { st.counts = ngram.NewCounts(st.c.space) }
 
 func (st *selfTrained) save(parts map[string]any) {
 	parts[countsPart] = st.counts

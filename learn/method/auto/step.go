@@ -20,6 +20,7 @@ func (a *auto) Step(records []learn.Prediction) []learn.Event {
 	a.truth.Anchor.Merge()
 	a.standing.Observe(len(records))
 	a.state.ClassMix.observe(&a.params.ClassMix, records, a.state.Offered)
+	a.estimateMix(records)
 
 	s := &step{
 		records: records, student: a.blend(), teachers: a.teacherViews(),
@@ -49,6 +50,7 @@ func (a *auto) guess(s *step) {
 	b := s.student.clone()
 	b.Weights[selfVote] *= p.SelfShare - p.SelfCut*a.reliance()
 	clear(b.Bias)
+	byWords := b.Weights[anchorVote] * a.anchor.serving().Weights[wordSource]
 
 	s.guesses = make([]ngram.Guess, len(s.records))
 	probs := make([]float32, len(s.records)*classes)
@@ -66,7 +68,7 @@ func (a *auto) guess(s *step) {
 			addLogs(z, p.TeacherSay, record.Scores)
 		}
 		s.guesses[i] = ngram.Guess{
-			Features: f, Probs: z, ByAnchor: sharpness * b.Weights[anchorVote], BySelf: sharpness * b.Weights[selfVote],
+			Features: f, Probs: z, ByAnchor: sharpness * byWords, BySelf: sharpness * b.Weights[selfVote],
 		}
 	}
 	for c := range each[guessVoter](a.components) {
@@ -93,18 +95,25 @@ func tokensOf(records []learn.Prediction) (n int) {
 // noShare stands for a share of zero in a mix, which is divided by.
 const noShare = 1e-4
 
-// expectedMix is the mix of the true labels where they apply, and otherwise a teacher's or an equal one, moved by any surge.
-// A newcomer has room to grow beyond its share of some records. Without records it has an equal share.
-func (a *auto) expectedMix(records []learn.Prediction) []float32 {
+// steadyMix is the mix of the true labels where they apply, and otherwise a teacher's or an equal one.
+func (a *auto) steadyMix() []float32 {
 	mix := a.trueMix()
-	equal := 1 / float32(len(mix))
-	otherwise := slices.Repeat([]float32{equal}, len(mix))
+	otherwise := slices.Repeat([]float32{1 / float32(len(mix))}, len(mix))
 	for _, t := range a.teachers {
 		if theirs := t.mix(); theirs != nil {
 			otherwise = theirs
 		}
 	}
-	reliance := a.reliance()
+	kernels.Scale(mix, a.reliance())
+	kernels.AddScaled(mix, 1-a.reliance(), otherwise)
+	return mix
+}
+
+// expectedMix is the steady mix, moved by what the stream shows. A newcomer has room to grow beyond its share of some records.
+// Without records it has an equal share.
+func (a *auto) expectedMix(records []learn.Prediction) []float32 {
+	mix := a.steadyMix()
+	equal := 1 / float32(len(mix))
 	newcomers := a.standing.Newcomers()
 	var ofEstablished, ofNewcomers float32
 	for class, isNewcomer := range newcomers {
@@ -116,7 +125,8 @@ func (a *auto) expectedMix(records []learn.Prediction) []float32 {
 		case a.standing.IsBlank(class):
 			mix[class] = noShare
 		default:
-			mix[class] = (reliance*mix[class] + (1-reliance)*otherwise[class]) * a.surge(class)
+			surge, estimated := a.state.ClassMix.shifts(&a.params.ClassMix, class)
+			mix[class] *= float32(math.Exp(float64(surge + estimated)))
 		}
 		if isNewcomer {
 			ofNewcomers += mix[class]

@@ -1,17 +1,20 @@
 package auto
 
 import (
+	"slices"
+	"sync"
+
 	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/ngram"
-	"labeltide/learn/text"
 )
 
 // A student is the model that answers for auto.
 type student struct {
 	space       ngram.Space
 	extractors  *ngram.Extractors
-	voters      []scorer
+	voters      []scorer // The anchor's is its word model.
+	sources     *sources
 	corrections []scorer // of the anchor
 	blend       blend
 	unadapted   blend
@@ -65,6 +68,8 @@ func (s *student) Predict(batch []learn.Prediction) {
 	tokens := tokensOf(batch)
 	voters := readersOf(s.voters, tokens)
 	corrections := readersOf(s.corrections, tokens)
+	reader := sourceReaders.Get().(*sourceReader)
+	defer sourceReaders.Put(reader)
 	var corrected []float32
 	for i := range batch {
 		p := &batch[i]
@@ -72,6 +77,9 @@ func (s *student) Predict(batch []learn.Prediction) {
 		for vote := range voters {
 			voters[vote].logits(p.Vote(vote), f)
 		}
+		hasEvidence := slices.ContainsFunc(p.Votes, isNotZero)
+		allowed := p.Allowed()
+		hasEvidence = s.sources.addTo(p.Vote(anchorVote), reader, allowed.Whole(), p.Doc) || hasEvidence
 		inputs := p.Votes
 		if len(corrections) > 0 && !s.views.haveSay(p) { // Beside a teacher, they would only be its echo.
 			corrected = append(corrected[:0], p.Votes...)
@@ -87,9 +95,17 @@ func (s *student) Predict(batch []learn.Prediction) {
 		if class, isKnown := s.known.lookUp(p); isKnown {
 			kernels.Scale(p.Scores, 1-knownScore)
 			p.Scores[class] += knownScore
+			hasEvidence = true
+		}
+		if !hasEvidence && !s.views.haveSay(p) {
+			p.Undecided = learn.NoEvidence
 		}
 	}
 }
+
+var sourceReaders = sync.Pool{New: func() any { return new(sourceReader) }}
+
+func isNotZero(x float32) bool { return x != 0 }
 
 func (s *student) Unadapted(p *learn.Prediction) int {
 	z := make([]float32, len(p.Scores))
@@ -98,17 +114,20 @@ func (s *student) Unadapted(p *learn.Prediction) int {
 	return class
 }
 
-func (s *student) Weigh(weights []float32, doc text.Doc, class int) {
+func (s *student) Weigh(weights []float32, e learn.Explained) {
 	extractor := s.extractors.Get()
 	defer s.extractors.Put(extractor)
-	scale := s.blend.Sharpness * extractor.Extract(doc).Scale()
-	for vote, v := range s.voters {
-		scorers := []scorer{v}
-		if vote == anchorVote {
-			scorers = append(scorers, s.corrections...)
-		}
-		for _, r := range readersOf(scorers, len(doc)) {
-			s.space.Weigh(weights, r.weights, scale*s.blend.Weights[vote], doc, class)
-		}
+	scale := s.blend.Sharpness * extractor.Extract(e.Doc).Scale()
+	add := func(part scorer, weight float32) {
+		s.space.Weigh(weights, part.weights.For(len(e.Doc)), scale*weight, e.Doc, e.Class)
+	}
+	byAnchor := s.blend.Weights[anchorVote]
+	add(s.voters[anchorVote], byAnchor*s.sources.Weights[wordSource])
+	s.sources.weigh(weights, s.blend.Sharpness*byAnchor, e)
+	for _, correction := range s.corrections {
+		add(correction, byAnchor)
+	}
+	for vote := anchorVote + 1; vote < len(s.voters); vote++ {
+		add(s.voters[vote], s.blend.Weights[vote])
 	}
 }

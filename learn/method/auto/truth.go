@@ -14,6 +14,8 @@ type truth struct {
 	Examples []*taught     `cbor:"Examples"` // oldest first
 	Anchor   *ngram.Anchor `cbor:"Anchor"`
 	Unfitted int           `cbor:"Unfitted"` // labels since the anchor was last trained from scratch
+	// Sources is nil for as long as most true labels are from a checkpoint that did not hold their texts.
+	Sources *storedSources `cbor:"Sources,omitempty"`
 
 	sizes []int // examples, by class
 	rows  int   // of all examples
@@ -24,6 +26,8 @@ type taught struct {
 	ngram.Example
 	textKeys
 	At uint64 `cbor:"At"` // the number of records before it
+	// Text is what the subword model is trained on. Only the newest true labels keep it.
+	Text string `cbor:"Text,omitempty"`
 }
 
 // index works out all that follows from Examples.
@@ -124,6 +128,30 @@ func (t *truth) trim(mostRows int) {
 		return drop
 	})
 	t.index()
+}
+
+// trimTexts leaves a text to the newest examples, and to the newest few of each class.
+func (t *truth) trimTexts(most int) {
+	newer := make([]int, len(t.sizes)) // by class
+	for i, e := range slices.Backward(t.Examples) {
+		if len(t.Examples)-i > most && newer[e.Class] >= most/len(newer)/2 {
+			e.Text = ""
+		}
+		newer[e.Class]++
+	}
+}
+
+// hasTexts reports whether three quarters of the newest examples have their texts.
+func (t *truth) hasTexts() bool {
+	const sample = 2000
+	newest := t.Examples[max(0, len(t.Examples)-sample):]
+	without := 0
+	for _, e := range newest {
+		if e.Text == "" {
+			without++
+		}
+	}
+	return 4*without <= len(newest)
 }
 
 func plain(examples []*taught) []*ngram.Example {

@@ -5,12 +5,14 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/encoder/bert"
 	"labeltide/learn/prompt"
+	"labeltide/learn/static"
 )
 
 // Env is what a method works with.
 type Env struct {
 	Device   kernels.Device
 	Encoder  *bert.Encoder   // or nil
+	Vectors  *static.Vectors // the encoder's, or nil
 	LLM      prompt.LLM      // or nil
 	Stop     <-chan struct{} // once it is closed, long training gives up
 	Progress func()          // if set, it is called again and again during long work

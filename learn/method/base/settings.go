@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -45,8 +46,8 @@ type Tuning struct {
 
 // BERTSettings say how much an encoder reads, and how much of it is fine-tuned.
 type BERTSettings struct {
-	MaxTokens int `cbor:"MaxTokens"`
-	Layers    int `cbor:"Layers"` // the top ones, or bert.All
+	MaxTokens int `cbor:"MaxTokens"` // 0 if it reads no text, and only lends its static vectors
+	Layers    int `cbor:"Layers"`    // the top ones, or bert.All
 }
 
 // FineTuning holds the optimiser's settings.
@@ -128,17 +129,37 @@ func (s *Settings) Worded() []bool {
 	return worded
 }
 
-// Prior is what an n-gram model knows before any label.
-func (s *Settings) Prior() *ngram.Prior {
+// Polar returns the classes "negative" and "positive", if there are both.
+func (s *Settings) Polar() (negative, positive int, isSentiment bool) {
+	return s.classOf("negative"), s.classOf("positive"), s.isSentiment()
+}
+
+// Names returns what a pretrained model reads of each label: its description, or else its name.
+func (s *Settings) Names() []string {
+	names := make([]string, len(s.Labels))
+	for class, label := range s.Labels {
+		names[class] = cmp.Or(s.Descriptions[label], strings.ReplaceAll(s.Meaning(label), "_", " "))
+	}
+	return names
+}
+
+// SeedPrior is what the seed words tell an n-gram model. It leaves out the built-in words of sentiment, which a lexicon
+// stands in for.
+func (s *Settings) SeedPrior() *ngram.Prior {
 	prior := ngram.NewPrior(ngram.NewSpace(len(s.Labels)))
-	isSentiment := s.isSentiment()
 	for class, seeds := range s.Seeds() {
-		if s.SeedWords[s.Labels[class]] != nil || !isSentiment { // The polarity lexicon stands in for the built-in words.
+		if s.SeedWords[s.Labels[class]] != nil || !s.isSentiment() {
 			prior.AddSeeds(class, seeds)
 		}
 	}
-	if isSentiment {
-		prior.AddPolarity(s.classOf("positive"), s.classOf("negative"))
+	return prior
+}
+
+// Prior is what an n-gram model by itself knows before any label.
+func (s *Settings) Prior() *ngram.Prior {
+	prior := s.SeedPrior()
+	if negative, positive, isSentiment := s.Polar(); isSentiment {
+		prior.AddPolarity(positive, negative)
 	}
 	return prior
 }

@@ -12,9 +12,10 @@ import (
 	"labeltide/learn/learntest"
 	"labeltide/learn/method/base"
 	"labeltide/learn/prompt"
+	"labeltide/learn/static"
 )
 
-// Settings takes a method's name, and perhaps after it a model's, "head", "encoder", "llm" or "useless".
+// Settings takes a method's name, and perhaps after it a model's, "head", "encoder", "static", "llm" or "useless".
 func Settings(name string, labels []string) base.Settings {
 	s := base.Settings{
 		Identity: base.Identity{Labels: labels, Seed: 1, BERT: base.BERTSettings{MaxTokens: 64, Layers: 1}},
@@ -35,6 +36,10 @@ func Settings(name string, labels []string) base.Settings {
 		s.Model = "bert"
 		s.BERT.Layers = 0
 		s.Encoder = "tiny"
+	case "static":
+		s.Encoder = "tiny"
+		s.BERT.MaxTokens = 0
+		s.TeacherShare = 0
 	case "bert", "encoder":
 		s.Encoder = "tiny"
 	}
@@ -54,6 +59,13 @@ func Env(tb testing.TB, settings base.Settings, cores int) base.Env {
 			tb.Fatal(err)
 		}
 		env.Encoder = encoder
+	}
+	if settings.Encoder != "" && settings.Method == "auto" {
+		vectors, err := static.Distil(env.Encoder, env.Stopped)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		env.Vectors = vectors
 	}
 	return env
 }

@@ -9,7 +9,6 @@ import (
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/fifo"
 	"labeltide/learn/ngram"
-	"labeltide/learn/text"
 )
 
 type ngramKind struct {
@@ -63,8 +62,8 @@ func (m *ngramModel) Predict(batch []learn.Prediction) {
 	}
 }
 
-func (m *ngramModel) Weigh(weights []float32, doc text.Doc, class int) {
+func (m *ngramModel) Weigh(weights []float32, e learn.Explained) {
 	extractor := m.kind.extractors.Get()
 	defer m.kind.extractors.Put(extractor)
-	m.kind.space.Weigh(weights, m.weights, extractor.Extract(doc).Scale(), doc, class)
+	m.kind.space.Weigh(weights, m.weights, extractor.Extract(e.Doc).Scale(), e.Doc, e.Class)
 }

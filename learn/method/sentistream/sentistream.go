@@ -8,7 +8,6 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/cotrain"
-	"labeltide/learn/text"
 )
 
 // Defaults has everything on. The paper's similarity of 0.9 is for vectors that are not centred, whose cosines are all high.
@@ -204,6 +203,6 @@ func (m *model) Predict(batch []learn.Prediction) {
 	}
 }
 
-func (m *model) Weigh(weights []float32, doc text.Doc, class int) {
-	m.voters.Weigh(weights, doc, class)
+func (m *model) Weigh(weights []float32, e learn.Explained) {
+	m.voters.Weigh(weights, e.Doc, e.Class)
 }

@@ -1,0 +1,188 @@
+// Package subword is logistic regression on all that can be read off a text cheaply: its words, its runs of characters, and
+// the sum of its tokens' static vectors. Each of the three is weighted by inverse document frequency (IDF) and scaled to a
+// fixed length. Characters and vectors carry a few true labels over to words that those never had.
+package subword
+
+import (
+	"math"
+	"slices"
+
+	"labeltide/kernels"
+	"labeltide/learn"
+	"labeltide/learn/ngram"
+	"labeltide/learn/static"
+	"labeltide/learn/text"
+)
+
+// Weights are what a checkpoint holds of a model.
+type Weights struct {
+	Slots []uint32 `cbor:"Slots"` // those that have a row, from row 1 on. Row 0 stands for all others
+	// Rows is (1+slots, 1+classes): a feature's squared IDF, and then its IDF times its weight for each class.
+	Rows ngram.Table `cbor:"Rows"`
+	Bias []float32   `cbor:"Bias"`
+	// The lengths that a text's words and its runs of characters are scaled to.
+	WordLength float32 `cbor:"WordLength"`
+	GramLength float32 `cbor:"GramLength"`
+
+	// These are empty without static vectors.
+	Head ngram.Table `cbor:"Head"` // (classes, dim)
+	IDF  ngram.Table `cbor:"IDF"`  // by token
+}
+
+// A Model is immutable, and safe for concurrent use.
+type Model struct {
+	Weights *Weights
+
+	rowOf   []uint16 // by slot
+	vectors *static.Vectors
+	// folded is like Rows, by token. A head over a sum of vectors is a sum of each vector's logits, so serving needs no vectors.
+	folded []float32
+}
+
+// New makes weights ready to serve. vectors are those that they were fitted with, or nil.
+func New(weights *Weights, vectors *static.Vectors) *Model {
+	m := &Model{Weights: weights, rowOf: rowsBySlot(weights.Slots)}
+	if vectors != nil && len(weights.IDF) == vectors.Tokens() && len(weights.Head) == len(weights.Bias)*vectors.Dim {
+		m.vectors = vectors
+		m.fold()
+	}
+	return m
+}
+
+func rowsBySlot(slots []uint32) []uint16 {
+	rows := make([]uint16, 1<<slotBits)
+	for i, slot := range slots {
+		rows[slot] = uint16(i + 1)
+	}
+	return rows
+}
+
+func (m *Model) fold() {
+	width := 1 + len(m.Weights.Bias)
+	m.folded = make([]float32, m.vectors.Tokens()*width)
+	x := make([]float32, m.vectors.Dim)
+	for token, idf := range m.Weights.IDF {
+		row := m.folded[token*width:][:width]
+		m.vectors.Read(x, int32(token))
+		kernels.Dots(row[1:], m.Weights.Head, x)
+		row[0] = idf
+		kernels.Scale(row, idf)
+	}
+}
+
+// Logits sets z for a text and its tokens. It reports whether the model knows anything of the text, and if not sets zeros.
+func (m *Model) Logits(z []float32, r *Reader, raw string, doc text.Doc) (isKnown bool) {
+	f := r.read(raw, doc, m.vectors)
+	isKnown = len(f.tokens) > 0
+	isKnown = m.toRows(f.words) || isKnown
+	isKnown = m.toRows(f.grams) || isKnown
+	if !isKnown {
+		clear(z)
+		return false
+	}
+	r.sums = slices.Grow(r.sums[:0], 1+len(z))[:1+len(z)]
+	copy(z, m.Weights.Bias)
+	addGroup(z, r.sums, m.Weights.Rows, f.words, m.Weights.WordLength)
+	addGroup(z, r.sums, m.Weights.Rows, f.grams, m.Weights.GramLength)
+	addGroup(z, r.sums, m.folded, f.tokens, 1)
+	return true
+}
+
+// toRows turns slots into rows, in place, and reports whether any has a row of its own.
+func (m *Model) toRows(slots []uint32) bool {
+	var all uint32
+	for i, slot := range slots {
+		slots[i] = uint32(m.rowOf[slot])
+		all |= slots[i]
+	}
+	return all != 0
+}
+
+// addGroup adds to z the logits of some features, as a vector of a length. sums is scratch memory for one row.
+func addGroup(z, sums, table []float32, rows []uint32, length float32) {
+	if len(rows) == 0 {
+		return
+	}
+	sumRows(sums, table, rows)
+	scale := length / sqrt(sums[0])
+	for class := range z {
+		z[class] += scale * sums[1+class]
+	}
+}
+
+// sumRows sets sums to the sum of some rows of a table. The narrowest tables are summed in registers.
+func sumRows(sums, table []float32, rows []uint32) {
+	width := len(sums)
+	switch width {
+	case 3:
+		var a, b, c float32
+		for _, row := range rows {
+			values := (*[3]float32)(table[3*row:])
+			a += values[0]
+			b += values[1]
+			c += values[2]
+		}
+		copy(sums, []float32{a, b, c})
+	case 4:
+		var a, b, c, d float32
+		for _, row := range rows {
+			values := (*[4]float32)(table[4*row:])
+			a += values[0]
+			b += values[1]
+			c += values[2]
+			d += values[3]
+		}
+		copy(sums, []float32{a, b, c, d})
+	default:
+		clear(sums)
+		for _, row := range rows {
+			addScaled(sums, 1, table[int(row)*width:])
+		}
+	}
+}
+
+// addScaled adds scale·x to y. A call into assembly pays only for many classes.
+func addScaled(y []float32, scale float32, x []float32) {
+	if len(y) >= 16 {
+		kernels.AddScaled(y, scale, x)
+		return
+	}
+	x = x[:len(y)]
+	for i := range y {
+		y[i] += scale * x[i]
+	}
+}
+
+// Weigh adds scale times each token's part in a class's margin to weights. A word's part is
+// that of its own features, at the scale that they have in the whole text.
+func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
+	var r Reader
+	sums := make([]float32, 1+len(m.Weights.Bias))
+	tables := [][]float32{m.Weights.Rows, m.Weights.Rows, m.folded}
+	rowsOf := func(raw string, doc text.Doc) [][]uint32 {
+		f := r.read(raw, doc, m.vectors)
+		m.toRows(f.words)
+		m.toRows(f.grams)
+		return [][]uint32{f.words, f.grams, f.tokens}
+	}
+	scales := []float32{m.Weights.WordLength, m.Weights.GramLength, 1}
+	for group, rows := range rowsOf(e.Text, e.Doc) {
+		sumRows(sums, tables[group], rows)
+		scales[group] *= scale / sqrt(max(1, sums[0]))
+	}
+	met := map[text.Token]bool{}
+	for i, token := range e.Doc {
+		if met[token.Word()] {
+			continue
+		}
+		met[token.Word()] = true
+		for group, rows := range rowsOf(e.Spellings[i], text.Doc{token | text.Opens}) {
+			sumRows(sums, tables[group], rows)
+			weights[i] += scales[group] * learn.Margin(sums[1:], e.Class)
+		}
+	}
+}
+
+func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }
+
+func log(x float32) float32 { return float32(math.Log(float64(x))) }
