@@ -20,11 +20,12 @@ type Params struct {
 	Tolerance float32
 	// The estimate counts in full if the classifier removes FullClarity of the doubt about a text's class.
 	FullClarity float32
+	LeanTexts   float32 // that the lean is the mean of
 }
 
 // DefaultParams returns those that serve.
 func DefaultParams() Params {
-	return Params{Rounds: 12, Memory: 100, PerClass: 2, PerText: 0.005, Tolerance: 0.7, FullClarity: 0.2}
+	return Params{Rounds: 12, Memory: 100, PerClass: 2, PerText: 0.005, Tolerance: 0.7, FullClarity: 0.2, LeanTexts: 20_000}
 }
 
 // An Estimate follows the mix of recent texts. The zero value has seen none.
@@ -36,6 +37,11 @@ type Estimate struct {
 	Shift []float32 `cbor:"Shift"`
 	// Trust says how far to believe that, from 0 to 1.
 	Trust float32 `cbor:"Trust"`
+
+	// Lean is the other way to explain the same texts: that they have the expected mix, and that the classifier's logit for each
+	// class is too high by this much. It changes slowly, so that a surge is not taken for it.
+	Lean      []float32 `cbor:"Lean"`
+	LeanTexts float32   `cbor:"LeanTexts"` // that it rests on
 }
 
 // Observe takes a step's texts, by the method of Saerens, Latinne and Decaestecker (2002). likelihoods is (texts, classes): the
@@ -44,7 +50,7 @@ func (e *Estimate) Observe(p *Params, likelihoods, expected []float32) {
 	classes := len(expected)
 	texts := float32(len(likelihoods) / classes)
 	if len(e.Shares) != classes {
-		*e = Estimate{Shares: slices.Clone(expected)}
+		*e = Estimate{Shares: slices.Clone(expected), Lean: make([]float32, classes)}
 	}
 	assumed := p.PerClass*float32(classes) + p.PerText*texts
 	total := texts + e.Texts + assumed
@@ -57,12 +63,45 @@ func (e *Estimate) Observe(p *Params, likelihoods, expected []float32) {
 		kernels.Scale(counts, 1/total)
 		shares = counts
 	}
-	_, doubt := countSoftly(likelihoods, expected)
-	clarity := max(0, 1-doubt/max(1e-6, 1-kernels.Dot(expected, expected)))
-	e.Clarity += (clarity - e.Clarity) * texts / (texts + e.Texts)
+	e.Clarity += (clarity(likelihoods, expected) - e.Clarity) * texts / (texts + e.Texts)
 	e.Shares = shares
 	e.Texts = min(p.Memory, e.Texts+texts)
 	e.compare(p, expected)
+
+	e.LeanTexts = min(p.LeanTexts, e.LeanTexts+texts)
+	for class, lean := range leanOf(p, likelihoods, expected) {
+		e.Lean[class] += (lean - e.Lean[class]) * min(1, texts/e.LeanTexts)
+	}
+}
+
+// leanOf returns what has to be taken from each class's logit for some texts to have the expected mix.
+func leanOf(p *Params, likelihoods, expected []float32) []float32 {
+	const smoothing = 0.5 // texts of each class
+	texts := float32(len(likelihoods) / len(expected))
+	shares := slices.Clone(expected)
+	for range p.Rounds {
+		counts, _ := countSoftly(likelihoods, shares)
+		for class, count := range counts {
+			shares[class] *= (expected[class]*texts + smoothing) / (count + smoothing)
+		}
+	}
+	lean := make([]float32, len(expected))
+	for class, share := range shares {
+		lean[class] = float32(math.Log(float64(expected[class] / share)))
+	}
+	mean := kernels.Dot(expected, lean)
+	for class := range lean {
+		lean[class] -= mean
+	}
+	return lean
+}
+
+// clarity compares the doubt about a single text with that about the mean of all. A classifier that leans the same way on
+// every text has none.
+func clarity(likelihoods, shares []float32) float32 {
+	mean, doubt := countSoftly(likelihoods, shares)
+	kernels.Scale(mean, float32(len(shares))/float32(len(likelihoods)))
+	return max(0, 1-doubt/max(1e-6, 1-kernels.Dot(mean, mean)))
 }
 
 // countSoftly returns the sum of the texts' probabilities under a mix, and their mean Gini impurity.

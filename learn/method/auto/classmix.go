@@ -5,6 +5,7 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/base"
 	"labeltide/learn/mix"
 	"labeltide/learn/watch"
 )
@@ -101,18 +102,39 @@ func (a *auto) estimateMix(records []learn.Prediction) {
 		}
 	}
 	a.state.ClassMix.Estimate.Observe(&p.Estimate, likelihoods, expected)
-	a.state.ClassMix.Estimate.Trust *= a.evenHandedness()
+	a.state.ClassMix.Estimate.Trust *= a.fairness()
+	if !a.hasFairStart { // The true labels say nothing about a class's logit on texts that are unlike theirs.
+		a.state.ClassMix.Estimate.Trust *= a.state.Familiar * a.state.Familiar
+	}
 }
 
-// evenHandedness is how far the anchor can be taken to favour no class on this stream, from 0 to 1. The built-in sentiment
-// favours none anywhere, and neither do seed words, which are silent on a text without them. What was fitted to true labels
-// is fair only to texts like theirs, and the labels' names alone to none.
-func (a *auto) evenHandedness() float32 {
-	switch {
-	case a.anchor.sentiment != nil:
-		return 1
-	case len(a.truth.Examples) == 0 && a.anchor.vectors == nil:
+// fairness is how far the anchor can be taken to favour no class, from 0 to 1. The labels' names, or a few true labels, can put
+// one class ahead on every text. As far as it is fair, a lopsided view of the stream means a lopsided stream, and as far as it is
+// not, a lean that is taken out of the answers.
+func (c *common) fairness() float32 {
+	if c.hasFairStart {
 		return 1
 	}
-	return a.reliance() * a.state.Familiar
+	return c.enough(c.params.ClassMix.HalfFair)
+}
+
+// hasFairStart reports whether the anchor favours no class without true labels. The built-in sentiment does not, and neither do
+// seed words by themselves, which are silent on a text without them.
+func hasFairStart(settings *base.Settings) bool {
+	if _, _, isSentiment := settings.Polar(); isSentiment {
+		return true
+	}
+	seeded := 0
+	for _, seeds := range settings.Seeds() {
+		seeded += min(1, len(seeds))
+	}
+	return seeded >= 2 && settings.Encoder == ""
+}
+
+// lean is how much too high the anchor's logit for a class would be if the stream had the expected mix.
+func (m *classMix) lean(class int) float32 {
+	if len(m.Estimate.Lean) == 0 {
+		return 0
+	}
+	return m.Estimate.Lean[class]
 }

@@ -21,6 +21,8 @@ type common struct {
 	voters    []voter // the inputs of the blend
 	usual     blend   // where no true label says otherwise
 	state     state
+
+	hasFairStart bool
 }
 
 const statePart = "auto"
@@ -41,7 +43,7 @@ type state struct {
 
 func newCommon(settings base.Settings, params Params) *common {
 	classes := len(settings.Labels)
-	c := &common{params: params, labels: settings.Labels, space: ngram.NewSpace(classes)}
+	c := &common{params: params, labels: settings.Labels, space: ngram.NewSpace(classes), hasFairStart: hasFairStart(&settings)}
 	c.extractor.Space = c.space
 	c.standing = base.NewStanding(worded(&settings), settings.HasPretrained())
 	c.truth.sizes = make([]int, classes)
@@ -150,6 +152,7 @@ func (c *common) steadyBlend() blend {
 func (c *common) blend() blend {
 	p := &c.params.Answers
 	b := c.steadyBlend()
+	unfairness := 1 - c.fairness()
 	for class, isNewcomer := range c.standing.Newcomers() {
 		switch {
 		case c.standing.IsBlank(class):
@@ -157,6 +160,7 @@ func (c *common) blend() blend {
 		case !isNewcomer: // A newcomer has no usual share yet, so it would seem to surge.
 			surge, estimated := c.state.ClassMix.shifts(&c.params.ClassMix, class)
 			b.Bias[class] += (p.SurgeWeight*surge + p.MixWeight*estimated) / b.Sharpness
+			b.Bias[class] -= unfairness * c.state.ClassMix.lean(class)
 		}
 	}
 	return b

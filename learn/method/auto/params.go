@@ -123,6 +123,7 @@ type ClassMixParams struct {
 	LanguageSample              int     // texts of a step that it is measured on
 
 	Estimate mix.Params
+	HalfFair int // true labels with which the anchor is taken to be half fair
 }
 
 // CoTrainerParams say when the lexicon and the HAN vote, and how much that counts.
@@ -241,7 +242,7 @@ func DefaultParams() Params {
 		},
 		ClassMix: ClassMixParams{
 			RecentRecords: 1500, UsualRecords: 30_000, Floor: 0.01, NewDomain: 0.012, LanguageSample: 200,
-			Estimate: mix.DefaultParams(),
+			Estimate: mix.DefaultParams(), HalfFair: 150,
 		},
 		CoTrainers: CoTrainerParams{
 			Every: 4, Tokens: 50_000, TokensPerText: 20, MostWaiting: 5000, LeastKappa: 0.3, SayPerKappa: 3, Similarity: 0.5,
