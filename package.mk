@@ -24,7 +24,7 @@ stage-%: build
 	$(PUT) systemd/*.service -t bin/$@/usr/lib/systemd/system
 	$(PUT) systemd/labeltide.sysusers bin/$@/usr/lib/sysusers.d/labeltide.conf
 	$(PUT) systemd/monitoring/alerts.yml systemd/monitoring/grafana.json daemon/api/openapi.yaml -t bin/$@/usr/share/labeltide
-	$(PUT) README.md LICENSE -t bin/$@/usr/share/doc/labeltide
+	$(PUT) README.md CHANGELOG.md LICENSE -t bin/$@/usr/share/doc/labeltide
 	$(PUT) docs/* -t bin/$@/usr/share/doc/labeltide/docs
 	$(BINARY) completion bash | $(PUT) /dev/stdin bin/$@/usr/share/bash-completion/completions/labeltide
 	$(BINARY) completion zsh | $(PUT) /dev/stdin bin/$@/usr/share/zsh/site-functions/_labeltide

@@ -27,6 +27,11 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.feed }} cannot serve, learn or checkpoint. /readyz says why."}
+      - alert: LabeltideFeedWithoutConfig
+        expr: labeltide_unconfigured_waiting_messages > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Input waits for {{ $labels.feed }}, which the config does not name. See `labeltide feeds`."}
       - alert: LabeltideFellBackToCPU
         # A box that never had a driver is no cause for alarm.
         expr: |
