@@ -36,8 +36,8 @@ const (
 
 // An entry is a word, a phrase or the start of one.
 type entry struct {
-	next     uint64  // has bit id%64 set for each word that continues a phrase from here
-	weight   float32 // or the factor of a degree or a supposition
+	next     uint64  // has the bit of each word that continues a phrase from here
+	weight   float32 // or the factor of a degree, a supposition or a question
 	negated  float32 // the weight of a term after a negation
 	variant  id      // an entry that stands in for this one where the text has its spelling
 	spelling uint8   // of a variant: its index in spellings
@@ -60,7 +60,7 @@ const (
 	idMask   = 0xffff
 	// mostEntries keeps every id within 16 bits, and mostWords keeps half of the table of words free.
 	mostEntries   = 50_000
-	mostSpellings = 48
+	mostSpellings = 96
 	mostWords     = 1 << (wordBits - 1)
 )
 
@@ -81,6 +81,9 @@ func wordKey(token text.Token) uint64 { return uint64(token) &^ idMask }
 
 func stepKey(phrase, word id) uint64 { return uint64(phrase)<<32 | uint64(word)<<16 }
 
+// bitOf returns a word's bit in entry.next. Many words share one, but none shares that of unknown words.
+func bitOf(word id) uint64 { return 1 << min(word, 1+word%63) }
+
 // idOf returns the id of a token, or unknown.
 func (l *lexicon) idOf(token text.Token) id {
 	return id(*find(l.words[:], wordBits, wordKey(token)))
@@ -88,7 +91,7 @@ func (l *lexicon) idOf(token text.Token) id {
 
 // step returns the id of a phrase with one more word, or unknown.
 func (l *lexicon) step(phrase, word id) id {
-	if l.entries[phrase].next>>(word%64)&1 == 0 {
+	if l.entries[phrase].next&bitOf(word) == 0 {
 		return unknown
 	}
 	return id(*find(l.steps[:], stepBits, stepKey(phrase, word)))

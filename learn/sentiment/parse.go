@@ -110,7 +110,7 @@ func (b *builder) addWord(token text.Token) id {
 func (b *builder) link(phrase, word, joined id) {
 	key := stepKey(phrase, word)
 	*find(b.steps[:], stepBits, key) = key | uint64(joined)
-	b.entries[phrase].next |= 1 << (word % 64)
+	b.entries[phrase].next |= bitOf(word)
 	if word == gap {
 		b.entries[phrase].hasGap = true
 	}
@@ -314,6 +314,7 @@ func (b *builder) wordsOf(words []id, choice string) ([]id, error) {
 // addVADER gives a small weight to each word that the data files lack and VADER has. In the VADER lexicon of Hutto and
 // Gilbert (2014), people rated some 7,500 words from -4 to 4.
 func (b *builder) addVADER() {
+	const vaderGain = 0.25 // Its words are rated out of context, so few should outweigh neutral by themselves.
 	for line := range strings.Lines(string(data.MustAsset("rawdata/vaderLexicon.txt"))) {
 		word, rest, _ := strings.Cut(line, "\t")
 		value, _, _ := strings.Cut(rest, "\t")

@@ -1,6 +1,8 @@
 package sentiment
 
 import (
+	"math"
+	"math/bits"
 	"strings"
 
 	"labeltide/learn/text"
@@ -24,8 +26,7 @@ const (
 	unrealPraise     = -0.4 // "Could have been great" is a complaint,
 	unrealBlame      = 0.5  // and "could have been worse" hardly is.
 	relievedBlame    = -0.3
-	questionedPraise = 0.25 // "Is it good?" says nothing,
-	questionedBlame  = 0.85 // and "why is it broken?" says nearly all.
+	questionedPraise = 0.25 // "Is it good?" says nearly nothing.
 )
 
 // A word is one token of a sentence, or the two tokens of a contraction.
@@ -65,17 +66,19 @@ type scope struct {
 	supposingScale float32
 	degreeScale    float32
 	contrastScale  float32
+	questionScale  float32 // for negative terms
 	isQuestion     bool
 }
 
 // read adds up a text. Unless weights is nil, it gets each token's part in the sum.
 func (r *reader) read(doc text.Doc, weights []float32) {
+	gain := negativeGain(len(doc))
 	for start := 0; start < len(doc); {
-		length := r.takeSentence(doc[start:])
+		taken := r.takeSentence(doc[start:])
 		r.findHits()
 		for _, h := range r.hits[:r.hitCount] {
-			weight := h.weight
-			weight += (negativeGain - 1) * (weight - abs(weight)) / 2
+			negativePart := (h.weight - abs(h.weight)) / 2
+			weight := h.weight + (gain-1)*negativePart
 			r.sum += weight
 			r.mass += abs(weight)
 			r.squares += weight * weight
@@ -86,7 +89,7 @@ func (r *reader) read(doc text.Doc, weights []float32) {
 				}
 			}
 		}
-		start += length
+		start += taken
 	}
 }
 
@@ -118,52 +121,83 @@ func (r *reader) takeSentence(doc text.Doc) int {
 func (r *reader) findHits() {
 	r.hitCount = 0
 	s := scope{contrastScale: 1}
-	for from := 0; from < r.wordCount; {
+	for starts := r.starts(); starts != 0; {
+		from := bits.TrailingZeros64(starts)
 		phrase, to := r.words[from].id, from+1
-		e := &r.entries[phrase]
-		if e.variant != unknown || r.mayContinue(e, to) {
+		if e := &r.entries[phrase]; e.next != 0 || e.variant != unknown {
 			phrase, to = r.longest(phrase, to)
-			e = &r.entries[phrase]
 		}
-		if e.role != none {
-			r.apply(&s, e, from, to)
+		if r.entries[phrase].role > term && r.isOverlapped(from, to) {
+			starts &= starts - 1
+			continue
 		}
-		from = to
+		r.apply(&s, &r.entries[phrase], from, to)
+		starts &= math.MaxUint64 << to
 	}
 	if s.isQuestion {
-		r.scaleHits(questionedPraise, questionedBlame)
+		r.scaleHits(questionedPraise, s.questionScale)
 	}
 }
 
-// mayContinue is a quick test that spares most words the search for a longer phrase.
-func (r *reader) mayContinue(e *entry, at int) bool {
-	if at >= r.wordCount {
-		return false
+// isOverlapped reports whether another phrase starts within words[from:to] and ends beyond them. A phrase of grammar
+// gives way to it, as "they could not" does to "could not have been nicer".
+func (r *reader) isOverlapped(from, to int) bool {
+	for at := from + 1; at < to; at++ {
+		if _, end := r.longer(r.words[at].id, at+1); end > to {
+			return true
+		}
 	}
-	next := r.words[at].id
-	return e.next>>(next%64)&1 != 0 || e.hasGap || r.entries[next].isFiller && e.next != 0
+	return false
+}
+
+// starts returns a bit for each word of the sentence that may start a phrase with a meaning. Most words do not, and
+// it finds the others without a branch for each word.
+func (r *reader) starts() (starts uint64) {
+	var following uint64 // the bits of the words that could come next in a phrase
+	for at := r.wordCount - 1; at >= 0; at-- {
+		word := r.words[at].id
+		e := &r.entries[word]
+		isStart := min(1, e.next&following|uint64(e.role)|uint64(e.variant)|number(e.hasGap))
+		starts = starts<<1 | isStart
+		following = following*number(e.isFiller) | bitOf(word)
+	}
+	return starts
+}
+
+// number compiles to no branch.
+func number(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // longest returns the longest phrase that has a meaning and starts with a given one, which ends before the word at. It
 // returns unknown and at if there is none.
 func (r *reader) longest(phrase id, at int) (best id, end int) {
 	e := &r.entries[phrase]
-	end = at
-	if e.role != none {
-		best = phrase
+	if e.next != 0 {
+		if best, end = r.longer(phrase, at); best != unknown {
+			return best, end
+		}
 	}
 	for v := e.variant; v != unknown; v = r.entries[v].variant {
 		if r.takeSpelling(r.entries[v].spelling) {
-			best = v
-			break
+			return v, at
 		}
 	}
-	if e.next == 0 {
-		return best, end
+	if e.role == none {
+		return unknown, at
 	}
+	return phrase, at
+}
+
+// longer is like longest, but leaves out the given phrase itself.
+func (r *reader) longer(phrase id, at int) (best id, end int) {
+	end = at
 	try := func(from id, next int) {
-		if longer := r.step(from, r.words[next].id); longer != unknown {
-			if found, to := r.longest(longer, next+1); found != unknown && to > end {
+		if joined := r.step(from, r.words[next].id); joined != unknown {
+			if found, to := r.longest(joined, next+1); found != unknown && to > end {
 				best, end = found, to
 			}
 		}
@@ -174,7 +208,7 @@ func (r *reader) longest(phrase id, at int) (best id, end int) {
 			break
 		}
 	}
-	if e.hasGap {
+	if r.entries[phrase].hasGap {
 		afterGap := r.step(phrase, gap)
 		for next := at; next < min(r.wordCount, at+mostInGap+1); next++ {
 			try(afterGap, next)
@@ -225,7 +259,7 @@ func (r *reader) apply(s *scope, e *entry, from, to int) {
 		s.negationEnd = 0
 	case contrast:
 		r.scaleHits(beforeContrast, beforeContrast)
-		*s = scope{contrastScale: afterContrast, isQuestion: s.isQuestion}
+		*s = scope{contrastScale: afterContrast, isQuestion: s.isQuestion, questionScale: s.questionScale}
 		r.addHit(e.weight, from, to)
 	case degree:
 		s.degreeEnd = to + degreeReach
@@ -235,8 +269,10 @@ func (r *reader) apply(s *scope, e *entry, from, to int) {
 		s.reliefEnd = 0
 		s.degreeEnd = 0
 	case questioned:
-		s.isQuestion = true
-		r.addHit(e.weight, from, to)
+		if !s.isQuestion {
+			s.isQuestion = true
+			s.questionScale = e.weight
+		}
 	}
 }
 

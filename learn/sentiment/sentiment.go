@@ -16,7 +16,7 @@ type Reading struct {
 	// Polarity is the log-odds of positive against negative.
 	Polarity float32
 	// Evidence is how much sentiment the text holds, of either sign. It is 0 if nothing in the text is known to lean
-	// either way, below 1 for a plain statement or question, and 2 to 4 for one clear word such as "awful".
+	// either way, below 1 for a plain statement or question, and 2 to 5 for one clear word such as "awful".
 	Evidence float32
 }
 
@@ -37,7 +37,9 @@ func (r Reading) Logits() (negative, neutral, positive float32) {
 func Score(raw string, doc text.Doc) Reading {
 	r := reader{lexicon: builtIn(), raw: text.Start(raw, text.MaxBytes)}
 	r.read(doc, nil)
-	return Reading{Polarity: r.sum * r.scale(), Evidence: sqrt(r.squares)}
+	// Strong terms are evidence even if they cancel out. Weak ones are evidence only as far as they agree.
+	weight := max(sqrt(r.squares), abs(r.sum))
+	return Reading{Polarity: r.sum * r.scale(), Evidence: weight / leastWeight}
 }
 
 // Weigh sets weights[i] to the part of doc[i] in the text's polarity, so that the parts add up to it. The words of a
@@ -53,13 +55,24 @@ func Weigh(weights []float32, raw string, doc text.Doc) {
 	}
 }
 
-// Constants that hold for every text. They are variables only so that an experiment can sweep them.
-var (
-	negativeGain float32 = 1.15 // People soften complaints, so a negative term says more than a positive one.
-	oddsPerUnit  float32 = 0.9  // log-odds for each unit of weight in a short text
-	halfMass     float32 = 4    // the total weight at which further terms begin to repeat what is known
-	vaderGain    float32 = 0.3  // weight for each unit of a VADER rating
+// Constants that hold for every text.
+const (
+	oddsPerUnit = 0.9 // log-odds for each unit of weight in a short text
+	halfMass    = 4   // the total weight at which further terms begin to repeat what is known
+	leastWeight = 0.9 // the weight that is as likely a plain statement as an opinion
+
+	// People soften complaints, so in a short text a negative term says more than a positive one. A long text tells a
+	// story, which has troubles and negations whatever its verdict, so there it says less.
+	shortGain  = 1.2
+	longGain   = 0.7
+	halfLength = 175 // tokens at which the gain is halfway between the two
 )
+
+// negativeGain returns the factor for the negative terms of a text of some tokens.
+func negativeGain(tokens int) float32 {
+	length := float32(tokens) / halfLength
+	return longGain + (shortGain-longGain)/(1+length*length)
+}
 
 // scale turns a sum of weights into log-odds. The terms of a text are not independent, so it falls as they add up.
 func (r *reader) scale() float32 { return oddsPerUnit / sqrt(1+r.mass/halfMass) }
