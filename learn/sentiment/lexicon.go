@@ -29,6 +29,7 @@ const (
 	gap               // "*" in a phrase
 	not               // "not", and each contraction that ends in it
 	cannot            // "can't", "couldn't" and their other spellings
+	no                // "no", which may be an answer by itself
 	can               // "can" and "could"
 	tail              // the "t" that is left where an odd apostrophe splits a contraction
 	firstFree

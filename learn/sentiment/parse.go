@@ -66,6 +66,7 @@ func newBuilder() *builder {
 	b := &builder{lexicon: new(lexicon), sets: map[string]string{}}
 	b.entries = make([]entry, firstFree, mostEntries/2)
 	b.alias(not, "not")
+	b.alias(no, "no")
 	b.alias(cannot, "cannot")
 	b.alias(can, "can could")
 	b.alias(tail, "t \u0301t") // Normalising turns ´ into a space and an accent.

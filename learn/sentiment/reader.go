@@ -242,7 +242,7 @@ func (r *reader) apply(s *scope, e *entry, from, to int) {
 	case negation:
 		s.negationEnd = to + negationReach
 		s.negationHit = r.hitCount
-		s.followsClause = to < r.wordCount && r.isInNegation(to)
+		s.followsClause = r.words[to-1].id == no || to < r.wordCount && r.isInNegation(to)
 		r.addHit(s.contrastScale*s.supposed(e.weight, from), from, to)
 	case relief:
 		if !r.isNegated(s, from) && from >= s.unrealEnd && from >= s.supposingEnd {

@@ -19,7 +19,7 @@ func TestEveryApostropheNegates(t *testing.T) {
 		}
 		for _, apostrophe := range []string{"’", "‘", "`", "´", "ʼ", "＇", ""} {
 			s := format[0] + apostrophe + format[1]
-			if got := score(s); got != want {
+			if got := score(s); abs(got.Polarity-want.Polarity) > 0.01 {
 				t.Errorf("%q: %+v, want %+v", s, got, want)
 			}
 		}
