@@ -140,7 +140,7 @@ func TestAbstainingExplainingAndRules(t *testing.T) {
 	h.start(toml)
 	c.Send(in, "Tuesday", `{"text":"a wonderful Tuesday","explain":true}`, "a wonderful Monday")
 	lines := c.Lines(results, 3)
-	h.equal(column(lines, "reason")+" "+column(lines, "confidence")[:3], "low confidence <nil> <nil> 0.5")
+	h.equal(column(lines, "reason")+" "+column(lines, "confidence")[:3], "no evidence <nil> <nil> 0.5")
 	h.contains(lines[1].Get("why"), "word:wonderful")
 	h.equal(lines[2].Get("why"), "<nil>")
 

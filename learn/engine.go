@@ -48,7 +48,7 @@ func (e *Engine) Snapshot() *Snapshot {
 		model := e.currentModel()
 		e.snapshot = &Snapshot{
 			ID: e.state.Version, Labels: e.labels, Voters: model.Voters(), Stats: e.method.Stats(),
-			model: model, damping: e.method.Damping(), cores: e.cores, rules: e.rules,
+			model: model, damping: e.method.Damping(), sharpness: e.method.Sharpness(), cores: e.cores, rules: e.rules,
 		}
 		if pupil, is := model.(Pupil); is {
 			e.snapshot.Teachers = pupil.Teachers()
@@ -68,10 +68,11 @@ func (e *Engine) currentModel() Model {
 func (e *Engine) learned(learn func()) {
 	before := e.currentModel()
 	damping := e.method.Damping()
+	sharpness := e.method.Sharpness()
 	learn()
 	e.model = e.method.Model()
 	e.snapshot = nil
-	if e.model != before || !slices.Equal(e.method.Damping(), damping) {
+	if e.model != before || !slices.Equal(e.method.Damping(), damping) || e.method.Sharpness() != sharpness {
 		e.state.Version++
 	}
 }

@@ -36,6 +36,7 @@ func (r *recorder) NextStep() StepLimits             { return r.limits }
 func (r *recorder) Save() map[string]any             { return map[string]any{"steps": &r.steps} }
 func (r *recorder) Load(decode Decoder) error        { return decode("steps", &r.steps) }
 func (*recorder) Inherit(*Heritage, []Example) error { return nil }
+func (*recorder) Sharpness() float32                 { return 1 }
 func (*recorder) Damping() Damping                   { return nil }
 func (*recorder) Stats() Stats                       { return Stats{} }
 func (*recorder) Age()                               {}

@@ -48,6 +48,8 @@ type Method interface {
 	Model() Model
 	// Damping returns what a snapshot multiplies that model's scores by, or nil.
 	Damping() Damping
+	// Sharpness is the power that it raises them to before that.
+	Sharpness() float32
 	// Teach learns from true labels.
 	Teach(examples []Example)
 	// Reteach and Inherit are as the engine's.

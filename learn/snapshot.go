@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -16,10 +17,11 @@ type Snapshot struct {
 	Stats    Stats
 	Teachers []*Teacher
 
-	model   Model
-	damping Damping
-	cores   int
-	rules   *Rules
+	model     Model
+	damping   Damping
+	sharpness float32
+	cores     int
+	rules     *Rules
 }
 
 // shareBytes is the amount of text that repays waking another core.
@@ -33,18 +35,25 @@ func (s *Snapshot) Fill(batch []Prediction) {
 	})
 }
 
-func (s *Snapshot) predictPart(batch []Prediction) {
-	tokenize(batch, s.rules)
-	classes := len(s.Labels)
-	width := classes * (1 + s.model.Votes())
+// PredictWith fills in a model's own scores and votes, and no more.
+func PredictWith(model Model, classes int, batch []Prediction) {
+	tokenize(batch, nil)
+	width := classes * (1 + model.Votes())
 	scores := make([]float32, len(batch)*width)
 	for i := range batch {
 		own := scores[i*width : (i+1)*width]
-		batch[i].Answer = Answer{Snapshot: s.ID, Scores: own[:classes], Votes: own[classes:]}
+		batch[i].Answer = Answer{Scores: own[:classes], Votes: own[classes:]}
 	}
-	s.model.Predict(batch)
+	model.Predict(batch)
+}
+
+func (s *Snapshot) predictPart(batch []Prediction) {
+	tokenize(batch, s.rules)
+	PredictWith(s.model, len(s.Labels), batch)
 	for i := range batch {
 		p := &batch[i]
+		p.Snapshot = s.ID
+		Sharpen(p.Scores, s.sharpness)
 		s.damping.Apply(p.Scores)
 		s.rules.tilt(p)
 		p.Class, _ = Top(p.Scores)
@@ -56,6 +65,17 @@ func (s *Snapshot) predictPart(batch []Prediction) {
 			p.Class = NoClass
 		}
 	}
+}
+
+// Sharpen raises scores to a power, and has them sum to 1 again.
+func Sharpen(scores []float32, power float32) {
+	if power == 1 {
+		return
+	}
+	for class, score := range scores {
+		scores[class] = power * float32(math.Log(float64(score)+1e-30))
+	}
+	kernels.Softmax(scores)
 }
 
 // tokenize gives each text its tokens, out of one allocation for the batch.

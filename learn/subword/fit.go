@@ -27,7 +27,7 @@ type Params struct {
 
 // DefaultParams returns those that serve.
 func DefaultParams() Params {
-	return Params{WordLength: 0.55, GramLength: 0.8, Penalty: 0.2, Naming: 8, NamingShare: 0.6, Folds: 4, Epochs: 5, FinalEpochs: 3}
+	return Params{WordLength: 0.55, GramLength: 0.8, Penalty: 0.15, Naming: 8, NamingShare: 0.6, Folds: 4, Epochs: 5, FinalEpochs: 3}
 }
 
 // An Example is a text with its class.

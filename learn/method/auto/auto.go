@@ -128,6 +128,9 @@ func (a *auto) Model() learn.Model {
 // Damping is nil, since the student damps its scores before a true label overrides them.
 func (*auto) Damping() learn.Damping { return nil }
 
+// Sharpness is 1, since the blend has its own.
+func (*auto) Sharpness() float32 { return 1 }
+
 // read leaves out blank texts, and all but the last example of a text.
 func (a *auto) read(examples []learn.Example) *labels {
 	isBlank := func(e learn.Example) bool { return strings.TrimSpace(e.Text) == "" }

@@ -114,7 +114,9 @@ func (t *encoderTeacher) prior(strength float32) []float32 {
 }
 
 func (t *encoderTeacher) fit(samples []probe.Sample, from *probe.Head, naming float32, steps int) *probe.Head {
-	return probe.Fit(samples, probe.Options{From: from, Prior: t.prior(naming), Penalty: t.c.params.Encoder.Penalty, Steps: steps})
+	// The more classes there are, the larger the logits that it takes to be sure of one.
+	penalty := t.c.params.Encoder.Penalty / float32(math.Sqrt(math.Log2(float64(len(t.c.labels)))))
+	return probe.Fit(samples, probe.Options{From: from, Prior: t.prior(naming), Penalty: penalty, Steps: steps})
 }
 
 // scaleLogs turns the student's scores into an input of the teacher's blend, in place.

@@ -219,3 +219,6 @@ func (m *model) Predict(batch []learn.Prediction) {
 		}
 	}
 }
+
+// Sharpness leaves the LLM's scores as they are.
+func (*prompting) Sharpness() float32 { return 1 }

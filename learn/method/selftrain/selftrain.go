@@ -45,6 +45,8 @@ type state struct {
 	Untrained int         `cbor:"Untrained"` // true labels that the model has not seen
 	Trainings uint64      `cbor:"Trainings"`
 	TrainedOn int         `cbor:"TrainedOn,omitempty"` // texts in the buffer at the last training
+
+	Calibration base.Calibration `cbor:"Calibration,omitzero"`
 }
 
 // New returns a method that trains the kind of model that the settings name.
@@ -65,6 +67,8 @@ func (s *selfTrainer) Model() learn.Model { return s.model }
 func (s *selfTrainer) NextStep() learn.StepLimits { return s.Steps.Limits() }
 
 func (s *selfTrainer) Damping() learn.Damping { return s.standing.Damping() }
+
+func (s *selfTrainer) Sharpness() float32 { return s.state.Calibration.Sharpness() }
 
 func (s *selfTrainer) Teach(examples []learn.Example) {
 	before := slices.Clone(s.standing.Examples)
@@ -155,6 +159,7 @@ func (s *selfTrainer) inheritState(h *learn.Heritage) (err error) {
 func (s *selfTrainer) Step(records []learn.Prediction) []learn.Event {
 	isDue := s.state.Untrained > 0
 	if s.PseudoLabels && s.weights != nil {
+		s.state.Calibration.Follow(records)
 		s.state.Buffer.Guess(records)
 		s.standing.Observe(len(records))
 		isDue = isDue || !s.hasAgedOut(len(records))

@@ -21,35 +21,75 @@ func (s *selfTrainer) train() bool {
 	if training == nil {
 		return false
 	}
-	epochs := cmp.Or(s.Steps.Epochs, s.kind.epochs())
-	epoch := s.kind.begin(b.Entries, training, epochs, rng)
-	var best struct {
-		model   learn.Model
-		weights learn.Weights
-		f1      float64
+	model, weights := s.fit(training, validation, rng)
+	if weights == nil { // It was interrupted. The old model stays, and the next step makes up for this one.
+		s.state.Untrained++
+		return true
 	}
+	s.model = model
+	s.weights = weights
+	if s.state.Untrained > 0 {
+		s.calibrate(validation, rng)
+	}
+	s.state.Untrained = 0
+	s.state.Trainings++
+	s.state.TrainedOn = len(b.Entries)
+	return true
+}
+
+// fit returns the model of the epoch with the best macro-F1 on the validation set, or nils if it was interrupted.
+func (s *selfTrainer) fit(training, validation []*fifo.Entry, rng *rand.Rand) (best learn.Model, bestWeights learn.Weights) {
+	epochs := cmp.Or(s.Steps.Epochs, s.kind.epochs())
+	epoch := s.kind.begin(s.state.Buffer.Entries, training, epochs, rng)
+	var bestF1 float64
 	for range epochs {
 		weights := epoch()
-		if weights == nil { // It was interrupted. The old model stays, and the next step makes up for this one.
-			s.state.Untrained++
-			return true
+		if weights == nil {
+			return nil, nil
 		}
 		model, err := s.kind.model(weights)
 		if err != nil {
 			panic(err) // It made these weights itself.
 		}
-		if f1 := macroF1(model, validation, len(s.Labels)); f1 >= best.f1 {
-			best.model = model
-			best.weights = weights
-			best.f1 = f1
+		if f1 := macroF1(model, validation, len(s.Labels)); f1 >= bestF1 {
+			best = model
+			bestWeights = weights
+			bestF1 = f1
 		}
 	}
-	s.model = best.model
-	s.weights = best.weights
-	s.state.Untrained = 0
-	s.state.Trainings++
-	s.state.TrainedOn = len(b.Entries)
-	return true
+	return best, bestWeights
+}
+
+// calibrate measures the new model on the true labels that were held out. Small classes have none there. If most classes are
+// small, it measures another model, which is trained without some of each.
+func (s *selfTrainer) calibrate(validation []*fifo.Entry, rng *rand.Rand) {
+	const heldOneIn = 6
+	model := s.model
+	trials := slices.DeleteFunc(slices.Clone(validation), func(e *fifo.Entry) bool { return !e.True })
+	var rest, held []*fifo.Entry
+	met := make([]int, len(s.Labels))
+	for _, e := range s.state.Buffer.Entries {
+		if e.True {
+			met[e.Class]++
+		}
+		if e.True && met[e.Class]%heldOneIn == heldOneIn/2 {
+			held = append(held, e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	if len(held) >= base.LeastTrials && 2*len(trials) < len(held) {
+		model, _ = s.fit(upsample(rest, s.standing, rng), nil, rng)
+		trials = held
+	}
+	if model == nil || len(trials) < base.LeastTrials {
+		return
+	}
+	classes := make([]int, len(trials))
+	for i, e := range trials {
+		classes[i] = e.Class
+	}
+	s.state.Calibration = base.Calibrate(predict(model, trials, len(s.Labels)), classes)
 }
 
 // upsample repeats the entries of the smaller classes until all are equally many. A newcomer is repeated only a few times,
@@ -88,19 +128,23 @@ func shuffle(entries []*fifo.Entry, rng *rand.Rand) {
 	rng.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
 }
 
-func macroF1(model learn.Model, entries []*fifo.Entry, classes int) float64 {
-	if len(entries) == 0 {
-		return 0
-	}
+func predict(model learn.Model, entries []*fifo.Entry, classes int) []learn.Prediction {
 	batch := make([]learn.Prediction, len(entries))
 	for i, e := range entries {
 		batch[i].Input = learn.Input{Text: e.Text, Target: e.Target, Doc: e.Tokens()}
 		batch[i].Scores = make([]float32, classes)
 	}
 	model.Predict(batch)
+	return batch
+}
+
+func macroF1(model learn.Model, entries []*fifo.Entry, classes int) float64 {
+	if len(entries) == 0 {
+		return 0
+	}
 	var tally score.Tally
-	for i, e := range entries {
-		tally.Add(e.Class, batch[i].Scores)
+	for i, p := range predict(model, entries, classes) {
+		tally.Add(entries[i].Class, p.Scores)
 	}
 	return tally.Summary().MacroF1
 }

@@ -17,6 +17,7 @@ const part = "sentistream"
 
 type sentiStream struct {
 	settings base.SentiStreamSettings
+	newTwin  func() *sentiStream // returns another that has learned nothing
 	standing *base.Standing
 	modules  *cotrain.Modules
 	state    state
@@ -28,16 +29,23 @@ type state struct {
 	Threshold threshold `cbor:"Threshold"`
 	Offered   uint64    `cbor:"Offered"`
 	Accepted  uint64    `cbor:"Accepted"`
+
+	Calibration base.Calibration `cbor:"Calibration,omitzero"`
 }
 
 // New returns the method.
 func New(settings base.Settings, env base.Env) (learn.Method, error) {
+	return newSentiStream(settings, env), nil
+}
+
+func newSentiStream(settings base.Settings, env base.Env) *sentiStream {
 	s := &sentiStream{settings: settings.SentiStream, standing: base.NewStanding(settings.Worded(), false)}
 	s.modules = cotrain.New(settings, env.Device, s.standing)
 	s.state.Merge = merge{Sure: 0.5, Weights: [2]float32{1, 1}}
 	s.state.Threshold.Effect = make([]float32, len(settings.Labels))
+	s.newTwin = func() *sentiStream { return newSentiStream(settings, env) }
 	s.configureThreshold()
-	return s, nil
+	return s
 }
 
 // configureThreshold follows the settings, which may have changed since a checkpoint.
@@ -59,8 +67,9 @@ func (s *sentiStream) Step(records []learn.Prediction) []learn.Event {
 	merged := make([]vote, len(records))
 	for i := range records {
 		votes[i] = moduleVotes(&records[i])
-		merged[i] = voteOf(records[i].Scores)
+		merged[i] = votes[i][s.state.Merge.pick(votes[i])]
 	}
+	s.state.Calibration.Follow(records)
 	s.state.Merge.adapt(votes)
 	s.state.Threshold.adapt(merged)
 
@@ -88,7 +97,45 @@ func moduleVotes(p *learn.Prediction) [2]vote {
 	return [2]vote{voteOf(p.Vote(cotrain.LexiconVote)), voteOf(p.Vote(cotrain.HANVote))}
 }
 
+func (s *sentiStream) Sharpness() float32 { return s.state.Calibration.Sharpness() }
+
 func (s *sentiStream) Teach(examples []learn.Example) {
+	s.calibrate(examples)
+	s.teach(examples)
+}
+
+// calibrate measures the model on true labels that come together, before it learns them. Where those are most of what it will
+// know, it measures a twin that has learned all but a fifth of them.
+func (s *sentiStream) calibrate(examples []learn.Example) {
+	const heldOneIn, mostTrials = 5, 1000
+	if len(examples) < heldOneIn*base.LeastTrials {
+		return
+	}
+	known := 0
+	for _, size := range s.standing.Examples {
+		known += size
+	}
+	var rest []learn.Example
+	var trials []learn.Prediction
+	var classes []int
+	for i, e := range examples {
+		if i%heldOneIn != 0 || len(trials) == mostTrials {
+			rest = append(rest, e)
+			continue
+		}
+		trials = append(trials, learn.Prediction{Input: learn.Input{Text: e.Text, Target: e.Target}})
+		classes = append(classes, e.Class)
+	}
+	measured := s
+	if known < len(examples) {
+		measured = s.newTwin()
+		measured.teach(rest)
+	}
+	learn.PredictWith(measured.Model(), len(s.standing.Examples), trials)
+	s.state.Calibration = base.Calibrate(trials, classes)
+}
+
+func (s *sentiStream) teach(examples []learn.Example) {
 	before := slices.Clone(s.standing.Examples)
 	s.modules.Add(examples)
 	s.updateStanding()
