@@ -25,7 +25,7 @@ type Params struct {
 
 // DefaultParams returns those that serve.
 func DefaultParams() Params {
-	return Params{Rounds: 12, Memory: 100, PerClass: 2, PerText: 0.005, Tolerance: 0.7, FullClarity: 0.2, LeanTexts: 20_000}
+	return Params{Rounds: 12, Memory: 100, PerClass: 2, PerText: 0.1, Tolerance: 0.7, FullClarity: 0.33, LeanTexts: 20_000}
 }
 
 // An Estimate follows the mix of recent texts. The zero value has seen none.

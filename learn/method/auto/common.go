@@ -152,7 +152,7 @@ func (c *common) steadyBlend() blend {
 func (c *common) blend() blend {
 	p := &c.params.Answers
 	b := c.steadyBlend()
-	unfairness := 1 - c.fairness()
+	unfairness := (1 - c.fairness()) * (1 - c.state.ClassMix.Estimate.Trust)
 	for class, isNewcomer := range c.standing.Newcomers() {
 		switch {
 		case c.standing.IsBlank(class):
