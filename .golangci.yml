@@ -26,6 +26,18 @@ linters:
           allow: [labeltide/native, labeltide/kernels]
           deny:
             - {pkg: labeltide, desc: kernels imports only native}
+        server:
+          files: ["**/daemon/feed/server/**"]
+          deny:
+            - {pkg: labeltide/daemon/feed/learner, desc: a server and a learner share only the handoff}
+        learner:
+          files: ["**/daemon/feed/learner/**"]
+          deny:
+            - {pkg: labeltide/daemon/feed/server, desc: a server and a learner share only the handoff}
+        around-a-feed:
+          files: ["**/daemon/api/**", "**/daemon/client/**", "**/daemon/dashboard/**", "**/daemon/offline/**", "**/daemon/models/**"]
+          deny:
+            - {pkg: labeltide/daemon/feed, desc: these see a feed only through an interface}
         hub:
           files: ["**/hub/**", "!$test"]
           deny:

@@ -8,7 +8,7 @@ import (
 
 	"labeltide/daemon/disk"
 	"labeltide/daemon/feed"
-	"labeltide/daemon/feed/learner"
+	"labeltide/daemon/feed/erasure"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/pace"
 	"labeltide/ingest/embedded"
@@ -47,7 +47,7 @@ func (d *daemon) guardDisk(ctx context.Context) {
 func (d *daemon) Wipe(text streams.Text, isKnown bool) (found bool, err error) {
 	found, err = d.store.ForgetInReplaced(
 		func(label state.Label) bool { return text.Is(label.Text) || text.Is(label.Label) },
-		func(parts map[string][]byte) bool { return isKnown || learner.Count(parts, text) > 0 },
+		func(parts map[string][]byte) bool { return isKnown || erasure.Count(parts, text) > 0 },
 	)
 	wiped, wipeErr := d.wipeIf(func(r embedded.Remnant) bool { return text.IsIn(r.Data) })
 	return found || wiped, errors.Join(err, wipeErr)

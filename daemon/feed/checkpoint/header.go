@@ -4,7 +4,6 @@ package checkpoint
 
 import (
 	"crypto/sha256"
-	"slices"
 	"time"
 
 	"labeltide/daemon/api/wire"
@@ -13,12 +12,6 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method"
 	"labeltide/state"
-)
-
-// The parts that the daemon adds to the engine's.
-const (
-	WindowPart = "recent"
-	WatchPart  = "watch"
 )
 
 // A Header is stored in a checkpoint's manifest.
@@ -69,25 +62,6 @@ func (p *Progress) Accuracies(snapshot *learn.Snapshot) (live, frozen *float64) 
 		frozen = new(p.FrozenAccuracy)
 	}
 	return new(p.Accuracy), frozen
-}
-
-// Rollbacks is the way back that an operator has taken. Checkpoints are told apart by their count of records, which is the
-// same on every daemon that shares the feed.
-type Rollbacks struct {
-	Undone []Span `cbor:"Undone"` // oldest first
-	Last   int64  `cbor:"Last"`   // when the last rollback was, in Unix nanoseconds
-}
-
-// A Span is the learning between two counts of records, which a rollback has undone.
-type Span struct {
-	After uint64 `cbor:"After"`
-	UpTo  uint64 `cbor:"UpTo"`
-}
-
-// HasUndone reports whether a checkpoint holds learning that the present model has been rolled back from.
-func (r *Rollbacks) HasUndone(h *Header) bool {
-	isOutcome := h.Rollbacks.Last == r.Last
-	return !isOutcome && slices.ContainsFunc(r.Undone, func(s Span) bool { return s.After < h.Progress.Records && h.Progress.Records <= s.UpTo })
 }
 
 // A Kept checkpoint is one in the state file.

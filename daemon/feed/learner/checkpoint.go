@@ -11,7 +11,6 @@ import (
 	"labeltide/ingest/jetstream"
 	"labeltide/learn"
 	"labeltide/learn/method"
-	"labeltide/learn/watch"
 	"labeltide/state"
 )
 
@@ -93,9 +92,7 @@ func (l *Learner) takeUp(h *checkpoint.Header, parts map[string][]byte) error {
 	l.rollbacks = h.Rollbacks
 	l.model = model{settings: h.Settings, edits: h.Edits, taught: l.taughtAt(h), lastID: h.Snapshot}
 	l.model.settings.Tuning = l.kit.Settings().Tuning
-	l.window = checkpoint.Window{}
-	l.watcher = watch.Watcher{}
-	err := errors.Join(learn.Decode(parts, checkpoint.WindowPart, &l.window), learn.Decode(parts, checkpoint.WatchPart, &l.watcher))
+	err := checkpoint.ReadParts(parts, &l.window, &l.watcher)
 	l.watcher.Asker.Share = l.config.AskShare
 	if err != nil || !l.kit.CanRun(&h.Settings) {
 		return err
@@ -202,14 +199,10 @@ func (l *Learner) withParts(ctx context.Context, use func(map[string][]byte) err
 	if err != nil {
 		return err
 	}
-	if err := addOwnParts(parts, &l.window, &l.watcher); err != nil {
+	if err := checkpoint.AddParts(parts, &l.window, &l.watcher); err != nil {
 		return err
 	}
 	return use(parts)
-}
-
-func addOwnParts(parts map[string][]byte, window *checkpoint.Window, watcher *watch.Watcher) error {
-	return errors.Join(learn.Encode(parts, checkpoint.WindowPart, window), learn.Encode(parts, checkpoint.WatchPart, watcher))
 }
 
 // save stores a checkpoint. One that has learned from no more records than the last, as on a frozen feed, pushes no model out.

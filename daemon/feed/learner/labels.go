@@ -87,14 +87,14 @@ type lesson struct {
 	labels  []state.Label
 	indexes []int // of each among the message's records
 	refused []record.Record
-	added   []newLabel
+	added   []recipe.NewLabel
 }
 
 // readLessons takes several messages, since they cost little more than one. A message that adds a label, or is under
 // suspicion, comes alone.
 func (l *Learner) readLessons(ctx context.Context, until int64) (lessons []*lesson, err error) {
 	const mostMessages, mostBytes = 512, 4 << 20
-	finder := &finder{learner: l}
+	finder := l.streams.NewFinder(&l.window)
 	for size := 0; l.labels.hasUpTo(until) && len(lessons) < mostMessages && size < mostBytes; {
 		m := l.labels.next
 		lesson, err := l.sortOut(ctx, m, finder)
@@ -120,22 +120,24 @@ func (l *Learner) readLessons(ctx context.Context, until int64) (lessons []*less
 	return lessons, nil
 }
 
-func (l *Learner) sortOut(ctx context.Context, m *jetstream.Message, finder *finder) (*lesson, error) {
+func (l *Learner) sortOut(ctx context.Context, m *jetstream.Message, finder *streams.Finder) (*lesson, error) {
 	sorted := &lesson{message: m}
-	namer := &namer{recipe: l.recipe, edits: &l.edits, mayAdd: !access.IsLabeller(m.Header.Get(streams.ViaHeader))}
-	if l.model.engine != nil {
-		namer.isRecentText = func(text string) bool { return l.model.engine.HasSeen(text, "") }
+	namer := &recipe.Namer{
+		Recipe:       l.recipe,
+		Edits:        &l.edits,
+		MayAdd:       !access.IsLabeller(m.Header.Get(streams.ViaHeader)),
+		IsRecentText: func(text string) bool { return l.model.engine.HasSeen(text, "") },
 	}
 	for i, sent := range streams.ParseLabels(m.Data) {
 		r := sent
 		r.Err = cmp.Or(r.Err, l.suspects.verdict(m.Time, i))
 		if r.Err == nil && !r.HasText {
-			if err := finder.find(ctx, &r); err != nil {
+			if err := finder.Find(ctx, &r); err != nil {
 				return nil, err
 			}
 		}
 		if r.Err == nil {
-			r.Label, r.Err = namer.name(&r)
+			r.Label, r.Err = namer.Name(&r)
 		}
 		if r.Err != nil {
 			sent.Err = r.Err
@@ -145,7 +147,7 @@ func (l *Learner) sortOut(ctx context.Context, m *jetstream.Message, finder *fin
 		sorted.labels = append(sorted.labels, state.Label{Text: r.Text, Target: r.Target, Label: r.Label, Time: m.Time})
 		sorted.indexes = append(sorted.indexes, i)
 	}
-	sorted.added = namer.added
+	sorted.added = namer.Added
 	return sorted, nil
 }
 

@@ -56,7 +56,9 @@ func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, 
 			return "", err
 		}
 		labels := strings.Join(l.recipe.Labels, ", ")
-		describe = func(from string) string { return fmt.Sprintf("%s of %q: the labels are now %s", r.Action, from, labels) }
+		describe = func(from string) string {
+			return fmt.Sprintf("%s of %q: the labels are now %s", r.Action, from, labels)
+		}
 		if r.Action != "delete" || !mayBeAText {
 			return describe(r.From), nil
 		}

@@ -14,9 +14,6 @@ import (
 	"labeltide/state"
 )
 
-// A rollback that follows another within this time goes on back from there, whatever the feed has learned in between.
-const rollbackRun = time.Hour
-
 // Rollback restores a model, never a cursor, and teaches it the true labels that have come since.
 func (l *Learner) Rollback(ctx context.Context, r wire.Rollback) (done wire.Done, err error) {
 	err = l.do(ctx, func(ctx context.Context) error {
@@ -46,7 +43,7 @@ func (l *Learner) rollback(ctx context.Context, r wire.Rollback) (string, error)
 	if err != nil {
 		return "", err
 	}
-	l.noteRollback(&before)
+	l.rollbacks = checkpoint.RolledBack(&before, l.progress.Records)
 	if r.Freeze {
 		l.edits.Frozen = true
 		l.model.engine.Frozen = true
@@ -69,7 +66,7 @@ func (l *Learner) chooseTarget(r wire.Rollback) (*target, error) {
 	kept := checkpoint.List(l.store)
 	i := slices.IndexFunc(kept, func(c checkpoint.Kept) bool { return c.Manifest.ID == r.To })
 	if r.To == 0 {
-		i = l.nextBack(kept)
+		i = l.rollbacks.NextBack(kept, l.progress.Records, l.model.snapshotID())
 	}
 	if i < 0 {
 		return nil, errors.New("there is no such earlier checkpoint: see --list, or use --start")
@@ -78,36 +75,6 @@ func (l *Learner) chooseTarget(r wire.Rollback) (*target, error) {
 	parts, err := l.store.Load(manifest)
 	name := fmt.Sprintf("checkpoint %d, of %s", manifest.ID, time.Unix(0, manifest.Time).UTC().Format(time.RFC3339))
 	return &target{ancestor{kept[i].Header, parts}, name}, err
-}
-
-// nextBack returns the index of the newest checkpoint that has learned less than the present model, or -1.
-func (l *Learner) nextBack(kept []checkpoint.Kept) int {
-	limit := l.progress.Records
-	isRepeat := false
-	if n := len(l.rollbacks.Undone); n > 0 {
-		last := l.rollbacks.Undone[n-1]
-		isRepeat = last.UpTo == l.progress.Records || time.Since(time.Unix(0, l.rollbacks.Last)) < rollbackRun
-		if isRepeat {
-			limit = last.After
-		}
-	}
-	i := slices.IndexFunc(kept, func(c checkpoint.Kept) bool {
-		return c.Header.Progress.Records < limit && !l.rollbacks.HasUndone(&c.Header)
-	})
-	if i >= 0 || isRepeat {
-		return i
-	}
-	// Only labels or an operator have changed the model since any checkpoint.
-	return slices.IndexFunc(kept, func(c checkpoint.Kept) bool {
-		return c.Header.Snapshot < l.model.snapshotID() && !l.rollbacks.HasUndone(&c.Header)
-	})
-}
-
-// noteRollback records that all which was learned after a checkpoint is undone, beside what had been undone by then.
-func (l *Learner) noteRollback(to *checkpoint.Header) {
-	const mostSpans = 100
-	undone := slices.Concat(to.Rollbacks.Undone, []checkpoint.Span{{After: to.Progress.Records, UpTo: l.progress.Records}})
-	l.rollbacks = checkpoint.Rollbacks{Undone: undone[max(0, len(undone)-mostSpans):], Last: time.Now().UnixNano()}
 }
 
 // restore takes a saved model back as it was if it still fits the recipe, and otherwise makes one from it.

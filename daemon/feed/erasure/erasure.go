@@ -1,0 +1,155 @@
+// Package erasure removes a text, or the name of a label, from a feed's model and from every checkpoint of it.
+package erasure
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"labeltide/daemon/feed/checkpoint"
+	"labeltide/daemon/feed/streams"
+	"labeltide/daemon/models"
+	"labeltide/learn"
+	"labeltide/learn/watch"
+	"labeltide/state"
+)
+
+// A Target is a text that is to be forgotten.
+type Target struct {
+	TrueLabels int // that it has
+
+	text  streams.Text
+	seen  streams.Sightings
+	forms map[string][]learn.Example // by spelling, with each target that it has had
+}
+
+// NewTarget gathers the forms that a text has had in the input and among some true labels.
+func NewTarget(text streams.Text, seen streams.Sightings, labels []state.Label) *Target {
+	t := &Target{text: text, seen: seen, forms: map[string][]learn.Example{}}
+	t.add(string(text), "")
+	for _, time := range slices.Sorted(maps.Keys(seen.Records)) {
+		for _, r := range seen.Records[time] {
+			t.add(r.Text, r.Target)
+		}
+	}
+	for _, label := range labels {
+		if t.add(label.Text, label.Target) {
+			t.TrueLabels++
+		}
+	}
+	return t
+}
+
+func (t *Target) add(spelling, target string) (isTheText bool) {
+	if !t.text.Is(spelling) {
+		return false
+	}
+	form := learn.Example{Text: spelling, Target: target}
+	if !slices.Contains(t.forms[spelling], form) {
+		t.forms[spelling] = append(t.forms[spelling], form)
+	}
+	return true
+}
+
+// From removes the text from a learner's parts, and reports whether they are known to have had it.
+func (t *Target) From(engine *learn.Engine, window *checkpoint.Window, watcher *watch.Watcher) (had bool) {
+	buffered := bufferedTexts(engine)
+	for _, spelling := range slices.Sorted(maps.Keys(t.forms)) {
+		engine.Forget(t.forms[spelling])
+	}
+	inWindow := window.Forget(t.text.Is, t.seen.Records)
+	watched := slices.ContainsFunc(watcher.Drift.Texts, t.text.Is) || watcher.Asker.Best != nil && t.text.Is(watcher.Asker.Best.Text)
+	watcher.Forget()
+	return inWindow || watched || bufferedTexts(engine) < buffered
+}
+
+func bufferedTexts(engine *learn.Engine) (n int) {
+	for _, size := range engine.Snapshot().Stats.Buffers {
+		n += size
+	}
+	return n
+}
+
+// FromCheckpoints rewrites each checkpoint, once the text is known to have been in the feed, and drops those that it cannot open.
+// It reports whether the text has been.
+func (t *Target) FromCheckpoints(store *state.Feed, kit *models.Kit) (found bool, err error) {
+	found = len(t.seen.Cursors) > 0 || t.TrueLabels > 0
+	var unreadable []uint64
+	for _, kept := range checkpoint.List(store) {
+		kit.Progress()
+		parts, had, err := t.without(&kept, store, kit)
+		found = found || had
+		if err != nil {
+			unreadable = append(unreadable, kept.Manifest.ID)
+		} else if found {
+			if _, err := store.Save(kept.Manifest, parts, learn.WeightsPart); err != nil {
+				return true, err
+			}
+		}
+	}
+	if !found || unreadable == nil {
+		return found, nil
+	}
+	return true, store.Drop(func(m *state.Manifest) bool { return slices.Contains(unreadable, m.ID) })
+}
+
+// without returns a checkpoint's parts less the text, and whether they had it.
+func (t *Target) without(kept *checkpoint.Kept, store *state.Feed, kit *models.Kit) (parts map[string][]byte, had bool, err error) {
+	old, err := store.Load(kept.Manifest)
+	if err != nil {
+		return nil, false, err
+	}
+	if !kit.CanRun(&kept.Header.Settings) {
+		return nil, Count(old, t.text) > 0, errors.ErrUnsupported
+	}
+	engine, err := kit.NewEngine(kept.Header.Settings, 0)
+	if err != nil {
+		return nil, false, err
+	}
+	var (
+		window  checkpoint.Window
+		watcher watch.Watcher
+	)
+	if err := errors.Join(engine.Load(old), checkpoint.ReadParts(old, &window, &watcher)); err != nil {
+		return nil, false, err
+	}
+	had = t.From(engine, &window, &watcher)
+	if parts, err = engine.Save(); err != nil {
+		return nil, false, err
+	}
+	// Where it is only a part of a longer text, its bytes are still there.
+	maps.DeleteFunc(old, func(name string, _ []byte) bool { return parts[name] == nil })
+	had = had || Count(parts, t.text) < Count(old, t.text)
+	return parts, had, checkpoint.AddParts(parts, &window, &watcher)
+}
+
+// Count is how often the bytes of a text stand in a checkpoint's parts.
+func Count(parts map[string][]byte, text streams.Text) (n int) {
+	for _, part := range parts {
+		n += bytes.Count(part, []byte(strings.TrimSpace(string(text))))
+	}
+	return n
+}
+
+// HideLabel puts a stand-in for a label's name into every checkpoint, makes some other changes with that, and overwrites the room
+// that the name took.
+func HideLabel(store *state.Feed, label, standIn string, changes ...state.Change) error {
+	for _, kept := range checkpoint.List(store) {
+		h := &kept.Header
+		h.Edits = h.Edits.Clone()
+		h.Edits.Hide(label, standIn)
+		if class := slices.Index(h.Settings.Labels, label); class >= 0 {
+			h.Settings.Labels[class] = standIn
+		}
+		if err := kept.Manifest.Encode(h); err != nil {
+			return err
+		}
+		changes = append(changes, store.PutManifest(kept.Manifest))
+	}
+	if err := store.Apply(changes...); err != nil {
+		return err
+	}
+	return store.Scrub()
+}

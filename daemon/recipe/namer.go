@@ -1,0 +1,85 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"labeltide/ingest/record"
+)
+
+// maxAdded keeps a program that sends ids or free text as labels from growing the model without end.
+const maxAdded = 100
+
+// sayNew ends the refusal of a label that may be meant after all.
+const sayNew = `If it is a new label, send it with "new": true, or use teach --new LABEL`
+
+// A Namer finds the feed's names for the labels of one message, and decides which new ones to add.
+type Namer struct {
+	Recipe       *Recipe
+	Edits        *Edits
+	MayAdd       bool
+	IsRecentText func(string) bool
+	Added        []NewLabel
+}
+
+// A NewLabel is one that a message adds.
+type NewLabel struct {
+	Name     string
+	Declared bool // the sender said that it is new
+}
+
+// Name returns the name to store a true label under, or why it is refused.
+func (n *Namer) Name(r *record.Record) (string, error) {
+	switch {
+	case r.Label == "":
+		return "", errors.New(`no "label" field`)
+	case strings.TrimSpace(r.Text) == "":
+		return "", errors.New("the text is empty")
+	}
+	if class, known := n.Recipe.Set.Class(r.Label); known {
+		return n.Recipe.Labels[class], nil
+	}
+	if i := slices.IndexFunc(n.Added, func(added NewLabel) bool { return SameLabel(added.Name)(r.Label) }); i >= 0 {
+		return n.Added[i].Name, nil
+	}
+	if class, renamed := n.Recipe.Set.Class(n.Edits.Current(r.Label)); renamed && (!r.IsNew || !n.MayAdd) {
+		return n.Recipe.Labels[class], nil
+	}
+	if err := n.objection(r); err != nil {
+		return "", err
+	}
+	n.Added = append(n.Added, NewLabel{Name: r.Label, Declared: r.IsNew})
+	return r.Label, nil
+}
+
+// objection says why a label that the feed does not have is not added.
+func (n *Namer) objection(r *record.Record) error {
+	if err := CheckName(r.Label); err != nil {
+		return err
+	}
+	known := slices.Clone(n.Recipe.Labels)
+	for _, added := range n.Added {
+		known = append(known, added.Name)
+	}
+	meant, isNearMiss := NearMiss(r.Label, known)
+	_, textIsALabel := n.Recipe.Set.Class(r.Text)
+	switch {
+	case !n.MayAdd && isNearMiss:
+		return fmt.Errorf("%.60q is not one of the labels: did you mean %q?", r.Label, meant)
+	case !n.MayAdd:
+		return errors.New("that is not one of the feed's labels, and a labeller's token adds none")
+	case len(known) >= maxAdded:
+		return fmt.Errorf("%.60q is a new label, and a feed adds labels only up to %d: name more in its config", r.Label, maxAdded)
+	case r.IsNew:
+		return nil
+	case isNearMiss:
+		return fmt.Errorf("%.60q is not one of the labels: did you mean %q? %s", r.Label, meant, sayNew)
+	case textIsALabel:
+		return fmt.Errorf("the text is a label, and the label is not: are the two swapped? %s", sayNew)
+	case LooksLikeAText(r.Label), strings.Contains(r.Label, " ") && n.IsRecentText(r.Label):
+		return fmt.Errorf("the label looks like a text. %s", sayNew)
+	}
+	return nil
+}
