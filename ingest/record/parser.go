@@ -3,7 +3,6 @@ package record
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -31,7 +30,7 @@ type Parser struct {
 
 // NewParser returns a parser of texts.
 func NewParser(shape Shape, format string) *Parser {
-	return &Parser{NewDecoder(shape, false), format, MostRecords(1)}
+	return &Parser{decoder: NewDecoder(shape, false), format: format, Most: MostRecords(1)}
 }
 
 // NewSentParser returns a parser of what AppendRecord writes.
@@ -43,79 +42,67 @@ func NewSentParser() *Parser {
 
 // NewLabelParser returns a parser of true labels, which have a text or an id.
 func NewLabelParser() *Parser {
-	return &Parser{NewDecoder(DefaultShape(), true), FormatJSON, MostRecords(1)}
+	return &Parser{decoder: NewDecoder(DefaultShape(), true), format: FormatJSON, Most: MostRecords(1)}
 }
 
 // Parse returns a message's records, those that could not be read included. A record without an id gets the message's,
 // followed by its line if there are several.
 func (p *Parser) Parse(data []byte, id string) []Record {
-	records := p.split(strings.TrimPrefix(string(data), "\ufeff"))
+	body := strings.TrimPrefix(string(data), "\ufeff")
+	records := p.split(body)
 	for i := range records {
-		if r := &records[i]; r.ID == "" {
-			if r.ID = id; len(records) > 1 {
-				r.ID += "." + strconv.Itoa(r.Line)
-			}
+		r := &records[i]
+		if r.ID != "" {
+			continue
+		}
+		r.ID = id
+		if len(records) > 1 {
+			r.ID += "." + strconv.Itoa(r.Line)
 		}
 	}
 	return records
 }
 
-var (
-	startsArray = regexp.MustCompile(`^\s*\[\s*\{\s*("|\}|$)`)
-	// People also write "{hugs} see you soon".
-	startsAside = regexp.MustCompile(`^\{[^":}]+\}+\s*[^\s{]`)
-)
-
-// StartsArray reports whether a text starts like an array of objects.
-func StartsArray(s string) bool { return startsArray.MatchString(s) }
-
-// LooksLikeJSON reports whether a text starts like an object, or an array of them.
-func LooksLikeJSON(s string) bool {
-	s = strings.TrimLeft(s, " \t\r\n")
-	return strings.HasPrefix(s, "{") && (strings.HasPrefix(s, `{"`) || !startsAside.MatchString(s)) ||
-		strings.HasPrefix(s, "[") && startsArray.MatchString(s)
-}
-
-func (p *Parser) split(body string) (records []Record) {
-	refuse := func(err error) []Record { return []Record{{Line: 1, Err: err, Raw: body}} }
-	if p.format == FormatText || p.format == FormatAuto && !LooksLikeJSON(body) && !p.hasRecordLine(body) {
+func (p *Parser) split(body string) []Record {
+	if p.isPlainText(body) {
 		if !utf8.ValidString(body) {
-			return refuse(errors.New("neither UTF-8 text nor JSON"))
+			return refused(body, errors.New("neither UTF-8 text nor JSON"))
 		}
 		return []Record{{Line: 1, Text: body, HasText: true}}
 	}
 
+	var records []Record
 	trimmed := strings.TrimSpace(body)
-	first, _, several := strings.Cut(trimmed, "\n")
 	switch {
-	case strings.HasPrefix(trimmed, "[") && startsArray.MatchString(trimmed) && checkJSON(trimmed) == nil:
-		gjson.Parse(trimmed).ForEach(func(_, item gjson.Result) bool {
-			records = append(records, p.decoder.Object(item.Raw, len(records)+1))
-			return len(records) <= p.Most
-		})
-	case !several || checkJSON(first) != nil && checkJSON(trimmed) == nil:
+	case isArrayOfObjects(trimmed):
+		records = p.splitArray(trimmed)
+	case isOneValue(trimmed):
 		return []Record{p.decoder.Object(trimmed, 1)}
 	default:
-		line := 0
-		for raw := range strings.Lines(body) {
-			line++
-			if raw = strings.TrimSpace(raw); raw != "" && len(records) <= p.Most {
-				records = append(records, p.decoder.Object(raw, line))
-			}
-		}
+		records = p.splitLines(body)
 	}
 	if len(records) > p.Most {
-		return refuse(fmt.Errorf("more than %d records in one message", p.Most))
+		return refused(body, fmt.Errorf("more than %d records in one message", p.Most))
 	}
 	return records
 }
 
-// hasRecordLine tells JSON Lines whose first line is damaged from a text of several lines.
-func (p *Parser) hasRecordLine(body string) bool {
+// refused returns a whole message as one record that could not be read.
+func refused(body string, cause error) []Record { return []Record{{Line: 1, Err: cause, Raw: body}} }
+
+func (p *Parser) isPlainText(body string) bool {
+	if p.format != FormatAuto {
+		return p.format == FormatText
+	}
+	return !LooksLikeJSON(body) && !p.isMostlyRecords(body)
+}
+
+// isMostlyRecords tells JSON Lines whose first line is damaged from a text of several lines.
+func (p *Parser) isMostlyRecords(body string) bool {
 	if !strings.Contains(body, "\n{") {
 		return false
 	}
-	records, others := 0, 0
+	var records, others int
 	for line := range strings.Lines(body) {
 		if line[0] == '{' && p.decoder.Object(line, 0).Err == nil {
 			records++
@@ -124,4 +111,43 @@ func (p *Parser) hasRecordLine(body string) bool {
 		}
 	}
 	return records >= others
+}
+
+func isArrayOfObjects(body string) bool {
+	return strings.HasPrefix(body, "[") && StartsArray(body) && isJSON(body)
+}
+
+// isOneValue tells one value, which may be spread over lines, from JSON Lines.
+func isOneValue(body string) bool {
+	firstLine, _, hasMoreLines := strings.Cut(body, "\n")
+	if !hasMoreLines {
+		return true
+	}
+	return !isJSON(firstLine) && isJSON(body)
+}
+
+// splitArray stops at the first record that is too many.
+func (p *Parser) splitArray(array string) (records []Record) {
+	gjson.Parse(array).ForEach(func(_, item gjson.Result) bool {
+		records = append(records, p.decoder.Object(item.Raw, len(records)+1))
+		return len(records) <= p.Most
+	})
+	return records
+}
+
+// splitLines stops at the first record that is too many.
+func (p *Parser) splitLines(body string) (records []Record) {
+	number := 0
+	for line := range strings.Lines(body) {
+		number++
+		line = strings.TrimSpace(line)
+		if line == "" {
+			continue
+		}
+		records = append(records, p.decoder.Object(line, number))
+		if len(records) > p.Most {
+			break
+		}
+	}
+	return records
 }

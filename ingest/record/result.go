@@ -1,10 +1,6 @@
 package record
 
-import (
-	"strconv"
-
-	"github.com/tidwall/gjson"
-)
+import "strconv"
 
 // A Result is what goes out for one record.
 type Result struct {
@@ -40,76 +36,72 @@ func NewEncoder(labels []string) *Encoder {
 
 // Append adds a result to b as a line of JSON.
 func (e *Encoder) Append(b []byte, r *Result) []byte {
-	b = AppendString(append(b, `{"id":`...), r.ID)
+	b = append(b, `{"id":`...)
+	b = AppendString(b, r.ID)
 	if r.Class < 0 {
-		b = AppendString(append(b, `,"label":null,"reason":`...), r.Reason)
+		b = append(b, `,"label":null,"reason":`...)
+		b = AppendString(b, r.Reason)
 	} else {
-		b = append(append(b, `,"label":`...), e.labels[r.Class]...)
+		b = append(b, `,"label":`...)
+		b = append(b, e.labels[r.Class]...)
 	}
 	if r.Scores != nil {
-		top := r.Scores[0]
-		for _, score := range r.Scores {
-			top = max(top, score)
-		}
-		b = append(appendScore(append(b, `,"confidence":`...), top), `,"scores":{`...)
-		for class, score := range r.Scores {
-			b = append(appendScore(append(append(b, e.labels[class]...), ':'), score), ',')
-		}
-		b[len(b)-1] = '}'
+		b = e.appendScores(b, r.Scores)
 	}
-	b = strconv.AppendUint(append(b, `,"snapshot":`...), r.Snapshot, 10)
-	b = append(append(append(b, `,"by":"`...), r.By...), '"')
+	b = append(b, `,"snapshot":`...)
+	b = strconv.AppendUint(b, r.Snapshot, 10)
+	b = append(b, `,"by":"`...)
+	b = append(b, r.By...)
+	b = append(b, '"')
 	if r.Why != nil {
-		var items []byte
-		for _, reason := range r.Why {
-			items = AppendString(append(appendComma(items), `{"word":`...), reason.Word)
-			items = append(strconv.AppendFloat(append(items, `,"weight":`...), float64(reason.Weight), 'f', 2, 32), '}')
-		}
-		b = append(append(append(b, `,"why":[`...), items...), ']')
+		b = appendWhy(b, r.Why)
 	}
 	if r.Fields != nil {
-		b = append(append(append(b, `,"fields":{`...), r.Fields...), '}')
+		b = append(b, `,"fields":`...)
+		b = appendObject(b, r.Fields)
 	}
 	return append(b, "}\n"...)
 }
 
-// appendScore writes a probability with four decimals.
+// appendScores writes the confidence, which is the highest score, and then each label's score.
+func (e *Encoder) appendScores(b []byte, scores []float32) []byte {
+	confidence := scores[0]
+	for _, score := range scores {
+		confidence = max(confidence, score)
+	}
+	b = append(b, `,"confidence":`...)
+	b = appendScore(b, confidence)
+	b = append(b, `,"scores":{`...)
+	for class, score := range scores {
+		if class > 0 {
+			b = append(b, ',')
+		}
+		b = append(b, e.labels[class]...)
+		b = append(b, ':')
+		b = appendScore(b, score)
+	}
+	return append(b, '}')
+}
+
+// appendScore writes a probability with four decimals. It runs for every label of every result, so it avoids strconv.
 func appendScore(b []byte, score float32) []byte {
 	n := uint32(score*10000 + 0.5)
-	return append(b, '0'+byte(n/10000%10), '.', '0'+byte(n/1000%10), '0'+byte(n/100%10), '0'+byte(n/10%10), '0'+byte(n%10))
+	return append(b, lastDigit(n/10000), '.', lastDigit(n/1000), lastDigit(n/100), lastDigit(n/10), lastDigit(n))
 }
 
-// AppendString adds s to b as a JSON string. Invalid UTF-8 becomes U+FFFD.
-func AppendString(b []byte, s string) []byte { return gjson.AppendJSONString(b, s) }
+func lastDigit(n uint32) byte { return '0' + byte(n%10) }
 
-func appendComma(b []byte) []byte {
-	if len(b) > 0 {
-		b = append(b, ',')
-	}
-	return b
-}
-
-// AppendRecord adds a record to b as a line of JSON in the default shape.
-func AppendRecord(b []byte, r *Record) []byte {
-	var members []byte
-	for _, field := range [][2]string{{"id", r.ID}, {"label", r.Label}, {"target", r.Target}, {"time", r.Time}} {
-		if field[1] != "" {
-			members = AppendString(append(AppendString(appendComma(members), field[0]), ':'), field[1])
+func appendWhy(b []byte, why []Reason) []byte {
+	b = append(b, `,"why":[`...)
+	for i, reason := range why {
+		if i > 0 {
+			b = append(b, ',')
 		}
+		b = append(b, `{"word":`...)
+		b = AppendString(b, reason.Word)
+		b = append(b, `,"weight":`...)
+		b = strconv.AppendFloat(b, float64(reason.Weight), 'f', 2, 32)
+		b = append(b, '}')
 	}
-	if r.Explain {
-		members = append(appendComma(members), `"explain":true`...)
-	}
-	if r.IsNew {
-		members = append(appendComma(members), `"new":true`...)
-	}
-	if r.Fields != nil {
-		members = append(appendComma(members), `"fields":{`...)
-		members = append(members, r.Fields...)
-		members = append(members, '}')
-	}
-	if r.HasText {
-		members = AppendString(append(appendComma(members), `"text":`...), r.Text)
-	}
-	return append(append(append(b, '{'), members...), "}\n"...)
+	return append(b, ']')
 }

@@ -1,8 +1,6 @@
 package record
 
-import (
-	"github.com/tidwall/gjson"
-)
+import "github.com/tidwall/gjson"
 
 // A Table is the header that the rows of a file share.
 type Table struct {
@@ -16,18 +14,16 @@ type Row struct {
 	Cells []string
 }
 
-// Names lists the columns that the decoder looks for.
-func (d *Decoder) Names() []string { return d.names }
-
 // Row reads one row of a table. columns has the place of each of Names, or -1.
 func (d *Decoder) Row(cells []string, columns []int, line int) Record {
-	for i, at := range columns {
-		d.values[i] = gjson.Result{}
-		if at >= 0 && at < len(cells) {
-			d.values[i] = gjson.Result{Type: gjson.String, Str: cells[at]}
+	clear(d.values)
+	for field, column := range columns {
+		if column >= 0 && column < len(cells) {
+			d.values[field] = gjson.Result{Type: gjson.String, Str: cells[column]}
 		}
 	}
-	record := d.record(line)
+	record := d.assemble(line)
+	// A row cannot leave out its text's cell, so beside an id an empty one means no text.
 	if d.byID && record.Text == "" && record.ID != "" {
 		record.HasText = false
 	}

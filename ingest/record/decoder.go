@@ -1,0 +1,226 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// A Decoder turns values into records. It serves JSON objects and rows of a table alike.
+type Decoder struct {
+	names  []string       // the single fields, then Shape.Text, then Shape.Keep
+	values []gjson.Result // of the record at hand, one for each name
+	isHTML []bool         // one for each of Shape.Text
+	byID   bool           // a record may have an id in place of a text
+	dates  string         // as in Shape
+}
+
+// The places of the single fields among a decoder's names.
+const (
+	idField = iota
+	labelField
+	targetField
+	timeField
+	domainField
+	explainField
+	newField
+	passedField // an object whose members all go to the result
+	singleFields
+)
+
+// NewDecoder returns one for a shape. With byID, a record may have an id in place of a text.
+func NewDecoder(shape Shape, byID bool) *Decoder {
+	singles := [singleFields]string{
+		idField:      shape.ID,
+		labelField:   shape.Label,
+		targetField:  shape.Target,
+		timeField:    shape.Time,
+		domainField:  shape.Domain,
+		explainField: "explain",
+		newField:     "new",
+	}
+	d := &Decoder{byID: byID, dates: shape.Dates}
+	d.names = slices.Concat(singles[:], shape.Text, shape.Keep)
+	d.values = make([]gjson.Result, len(d.names))
+	for _, name := range shape.Text {
+		d.isHTML = append(d.isHTML, slices.Contains(shape.HTML, name))
+	}
+	return d
+}
+
+// Names lists the fields or columns that the decoder looks for.
+func (d *Decoder) Names() []string { return d.names }
+
+// TextNames lists the fields that make up the text.
+func (d *Decoder) TextNames() []string { return d.names[singleFields:d.firstKeptField()] }
+
+func (d *Decoder) firstKeptField() int { return singleFields + len(d.isHTML) }
+
+// QuotedTextNames lists the text's fields for an error message.
+func (d *Decoder) QuotedTextNames() string {
+	var quoted []string
+	for _, name := range d.TextNames() {
+		quoted = append(quoted, strconv.Quote(name))
+	}
+	return strings.Join(quoted, " or ")
+}
+
+// Object reads one JSON object.
+func (d *Decoder) Object(raw string, line int) Record {
+	if err := checkJSON(raw); err != nil {
+		return Record{Line: line, Err: err, Raw: raw}
+	}
+	object := gjson.Parse(raw)
+	if !object.IsObject() {
+		return Record{Line: line, Err: errors.New("not a JSON object"), Raw: raw}
+	}
+	clear(d.values)
+	object.ForEach(func(key, value gjson.Result) bool {
+		for i, name := range d.names {
+			if startsWithStepOf(name, len(key.Str)) {
+				follow(&d.values[i], name, key.Str, &value)
+			}
+		}
+		return true
+	})
+	record := d.assemble(line)
+	if record.Err != nil {
+		record.Raw = raw
+	}
+	return record
+}
+
+// startsWithStepOf reports whether a path such as "mail.subject" ends, or has a dot, after so many bytes.
+func startsWithStepOf(path string, length int) bool {
+	if len(path) > length {
+		return path[length] == '.'
+	}
+	return len(path) == length && path != ""
+}
+
+// follow sets found if a member lies on the path, which starts with a step as long as the member's key. An exact match of
+// the key wins over another letter case.
+func follow(found *gjson.Result, path, key string, value *gjson.Result) {
+	step := path[:len(key)]
+	matches := step == key || !found.Exists() && strings.EqualFold(step, key)
+	if !matches {
+		return
+	}
+	if len(step) == len(path) {
+		*found = *value
+		return
+	}
+	inner := lookInside(value, path[len(step)+1:])
+	if inner.Exists() {
+		*found = inner
+	}
+}
+
+// lookInside returns what lies at a path in an object or array.
+func lookInside(parent *gjson.Result, path string) (found gjson.Result) {
+	if !parent.IsObject() && !parent.IsArray() {
+		return found
+	}
+	parent.ForEach(func(key, value gjson.Result) bool {
+		name := key.String() // In an array it is the index.
+		if startsWithStepOf(path, len(name)) {
+			follow(&found, path, name, &value)
+		}
+		return true
+	})
+	return found
+}
+
+// assemble makes a record of d.values.
+func (d *Decoder) assemble(line int) (r Record) {
+	r.Line = line
+	r.ID = d.trimmed(idField)
+	r.Label = d.trimmed(labelField)
+	r.Target = d.trimmed(targetField)
+	r.Time = d.trimmed(timeField)
+	r.Domain = d.trimmed(domainField)
+	r.Explain = d.values[explainField].Type == gjson.True
+	r.IsNew = d.values[newField].Type == gjson.True
+	r.Fields = d.passedThrough()
+	if d.dates != "" {
+		r.Time, _ = yearFirst(r.Time, d.dates) // With an order it cannot fail.
+	}
+	d.joinText(&r)
+	idSuffices := d.byID && r.ID != ""
+	if !r.HasText && !idSuffices {
+		r.Err = fmt.Errorf("no %s field", d.QuotedTextNames())
+	}
+	return r
+}
+
+// trimmed returns a single field as a string, which is empty if the record lacks it.
+func (d *Decoder) trimmed(field int) string {
+	value := &d.values[field]
+	if !value.Exists() {
+		return ""
+	}
+	return strings.TrimSpace(Scalar(value))
+}
+
+// joinText gives a record the text of its text fields, with a line break between them.
+func (d *Decoder) joinText(r *Record) {
+	for i, name := range d.TextNames() {
+		value := &d.values[singleFields+i]
+		if !value.Exists() {
+			continue
+		}
+		r.HasText = true
+		part, ok := textOf(value)
+		if !ok {
+			r.Err = fmt.Errorf("%q holds an object where text is expected: name the field inside it", name)
+		}
+		if d.isHTML[i] {
+			part = htmlText(part)
+		}
+		if r.Text == "" {
+			r.Text = part
+		} else if part != "" {
+			r.Text += "\n" + part
+		}
+	}
+}
+
+// textOf accepts a scalar, or an array of them as paragraphs.
+func textOf(value *gjson.Result) (text string, ok bool) {
+	if value.Type != gjson.JSON {
+		return Scalar(value), true
+	}
+	var paragraphs []string
+	for _, item := range value.Array() {
+		if item.Type == gjson.JSON {
+			return "", false
+		}
+		paragraphs = append(paragraphs, Scalar(&item))
+	}
+	return strings.Join(paragraphs, "\n"), true
+}
+
+// passedThrough returns the members that go to the result unchanged, or nil.
+func (d *Decoder) passedThrough() (members []byte) {
+	if passed := &d.values[passedField]; passed.IsObject() {
+		object := onOneLine(passed)
+		members = append(members, object[1:len(object)-1]...) // without its braces
+	}
+	for i := d.firstKeptField(); i < len(d.names); i++ {
+		value := &d.values[i]
+		if !value.Exists() {
+			continue
+		}
+		members = appendName(members, d.names[i])
+		if value.Type == gjson.String {
+			members = AppendString(members, value.Str)
+		} else {
+			members = append(members, onOneLine(value)...)
+		}
+	}
+	return members
+}
