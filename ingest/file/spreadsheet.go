@@ -7,49 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"labeltide/ingest/record"
 )
-
-// otherMembers is the column for those members of a JSON object that the file's first did not have.
-const otherMembers = "other_fields"
-
-// rowOfObject makes a table of the members of a file's first object.
-func (f *file) rowOfObject(raw string, broken bool) *record.Row {
-	var object gjson.Result
-	if !broken {
-		object = gjson.Parse(raw)
-	}
-	if f.table == nil {
-		f.table = &record.Table{Separator: ','}
-		for name := range object.ForEach {
-			f.table.Names = append(f.table.Names, name.Str)
-		}
-		f.table.Names = append(f.table.Names, otherMembers)
-	}
-	last := len(f.table.Names) - 1
-	cells, others := make([]string, last+1), []string(nil)
-	for name, value := range object.ForEach {
-		if i := slices.Index(f.table.Names[:last], name.Str); i >= 0 {
-			cells[i] = record.Scalar(&value)
-		} else {
-			others = append(others, name.Raw+":"+value.Raw)
-		}
-	}
-	if broken {
-		cells[last] = raw
-	} else if others != nil {
-		cells[last] = "{" + strings.Join(others, ",") + "}"
-	}
-	return &record.Row{Table: f.table, Cells: cells}
-}
 
 // A Spreadsheet writes a file's rows as CSV, with further columns.
 type Spreadsheet struct {
 	out   io.Writer
-	added []string
-	csv   *csv.Writer
+	added []string    // the names of the further columns
+	csv   *csv.Writer // nil before the first row
 }
 
 // NewSpreadsheet writes nothing before the first row, whose table gives the header and the separator.
@@ -60,40 +25,55 @@ func NewSpreadsheet(out io.Writer, added ...string) *Spreadsheet {
 // Add writes a row, and its cells of the further columns.
 func (s *Spreadsheet) Add(row *record.Row, added ...string) error {
 	if s.csv == nil {
-		if _, err := io.WriteString(s.out, "\ufeff"); err != nil { // Without it, Excel does not take UTF-8.
-			return err
-		}
-		s.csv = csv.NewWriter(s.out)
-		s.csv.Comma = row.Separator
-		names := slices.Clone(row.Names)
-		for _, name := range s.added {
-			for column(names, name) >= 0 {
-				name += "_new"
-			}
-			names = append(names, name)
-		}
-		if err := s.write(names); err != nil {
+		if err := s.writeHeader(row.Table); err != nil {
 			return err
 		}
 	}
-	cells := make([]string, len(row.Names), len(row.Names)+len(added))
-	if n := copy(cells, row.Cells); n < len(row.Cells) {
-		cells[n-1] = strings.Join(row.Cells[n-1:], string(row.Separator))
+	width := len(row.Names)
+	cells := make([]string, width, width+len(added))
+	copy(cells, row.Cells)
+	if len(row.Cells) > width { // The last column takes the cells that are too many.
+		cells[width-1] = strings.Join(row.Cells[width-1:], string(row.Separator))
 	}
 	return s.write(append(cells, added...))
 }
 
-var formula, negativeNumber = regexp.MustCompile(`^(\s*[=+@-]|[\t\r])`), regexp.MustCompile(`^-\d[\d.,]*$`)
+func (s *Spreadsheet) writeHeader(table *record.Table) error {
+	const byteOrderMark = "\ufeff" // Without it, Excel does not take UTF-8.
+	if _, err := io.WriteString(s.out, byteOrderMark); err != nil {
+		return err
+	}
+	s.csv = csv.NewWriter(s.out)
+	s.csv.Comma = table.Separator
+	names := slices.Clone(table.Names)
+	for _, name := range s.added {
+		for findColumn(names, name) >= 0 {
+			name += "_new"
+		}
+		names = append(names, name)
+	}
+	return s.write(names)
+}
 
-// write puts an apostrophe before whatever a spreadsheet would run as a formula.
 func (s *Spreadsheet) write(cells []string) error {
 	for i, cell := range cells {
-		if cell = strings.ToValidUTF8(cell, "\ufffd"); formula.MatchString(cell) && !negativeNumber.MatchString(cell) {
-			cell = "'" + cell
-		}
-		cells[i] = cell
+		cells[i] = harmless(cell)
 	}
 	return s.csv.Write(cells)
+}
+
+var (
+	formula        = regexp.MustCompile(`^(\s*[=+@-]|[\t\r])`)
+	negativeNumber = regexp.MustCompile(`^-\d[\d.,]*$`)
+)
+
+// harmless returns a cell in valid UTF-8, with an apostrophe before whatever a spreadsheet would run as a formula.
+func harmless(cell string) string {
+	cell = strings.ToValidUTF8(cell, "\ufffd")
+	if formula.MatchString(cell) && !negativeNumber.MatchString(cell) {
+		return "'" + cell
+	}
+	return cell
 }
 
 // Flush writes the rows that are held back.
