@@ -27,10 +27,13 @@ func (r *FileRun) Export(ctx context.Context, texts []File, dir string) error {
 	}
 	engine.EndStep()
 	files, err := models.Export(engine.Snapshot())
-	for _, source := range files {
-		if err == nil {
-			err = source.Save(dir)
+	if err != nil {
+		return err
+	}
+	for _, exported := range files {
+		if err := exported.Save(dir); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

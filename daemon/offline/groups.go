@@ -2,37 +2,24 @@ package offline
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"labeltide/ingest/record"
 )
 
-func (e *evaluator) nameOfGroup(file string, r *record.Record) (string, error) {
-	if period := periods[e.options.By]; period != nil {
-		t, err := record.ParseTime(r.Time)
-		return period(t), err
-	} else if r.Domain == "" || e.options.By == "file" {
-		return filepath.Base(file), nil
-	}
-	return r.Domain, nil
-}
+// A grouping is EvalOptions.By: one of these two, or one of the periods.
+type grouping string
 
-func (e *evaluator) groupOf(file string, r *record.Record) (*Group, error) {
-	name, err := e.nameOfGroup(file, r)
-	if err != nil {
-		return nil, err
-	}
-	if e.byName[name] == nil {
-		if len(e.Groups) == maxGroups {
-			return nil, fmt.Errorf("more than %d groups: choose a coarser --by", maxGroups)
-		}
-		e.byName[name] = e.newGroup(name)
-		e.Groups = append(e.Groups, e.byName[name])
-	}
-	return e.byName[name], nil
-}
+const (
+	byDomain grouping = "domain"
+	byFile   grouping = "file"
+)
 
+// periods name the period that a time is in.
 var periods = map[string]func(time.Time) string{
 	"year":    func(t time.Time) string { return t.Format("2006") },
 	"quarter": func(t time.Time) string { return fmt.Sprintf("%d-Q%d", t.Year(), (t.Month()+2)/3) },
@@ -42,4 +29,25 @@ var periods = map[string]func(time.Time) string{
 		year, week := t.ISOWeek()
 		return fmt.Sprintf("%d-W%02d", year, week)
 	},
+}
+
+func (by grouping) isPeriod() bool { return periods[string(by)] != nil }
+
+func (by grouping) check() error {
+	if by == byDomain || by == byFile || by.isPeriod() {
+		return nil
+	}
+	return fmt.Errorf("--by %q: use domain, file, %s", by, strings.Join(slices.Sorted(maps.Keys(periods)), ", "))
+}
+
+// nameOfGroup takes the file for the domain of a record that has none.
+func (by grouping) nameOfGroup(file string, r *record.Record) (string, error) {
+	if nameOfPeriod := periods[string(by)]; nameOfPeriod != nil {
+		t, err := record.ParseTime(r.Time)
+		return nameOfPeriod(t), err
+	}
+	if by == byFile || r.Domain == "" {
+		return filepath.Base(file), nil
+	}
+	return r.Domain, nil
 }

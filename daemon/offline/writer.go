@@ -1,8 +1,7 @@
 package offline
 
 import (
-	"maps"
-	"slices"
+	"io"
 	"strconv"
 	"strings"
 
@@ -13,34 +12,67 @@ import (
 	"labeltide/learn"
 )
 
-// addedColumns are those that addRows fills.
-func addedColumns(feed *config.Feed) []string {
-	if feed.Explain {
-		return []string{"predicted_label", "confidence", "reason", "why"}
-	}
-	return []string{"predicted_label", "confidence", "reason"}
+// A resultWriter writes JSON Lines, or CSV for records that come with their rows.
+type resultWriter struct {
+	feed  *config.Feed
+	out   io.Writer
+	sheet *file.Spreadsheet // on out
+	model *results.Model    // of the last snapshot
+	lines []byte            // reused
+	err   error             // the first, after which nothing is written
 }
 
-// addRows writes each record's own row, and its result beside it.
-func addRows(sheet *file.Spreadsheet, feed *config.Feed, m *results.Model, records []record.Record, predictions []learn.Prediction) error {
+func newResultWriter(feed *config.Feed, out io.Writer) *resultWriter {
+	added := []string{"predicted_label", "confidence", "reason"}
+	if feed.Explain {
+		added = append(added, "why")
+	}
+	return &resultWriter{feed: feed, out: out, sheet: file.NewSpreadsheet(out, added...)}
+}
+
+// write is an answerFunc.
+func (w *resultWriter) write(snapshot *learn.Snapshot, records []record.Record, batch []learn.Prediction) {
+	w.model = results.NewModel(w.feed, snapshot, w.model)
+	if w.err != nil || len(records) == 0 {
+		return
+	}
+	if records[0].Row != nil {
+		w.err = w.writeRows(records, batch)
+		return
+	}
+	w.lines = w.model.Append(w.lines[:0], records, batch)
+	_, w.err = w.out.Write(w.lines)
+}
+
+// writeRows writes each record's own row, and its result beside it.
+func (w *resultWriter) writeRows(records []record.Record, batch []learn.Prediction) error {
 	for i := range records {
-		result := m.Result(&records[i], &predictions[i])
-		label, confidence, why := "", "", []string(nil)
-		if result.Class != learn.NoClass {
-			label, result.Reason = m.Labels[result.Class], ""
-		}
-		if result.Scores != nil {
-			confidence = strconv.FormatFloat(float64(predictions[i].Confidence()), 'f', 4, 32)
-		}
-		for _, reason := range result.Why {
-			why = append(why, reason.Word)
-		}
-		cells := []string{label, confidence, result.Reason, strings.Join(why, ", ")}
-		if err := sheet.Add(records[i].Row, cells[:len(addedColumns(feed))]...); err != nil {
+		added := w.addedCells(&records[i], &batch[i])
+		if err := w.sheet.Add(records[i].Row, added...); err != nil {
 			return err
 		}
 	}
-	return sheet.Flush()
+	return w.sheet.Flush()
 }
 
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+// addedCells returns a cell for each column that newResultWriter adds.
+func (w *resultWriter) addedCells(r *record.Record, p *learn.Prediction) []string {
+	result := w.model.Result(r, p)
+	var label, confidence, reason string
+	if result.Class == learn.NoClass {
+		reason = result.Reason
+	} else {
+		label = w.model.Labels[result.Class]
+	}
+	if result.Scores != nil {
+		confidence = strconv.FormatFloat(float64(p.Confidence()), 'f', 4, 32)
+	}
+	if !w.feed.Explain {
+		return []string{label, confidence, reason}
+	}
+	var words []string
+	for _, why := range result.Why {
+		words = append(words, why.Word)
+	}
+	return []string{label, confidence, reason, strings.Join(words, ", ")}
+}

@@ -1,0 +1,108 @@
+// Package offline runs a feed on files: classify, eval and export, and their reports.
+package offline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"labeltide/daemon/config"
+	"labeltide/daemon/models"
+	"labeltide/daemon/recipe"
+	"labeltide/daemon/results"
+	"labeltide/ingest/record"
+	"labeltide/learn"
+	"labeltide/learn/method"
+)
+
+// A FileRun is a feed that runs on files.
+type FileRun struct {
+	Feed *config.Feed
+	*models.Pool
+}
+
+// withFeed returns a run of another feed on the same models.
+func (r *FileRun) withFeed(feed *config.Feed) *FileRun { return &FileRun{Feed: feed, Pool: r.Pool} }
+
+// start trains the first model, from the feed's labelled file and these rows.
+func (r *FileRun) start(ctx context.Context, rows []record.Record) (*recipe.Recipe, *learn.Engine, error) {
+	labelled, err := recipe.ReadLabelled(ctx, r.Feed)
+	if err != nil {
+		return nil, nil, err
+	}
+	kit, err := r.Kit(ctx, r.Feed)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := recipe.New(recipe.Ingredients{Feed: r.Feed, Settings: kit.Settings(), Rows: append(labelled, rows...)})
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.checkTaught(plan); err != nil {
+		return nil, nil, err
+	}
+	if r.Feed.Traits().WholeFile {
+		plan.Steps = method.StepSettings{Buffer: cmp.Or(r.Feed.Buffer, math.MaxInt), Epochs: r.Feed.Epochs}
+	}
+	engine, err := kit.NewEngine(plan.Settings, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	engine.Frozen = r.Feed.Frozen
+	engine.Teach(plan.Examples)
+	return plan, engine, nil
+}
+
+// checkTaught refuses a start that says too little of what the labels mean. A file brings no true labels later.
+func (r *FileRun) checkTaught(plan *recipe.Recipe) error {
+	untaught := plan.Untaught(plan.Examples)
+	taught := len(plan.Labels) - len(untaught)
+	switch {
+	case r.Feed.Traits().TrainsModel && taught < 2:
+		return fmt.Errorf("the method %s starts from examples of two labels or more: give them with --labelled", plan.Method)
+	case taught == 0:
+		return fmt.Errorf("nothing says what the labels %v mean: give examples with --labelled, or words with --seed-words", untaught)
+	case untaught != nil:
+		r.Log.Warn("these labels have no examples or seed words, so they will hardly be given", "labels", untaught)
+	}
+	return nil
+}
+
+// An answerFunc is given records with their predictions, and the snapshot that made those.
+type answerFunc func(snapshot *learn.Snapshot, records []record.Record, batch []learn.Prediction)
+
+// label answers the next records of a file, and learns from them. answered may be nil. A method that takes the whole file as
+// one step has to be given all records at once.
+func (r *FileRun) label(ctx context.Context, engine *learn.Engine, records []record.Record, answered answerFunc) ([]learn.Prediction, error) {
+	batch := results.BatchOf(records)
+	if r.Feed.StepsBySpan() {
+		if err := setTimes(batch, records); err != nil {
+			return nil, err
+		}
+	}
+	if r.Feed.Traits().WholeFile && !engine.Frozen {
+		engine.Learn(slices.Clone(batch))
+		engine.EndStep()
+		engine.Frozen = true
+	}
+	err := engine.Label(ctx, batch, func(snapshot *learn.Snapshot, from, to int) {
+		if answered != nil {
+			answered(snapshot, records[from:to], batch[from:to])
+		}
+	})
+	return batch, err
+}
+
+// setTimes gives each prediction its record's own time.
+func setTimes(batch []learn.Prediction, records []record.Record) error {
+	for i := range records {
+		t, err := record.ParseTime(records[i].Time)
+		if err != nil && records[i].Err == nil {
+			return fmt.Errorf("line %d: steps are spans of time, and %w", records[i].Line, err)
+		}
+		batch[i].Time = t.UnixNano()
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+package offline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"labeltide/daemon/config"
+	"labeltide/daemon/recipe"
+	"labeltide/ingest/record"
+	"labeltide/learn"
+	"labeltide/learn/score"
+	"labeltide/learn/watch"
+)
+
+// A scorer compares predictions with the hidden labels, and builds an Evaluation. Both protocols use it.
+type scorer struct {
+	result Evaluation
+
+	feed   *config.Feed
+	frozen *learn.Snapshot // the model as it was after the labelled rows
+
+	by           grouping
+	groupsByName map[string]*Group
+
+	labels     *learn.LabelSet
+	unseen     map[string]int // classes of the labels that the model was never told of
+	classNames []string       // the model's labels, and then the unseen ones
+}
+
+func newScorer(feed *config.Feed, plan *recipe.Recipe, frozen *learn.Snapshot, by grouping) *scorer {
+	s := &scorer{
+		result: Evaluation{
+			Method:    plan.Method,
+			Labels:    plan.Labels,
+			Labelled:  len(plan.Examples),
+			Models:    append([]string{plan.Method}, frozen.Voters...),
+			Confusion: map[string]map[string]uint64{},
+		},
+		feed:         feed,
+		frozen:       frozen,
+		by:           by,
+		groupsByName: map[string]*Group{},
+		labels:       plan.Set,
+		unseen:       map[string]int{},
+		classNames:   slices.Clone(plan.Labels),
+	}
+	if s.scoresFrozen() {
+		s.result.Models = append(s.result.Models, frozenModel)
+	}
+	s.result.Overall = *s.newGroup("overall")
+	return s
+}
+
+// scoresFrozen reports whether the first model can answer by itself.
+func (s *scorer) scoresFrozen() bool { return !s.frozen.NeedsTeacher() }
+
+func (s *scorer) newGroup(name string) *Group {
+	group := &Group{Name: name, Scores: map[string]score.Summary{}, True: map[string]uint64{}, Given: map[string]uint64{}}
+	for range s.result.Models {
+		group.tallies = append(group.tallies, &score.Tally{MinConfidence: s.feed.MinConfidence})
+	}
+	return group
+}
+
+// add scores rows, beside what the first model makes of them. files says where each row is from.
+func (s *scorer) add(ctx context.Context, files []string, rows []record.Record, batch []learn.Prediction) error {
+	frozen := slices.Clone(batch)
+	hasLearned := len(batch) > 0 && batch[len(batch)-1].Snapshot != s.frozen.ID
+	if hasLearned {
+		s.frozen.Fill(frozen) // It has the help that teachers have given the method.
+	}
+	for i := range rows {
+		r := &rows[i]
+		if r.Label == "" || batch[i].Class == learn.NoClass {
+			continue
+		}
+		r.Err = s.addRow(files[i], r, &batch[i], &frozen[i])
+		if r.Err != nil {
+			return r.ErrorIn(files[i])
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *scorer) addRow(file string, r *record.Record, p, frozen *learn.Prediction) error {
+	group, err := s.groupOf(file, r)
+	if err != nil {
+		return err
+	}
+	truth := s.classOf(r.Label)
+	if truth >= learn.MaxLabels {
+		return fmt.Errorf("more than %d different labels", learn.MaxLabels)
+	}
+	if len(s.result.Groups) <= maxMatrix && !p.Repeat {
+		group.language.Add(p.Doc)
+	}
+	s.addToConfusion(s.classNames[truth], s.classNames[p.Class])
+	s.addToGroup(group, truth, p, frozen)
+	s.addToGroup(&s.result.Overall, truth, p, frozen)
+	return nil
+}
+
+func (s *scorer) addToConfusion(truth, given string) {
+	if s.result.Confusion[truth] == nil {
+		s.result.Confusion[truth] = map[string]uint64{}
+	}
+	s.result.Confusion[truth][given]++
+}
+
+// addToGroup adds to the tallies in the order of Evaluation.Models: the method, its voters, and the first model.
+func (s *scorer) addToGroup(g *Group, truth int, p, frozen *learn.Prediction) {
+	g.Rows++
+	g.True[s.classNames[truth]]++
+	g.Given[s.classNames[p.Class]]++
+	g.tallies[0].Add(truth, p.Scores)
+	for voter := range s.frozen.Voters {
+		g.tallies[1+voter].Add(truth, p.Vote(voter))
+	}
+	if s.scoresFrozen() {
+		g.tallies[len(g.tallies)-1].Add(truth, frozen.Scores)
+	}
+}
+
+// groupOf returns a row's group, and makes it for its first row.
+func (s *scorer) groupOf(file string, r *record.Record) (*Group, error) {
+	name, err := s.by.nameOfGroup(file, r)
+	if err != nil {
+		return nil, err
+	}
+	if group := s.groupsByName[name]; group != nil {
+		return group, nil
+	}
+	if len(s.result.Groups) == maxGroups {
+		return nil, fmt.Errorf("more than %d groups: choose a coarser --by", maxGroups)
+	}
+	group := s.newGroup(name)
+	s.groupsByName[name] = group
+	s.result.Groups = append(s.result.Groups, group)
+	return group, nil
+}
+
+// classOf numbers a label that the first rows lack after the model's classes. Its rows count as errors.
+func (s *scorer) classOf(label string) int {
+	if class, known := s.labels.Class(label); known {
+		return class
+	}
+	folded := learn.Fold(label)
+	if class, known := s.unseen[folded]; known {
+		return class
+	}
+	class := len(s.classNames)
+	s.classNames = append(s.classNames, label)
+	s.unseen[folded] = class
+	return class
+}
+
+// addEvents notes that these have happened by the last row that was scored. It leaves out their example texts.
+func (s *scorer) addEvents(events []learn.Event) {
+	for _, event := range events {
+		delete(event.Details, "examples")
+		if len(s.result.Events) < maxEvents {
+			noted := RowEvent{Row: s.result.Overall.Rows, Kind: event.Kind, Message: event.Message, Details: event.Details}
+			s.result.Events = append(s.result.Events, noted)
+		}
+	}
+}
+
+// finish turns the tallies into scores.
+func (s *scorer) finish() (*Evaluation, error) {
+	e := &s.result
+	if e.Overall.Rows == 0 {
+		return nil, nothingToScore(s.feed)
+	}
+	e.Overall.summarise(e.Models)
+	for _, group := range e.Groups {
+		group.summarise(e.Models)
+		e.FAvg += group.Scores[e.Method].MacroF1 / float64(len(e.Groups))
+	}
+	if len(e.Groups) > 1 && len(e.Groups) <= maxMatrix {
+		e.MMD = mmdBetween(e.Groups)
+	}
+	return e, nil
+}
+
+func nothingToScore(feed *config.Feed) error {
+	return fmt.Errorf("nothing to score: after the labelled rows, none has a %q field", feed.Input.Label)
+}
+
+func (g *Group) summarise(models []string) {
+	for i, tally := range g.tallies {
+		g.Scores[models[i]] = tally.Summary()
+	}
+}
+
+func mmdBetween(groups []*Group) [][]float64 {
+	matrix := make([][]float64, len(groups))
+	for i, group := range groups {
+		matrix[i] = make([]float64, len(groups))
+		for j, other := range groups {
+			if i != j {
+				matrix[i][j] = max(0, watch.MMD(&group.language, &other.language))
+			}
+		}
+	}
+	return matrix
+}
