@@ -30,39 +30,46 @@ func (c *checkup) note(part, format string, v ...any) {
 	fmt.Fprintf(c.out, "%s\t%s\n", part, fmt.Sprintf(format, v...))
 }
 
-func (c *checkup) check(part string, err error, format string, v ...any) {
-	if err != nil {
-		c.faults++
-		format, v = "FAULT: %s", []any{strings.ReplaceAll(err.Error(), "\n", "; ")}
-	}
-	c.note(part, format, v...)
+func (c *checkup) fault(part string, err error) {
+	c.faults++
+	c.note(part, "FAULT: %s", strings.ReplaceAll(err.Error(), "\n", "; "))
+}
+
+func (c *checkup) notePassed(part string, device kernels.Device) {
+	c.note(part, "passed the self-test; BERT runs in %s and trains in %s", device.Fastest(false), device.Fastest(true))
 }
 
 func doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Check the CPU, the GPUs and the libraries, and say how to mend what fails", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			table := newTable(cmd.OutOrStdout())
-			c, cpu := &checkup{out: table}, cpu.New(0)
-			c.note("labeltide", "%s, %s/%s", daemon.Version, runtime.GOOS, runtime.GOARCH)
-			c.note("CPU", "%d cores, with %s", cpu.Streams(), kernels.Features())
-			err := selftest.Run(cpu, 1)
-			if err != nil {
-				err = fmt.Errorf("%w: report that, and start with GODEBUG=cpu.avx512f=off meanwhile", err)
-			}
-			c.check(cpu.Name(), err, "%s", passed(cpu))
-			c.checkGPUs()
-			c.checkLlama(cmd.Context())
-			if c.faults > 0 {
-				return errors.Join(table.Flush(), fmt.Errorf("%d of the checks failed", c.faults))
-			}
-			return table.Flush()
-		},
+		Use:   "doctor",
+		Short: "Check the CPU, the GPUs and the libraries, and say how to mend what fails",
+		Args:  cobra.NoArgs,
+		RunE:  runDoctor,
 	}
 }
 
-func passed(device kernels.Device) string {
-	return fmt.Sprintf("passed the self-test; BERT runs in %s and trains in %s", device.Fastest(false), device.Fastest(true))
+func runDoctor(cmd *cobra.Command, _ []string) error {
+	table := newTable(cmd.OutOrStdout())
+	c := &checkup{out: table}
+	c.note("labeltide", "%s, %s/%s", daemon.Version, runtime.GOOS, runtime.GOARCH)
+	c.checkCPU()
+	c.checkGPUs()
+	c.checkLlama(cmd.Context())
+	err := table.Flush()
+	if c.faults > 0 {
+		return errors.Join(err, fmt.Errorf("%d of the checks failed", c.faults))
+	}
+	return err
+}
+
+func (c *checkup) checkCPU() {
+	device := cpu.New(0)
+	c.note("CPU", "%d cores, with %s", device.Streams(), kernels.Features())
+	if err := selftest.Run(device, 1); err != nil {
+		c.fault(device.Name(), fmt.Errorf("%w: report that, and start with GODEBUG=cpu.avx512f=off meanwhile", err))
+		return
+	}
+	c.notePassed(device.Name(), device)
 }
 
 func (c *checkup) checkGPUs() {
@@ -70,29 +77,41 @@ func (c *checkup) checkGPUs() {
 	if errors.Is(err, cuda.ErrNoDriver) {
 		c.note("driver", "none, so models run on the CPU: for a GPU, install NVIDIA's driver 525 or newer")
 		return
-	} else if err != nil {
-		c.check("driver", err, "")
+	}
+	if err != nil {
+		c.fault("driver", err)
 		return
 	}
 	c.note("driver", "CUDA %d.%d", driver.Major, driver.Minor)
-	blas, version, blasErr := driver.BLAS()
-	if blasErr == nil {
-		version += ", from " + blas.Path
-	}
-	c.check("cuBLAS", blasErr, "%s", version)
+	hasBLAS := c.checkBLAS(driver)
 	for _, gpu := range driver.GPUs {
 		name := fmt.Sprint("cuda:", gpu.Ordinal)
-		if c.note(name, "%s, %s, compute capability %.1f", gpu.Model, humanize.IBytes(gpu.Memory), float64(gpu.Capability)/10); blasErr != nil {
-			continue
+		c.note(name, "%s, %s, compute capability %.1f", gpu.Model, humanize.IBytes(gpu.Memory), float64(gpu.Capability)/10)
+		if hasBLAS {
+			c.checkGPU(name)
 		}
-		var devices devicepool.Pool
-		if device, _, err := devices.Open(name, 0); err != nil {
-			c.check(name, err, "")
-		} else {
-			c.note(name, "%s", passed(device))
-		}
-		devices.Close()
 	}
+}
+
+func (c *checkup) checkBLAS(driver *cuda.Driver) (works bool) {
+	blas, version, err := driver.BLAS()
+	if err != nil {
+		c.fault("cuBLAS", err)
+		return false
+	}
+	c.note("cuBLAS", "%s, from %s", version, blas.Path)
+	return true
+}
+
+func (c *checkup) checkGPU(name string) {
+	var devices devicepool.Pool
+	defer devices.Close()
+	device, _, err := devices.Open(name, 0) // Opening it runs the self-test.
+	if err != nil {
+		c.fault(name, err)
+		return
+	}
+	c.notePassed(name, device)
 }
 
 func (c *checkup) checkLlama(ctx context.Context) {
@@ -101,7 +120,12 @@ func (c *checkup) checkLlama(ctx context.Context) {
 		c.note("libllama", "needed only for --llm FILE; %s", err)
 		return
 	}
-	if c.check("libllama", err, "%s, laid out as %s, for %s", info.Library, info.Build, strings.Join(info.Devices, ", ")); err == nil && !info.HasVectors {
+	if err != nil {
+		c.fault("libllama", err)
+		return
+	}
+	c.note("libllama", "%s, laid out as %s, for %s", info.Library, info.Build, strings.Join(info.Devices, ", "))
+	if !info.HasVectors {
 		c.note("libllama", "it was built without vector instructions, and is slow on the CPU: build llama.cpp on this box")
 	}
 }

@@ -30,7 +30,8 @@ type input struct {
 
 func newInput(s *settings) *input {
 	type feed = config.Feed
-	in, flags := &input{cmd: s.cmd}, s.flags()
+	in := &input{cmd: s.cmd}
+	flags := s.flags()
 	flags.StringVar(&in.format, "format", record.FormatAuto, "json, csv or text, if a file's name and first line do not tell")
 	feedOption(s, flags.StringSliceVar, "text-field", func(f *feed) *[]string { return &f.Input.Text }, "the `fields` or columns that make up the text")
 	feedOption(s, flags.StringVar, "id-field", func(f *feed) *string { return &f.Input.ID }, "the id's `field`")
@@ -47,42 +48,67 @@ func (in *input) open(names []string, options file.Options) (files []offline.Fil
 	if !slices.Contains([]string{record.FormatAuto, record.FormatJSON, record.FormatCSV, record.FormatText}, in.format) {
 		return nil, fmt.Errorf("--format %q: use json, csv or text", in.format)
 	}
-	options.Format, options.Sheet, options.Rows = in.format, in.sheet, in.rows
+	options.Format = in.format
+	options.Sheet = in.sheet
+	options.Rows = in.rows
 	for _, name := range names {
-		if _, err := os.Stat(name); err != nil && name != "-" {
-			return nil, err
+		if name != offline.StandardInput {
+			if _, err := os.Stat(name); err != nil {
+				return nil, err
+			}
 		}
-		files = append(files, offline.File{Name: name, Read: func(ctx context.Context, use func([]record.Record) error) error {
+		read := func(ctx context.Context, use func([]record.Record) error) error {
 			return in.read(ctx, name, options, use)
-		}})
+		}
+		files = append(files, offline.File{Name: name, Read: read})
 	}
 	return files, nil
 }
 
+// unknownSize makes a progress bar count without an end.
+const unknownSize = -1
+
 func (in *input) read(ctx context.Context, name string, options file.Options, use func([]record.Record) error) error {
-	r, size := in.cmd.InOrStdin(), int64(-1)
-	if name != "-" {
-		file, err := os.Open(name)
+	content := in.cmd.InOrStdin()
+	size := int64(unknownSize)
+	if name != offline.StandardInput {
+		opened, err := os.Open(name)
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-			size = info.Size()
-		}
-		r = file
+		defer opened.Close()
+		content = opened
+		size = sizeOfFile(opened)
 	}
-	if !in.quiet && isTerminal(in.cmd.ErrOrStderr()) && !isTerminal(r) {
-		bar := progressbar.NewOptions64(size,
-			progressbar.OptionSetWriter(in.cmd.ErrOrStderr()), progressbar.OptionSetDescription(filepath.Base(name)),
-			progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	showsProgress := !in.quiet && isTerminal(in.cmd.ErrOrStderr()) && !isTerminal(content)
+	if showsProgress {
+		bar := newProgressBar(in.cmd.ErrOrStderr(), filepath.Base(name), size)
 		defer bar.Close()
-		r = io.TeeReader(r, bar)
+		content = io.TeeReader(content, bar)
 	}
-	return file.Read(ctx, name, r, options, use)
+	return file.Read(ctx, name, content, options, use)
+}
+
+func sizeOfFile(f *os.File) int64 {
+	info, err := f.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return unknownSize
+	}
+	return info.Size()
+}
+
+// newProgressBar counts the bytes that are written to it. It shows only on a terminal.
+func newProgressBar(out io.Writer, name string, size int64) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(size,
+		progressbar.OptionSetWriter(out),
+		progressbar.OptionSetDescription(name),
+		progressbar.OptionSetVisibility(isTerminal(out)),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish())
 }
 
 func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	f, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(f.Fd()))
 }

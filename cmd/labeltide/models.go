@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon/config"
@@ -17,14 +15,14 @@ import (
 
 // hubClient shows downloads: as a bar on a terminal, and otherwise as a line for each large file.
 func hubClient(cmd *cobra.Command) *hub.Client {
-	client, out := hub.FromEnvironment(), cmd.ErrOrStderr()
+	const largeBytes = 10 << 20
+	out := cmd.ErrOrStderr()
+	client := hub.FromEnvironment()
 	client.Progress = func(file string, done, size int64) io.WriteCloser {
-		if !isTerminal(out) && size > 10<<20 {
+		if !isTerminal(out) && size > largeBytes {
 			logger(cmd).Info("downloading", "file", file, "size", humanize.IBytes(uint64(size)))
 		}
-		bar := progressbar.NewOptions64(size,
-			progressbar.OptionSetWriter(out), progressbar.OptionSetDescription(file), progressbar.OptionSetVisibility(isTerminal(out)),
-			progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		bar := newProgressBar(out, file, size)
 		_ = bar.Set64(done) // A bar that cannot be drawn is no reason to stop.
 		return bar
 	}
@@ -44,22 +42,27 @@ func pullCommand() *cobra.Command {
 		Long: "Download and verify an encoder, such as intfloat/e5-small-v2, and print its folder. It goes into Hugging Face's cache,\n" +
 			"and from there into FOLDER, which can be copied to a box without a network.",
 		Args: cobra.RangeArgs(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			dir, err := hubClient(cmd).Pull(cmd.Context(), args[0])
-			if err == nil && len(args) > 1 {
-				dir, err = args[1], hub.CopyFolder(args[1], dir)
-			}
-			if err != nil {
-				return err
-			}
-			encoder, err := hub.OpenEncoder(dir)
-			if err != nil {
-				return fmt.Errorf("%s: %w", dir, err)
-			}
-			fmt.Fprintln(cmd.OutOrStdout(), dir)
-			return encoder.Close()
-		},
+		RunE: pullEncoder,
 	}
+}
+
+func pullEncoder(cmd *cobra.Command, args []string) error {
+	dir, err := hubClient(cmd).Pull(cmd.Context(), args[0])
+	if err != nil {
+		return err
+	}
+	if len(args) > 1 {
+		if err := hub.CopyFolder(args[1], dir); err != nil {
+			return err
+		}
+		dir = args[1]
+	}
+	encoder, err := hub.OpenEncoder(dir) // Opening it shows that labeltide can run it.
+	if err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), dir)
+	return encoder.Close()
 }
 
 func exportCommand() *cobra.Command {
@@ -74,18 +77,22 @@ func exportCommand() *cobra.Command {
 	r.addFeed()
 	in := newInput(r.settings)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if entries, _ := os.ReadDir(args[0]); len(entries) > 0 {
-			return errors.New(args[0] + " is not empty: name a new folder")
+		dir := args[0]
+		names := args[1:]
+		entries, _ := os.ReadDir(dir) // It need not exist yet.
+		if len(entries) > 0 {
+			return errors.New(dir + " is not empty: name a new folder")
 		}
-		if len(args) == 1 && !cmd.Flags().Changed("labelled") {
-			return r.withFeed(func(t target, _ *config.Feed) error { return t.client.Export(cmd.Context(), t.feed.Name, args[0]) })
+		trainsHere := len(names) > 0 || cmd.Flags().Changed("labelled")
+		if !trainsHere {
+			return r.withFeed(func(t target, _ *config.Feed) error { return t.client.Export(cmd.Context(), t.feed.Name, dir) })
 		}
-		run, files, err := fileRun(r.settings, in, args[1:])
+		run, files, err := fileRun(r.settings, in, names)
 		if err != nil {
 			return err
 		}
 		defer run.Close()
-		return run.Export(cmd.Context(), files, args[0])
+		return run.Export(cmd.Context(), files, dir)
 	}
 	return cmd
 }

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"labeltide/daemon/config"
+	"labeltide/daemon/offline"
+)
+
+// evalFlags are the flags of the command eval.
+type evalFlags struct {
+	settings *settings
+	input    *input
+	options  offline.EvalOptions
+	seeds    int
+	asJSON   bool
+	report   string
+}
+
+func evalCommand() *cobra.Command {
+	e := &evalFlags{}
+	cmd := &cobra.Command{
+		Use:   "eval FILE...",
+		Short: "Score methods on labelled files, read as one stream",
+		Args:  cobra.MinimumNArgs(1),
+		RunE:  e.run,
+	}
+	e.settings = newSettings(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&e.options.First, "first", "0.5%", "the first `N` or N% of rows keep their labels; none by default with --labelled")
+	flags.StringVar(&e.options.By, "by", "domain", "group by domain, file, year, quarter, month, week or day")
+	flags.StringVar(&e.options.Ask, "ask", "", "let the feed ask for this `share` of the hidden labels, such as 1%")
+	flags.BoolVar(&e.options.AskAtRandom, "ask-at-random", false, "give it as many labels, of random rows")
+	flags.StringVar(&e.options.Protocol, "protocol", "stream", "stream, or paper: each domain is a step, and 40% of it is held out for the test")
+	flags.StringSliceVar(&e.options.Domains, "domains", nil, "paper: the `dates` at which the target domains start, in place of --first and --by")
+	flags.IntVar(&e.seeds, "seeds", 1, "run with this many seeds, and print the means")
+	flags.BoolVar(&e.asJSON, "json", false, "print JSON")
+	flags.StringVar(&e.report, "report", "", "also write a page of charts to this HTML `file`")
+	e.settings.addFeed()
+	flags.Lookup("method").Usage += "; several are compared, as in bst,cst"
+	e.input = newInput(e.settings)
+	feedOption(e.settings, flags.StringVar, "domain-field", func(f *config.Feed) *string { return &f.Input.Domain }, "the domain's `field`")
+	return cmd
+}
+
+func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
+	feeds, err := eachMethod(e.settings)
+	if err != nil {
+		return err
+	}
+	run, files, err := fileRun(e.settings, e.input, names)
+	if err != nil {
+		return err
+	}
+	defer run.Close()
+	e.setImpliedOptions(run.Feed)
+
+	var all []offline.Comparison
+	compare := func() (err error) {
+		all, err = run.Compare(cmd.Context(), files, feeds, max(1, e.seeds), e.options)
+		return err
+	}
+	if e.report == "" {
+		err = compare()
+	} else {
+		// The report's file is opened first, so that a wrong path does not waste a long run.
+		inputs := append([]string{run.Feed.Labelled}, names...)
+		err = writeFile(e.report, 0o666, inputs, func(w io.Writer) error {
+			if err := compare(); err != nil {
+				return err
+			}
+			return offline.WriteReport(w, names, all)
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return e.print(cmd.OutOrStdout(), all)
+}
+
+// setImpliedOptions changes the defaults that other flags make unfit.
+func (e *evalFlags) setImpliedOptions(feed *config.Feed) {
+	isGiven := e.settings.flags().Changed
+	if feed.Labelled != "" && !isGiven("first") {
+		e.options.First = "0"
+	}
+	if e.options.Domains != nil && !isGiven("protocol") {
+		e.options.Protocol = "paper"
+	} else if e.options.Protocol == "paper" && !isGiven("by") {
+		e.options.By = "month"
+	}
+}
+
+func (e *evalFlags) print(out io.Writer, all []offline.Comparison) error {
+	isOneRun := len(all) == 1 && len(all[0].Runs) == 1
+	switch {
+	case isOneRun && e.asJSON:
+		return printJSON(out, all[0].Runs[0])
+	case isOneRun:
+		return printEvaluation(out, all[0].Runs[0])
+	case e.asJSON:
+		return printJSON(out, all)
+	}
+	return printComparison(out, all)
+}
+
+// eachMethod returns the feed once for each method in a list such as --method bst,cst. It leaves the flags as for the last.
+func eachMethod(s *settings) (feeds []*config.Feed, err error) {
+	flag := s.flags().Lookup("method")
+	names := strings.Split(flag.Value.String(), ",")
+	if len(names) > 1 { // --model and --encoder then apply to those methods that have a use for them.
+		s.overrides = append(s.overrides, func(c *config.Config) error {
+			feed, err := s.chosenFeed(c)
+			if err != nil {
+				return err
+			}
+			feed.DropUnused()
+			return nil
+		})
+	}
+	for _, name := range names {
+		_ = flag.Value.Set(strings.TrimSpace(name)) // Any string will do.
+		c, err := s.load()
+		if err != nil {
+			return nil, err
+		}
+		feed, err := s.chosenFeed(c)
+		if err != nil {
+			return nil, err
+		}
+		feeds = append(feeds, feed)
+	}
+	return feeds, nil
+}

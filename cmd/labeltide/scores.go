@@ -1,0 +1,149 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+
+	"labeltide/daemon/offline"
+	"labeltide/learn/score"
+)
+
+func printEvaluation(out io.Writer, e *offline.Evaluation) error {
+	fmt.Fprintf(out, "%s: %d labels, %d labelled rows, %d asked for, %d scored, F-avg %.1f\n\n",
+		e.Method, len(e.Labels), e.Labelled, e.Asked, e.Overall.Rows, e.FAvg*100)
+	table := newTable(out)
+	printGroupScores(table, e)
+	printMMD(table, e)
+	printRowEvents(table, e.Events)
+	return table.Flush()
+}
+
+// printGroupScores has a line for each group and model.
+func printGroupScores(table io.Writer, e *offline.Evaluation) {
+	abstains := e.Overall.Scores[e.Method].Answered < 1
+	fmt.Fprint(table, "GROUP\tROWS\tMODEL\tACCURACY\tMACRO-F1\tAUC\tCALIBRATION ERROR")
+	if abstains {
+		fmt.Fprint(table, "\tANSWERED\tTHEIR ACCURACY")
+	}
+	fmt.Fprintln(table)
+	groups := []*offline.Group{&e.Overall}
+	if len(e.Groups) > 1 {
+		groups = append(groups, e.Groups...)
+	}
+	for _, group := range groups {
+		groupCells := fmt.Sprintf("%s\t%d", printable(group.Name), group.Rows)
+		for _, model := range e.Models {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", groupCells, model, scoreCells(group.Scores[model], abstains))
+			groupCells = "\t" // Only a group's first line names it.
+		}
+	}
+}
+
+func scoreCells(s score.Summary, withAnswered bool) string {
+	auc := "-"
+	if s.AUC != nil {
+		auc = fmt.Sprintf("%.1f", *s.AUC*100)
+	}
+	line := fmt.Sprintf("%.1f\t%.1f\t%s\t%.1f", s.Accuracy*100, s.MacroF1*100, auc, s.CalibrationError*100)
+	if withAnswered {
+		line += fmt.Sprintf("\t%.1f\t%.1f", s.Answered*100, s.AnsweredAccuracy*100)
+	}
+	return line
+}
+
+func printMMD(table io.Writer, e *offline.Evaluation) {
+	if e.MMD == nil {
+		return
+	}
+	fmt.Fprint(table, "\nMMD × 1000")
+	for i := range e.MMD {
+		fmt.Fprintf(table, "\t%d", i+1)
+	}
+	for i, row := range e.MMD {
+		fmt.Fprintf(table, "\n%d %s", i+1, printable(e.Groups[i].Name))
+		for _, mmd := range row {
+			fmt.Fprintf(table, "\t%.1f", mmd*1000)
+		}
+	}
+	fmt.Fprintln(table)
+}
+
+func printRowEvents(table io.Writer, events []offline.RowEvent) {
+	const mostShown = 20
+	if len(events) == 0 {
+		return
+	}
+	fmt.Fprintln(table, "\nROW\tEVENT")
+	for _, event := range events[:min(mostShown, len(events))] {
+		fmt.Fprintf(table, "%d\t%s", event.Row, event.Message)
+		if event.Kind == "drift" {
+			words := fmt.Sprint("; rose: ", event.Details["rose"], ", fell: ", event.Details["fell"])
+			fmt.Fprint(table, printable(words))
+		}
+		fmt.Fprintln(table)
+	}
+	if len(events) > mostShown {
+		fmt.Fprintf(table, "\tand %d more, which --json lists\n", len(events)-mostShown)
+	}
+}
+
+// A comparedScore is a line of a comparison.
+type comparedScore struct {
+	name       string
+	withSpread bool
+	of         func(*offline.Evaluation) float64
+}
+
+// printComparison has a column for each method, with means over its seeds.
+func printComparison(out io.Writer, all []offline.Comparison) error {
+	table := newTable(out)
+	for _, c := range all {
+		fmt.Fprintf(table, "\t%s", c.Method)
+	}
+	fmt.Fprintln(table)
+	for _, line := range comparedScores(all[0].Runs[0].Groups) {
+		fmt.Fprint(table, line.name)
+		for _, c := range all {
+			fmt.Fprintf(table, "\t%s", line.cell(c.Runs))
+		}
+		fmt.Fprintln(table)
+	}
+	return table.Flush()
+}
+
+func comparedScores(groups []*offline.Group) []comparedScore {
+	lines := []comparedScore{
+		{name: "F-avg", withSpread: true, of: func(e *offline.Evaluation) float64 { return e.FAvg }},
+		{name: "macro-F1", withSpread: true, of: func(e *offline.Evaluation) float64 { return e.Overall.Scores[e.Method].MacroF1 }},
+		{name: "accuracy", withSpread: true, of: func(e *offline.Evaluation) float64 { return e.Overall.Scores[e.Method].Accuracy }},
+	}
+	for _, group := range groups {
+		macroF1 := func(e *offline.Evaluation) float64 {
+			same := e.Group(group.Name)
+			if same == nil {
+				return math.NaN()
+			}
+			return same.Scores[e.Method].MacroF1
+		}
+		lines = append(lines, comparedScore{name: "macro-F1 in " + printable(group.Name), of: macroF1})
+	}
+	return lines
+}
+
+// cell returns the score's mean over some runs as a percentage, and perhaps its sample standard deviation.
+func (s comparedScore) cell(runs []*offline.Evaluation) string {
+	var sum, squares float64
+	for _, run := range runs {
+		value := s.of(run)
+		sum += value
+		squares += value * value
+	}
+	n := float64(len(runs))
+	mean := fmt.Sprintf("%.1f", 100*sum/n)
+	if !s.withSpread || n == 1 {
+		return mean
+	}
+	variance := max(0, squares-sum*sum/n) / (n - 1)
+	return fmt.Sprintf("%s ± %.1f", mean, 100*math.Sqrt(variance))
+}
