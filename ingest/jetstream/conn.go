@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -59,54 +60,20 @@ type Conn struct {
 // Connect makes one attempt to connect.
 func Connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Conn, error) {
 	c := &Conn{log: log, replicas: remote.Replicas}
-	options = append(options,
-		nats.Name("labeltide"), nats.MaxReconnects(-1), nats.ReconnectWait(500*time.Millisecond), nats.IgnoreAuthErrorAbort(),
-		nats.PingInterval(20*time.Second), nats.ReconnectBufSize(-1),
-		nats.ErrorHandler(c.asyncError),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			if err != nil {
-				log.Warn("NATS is away; reconnecting", "cause", err)
-			}
-		}),
-		nats.ReconnectHandler(func(*nats.Conn) { log.Info("NATS is back") }),
-	)
-	if remote.Credentials != "" {
-		options = append(options, nats.UserCredentials(remote.Credentials))
+	identity, err := remote.identityOptions()
+	if err != nil {
+		return nil, err
 	}
-	if remote.NKey != "" {
-		option, err := nats.NkeyOptionFromSeed(remote.NKey)
-		if err != nil {
-			return nil, Refusal("reading the NKey seed: %w", err)
-		}
-		options = append(options, option)
+	options = slices.Concat(options, c.reconnectOptions(), identity)
+	if err := checkOptions(options); err != nil {
+		return nil, err
 	}
-	if remote.TLSCA != "" {
-		options = append(options, nats.RootCAs(remote.TLSCA))
-	}
-	if remote.TLSCert != "" {
-		options = append(options, nats.ClientCert(remote.TLSCert, remote.TLSKey))
-	}
-	settings := nats.GetDefaultOptions()
-	for _, option := range options {
-		if err := option(&settings); err != nil {
-			return nil, Refusal("%w", err)
-		}
-	}
-
-	var err error
-	if c.Conn, err = nats.Connect(remote.URL, options...); err != nil {
+	c.Conn, err = nats.Connect(remote.URL, options...)
+	if err != nil {
 		return nil, connectError(err)
 	}
 	c.shared = remote.Replicas > 0 || c.ConnectedClusterName() != ""
-	timeouts := []natsjs.JetStreamOpt{
-		natsjs.WithDefaultTimeout(requestTimeout), natsjs.WithPublishAsyncTimeout(requestTimeout),
-		natsjs.WithPublishAsyncMaxPending(1 << 20), // Publish has its own bound
-	}
-	if remote.Domain == "" {
-		c.js, err = natsjs.New(c.Conn, timeouts...)
-	} else {
-		c.js, err = natsjs.NewWithDomain(c.Conn, remote.Domain, timeouts...)
-	}
+	c.js, err = openJetStream(c.Conn, remote.Domain)
 	if err != nil {
 		c.Close()
 		return nil, Refusal("%w", err)
@@ -114,22 +81,96 @@ func Connect(remote Remote, log *slog.Logger, options ...nats.Option) (*Conn, er
 	return c, nil
 }
 
+// reconnectOptions keep a connection trying for ever, and log what happens to it.
+func (c *Conn) reconnectOptions() []nats.Option {
+	return []nats.Option{
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(500 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(20 * time.Second),
+		nats.ReconnectBufSize(-1), // While the server is away, publishing fails at once.
+		nats.ErrorHandler(c.asyncError),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				c.log.Warn("NATS is away; reconnecting", "cause", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { c.log.Info("NATS is back") }),
+	}
+}
+
+// identityOptions say who the client is, and which server it trusts.
+func (r *Remote) identityOptions() ([]nats.Option, error) {
+	options := []nats.Option{nats.Name("labeltide")}
+	if r.Credentials != "" {
+		options = append(options, nats.UserCredentials(r.Credentials))
+	}
+	if r.NKey != "" {
+		option, err := nats.NkeyOptionFromSeed(r.NKey)
+		if err != nil {
+			return nil, Refusal("reading the NKey seed: %w", err)
+		}
+		options = append(options, option)
+	}
+	if r.TLSCA != "" {
+		options = append(options, nats.RootCAs(r.TLSCA))
+	}
+	if r.TLSCert != "" {
+		options = append(options, nats.ClientCert(r.TLSCert, r.TLSKey))
+	}
+	return options, nil
+}
+
+// checkOptions tries the options before connecting, to tell a file that cannot be read from a server that is away.
+func checkOptions(options []nats.Option) error {
+	trial := nats.GetDefaultOptions()
+	for _, option := range options {
+		if err := option(&trial); err != nil {
+			return Refusal("%w", err)
+		}
+	}
+	return nil
+}
+
+func openJetStream(conn *nats.Conn, domain string) (natsjs.JetStream, error) {
+	options := []natsjs.JetStreamOpt{
+		natsjs.WithDefaultTimeout(requestTimeout),
+		natsjs.WithPublishAsyncTimeout(requestTimeout),
+		natsjs.WithPublishAsyncMaxPending(1 << 20), // Store has its own bound.
+	}
+	if domain == "" {
+		return natsjs.New(conn, options...)
+	}
+	return natsjs.NewWithDomain(conn, domain, options...)
+}
+
 func connectError(err error) error {
-	var certificate *tls.CertificateVerificationError
-	switch text := strings.ToLower(err.Error()); {
-	case strings.HasPrefix(text, "parse "): // It quotes the URL, which may hold a password.
+	text := strings.ToLower(err.Error())
+	if strings.HasPrefix(text, "parse ") { // It quotes the URL, which may hold a password.
 		return Refusal("the NATS URL is not of the form nats://HOST:PORT")
-	case errors.As(err, &certificate), errors.Is(err, nats.ErrSecureConnWanted), strings.Contains(text, "tls:"),
-		strings.Contains(text, "authorization violation"), strings.Contains(text, "authentication"), strings.Contains(text, "nkey"):
+	}
+	if isAboutIdentity(err) {
 		return Refusal("connecting to NATS: %w", err)
 	}
 	return fmt.Errorf("connecting to NATS: %w", err)
 }
 
+// isAboutIdentity reports whether one side would not accept the other. Many such errors can be told only by their text.
+func isAboutIdentity(err error) bool {
+	var certificate *tls.CertificateVerificationError
+	if errors.As(err, &certificate) || errors.Is(err, nats.ErrSecureConnWanted) {
+		return true
+	}
+	text := strings.ToLower(err.Error())
+	signs := []string{"tls:", "authorization violation", "authentication", "nkey"}
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
+}
+
 func (c *Conn) asyncError(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if errors.Is(err, nats.ErrPermissionViolation) {
 		c.mu.Lock()
-		c.denial, c.deniedAt = err, time.Now()
+		c.denial = err
+		c.deniedAt = time.Now()
 		c.mu.Unlock()
 	}
 	c.log.Error("NATS reported an error", "cause", err)
@@ -163,55 +204,3 @@ func (c *Conn) Explain(err error) error {
 
 // IsShared reports whether other daemons may run the same feeds: on a cluster, or with a count of replicas.
 func (c *Conn) IsShared() bool { return c.shared }
-
-// IsFull reports whether a stream refused a message for want of room.
-func IsFull(err error) bool {
-	var api *natsjs.APIError
-	return errors.As(err, &api) && strings.Contains(api.Description, "maximum bytes exceeded")
-}
-
-// headerRoom is what our headers take of a message, at most.
-const headerRoom = 512
-
-// MaxBody is the largest body that the server takes.
-func (c *Conn) MaxBody() int { return int(c.MaxPayload()) - headerRoom }
-
-// NewMessage returns a message with an id by which JetStream drops a repeat of it.
-func NewMessage(subject, id string, data []byte) *nats.Msg {
-	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{natsjs.MsgIDHeader: {id}}}
-}
-
-// StoreOne publishes a message, and returns its sequence once JetStream has confirmed it.
-func (c *Conn) StoreOne(ctx context.Context, message *nats.Msg) (uint64, error) {
-	ack, err := c.js.PublishMsg(ctx, message)
-	if err != nil {
-		return 0, fmt.Errorf("publishing to %s: %w", message.Subject, c.Explain(err))
-	}
-	return ack.Sequence, nil
-}
-
-// Store publishes messages, and returns once JetStream has confirmed them all.
-func (c *Conn) Store(ctx context.Context, messages ...*nats.Msg) error {
-	const inFlight = 1024
-	futures := make([]natsjs.PubAckFuture, 0, min(len(messages), inFlight))
-	for len(messages) > 0 || len(futures) > 0 {
-		for ; len(messages) > 0 && len(futures) < inFlight; messages = messages[1:] {
-			future, err := c.js.PublishMsgAsync(messages[0])
-			if err != nil {
-				return fmt.Errorf("publishing to %s: %w", messages[0].Subject, c.Explain(err))
-			}
-			futures = append(futures, future)
-		}
-		for _, future := range futures {
-			select {
-			case <-future.Ok():
-			case err := <-future.Err():
-				return fmt.Errorf("publishing to %s: %w", future.Msg().Subject, c.Explain(err))
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		}
-		futures = futures[:0]
-	}
-	return nil
-}

@@ -2,19 +2,13 @@ package jetstream
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 )
@@ -48,65 +42,141 @@ type Lease struct {
 	bucket  string
 
 	mu       sync.Mutex
-	claim    Claim
-	revision uint64
-	noticed  time.Time
+	claim    Claim     // as last read or written
+	revision uint64    // of that claim
+	noticed  time.Time // when this daemon first saw that revision
 }
 
 // Lease finds or makes the key-value bucket and the object store of a name.
-func (c *Conn) Lease(ctx context.Context, bucket string) (l *Lease, err error) {
+func (c *Conn) Lease(ctx context.Context, bucket string) (*Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	host, _ := os.Hostname()
-	l = &Lease{me: Claim{Holder: nuid.Next(), Host: fmt.Sprintf("%s (process %d)", host, os.Getpid())}, bucket: bucket}
-	if l.kv, err = c.js.KeyValue(ctx, bucket); errors.Is(err, natsjs.ErrBucketNotFound) {
-		l.kv, err = c.js.CreateKeyValue(ctx, natsjs.KeyValueConfig{Bucket: bucket, Replicas: c.replicas})
+	kv, err := c.js.KeyValue(ctx, bucket)
+	if errors.Is(err, natsjs.ErrBucketNotFound) {
+		kv, err = c.js.CreateKeyValue(ctx, natsjs.KeyValueConfig{Bucket: bucket, Replicas: c.replicas})
 	}
 	if err != nil {
 		return nil, err
 	}
-	if l.objects, err = c.js.ObjectStore(ctx, bucket); errors.Is(err, natsjs.ErrBucketNotFound) {
-		l.objects, err = c.js.CreateObjectStore(ctx, natsjs.ObjectStoreConfig{Bucket: bucket, Replicas: c.replicas})
+	objects, err := c.js.ObjectStore(ctx, bucket)
+	if errors.Is(err, natsjs.ErrBucketNotFound) {
+		objects, err = c.js.CreateObjectStore(ctx, natsjs.ObjectStoreConfig{Bucket: bucket, Replicas: c.replicas})
 	}
-	for _, prefix := range []string{"KV_", "OBJ_"} {
-		if err == nil {
-			l.stream, err = c.js.Stream(ctx, prefix+bucket)
-		}
-		if err == nil && c.replicas > 0 && l.stream.CachedInfo().Config.Replicas != c.replicas {
-			config := l.stream.CachedInfo().Config
-			config.Replicas = c.replicas
-			_, err = c.js.UpdateStream(ctx, config)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	if _, err := c.replicateBucket(ctx, "KV_"+bucket); err != nil {
+		return nil, err
+	}
+	objectStream, err := c.replicateBucket(ctx, "OBJ_"+bucket)
+	if err != nil {
+		return nil, err
+	}
+	return &Lease{me: newHolder(), kv: kv, objects: objects, stream: objectStream, bucket: bucket}, nil
+}
+
+// newHolder returns a claim with a name that no other daemon has, nor this one after a restart.
+func newHolder() Claim {
+	host, _ := os.Hostname() // It is only shown to people.
+	return Claim{Holder: nuid.Next(), Host: fmt.Sprintf("%s (process %d)", host, os.Getpid())}
+}
+
+// replicateBucket returns the stream behind a bucket, and gives it the configured number of replicas if it has another.
+func (c *Conn) replicateBucket(ctx context.Context, streamName string) (natsjs.Stream, error) {
+	stream, err := c.js.Stream(ctx, streamName)
+	if err != nil {
+		return nil, err
+	}
+	config := stream.CachedInfo().Config
+	if c.replicas > 0 && config.Replicas != c.replicas {
+		config.Replicas = c.replicas
+		_, err = c.js.UpdateStream(ctx, config)
+	}
+	return stream, err
 }
 
 // Look reads the claim, and reports whether the lease may be taken.
 func (l *Lease) Look(ctx context.Context) (claim Claim, free bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err = l.read(ctx); err != nil {
+	err = l.read(ctx)
+	if err != nil {
 		l.noticed = time.Now() // The holder could probably not renew it either.
 	}
-	return l.claim, l.claim.Holder == "" || l.claim.Holder == l.me.Holder || time.Since(l.noticed) > LeaseTime, err
+	free = l.claim.Holder == "" || l.isMine() || l.hasExpired()
+	return l.claim, free, err
 }
+
+// Take succeeds only if the claim is still the one that Look returned.
+func (l *Lease) Take(ctx context.Context) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	claim := l.me
+	claim.Objects = l.claim.Objects
+	err := l.write(ctx, claim)
+	return err == nil
+}
+
+// Renew keeps the lease. It writes the claim unchanged, which moves its revision.
+func (l *Lease) Renew(ctx context.Context) error { return l.amend(ctx, func(*Claim) {}) }
+
+// Release lets another daemon take over at once.
+func (l *Lease) Release(ctx context.Context) error {
+	return l.amend(ctx, func(c *Claim) { c.Holder = "" })
+}
+
+// amend changes the holder's claim. It tries twice, since a write whose reply was lost has moved the revision too.
+func (l *Lease) amend(ctx context.Context, change func(*Claim)) (err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for range 2 {
+		if !l.isMine() {
+			return ErrLeaseLost
+		}
+		claim := l.claim
+		change(&claim)
+		err = l.write(ctx, claim)
+		if err == nil {
+			return nil
+		}
+		if readErr := l.read(ctx); readErr != nil {
+			return err
+		}
+	}
+	if !l.isMine() {
+		return ErrLeaseLost
+	}
+	return err
+}
+
+// The methods below need l.mu.
+
+func (l *Lease) isMine() bool { return l.claim.Holder == l.me.Holder }
+
+func (l *Lease) hasExpired() bool { return time.Since(l.noticed) > LeaseTime }
 
 func (l *Lease) read(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, LeaseTime/2)
 	defer cancel()
 	entry, err := l.kv.Get(ctx, leaseKey)
-	switch {
-	case errors.Is(err, natsjs.ErrKeyNotFound):
-		l.claim, l.revision = Claim{}, 0
-	case err != nil:
-		return err
-	case entry.Revision() > l.revision || entry.Revision() < l.revision && time.Since(l.noticed) > LeaseTime: // A replica may lag for a moment.
-		var claim Claim
-		if err := json.Unmarshal(entry.Value(), &claim); err != nil {
-			return fmt.Errorf("the key %s in the bucket %s is not labeltide's: %w", leaseKey, l.bucket, err)
-		}
-		l.claim, l.revision, l.noticed = claim, entry.Revision(), time.Now()
+	if errors.Is(err, natsjs.ErrKeyNotFound) {
+		l.claim = Claim{}
+		l.revision = 0
+		return nil
 	}
+	if err != nil {
+		return err
+	}
+	// A replica may lag for a moment, so an older revision is believed only once the lease has expired.
+	isLagging := entry.Revision() < l.revision && !l.hasExpired()
+	if entry.Revision() == l.revision || isLagging {
+		return nil
+	}
+	var claim Claim
+	if err := json.Unmarshal(entry.Value(), &claim); err != nil {
+		return fmt.Errorf("the key %s in the bucket %s is not labeltide's: %w", leaseKey, l.bucket, err)
+	}
+	l.notice(claim, entry.Revision())
 	return nil
 }
 
@@ -115,107 +185,15 @@ func (l *Lease) write(ctx context.Context, claim Claim) error {
 	defer cancel()
 	value, _ := json.Marshal(claim) // It has only strings.
 	revision, err := l.kv.Update(ctx, leaseKey, value, l.revision)
-	if err == nil {
-		l.claim, l.revision, l.noticed = claim, revision, time.Now()
-	}
-	return err
-}
-
-// Take succeeds only if the claim is still the one that Look returned.
-func (l *Lease) Take(ctx context.Context) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.write(ctx, Claim{l.me.Holder, l.me.Host, l.claim.Objects}) == nil
-}
-
-// amend changes the holder's claim.
-func (l *Lease) amend(ctx context.Context, change func(*Claim)) (err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for range 2 { // A write whose reply was lost has moved the revision too.
-		claim := l.claim
-		if claim.Holder != l.me.Holder {
-			break
-		}
-		change(&claim)
-		if err = l.write(ctx, claim); err == nil || l.read(ctx) != nil {
-			return err
-		}
-	}
-	if l.claim.Holder != l.me.Holder {
-		return ErrLeaseLost
-	}
-	return err
-}
-
-// Renew keeps the lease.
-func (l *Lease) Renew(ctx context.Context) error { return l.amend(ctx, func(*Claim) {}) }
-
-// Release lets another daemon take over at once.
-func (l *Lease) Release(ctx context.Context) error {
-	return l.amend(ctx, func(c *Claim) { c.Holder = "" })
-}
-
-var (
-	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<18))
-	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
-)
-
-// transferTime bounds an upload or download of one object.
-func transferTime(bytes int) time.Duration {
-	const slowest = 5 << 20 // bytes a second
-	return requestTimeout/2 + time.Duration(bytes/slowest)*time.Second
-}
-
-// Publish replaces the objects of some roles, all at once. The object store has no compare-and-set, so they are uploaded
-// under new names, and count from the moment that the claim names them. One goroutine at a time publishes.
-func (l *Lease) Publish(ctx context.Context, contents map[string][]byte) error {
-	names := map[string]string{}
-	l.mu.Lock()
-	maps.Copy(names, l.claim.Objects)
-	l.mu.Unlock()
-	for role, content := range contents {
-		prefix := fmt.Sprintf("%s.%x.", role, sha256.Sum256(content))
-		if strings.HasPrefix(names[role], prefix) {
-			continue
-		}
-		names[role] = prefix + nuid.Next()
-		uploading, cancel := context.WithTimeout(ctx, transferTime(len(content)))
-		_, err := l.objects.PutBytes(uploading, names[role], packer.EncodeAll(content, nil))
-		if cancel(); err != nil {
-			return fmt.Errorf("uploading to the object store %s: %w", l.bucket, err)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	// Whatever a successor uploads comes after the commit, so it is not in this list.
-	old, _ := l.objects.List(ctx, natsjs.ListObjectsShowDeleted()) // The next time makes up for a failure.
-	if err := l.amend(ctx, func(c *Claim) { c.Objects = names }); err != nil {
+	if err != nil {
 		return err
 	}
-	for _, object := range old {
-		if !slices.Contains(slices.Collect(maps.Values(names)), object.Name) {
-			// Deleting it the usual way would leave a marker for every name.
-			_ = l.stream.Purge(ctx, natsjs.WithPurgeSubject("$O."+l.bucket+".C."+object.NUID))
-			_ = l.stream.Purge(ctx, natsjs.WithPurgeSubject("$O."+l.bucket+".M."+base64.URLEncoding.EncodeToString([]byte(object.Name))))
-		}
-	}
+	l.notice(claim, revision)
 	return nil
 }
 
-// Download returns an object that a claim names.
-func (l *Lease) Download(ctx context.Context, name string) ([]byte, error) {
-	asking, cancel := context.WithTimeout(ctx, transferTime(0))
-	defer cancel()
-	info, err := l.objects.GetInfo(asking, name)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel = context.WithTimeout(ctx, transferTime(int(info.Size)))
-	defer cancel()
-	packed, err := l.objects.GetBytes(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return unpacker.DecodeAll(packed, nil)
+func (l *Lease) notice(claim Claim, revision uint64) {
+	l.claim = claim
+	l.revision = revision
+	l.noticed = time.Now()
 }

@@ -16,44 +16,38 @@ const ackWait = 5 * time.Second
 // Offer makes the durable consumer that several daemons share, if there is none, from a cursor on.
 func (s *Stream) Offer(ctx context.Context, consumer string, after Cursor) error {
 	from, err := s.After(ctx, after)
-	if err == nil {
-		_, err = s.durableConsumer(ctx, consumer, from, natsjs.AckExplicitPolicy)
+	if err != nil {
+		return err
 	}
+	_, err = s.durableConsumer(ctx, consumer, from, natsjs.AckExplicitPolicy)
 	return err
 }
 
 // A Share is one daemon's part of a consumer. It reads nothing ahead, which would keep work from the others.
 type Share struct{ consumer natsjs.Consumer }
 
+var errNotOffered = errors.New("the feed's learner has not made its consumer yet")
+
 // Share joins the consumer that Offer has made.
 func (s *Stream) Share(ctx context.Context, consumer string) (*Share, error) {
 	c, err := s.js.Consumer(ctx, consumer)
-	if errors.Is(err, natsjs.ErrConsumerNotFound) || err == nil && c.CachedInfo().Config.AckPolicy != natsjs.AckExplicitPolicy {
-		return nil, errors.New("the feed's learner has not made its consumer yet")
+	if errors.Is(err, natsjs.ErrConsumerNotFound) {
+		return nil, errNotOffered
 	}
-	return &Share{c}, err
+	if err != nil {
+		return nil, err
+	}
+	if c.CachedInfo().Config.AckPolicy != natsjs.AckExplicitPolicy { // It is left from a daemon that ran alone.
+		return nil, errNotOffered
+	}
+	return &Share{consumer: c}, nil
 }
 
 // Work fetches up to so many messages, and keeps them from being delivered again until do returns. It gives up on an idle
 // stream after a second.
 func (s *Share) Work(most int, do func([]*Message) error) error {
-	var messages []*Message
-	take := func(batch natsjs.MessageBatch, err error) error {
-		if err != nil {
-			return err
-		}
-		for msg := range batch.Messages() {
-			if m, _, err := delivered(msg); err == nil {
-				messages = append(messages, m)
-			}
-		}
-		return batch.Error()
-	}
-	err := take(s.consumer.FetchNoWait(fitBatch(s.consumer, most)))
-	if err == nil && messages == nil {
-		err = take(s.consumer.Fetch(1, natsjs.FetchMaxWait(time.Second)))
-	}
-	if messages == nil {
+	messages, err := s.fetch(most)
+	if len(messages) == 0 {
 		if errors.Is(err, nats.ErrTimeout) {
 			return nil
 		}
@@ -61,19 +55,50 @@ func (s *Share) Work(most int, do func([]*Message) error) error {
 	}
 	done := make(chan struct{})
 	var holding sync.WaitGroup
+	holding.Go(func() { holdUntil(done, messages) })
 	defer holding.Wait()
 	defer close(done)
-	holding.Go(func() {
-		for {
-			select {
-			case <-done:
-				return
-			case <-time.After(ackWait / 3):
-			}
-			for _, m := range messages {
-				_ = m.delivery.InProgress() // At worst it is answered twice.
-			}
-		}
-	})
 	return do(messages)
+}
+
+// fetch returns the messages that wait, or else waits for one. It may return some beside an error.
+func (s *Share) fetch(most int) ([]*Message, error) {
+	waiting, err := s.consumer.FetchNoWait(fitBatch(s.consumer, most))
+	if err != nil {
+		return nil, err
+	}
+	messages, err := messagesOf(waiting)
+	if err != nil || len(messages) > 0 {
+		return messages, err
+	}
+	next, err := s.consumer.Fetch(1, natsjs.FetchMaxWait(time.Second))
+	if err != nil {
+		return nil, err
+	}
+	return messagesOf(next)
+}
+
+func messagesOf(batch natsjs.MessageBatch) ([]*Message, error) {
+	var messages []*Message
+	for msg := range batch.Messages() {
+		m, _, err := delivered(msg)
+		if err == nil {
+			messages = append(messages, m)
+		}
+	}
+	return messages, batch.Error()
+}
+
+// holdUntil keeps telling the server that the messages are being worked on.
+func holdUntil(done <-chan struct{}, messages []*Message) {
+	for {
+		select {
+		case <-done:
+			return
+		case <-time.After(ackWait / 3):
+		}
+		for _, m := range messages {
+			_ = m.delivery.InProgress() // At worst it is answered twice.
+		}
+	}
 }
