@@ -2,15 +2,10 @@ package config
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"labeltide/hub/llm"
 )
@@ -23,24 +18,37 @@ func Load(path string, overrides ...func(*Config) error) (*Config, error) {
 		return nil, err
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	config, keys := Default(), keysOf(data)
-	if slices.ContainsFunc(keys, func(k key) bool { return len(k.path) > 1 && k.path[0] == "feeds" }) {
-		clear(config.Feeds)
-	}
-	for _, k := range keys {
-		if len(k.path) > 1 && k.path[0] == "feeds" {
-			config.Feeds[k.path[1]] = NewFeed(k.path[1])
-		}
-	}
-	if err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(config); err != nil {
+	keys := keysOf(data)
+	config := Default()
+	config.prepareFeeds(keys)
+	decoder := toml.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(config); err != nil {
 		return nil, locate(err, path, keys)
 	}
 	config.resolvePaths(filepath.Dir(path))
-	inFile := config.Check()
-	if err = config.Override(overrides...); err != nil && inFile != nil && err.Error() == inFile.Error() {
-		err = locate(err, path, keys)
+
+	fileErr := config.Check()
+	err = config.Override(overrides...)
+	isFromFile := err != nil && fileErr != nil && err.Error() == fileErr.Error()
+	if isFromFile {
+		return config, locate(err, path, keys)
 	}
 	return config, err
+}
+
+// prepareFeeds gives each feed that a file names its defaults, for the file to be decoded over. They replace the default feed.
+func (c *Config) prepareFeeds(keys []key) {
+	feeds := map[string]*Feed{}
+	for _, k := range keys {
+		if len(k.path) > 1 && k.path[0] == "feeds" {
+			name := k.path[1]
+			feeds[name] = NewFeed(name)
+		}
+	}
+	if len(feeds) > 0 {
+		c.Feeds = feeds
+	}
 }
 
 // Override changes settings, and then checks them all.
@@ -53,18 +61,14 @@ func (c *Config) Override(overrides ...func(*Config) error) error {
 	return c.Check()
 }
 
+// resolvePaths puts dir before each relative path.
 func (c *Config) resolvePaths(dir string) {
 	paths := []*string{&c.TLSCert, &c.TLSKey, &c.NATS.Credentials, &c.NATS.NKey, &c.NATS.TLSCA, &c.NATS.TLSCert, &c.NATS.TLSKey}
 	if c.State != DefaultState() {
 		paths = append(paths, &c.State)
 	}
 	for _, feed := range c.Feeds {
-		if paths = append(paths, &feed.Labelled, &feed.Prompt.Template); !llm.IsURL(feed.LLM) {
-			paths = append(paths, &feed.LLM)
-		}
-		if _, err := os.Stat(filepath.Join(dir, feed.Encoder)); err == nil { // Otherwise it is a name on the hub.
-			paths = append(paths, &feed.Encoder)
-		}
+		paths = append(paths, feed.pathsIn(dir)...)
 	}
 	for _, path := range paths {
 		if *path != "" && !filepath.IsAbs(*path) {
@@ -73,68 +77,14 @@ func (c *Config) resolvePaths(dir string) {
 	}
 }
 
-type key struct {
-	path []string
-	line int
-}
-
-func (k key) String() string { return strings.Join(k.path, ".") }
-
-// keysOf lists the tables and keys of a document, up to its first error of syntax.
-func keysOf(data []byte) (keys []key) {
-	var parser unstable.Parser
-	var visit func(node *unstable.Node, within []string) []string
-	visit = func(node *unstable.Node, within []string) []string {
-		k := key{path: slices.Clone(within)}
-		for parts := node.Key(); parts.Next(); {
-			k.path, k.line = append(k.path, string(parts.Node().Data)), parser.Shape(parts.Node().Raw).Start.Line
-		}
-		if keys = append(keys, k); node.Kind == unstable.KeyValue && node.Value().Kind == unstable.InlineTable {
-			for members := node.Value().Children(); members.Next(); {
-				if members.Node().Kind == unstable.KeyValue {
-					visit(members.Node(), k.path)
-				}
-			}
-		}
-		return k.path
+// pathsIn returns those of a feed's settings that are paths, for a config in dir.
+func (f *Feed) pathsIn(dir string) []*string {
+	paths := []*string{&f.Labelled, &f.Prompt.Template}
+	if !llm.IsURL(f.LLM) {
+		paths = append(paths, &f.LLM)
 	}
-	var table []string
-	for parser.Reset(data); parser.NextExpression(); {
-		if node := parser.Expression(); node.Kind == unstable.KeyValue {
-			visit(node, table)
-		} else {
-			table = visit(node, nil)
-		}
+	if _, err := os.Stat(filepath.Join(dir, f.Encoder)); err == nil { // Otherwise it is a name on the hub.
+		paths = append(paths, &f.Encoder)
 	}
-	return keys
-}
-
-func locate(err error, path string, keys []key) error {
-	var (
-		unknown *toml.StrictMissingError
-		decode  *toml.DecodeError
-		invalid *keyError
-	)
-	switch {
-	case errors.As(err, &unknown):
-		line, _ := unknown.Errors[0].Position()
-		return fmt.Errorf("%s:%d: %s: no such key", path, line, strings.Join(unknown.Errors[0].Key(), "."))
-	case errors.As(err, &decode):
-		line, _ := decode.Position()
-		cause := strings.TrimPrefix(decode.Error(), "toml: ")
-		if kind, _, ok := strings.Cut(strings.TrimPrefix(cause, "cannot decode TOML "), " into "); ok {
-			cause = "a value of the wrong type (" + kind + ")"
-		}
-		if i := slices.IndexFunc(keys, func(k key) bool { return k.line == line }); i >= 0 {
-			cause = keys[i].String() + ": " + cause
-		}
-		return fmt.Errorf("%s:%d: %s", path, line, cause)
-	case errors.As(err, &invalid): // at the key, or if it has its default, at the nearest table
-		for name := invalid.key; name != ""; name = name[:max(0, strings.LastIndex(name, "."))] {
-			if i := slices.IndexFunc(keys, func(k key) bool { return strings.HasPrefix(k.String()+".", name+".") }); i >= 0 {
-				return fmt.Errorf("%s:%d: %w", path, keys[i].line, err)
-			}
-		}
-	}
-	return fmt.Errorf("%s: %w", path, err)
+	return paths
 }
