@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-	"time"
 
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
@@ -50,19 +49,6 @@ func TestShape(t *testing.T) {
 	}
 }
 
-func TestTimes(t *testing.T) {
-	for _, s := range []string{"2024-02-13T09:30:00+01:00", "2024-02-13", "2024/02/13 10:00", "13 Feb 2024", "Feb 13, 2024", "1707816600"} {
-		if got, err := record.ParseTime(s); err != nil || got.Format("2006-01-02") != "2024-02-13" {
-			t.Errorf("%s: %v, %v", s, got, err)
-		}
-	}
-	for _, s := range []string{"01/02/2024", "", "soon", "453"} {
-		if got, err := record.ParseTime(s); err == nil {
-			t.Errorf("%s was taken for %v", s, got)
-		}
-	}
-}
-
 func FuzzMessage(f *testing.F) {
 	for _, seed := range []string{"text", `{"id":"\ud800","text":"<p>","a":{"b":[1]}}`, "[{}]", "x\n{\"text\":1,\"a\":\"\xff\"}"} {
 		f.Add([]byte(seed))
@@ -82,17 +68,6 @@ func FuzzMessage(f *testing.F) {
 			if !json.Valid(line) || bytes.Count(line, []byte("\n")) != 1 {
 				t.Fatalf("not a line of JSON: %q", line)
 			}
-		}
-	})
-}
-
-func FuzzTime(f *testing.F) {
-	for _, seed := range []string{"2024-02-01T09:30:00+01:00", "1.2.24 9:30", "13/02/2024", "45323.5", "Feb 1, 2024", "1706779800"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, s string) {
-		if parsed, err := record.ParseTime(s); err == nil && parsed.Location() != time.UTC {
-			t.Error(parsed)
 		}
 	})
 }
