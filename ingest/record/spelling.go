@@ -182,7 +182,8 @@ func splitSpelling(s string) (p spelling, ok bool) {
 // offsetIn returns the offset that ends a comment, as in "CST (UTC+8)", or "".
 func offsetIn(comment string) string {
 	sign := strings.LastIndexAny(comment, "+-")
-	if sign < 0 || leadingDigits(comment[sign+1:]) == 0 {
+	isZoneName := strings.Contains(comment, "/") // such as Etc/GMT+5
+	if sign < 0 || isZoneName || leadingDigits(comment[sign+1:]) == 0 {
 		return ""
 	}
 	return comment[sign:]

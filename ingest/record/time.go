@@ -105,8 +105,8 @@ func leadingDigits(s string) (n int) {
 	return n
 }
 
-// yearLast matches the day and month in either order, the separator between them, the year, and the rest.
-var yearLast = regexp.MustCompile(`^(\d\d?)([./-]) ?(\d\d?)[./-] ?(\d{4}|\d\d)\b,?(.*)$`)
+// yearLast matches the day and month in either order, the separator between them, and the year.
+var yearLast = regexp.MustCompile(`^(\d\d?)([./-]) ?(\d\d?)[./-] ?(\d{4}|\d\d)\b,?`)
 
 // yearFirst rewrites a date that ends with its year, such as 13/02/2024, as 2024-02-13. It leaves any other as it is.
 func yearFirst(s, order string) (string, error) {
@@ -121,7 +121,7 @@ func yearFirst(s, order string) (string, error) {
 	separator := match[2]
 	second := twoDigits(match[3])
 	year := fullYear(match[4])
-	rest := match[5]
+	rest := s[len(match[0]):]
 
 	if order == "" {
 		order = evidentOrder(first, second, separator)

@@ -82,6 +82,7 @@ func TestTimesThatAreRefused(t *testing.T) {
 		`the zone "IST"`:             {"2024-02-13 09:30:00 IST", "Tue Feb 13 09:30:00 IST 2024", "2024-02-13 09:30 (IST)"},
 		`the zone "AT"`:              {"2024-02-13 09:30 AT"},
 		`the zone "AMT"`:             {"2024-02-13 09:30 AMT"},
+		`the zone "ETC/GMT+5"`:       {"2024-02-13 09:30 [Etc/GMT+5]"},
 		`the zone "ETC GMT"`:         {"2024-02-13 09:30 Etc/GMT+5"},
 		"meanings: write its offset": {"13 Feb 2024 09:30 BST", "2024-02-13 09:30 Europe/Berlin", "2024-02-13 09:30 GMT Daylight Time"},
 		"is not a time: write it as 2": {

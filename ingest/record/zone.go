@@ -36,7 +36,7 @@ var zoneHours = map[string]float64{
 
 // zoneOffset returns how far a time is ahead of UTC. A numeric offset wins over a zone's name.
 func zoneOffset(offset, zone string) (time.Duration, error) {
-	hasReversedSign := strings.HasPrefix(zone, "etc") // The zone Etc/GMT+5 is five hours behind UTC.
+	hasReversedSign := zone == "etc gmt" // The zone Etc/GMT+5 is five hours behind UTC.
 	if offset != "" && !hasReversedSign {
 		return parseOffset(offset)
 	}
