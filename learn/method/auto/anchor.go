@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/cotrain"
 	"labeltide/learn/ngram"
@@ -13,100 +14,94 @@ import (
 
 // The anchor is the voter that knows the true labels and the prior. No pseudo-label touches it.
 type anchor struct {
-	c     *common
+	c     *core.Common
 	prior *ngram.Prior // from the settings
 	isNew bool         // it has been trained from scratch since the blends were fitted
 }
 
-// The background is recent texts of established classes. A newcomer's true labels are contrasted with them.
-type background struct {
-	Background []cotrain.Excerpt `cbor:"Background,omitempty"`
-	Contrasted int               `cbor:"Contrasted,omitempty"` // how many there were when the anchor was last trained
-}
-
-func newAnchor(c *common, prior *ngram.Prior) *anchor {
-	c.truth.Anchor = ngram.Fit(prior, nil, ngram.Contrast{}, nil)
+func newAnchor(c *core.Common, prior *ngram.Prior) *anchor {
+	c.Truth.Anchor = ngram.Fit(prior, nil, ngram.Contrast{}, nil)
 	return &anchor{c: c, prior: prior}
 }
 
-func (*anchor) name() string { return "anchor" }
+func (*anchor) Name() string { return "anchor" }
 
-func (*anchor) usualWeight() float32 { return 1 }
+func (*anchor) UsualWeight() float32 { return 1 }
 
-// logits is for use within a step, when the anchor has no patch.
-func (a *anchor) logits(z []float32, f ngram.Features) {
-	a.c.truth.Anchor.Weights.Sum(z, f.Rows, f.Scale())
+// Logits is for use within a step, when the anchor has no patch.
+func (a *anchor) Logits(z []float32, f ngram.Features) {
+	a.c.Truth.Anchor.Weights.Sum(z, f.Rows, f.Scale())
 }
 
-func (a *anchor) share() scorer { return scorer{weights: a.c.truth.Anchor.View()} }
+func (a *anchor) Share() core.Scorer { return core.Scorer{Weights: a.c.Truth.Anchor.View()} }
 
-func (a *anchor) teach(l *labels) {
-	t := &a.c.truth
-	p := &a.c.params.Truth
-	isOverfull := t.rows > p.MostRows+p.MostRows/4
-	if base.IsTrainingDue(len(l.taught), t.Unfitted, len(t.Examples), p.MessageOneIn) || l.newcomerHasGrown || isOverfull {
+func (a *anchor) Teach(l *core.Labels) {
+	t := &a.c.Truth
+	p := &a.c.Params.Truth
+	isOverfull := t.Rows > p.MostRows+p.MostRows/4
+	if base.IsTrainingDue(len(l.Taught), t.Unfitted, len(t.Examples), p.MessageOneIn) || l.NewcomerHasGrown || isOverfull {
 		a.fit()
 		return
 	}
-	t.Anchor.Learn(plain(l.taught), len(t.Examples), a.c.state.Fitted.Bias)
+	t.Anchor.Learn(core.Plain(l.Taught), len(t.Examples), a.c.State.Fitted.Bias)
 }
 
-func (a *anchor) reteach(l *labels) {
-	if l.differ {
+func (a *anchor) Reteach(l *core.Labels) {
+	if l.Differ {
 		a.fit()
 	}
 }
 
-// learn notes the background, and trains on the true labels that have trickled in.
-func (a *anchor) learn(s *step) {
-	a.noteBackground(s.records)
-	t := &a.c.truth
-	hasGrown := t.Unfitted > 0 && a.c.params.Truth.StepOneIn*t.Unfitted >= len(t.Examples)
-	hasMoreContrast := a.needsContrast() && len(a.c.state.Background) > 2*a.c.state.Contrasted
+// Learn notes the background, and trains on the true labels that have trickled in.
+func (a *anchor) Learn(s *core.Step) {
+	a.noteBackground(s.Records)
+	t := &a.c.Truth
+	hasGrown := t.Unfitted > 0 && a.c.Params.Truth.StepOneIn*t.Unfitted >= len(t.Examples)
+	hasMoreContrast := a.needsContrast() && len(a.c.State.Background) > 2*a.c.State.Contrasted
 	if hasGrown || hasMoreContrast {
 		a.fit()
 	}
 }
 
 func (a *anchor) noteBackground(records []learn.Prediction) {
-	p := &a.c.params.Truth
-	newcomers := a.c.standing.Newcomers()
-	texts := a.c.state.Background
+	p := &a.c.Params.Truth
+	newcomers := a.c.Standing.Newcomers()
+	texts := a.c.State.Background
 	for _, record := range records[max(0, len(records)-p.BackgroundPerStep):] {
 		if !newcomers[record.Class] {
 			start := slices.Clone(record.Doc[:min(len(record.Doc), p.BackgroundTokens)])
 			texts = append(texts, cotrain.Excerpt{Key: text.Fingerprint(record.Text), Doc: start, Age: record.Age})
 		}
 	}
-	a.c.state.Background = slices.Delete(texts, 0, max(0, len(texts)-p.BackgroundTexts))
+	a.c.State.Background = slices.Delete(texts, 0, max(0, len(texts)-p.BackgroundTexts))
 }
 
 // fit trains it from scratch.
 func (a *anchor) fit() {
-	t := &a.c.truth
+	t := &a.c.Truth
 	contrast := a.contrast()
-	a.c.state.Contrasted = len(a.c.state.Background)
-	t.trim(a.c.params.Truth.MostRows)
-	t.Anchor = ngram.Fit(a.wholePrior(contrast.Excluded), plain(t.Examples), contrast, rand.New(a.c.state.Random))
+	a.c.State.Contrasted = len(a.c.State.Background)
+	t.Trim(a.c.Params.Truth.MostRows)
+	t.Anchor = ngram.Fit(a.wholePrior(contrast.Excluded), core.Plain(t.Examples), contrast, rand.New(a.c.State.Random))
 	t.Unfitted = 0
-	a.c.standing.SetExamples(t.sizes)
+	a.c.Standing.SetExamples(t.Sizes)
 	a.isNew = true
 }
 
 // needsContrast reports whether a newcomer has true labels.
 func (a *anchor) needsContrast() bool {
-	_, examples := a.c.truth.established(a.c.standing.Newcomers())
-	return examples < len(a.c.truth.Examples)
+	_, examples := a.c.Truth.Established(a.c.Standing.Newcomers())
+	return examples < len(a.c.Truth.Examples)
 }
 
 // contrast has as much of the background as the established classes' true labels do not stand in for. Those are the better
 // contrast, since any text of the background may be a newcomer's.
 func (a *anchor) contrast() ngram.Contrast {
-	contrast := ngram.Contrast{Excluded: a.c.standing.Newcomers()}
+	contrast := ngram.Contrast{Excluded: a.c.Standing.Newcomers()}
 	if a.needsContrast() {
-		texts := a.c.state.Background
-		for _, e := range texts[int(a.c.reliance()*float32(len(texts))):] {
-			contrast.Texts = append(contrast.Texts, a.c.featuresOf(e.Doc))
+		texts := a.c.State.Background
+		for _, e := range texts[int(a.c.Reliance()*float32(len(texts))):] {
+			contrast.Texts = append(contrast.Texts, a.c.FeaturesOf(e.Doc))
 		}
 	}
 	return contrast
@@ -116,60 +111,60 @@ func (a *anchor) contrast() ngram.Contrast {
 // next to nothing of those where there are few others to set them against.
 func (a *anchor) wholePrior(newcomers []bool) *ngram.Prior {
 	prior := a.prior.Clone()
-	for class, seeds := range a.c.standing.KeptSeeds {
+	for class, seeds := range a.c.Standing.KeptSeeds {
 		prior.AddSeeds(class, seeds)
 	}
-	for _, e := range a.c.truth.Examples {
-		if size := a.c.truth.sizes[e.Class]; newcomers[e.Class] && size < base.FullSupport {
+	for _, e := range a.c.Truth.Examples {
+		if size := a.c.Truth.Sizes[e.Class]; newcomers[e.Class] && size < base.FullSupport {
 			prior.AddExample(&e.Example, 1/float32(size))
 		}
 	}
 	return prior
 }
 
-func (a *anchor) age() {
-	b := &a.c.state.background
+func (a *anchor) Age() {
+	b := &a.c.State.Contrast
 	for i := range b.Background {
 		b.Background[i].Age++
 	}
 	b.Background = slices.DeleteFunc(b.Background, cotrain.Excerpt.HasExpired)
 }
 
-func (a *anchor) forget(f *forgetting) {
-	b := &a.c.state.background
-	keys := cotrain.PseudoKeys(f.forms)
+func (a *anchor) Forget(f *core.Forgetting) {
+	b := &a.c.State.Contrast
+	keys := cotrain.PseudoKeys(f.Forms)
 	b.Background = slices.DeleteFunc(b.Background, func(e cotrain.Excerpt) bool { return slices.Contains(keys, e.Key) })
 
-	t := &a.c.truth
+	t := &a.c.Truth
 	before := len(t.Examples)
-	t.remove(f.keys)
+	t.Remove(f.Keys)
 	if len(t.Examples) < before {
-		t.index()
-		a.c.standing.SetExamples(t.sizes)
+		t.Index()
+		a.c.Standing.SetExamples(t.Sizes)
 		a.fit()
 	}
 }
 
-func (a *anchor) describe(stats *learn.Stats) { stats.Buffers["true"] = len(a.c.truth.Examples) }
+func (a *anchor) Describe(stats *learn.Stats) { stats.Buffers["true"] = len(a.c.Truth.Examples) }
 
-func (a *anchor) save(parts map[string]any) {
-	a.c.truth.Anchor.Merge()
-	parts[truthPart] = &a.c.truth
+func (a *anchor) Save(parts map[string]any) {
+	a.c.Truth.Anchor.Merge()
+	parts[core.TruthPart] = &a.c.Truth
 }
 
-func (a *anchor) load(decode learn.Decoder) error {
-	loaded := truth{sizes: a.c.truth.sizes}
-	if err := decode(truthPart, &loaded); err != nil {
+func (a *anchor) Load(decode learn.Decoder) error {
+	loaded := core.Truth{Sizes: a.c.Truth.Sizes}
+	if err := decode(core.TruthPart, &loaded); err != nil {
 		return err
 	}
-	a.c.truth = loaded
-	a.c.truth.index()
+	a.c.Truth = loaded
+	a.c.Truth.Index()
 	return nil
 }
 
-func (a *anchor) inherit(h *heritage) error {
-	if len(a.c.state.Background) == 0 {
-		a.c.state.Background = h.pseudoLabels.NewestPseudoLabels(a.c.params.Truth.BackgroundTexts)
+func (a *anchor) Inherit(h *core.Heritage) error {
+	if len(a.c.State.Background) == 0 {
+		a.c.State.Background = h.PseudoLabels.NewestPseudoLabels(a.c.Params.Truth.BackgroundTexts)
 	}
 	return nil
 }

@@ -2,7 +2,7 @@
 // voters: an anchor, from true labels and a prior, and weights that are self-trained on the stream. Costlier components shape
 // the pseudo-labels, and teachers revise some of the answers.
 //
-// Read component.go for what a component and a teacher are, and then step.go. params.go has every tuned number.
+// Read core/component.go for what a component and a teacher are, and then step.go. core/params.go has every tuned number.
 package auto
 
 import (
@@ -13,15 +13,17 @@ import (
 	"strings"
 
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
+	"labeltide/learn/method/auto/teacher"
 	"labeltide/learn/method/base"
 	"labeltide/learn/ngram"
 	"labeltide/learn/text"
 )
 
 type auto struct {
-	*common
-	teachers   []teacher   // the cheapest first
-	components []component // the teachers and then the others, in the order in which they learn
+	c          *core.Common
+	teachers   []core.Teacher   // the cheapest first
+	components []core.Component // the teachers and then the others, in the order in which they learn
 	// These are among the components. The guard needs them by name.
 	anchor  *anchor
 	self    *selfTrained
@@ -33,34 +35,34 @@ type auto struct {
 
 // New returns the method with its default parameters.
 func New(settings base.Settings, env base.Env) (learn.Method, error) {
-	return NewWith(settings, env, DefaultParams()), nil
+	return NewWith(settings, env, core.DefaultParams()), nil
 }
 
 // NewWith returns it with others.
-func NewWith(settings base.Settings, env base.Env, params Params) learn.Method {
-	c := newCommon(settings, params)
+func NewWith(settings base.Settings, env base.Env, params core.Params) learn.Method {
+	c := core.NewCommon(settings, params)
 	a := &auto{
-		common: c, extractors: ngram.NewExtractors(c.space),
+		c: c, extractors: ngram.NewExtractors(c.Space),
 		anchor: newAnchor(c, settings.Prior()), self: newSelfTrained(c), lessons: newLessons(c),
 	}
 	if settings.Encoder != "" {
-		a.teachers = append(a.teachers, newEncoderTeacher(c, settings, env))
+		a.teachers = append(a.teachers, teacher.NewEncoder(c, settings, env))
 	}
 	if settings.LLM != "" {
-		a.teachers = append(a.teachers, newLLMTeacher(c, settings, env))
+		a.teachers = append(a.teachers, teacher.NewLLM(c, settings, env))
 	}
 	for _, t := range a.teachers {
 		a.components = append(a.components, t)
 	}
 	a.components = append(a.components, newCoTrainers(c, settings, env), a.self, a.lessons, a.anchor)
-	c.voters = []voter{anchorVote: a.anchor, selfVote: a.self}
+	c.Voters = []core.Voter{core.AnchorVote: a.anchor, core.SelfVote: a.self}
 
-	c.usual = blend{Bias: make([]float32, len(c.labels)), Sharpness: params.Answers.Sharpness}
-	for _, v := range c.voters {
-		c.usual.Weights = append(c.usual.Weights, v.usualWeight())
+	c.Usual = core.Blend{Bias: make([]float32, len(c.Labels)), Sharpness: params.Answers.Sharpness}
+	for _, v := range c.Voters {
+		c.Usual.Weights = append(c.Usual.Weights, v.UsualWeight())
 	}
 	if neutral := settings.Neutral(); neutral != learn.NoClass {
-		c.usual.Bias[neutral] = params.Answers.NeutralBias
+		c.Usual.Bias[neutral] = params.Answers.NeutralBias
 	}
 	a.startBlendAnew()
 	return a
@@ -68,17 +70,18 @@ func NewWith(settings base.Settings, env base.Env, params Params) learn.Method {
 
 // startBlendAnew forgets what was fitted to the self-trained weights.
 func (a *auto) startBlendAnew() {
-	a.state.Fitted = a.usual.clone()
-	a.state.ClassMix = classMix{Recent: a.trueMix(), Usual: a.trueMix()}
-	a.refit(a.held(), a.params.Fit.LongSteps)
+	a.c.State.Fitted = a.c.Usual.Clone()
+	a.c.State.ClassMix = core.ClassMix{Recent: a.c.TrueMix(), Usual: a.c.TrueMix()}
+	a.refit(a.c.Held(), a.c.Params.Fit.LongSteps)
 }
 
 // refit fits the blends to true labels, and returns those as trials.
-func (a *auto) refit(held []*taught, steps int) []trial {
-	trials := a.trialsOf(held)
-	a.state.Fitted.fit(&a.params.Fit, fitting{trials, a.trueMix(), &a.usual, a.params.Fit.Commonness, steps})
+func (a *auto) refit(held []*core.Taught, steps int) []core.Trial {
+	trials := a.c.TrialsOf(held)
+	p := &a.c.Params.Fit
+	a.c.State.Fitted.Fit(p, core.Fitting{Trials: trials, Mix: a.c.TrueMix(), Usual: &a.c.Usual, Commonness: p.Commonness, Steps: steps})
 	for _, t := range a.teachers {
-		t.refit(held, trials, steps)
+		t.Refit(held, trials, steps)
 	}
 	return trials
 }
@@ -87,33 +90,33 @@ func (a *auto) refit(held []*taught, steps int) []trial {
 func (a *auto) followAnchor() {
 	if a.anchor.isNew {
 		a.anchor.isNew = false
-		a.refit(a.held(), a.params.Fit.LongSteps)
+		a.refit(a.c.Held(), a.c.Params.Fit.LongSteps)
 	}
 }
 
-func (a *auto) teacherViews() (views teacherViews) {
+func (a *auto) teacherViews() (views core.TeacherViews) {
 	for _, t := range a.teachers {
-		views = append(views, t.view())
+		views = append(views, t.View())
 	}
 	return views
 }
 
 func (a *auto) Model() learn.Model {
-	unadapted := a.usual.toward(&a.state.Fitted, a.enough(a.params.Truth.HalfTrusted))
+	unadapted := a.c.Usual.Toward(&a.c.State.Fitted, a.c.Enough(a.c.Params.Truth.HalfTrusted))
 	s := &student{
-		space: a.space, extractors: a.extractors, blend: a.blend(), unadapted: unadapted.anchorOnly(),
-		views: a.teacherViews(), damping: a.standing.Damping(), known: a.truth.known,
+		space: a.c.Space, extractors: a.extractors, blend: a.c.Blend(), unadapted: unadapted.AnchorOnly(),
+		views: a.teacherViews(), damping: a.c.Standing.Damping(), known: a.c.Truth.Known,
 	}
-	for _, v := range a.voters {
-		s.voters = append(s.voters, v.share())
+	for _, v := range a.c.Voters {
+		s.voters = append(s.voters, v.Share())
 	}
-	for c := range each[corrector](a.components) {
-		if correction, hasLearned := c.correction(); hasLearned {
+	for c := range each[core.Corrector](a.components) {
+		if correction, hasLearned := c.Correction(); hasLearned {
 			s.corrections = append(s.corrections, correction)
 		}
 	}
 	for _, t := range a.teachers {
-		s.teachers = append(s.teachers, t.consultant())
+		s.teachers = append(s.teachers, t.Consultant())
 	}
 	return s
 }
@@ -122,17 +125,17 @@ func (a *auto) Model() learn.Model {
 func (*auto) Damping() learn.Damping { return nil }
 
 // read leaves out blank texts, and all but the last example of a text.
-func (a *auto) read(examples []learn.Example) *labels {
+func (a *auto) read(examples []learn.Example) *core.Labels {
 	isBlank := func(e learn.Example) bool { return strings.TrimSpace(e.Text) == "" }
 	examples, keys := learn.Distinct(slices.DeleteFunc(slices.Clone(examples), isBlank), (*learn.Example).Key)
-	l := &labels{examples: examples, taught: make([]*taught, len(examples))}
+	l := &core.Labels{Examples: examples, Taught: make([]*core.Taught, len(examples))}
 	var doc text.Doc
 	for i, e := range examples {
 		doc = text.Append(doc[:0], e.Whole())
-		l.taught[i] = &taught{
-			Example:  ngram.Example{Features: a.featuresOf(doc), Class: e.Class},
-			textKeys: textKeys{Exact: keys[i], Loose: doc.Key()},
-			At:       a.state.Offered,
+		l.Taught[i] = &core.Taught{
+			Example:  ngram.Example{Features: a.c.FeaturesOf(doc), Class: e.Class},
+			TextKeys: core.TextKeys{Exact: keys[i], Loose: doc.Key()},
+			At:       a.c.State.Offered,
 		}
 	}
 	return l
@@ -140,67 +143,67 @@ func (a *auto) read(examples []learn.Example) *labels {
 
 func (a *auto) Teach(examples []learn.Example) {
 	l := a.read(examples)
-	before := slices.Clone(a.truth.sizes)
-	a.truth.add(l.taught)
-	a.standing.SetExamples(a.truth.sizes)
-	l.newcomerHasGrown = a.standing.NewcomerHasGrown(before)
+	before := slices.Clone(a.c.Truth.Sizes)
+	a.c.Truth.Add(l.Taught)
+	a.c.Standing.SetExamples(a.c.Truth.Sizes)
+	l.NewcomerHasGrown = a.c.Standing.NewcomerHasGrown(before)
 	for _, c := range a.components {
-		c.teach(l)
+		c.Teach(l)
 	}
 	a.followAnchor()
 }
 
 func (a *auto) Reteach(truth []learn.Example) { a.reteach(a.read(truth)) }
 
-func (a *auto) reteach(l *labels) {
-	l.differ = a.truth.replace(l.taught) || l.isInherited
-	a.standing.SetExamples(a.truth.sizes)
+func (a *auto) reteach(l *core.Labels) {
+	l.Differ = a.c.Truth.Replace(l.Taught) || l.IsInherited
+	a.c.Standing.SetExamples(a.c.Truth.Sizes)
 	for _, c := range a.components {
-		c.reteach(l)
+		c.Reteach(l)
 	}
 	a.followAnchor()
-	if l.differ {
+	if l.Differ {
 		for _, t := range a.teachers {
-			t.settle(a.expectedMix(nil))
+			t.Settle(a.expectedMix(nil))
 		}
 	}
 	a.words = nil
 }
 
 func (a *auto) Inherit(h *learn.Heritage, truth []learn.Example) error {
-	if err := a.standing.Inherit(h, truth); err != nil {
+	if err := a.c.Standing.Inherit(h, truth); err != nil {
 		return err
 	}
-	if h.Has(statePart) {
-		if err := errors.Join(h.Decode(statePart, &a.state), a.truth.inherit(h)); err != nil {
+	if h.Has(core.StatePart) {
+		if err := errors.Join(h.Decode(core.StatePart, &a.c.State), a.c.Truth.Inherit(h)); err != nil {
 			return err
 		}
-		a.state.Fitted.inherit(h.Classes)
-		a.state.ClassMix.inherit(h.Classes)
+		a.c.State.Fitted.Inherit(h.Classes)
+		a.c.State.ClassMix.Inherit(h.Classes)
 	}
-	copy(a.truth.sizes, a.standing.Examples) // The mix of classes goes by the true labels that are about to be taught.
-	own := &heritage{Heritage: h, longRun: func() []float32 { return a.expectedMix(nil) }}
+	copy(a.c.Truth.Sizes, a.c.Standing.Examples) // The mix of classes goes by the true labels that are about to be taught.
+	own := &core.Heritage{Heritage: h, LongRun: func() []float32 { return a.expectedMix(nil) }}
 	for _, c := range a.components {
-		if err := c.inherit(own); err != nil {
+		if err := c.Inherit(own); err != nil {
 			return err
 		}
 	}
 	l := a.read(truth)
-	l.isInherited = true
+	l.IsInherited = true
 	a.reteach(l)
 	return nil
 }
 
 func (a *auto) Age() {
 	for _, c := range a.components {
-		c.age()
+		c.Age()
 	}
 }
 
 func (a *auto) Forget(forms []learn.Example) {
-	f := &forgetting{forms: forms, keys: keysOf(a.read(forms).taught)}
+	f := &core.Forgetting{Forms: forms, Keys: core.KeysOf(a.read(forms).Taught)}
 	for _, c := range a.components {
-		c.forget(f)
+		c.Forget(f)
 	}
 	a.followAnchor()
 	a.words = nil
@@ -208,18 +211,18 @@ func (a *auto) Forget(forms []learn.Example) {
 
 func (a *auto) Stats() learn.Stats {
 	stats := learn.Stats{
-		Offered: a.state.Offered, Accepted: a.state.Accepted, Buffers: map[string]int{}, Weights: map[string]float32{},
-		Thresholds: slices.Repeat([]float32{a.params.Guesses.Sure}, len(a.labels)),
+		Offered: a.c.State.Offered, Accepted: a.c.State.Accepted, Buffers: map[string]int{}, Weights: map[string]float32{},
+		Thresholds: slices.Repeat([]float32{a.c.Params.Guesses.Sure}, len(a.c.Labels)),
 	}
-	for i, weight := range a.blend().Weights {
-		stats.Weights[a.voters[i].name()] = weight
+	for i, weight := range a.c.Blend().Weights {
+		stats.Weights[a.c.Voters[i].Name()] = weight
 	}
 	for _, c := range a.components {
-		c.describe(&stats)
+		c.Describe(&stats)
 	}
 	if a.words == nil {
-		for c := range each[wordLister](a.components) {
-			a.words = c.listWords(a.words)
+		for c := range each[core.WordLister](a.components) {
+			a.words = c.ListWords(a.words)
 		}
 	}
 	stats.Words = a.words
@@ -227,29 +230,29 @@ func (a *auto) Stats() learn.Stats {
 }
 
 func (a *auto) Save() map[string]any {
-	parts := map[string]any{statePart: &a.state, base.StandingPart: a.standing}
+	parts := map[string]any{core.StatePart: &a.c.State, base.StandingPart: a.c.Standing}
 	for _, c := range a.components {
-		c.save(parts)
+		c.Save(parts)
 	}
 	return parts
 }
 
 func (a *auto) Load(decode learn.Decoder) error {
 	a.words = nil
-	a.state = state{Random: new(rand.PCG)}
-	if err := decode(statePart, &a.state); err != nil {
+	a.c.State = core.State{Random: new(rand.PCG)}
+	if err := decode(core.StatePart, &a.c.State); err != nil {
 		return err
 	}
 	for _, c := range a.components {
-		if err := c.load(decode); err != nil {
+		if err := c.Load(decode); err != nil {
 			return err
 		}
 	}
-	return a.standing.Load(decode, a.truth.sizes, a.state.Offered)
+	return a.c.Standing.Load(decode, a.c.Truth.Sizes, a.c.State.Offered)
 }
 
 // each yields the components that have an ability.
-func each[T any](components []component) iter.Seq[T] {
+func each[T any](components []core.Component) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, c := range components {
 			if able, is := c.(T); is && !yield(able) {

@@ -12,6 +12,7 @@ import (
 	"labeltide/kernels/cpu"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/methodtest"
 )
@@ -19,7 +20,7 @@ import (
 // trained returns auto after 200 labels and some records, and the snapshot from before those.
 func trained(t *testing.T, stream *learntest.Stream, records int) (*auto, *learn.Engine, *learn.Snapshot) {
 	t.Helper()
-	m := NewWith(methodtest.Settings("auto", stream.Labels()), base.Env{Device: cpu.New(1)}, DefaultParams())
+	m := NewWith(methodtest.Settings("auto", stream.Labels()), base.Env{Device: cpu.New(1)}, core.DefaultParams())
 	engine := learn.NewEngine(m, stream.Labels(), 1, 0)
 	engine.Teach(stream.Take(200))
 	frozen := engine.Snapshot()
@@ -128,7 +129,7 @@ func TestTheGuardGoesBack(t *testing.T) {
 	} {
 		stream := learntest.NewStream(2, 1)
 		a, engine, _ := trained(t, stream, 20_000)
-		for a.state.Steps%4 != 0 { // The next step does not refit the blend, which would mend some of the damage.
+		for a.c.State.Steps%4 != 0 { // The next step does not refit the blend, which would mend some of the damage.
 			learntest.Label(engine, learntest.Texts(stream.Take(1000)))
 		}
 		engine.Snapshot() // The damage happens in the next step, not in what serves.
@@ -163,7 +164,7 @@ func TestObjections(t *testing.T) {
 		{paired(12, 4), ""},
 		{paired(30, 4), "loses 30 true labels"},
 	} {
-		c.params = new(DefaultParams())
+		c.params = new(core.DefaultParams())
 		c.labels = []string{"a", "b"}
 		if got := c.objection(); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
 			t.Errorf("case %d: %q, want %q", i, got, c.want)

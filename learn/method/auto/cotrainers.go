@@ -2,12 +2,12 @@ package auto
 
 import (
 	"errors"
-	"iter"
 	"maps"
 	"slices"
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/cotrain"
 	"labeltide/learn/text"
@@ -16,7 +16,7 @@ import (
 // coTrainers is SentiStream's lexicon and HAN as a component. They see the stream through word vectors, so their mistakes are
 // not the student's. They are costly, so they vote and train in one step of a few, on a sample of its records.
 type coTrainers struct {
-	c       *common
+	c       *core.Common
 	modules *cotrain.Modules
 	state   coTrainerState
 	sample  []learn.Prediction // with their votes; nil unless they have voted in this step
@@ -30,26 +30,20 @@ type coTrainerState struct {
 	Agreement [cotrain.Votes]float32 `cbor:"Agreement"` // of each with the student, beyond chance
 }
 
-// pseudoLabels are the texts in the co-trainers' buffer.
-type pseudoLabels interface {
-	PseudoLabels() iter.Seq2[int, text.Doc]
-	NewestPseudoLabels(n int) []cotrain.Excerpt
-}
-
-func newCoTrainers(c *common, settings base.Settings, env base.Env) *coTrainers {
-	return &coTrainers{c: c, modules: cotrain.New(settings, env.Device, c.standing)}
+func newCoTrainers(c *core.Common, settings base.Settings, env base.Env) *coTrainers {
+	return &coTrainers{c: c, modules: cotrain.New(settings, env.Device, c.Standing)}
 }
 
 // say is a module's weight: none up to a poor agreement, and rising from there.
 func (ct *coTrainers) say(module int) float32 {
-	p := &ct.c.params.CoTrainers
+	p := &ct.c.Params.CoTrainers
 	return p.SayPerKappa * max(0, ct.state.Agreement[module]-p.LeastKappa)
 }
 
-func (ct *coTrainers) voteOn(s *step) {
+func (ct *coTrainers) VoteOn(s *core.Step) {
 	ct.sample = nil
 	ct.state.Steps++
-	if ct.state.Steps%ct.c.params.CoTrainers.Every != 0 {
+	if ct.state.Steps%ct.c.Params.CoTrainers.Every != 0 {
 		return
 	}
 	if len(ct.state.Untaught) > 0 {
@@ -57,14 +51,14 @@ func (ct *coTrainers) voteOn(s *step) {
 		ct.modules.LearnFresh(false)
 		ct.state.Untaught = nil
 	}
-	ct.sample = ct.sampleOf(s.records)
+	ct.sample = ct.sampleOf(s.Records)
 	ct.modules.Voters().Vote(ct.sample)
 	for module, before := range ct.state.Agreement {
-		ct.state.Agreement[module] += (ct.kappa(module, s.records) - before) / 2
+		ct.state.Agreement[module] += (ct.kappa(module, s.Records) - before) / 2
 		say := ct.say(module)
 		for i := range ct.sample {
 			for class, score := range ct.sample[i].Vote(module) {
-				s.guesses[i].Probs[class] += say * softLog(score)
+				s.Guesses[i].Probs[class] += say * core.SoftLog(score)
 			}
 		}
 	}
@@ -72,8 +66,8 @@ func (ct *coTrainers) voteOn(s *step) {
 
 // sampleOf copies as many of the first records as the budget allows, with room for votes.
 func (ct *coTrainers) sampleOf(records []learn.Prediction) (sample []learn.Prediction) {
-	p := &ct.c.params.CoTrainers
-	classes := len(ct.c.labels)
+	p := &ct.c.Params.CoTrainers
+	classes := len(ct.c.Labels)
 	for i, tokens := 0, 0; i < len(records) && tokens < p.Tokens; i++ {
 		blank := learn.Answer{Scores: make([]float32, classes), Votes: make([]float32, cotrain.Votes*classes)}
 		sample = append(sample, learn.Prediction{Input: records[i].Input, Answer: blank})
@@ -84,8 +78,8 @@ func (ct *coTrainers) sampleOf(records []learn.Prediction) (sample []learn.Predi
 
 // kappa is Cohen's, between a module and the student. A module that always says the same gets none.
 func (ct *coTrainers) kappa(module int, records []learn.Prediction) float32 {
-	moduleMix := make([]float32, len(ct.c.labels))
-	studentMix := make([]float32, len(ct.c.labels))
+	moduleMix := make([]float32, len(ct.c.Labels))
+	studentMix := make([]float32, len(ct.c.Labels))
 	each := 1 / float32(len(ct.sample))
 	var agreed float32
 	for i := range ct.sample {
@@ -100,51 +94,51 @@ func (ct *coTrainers) kappa(module int, records []learn.Prediction) float32 {
 	return (agreed - chance) / max(0.01, 1-chance)
 }
 
-// learn trains them on the sample that they voted on.
-func (ct *coTrainers) learn(s *step) {
+// Learn trains them on the sample that they voted on.
+func (ct *coTrainers) Learn(s *core.Step) {
 	if ct.sample == nil {
 		return
 	}
 	classes := slices.Repeat([]int{learn.NoClass}, len(ct.sample))
 	for i := range classes {
-		if probs := s.guesses[i].Probs; learn.Lead(probs) > ct.c.params.Guesses.Sure {
+		if probs := s.Guesses[i].Probs; learn.Lead(probs) > ct.c.Params.Guesses.Sure {
 			classes[i], _ = learn.Top(probs)
 		}
 	}
 	confident := ct.modules.Adapt(ct.sample, classes, len(ct.sample)/2)
-	ct.modules.UpdateLexicon(confident, ct.c.params.CoTrainers.Similarity)
+	ct.modules.UpdateLexicon(confident, ct.c.Params.CoTrainers.Similarity)
 	ct.sample = nil
 }
 
-func (ct *coTrainers) teach(l *labels) { ct.await(l.examples) }
+func (ct *coTrainers) Teach(l *core.Labels) { ct.await(l.Examples) }
 
 func (ct *coTrainers) await(examples []learn.Example) {
 	ct.state.Untaught = append(ct.state.Untaught, examples...)
-	excess := len(ct.state.Untaught) - ct.c.params.CoTrainers.MostWaiting
+	excess := len(ct.state.Untaught) - ct.c.Params.CoTrainers.MostWaiting
 	ct.state.Untaught = ct.state.Untaught[max(0, excess):]
 }
 
-func (ct *coTrainers) reteach(l *labels) {
-	_, missing := ct.modules.Retain(l.examples)
+func (ct *coTrainers) Reteach(l *core.Labels) {
+	_, missing := ct.modules.Retain(l.Examples)
 	ct.state.Untaught = nil
 	ct.await(missing)
 }
 
-func (ct *coTrainers) age() { ct.modules.Age() }
+func (ct *coTrainers) Age() { ct.modules.Age() }
 
-func (ct *coTrainers) forget(f *forgetting) {
-	f.ownWords = ct.modules.Forget(f.forms)
-	fingerprint := text.Fingerprint(f.forms[0].Text)
+func (ct *coTrainers) Forget(f *core.Forgetting) {
+	f.OwnWords = ct.modules.Forget(f.Forms)
+	fingerprint := text.Fingerprint(f.Forms[0].Text)
 	ct.state.Untaught = slices.DeleteFunc(ct.state.Untaught, func(e learn.Example) bool {
 		return text.Fingerprint(e.Text) == fingerprint
 	})
 }
 
-func (ct *coTrainers) listWords(words []learn.Word) []learn.Word {
+func (ct *coTrainers) ListWords(words []learn.Word) []learn.Word {
 	return append(words, ct.modules.ListWords()...)
 }
 
-func (ct *coTrainers) describe(stats *learn.Stats) {
+func (ct *coTrainers) Describe(stats *learn.Stats) {
 	own := ct.modules.Stats()
 	stats.Vocabulary = own.Vocabulary
 	stats.Lexicon = own.Lexicon
@@ -154,22 +148,22 @@ func (ct *coTrainers) describe(stats *learn.Stats) {
 	}
 }
 
-func (ct *coTrainers) save(parts map[string]any) {
+func (ct *coTrainers) Save(parts map[string]any) {
 	ct.modules.Save(parts)
 	parts[coTrainersPart] = &ct.state
 }
 
-func (ct *coTrainers) load(decode learn.Decoder) error {
+func (ct *coTrainers) Load(decode learn.Decoder) error {
 	ct.state = coTrainerState{}
 	return errors.Join(ct.modules.Load(decode), decode(coTrainersPart, &ct.state))
 }
 
-func (ct *coTrainers) inherit(h *heritage) error {
+func (ct *coTrainers) Inherit(h *core.Heritage) error {
 	if h.Has(coTrainersPart) {
 		if err := h.Decode(coTrainersPart, &ct.state); err != nil {
 			return err
 		}
 	}
-	h.pseudoLabels = ct.modules
+	h.PseudoLabels = ct.modules
 	return ct.modules.Inherit(h.Heritage)
 }

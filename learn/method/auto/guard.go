@@ -7,21 +7,22 @@ import (
 	"slices"
 
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 )
 
 // guard lets a step's result serve, or else goes back: to the trusted counts, and if they fail too, to the anchor alone.
 // trials are those of some true labels.
-func (a *auto) guard(s *step, held []*taught, trials []trial) []learn.Event {
+func (a *auto) guard(s *core.Step, held []*core.Taught, trials []core.Trial) []learn.Event {
 	objection := a.compare(s, held, trials).objection()
 	if objection == "" {
-		if a.state.Steps%a.params.Guard.TrustSteps == 0 {
+		if a.c.State.Steps%a.c.Params.Guard.TrustSteps == 0 {
 			a.self.trust()
 		}
 		return nil
 	}
 	to := "an earlier model"
 	hasEarlier := a.self.goBack()
-	if !hasEarlier || a.compare(s, held, a.trialsOf(held)).objection() != "" {
+	if !hasEarlier || a.compare(s, held, a.c.TrialsOf(held)).objection() != "" {
 		a.self.goBack()
 		to = "the anchor"
 	}
@@ -34,35 +35,35 @@ func (a *auto) guard(s *step, held []*taught, trials []trial) []learn.Event {
 }
 
 // compare scores the step's texts and the true labels with the anchor alone, and with the whole student.
-func (a *auto) compare(s *step, held []*taught, trials []trial) *comparison {
-	p := &a.params.Guard
-	candidate := a.blend()
-	for class, isNewcomer := range a.standing.Newcomers() {
+func (a *auto) compare(s *core.Step, held []*core.Taught, trials []core.Trial) *comparison {
+	p := &a.c.Params.Guard
+	candidate := a.c.Blend()
+	for class, isNewcomer := range a.c.Standing.Newcomers() {
 		if isNewcomer { // The self-trained weights have had no time to learn it, so it is left out.
 			candidate.Bias[class] = -1000
 		}
 	}
-	anchor := candidate.anchorOnly()
-	scores := func(b *blend, inputs []float32) []float32 {
-		z := make([]float32, len(a.labels))
-		b.scores(z, inputs)
+	anchor := candidate.AnchorOnly()
+	scores := func(b *core.Blend, inputs []float32) []float32 {
+		z := make([]float32, len(a.c.Labels))
+		b.Scores(z, inputs)
 		return z
 	}
 
-	c := &comparison{params: &a.params, labels: a.labels}
-	for i, g := range s.guesses[:min(p.Sample, len(s.guesses))] {
-		inputs := a.inputsBeside(s.records[i].Vote(anchorVote), g.Features)
+	c := &comparison{params: &a.c.Params, labels: a.c.Labels}
+	for i, g := range s.Guesses[:min(p.Sample, len(s.Guesses))] {
+		inputs := a.c.InputsBeside(s.Records[i].Vote(core.AnchorVote), g.Features)
 		c.anchor = append(c.anchor, scores(&anchor, inputs))
 		c.candidate = append(c.candidate, scores(&candidate, inputs))
 	}
-	mix := a.trueMix()
+	mix := a.c.TrueMix()
 	for i, t := range trials {
-		if a.state.Familiar < p.LeastFamiliar && a.recency(held[i], a.state.Offered) < p.LeastRecency {
+		if a.c.State.Familiar < p.LeastFamiliar && a.c.Recency(held[i], a.c.State.Offered) < p.LeastRecency {
 			continue // It says nothing about this stream.
 		}
-		anchorClass, _ := learn.Top(scores(&anchor, t.inputs))
-		candidateClass, _ := learn.Top(scores(&candidate, t.inputs))
-		c.count(anchorClass == t.class, candidateClass == t.class, classWeight(mix, t.class))
+		anchorClass, _ := learn.Top(scores(&anchor, t.Inputs))
+		candidateClass, _ := learn.Top(scores(&candidate, t.Inputs))
+		c.count(anchorClass == t.Class, candidateClass == t.Class, core.ClassWeight(mix, t.Class))
 	}
 	return c
 }
@@ -70,7 +71,7 @@ func (a *auto) compare(s *step, held []*taught, trials []trial) *comparison {
 // A comparison is what the guard knows of a candidate: its scores and the anchor's on the same recent texts, and on recent
 // true labels.
 type comparison struct {
-	params            *Params
+	params            *core.Params
 	labels            []string
 	anchor, candidate [][]float32
 	// Of the true labels, those that only the anchor gets right, and those that only the candidate does.

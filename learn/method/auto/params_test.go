@@ -7,6 +7,7 @@ import (
 
 	"labeltide/learn"
 	"labeltide/learn/learntest"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/methodtest"
 )
 
@@ -29,7 +30,7 @@ func eachNumber(v reflect.Value, name string, visit func(name string, number ref
 // BenchmarkParams halves and doubles each parameter, and reports the accuracy on an invented stream that drifts. Choose some
 // with a pattern such as -bench Params/Guesses.
 func BenchmarkParams(b *testing.B) {
-	params := DefaultParams()
+	params := core.DefaultParams()
 	eachNumber(reflect.ValueOf(&params).Elem(), "", func(name string, number reflect.Value) {
 		for _, factor := range []float64{0.5, 2} {
 			if number.CanInt() {
@@ -42,12 +43,12 @@ func BenchmarkParams(b *testing.B) {
 					b.ReportMetric(accuracyWith(b, params), "accuracy")
 				}
 			})
-			params = DefaultParams()
+			params = core.DefaultParams()
 		}
 	})
 }
 
-func accuracyWith(tb testing.TB, params Params) float64 {
+func accuracyWith(tb testing.TB, params core.Params) float64 {
 	stream := learntest.NewStream(3, 1)
 	settings := methodtest.Settings("auto encoder", stream.Labels())
 	settings.LLM, settings.LLMShare, settings.Prompt.MaxBytes = "llm", 0.02, 1000

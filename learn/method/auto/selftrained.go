@@ -4,42 +4,43 @@ import (
 	"errors"
 
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/ngram"
 )
 
 // selfTrained is the voter that counts which features go with which pseudo-labels.
 type selfTrained struct {
-	idle
-	c       *common
+	core.Idle
+	c       *core.Common
 	counts  *ngram.Counts
 	trusted *ngram.Counts // an earlier copy, which the guard can go back to
 }
 
 const countsPart, trustedPart = "counts", "trusted"
 
-func newSelfTrained(c *common) *selfTrained {
-	return &selfTrained{c: c, counts: ngram.NewCounts(c.space), trusted: ngram.NewCounts(c.space)}
+func newSelfTrained(c *core.Common) *selfTrained {
+	return &selfTrained{c: c, counts: ngram.NewCounts(c.Space), trusted: ngram.NewCounts(c.Space)}
 }
 
-func (*selfTrained) name() string { return "self-trained" }
+func (*selfTrained) Name() string { return "self-trained" }
 
-func (st *selfTrained) usualWeight() float32 { return st.c.params.Answers.SelfWeight }
+func (st *selfTrained) UsualWeight() float32 { return st.c.Params.Answers.SelfWeight }
 
-func (st *selfTrained) logits(z []float32, f ngram.Features) {
+func (st *selfTrained) Logits(z []float32, f ngram.Features) {
 	st.counts.Weights.Sum(z, f.Rows[:f.Content], f.Scale())
 }
 
-func (st *selfTrained) share() scorer {
-	return scorer{weights: new(st.counts.Share()), contentOnly: true}
+func (st *selfTrained) Share() core.Scorer {
+	return core.Scorer{Weights: new(st.counts.Share()), ContentOnly: true}
 }
 
-func (st *selfTrained) learn(s *step) {
-	p := &st.c.params.Counts
-	st.counts.Learn(s.guesses, st.c.truth.Anchor.Weights, s.longRun)
-	if st.c.state.Steps%p.FadeSteps == 0 {
-		st.counts.Fade(p.FadeBy, s.longRun)
+func (st *selfTrained) Learn(s *core.Step) {
+	p := &st.c.Params.Counts
+	st.counts.Learn(s.Guesses, st.c.Truth.Anchor.Weights, s.LongRun)
+	if st.c.State.Steps%p.FadeSteps == 0 {
+		st.counts.Fade(p.FadeBy, s.LongRun)
 	}
-	st.noteWords(s.records)
+	st.noteWords(s.Records)
 }
 
 // trust makes the present counts those that goBack returns to.
@@ -48,16 +49,16 @@ func (st *selfTrained) trust() { st.trusted = st.counts.Clone() }
 // goBack returns to the trusted counts, and reports whether there were any. A second call leaves no counts at all.
 func (st *selfTrained) goBack() bool {
 	st.counts = st.trusted
-	st.trusted = ngram.NewCounts(st.c.space)
+	st.trusted = ngram.NewCounts(st.c.Space)
 	return len(st.counts.Weights) > 0
 }
 
-func (st *selfTrained) save(parts map[string]any) {
+func (st *selfTrained) Save(parts map[string]any) {
 	parts[countsPart] = st.counts
 	parts[trustedPart] = st.trusted
 }
 
-func (st *selfTrained) load(decode learn.Decoder) error {
+func (st *selfTrained) Load(decode learn.Decoder) error {
 	var counts, trusted ngram.Counts
 	if err := errors.Join(decode(countsPart, &counts), decode(trustedPart, &trusted)); err != nil {
 		return err
@@ -67,30 +68,30 @@ func (st *selfTrained) load(decode learn.Decoder) error {
 	return nil
 }
 
-func (st *selfTrained) inherit(h *heritage) error {
-	mix := h.longRun()
+func (st *selfTrained) Inherit(h *core.Heritage) error {
+	mix := h.LongRun()
 	if !h.Has(countsPart) {
-		st.count(h.pseudoLabels, mix)
+		st.count(h.PseudoLabels, mix)
 		return nil
 	}
-	if err := st.load(h.Decode); err != nil {
+	if err := st.Load(h.Decode); err != nil {
 		return err
 	}
 	st.counts = st.counts.Inherit(h.Classes, mix)
 	st.trusted = st.trusted.Inherit(h.Classes, mix)
-	st.c.state.Words = learn.Reclass(st.c.state.Words, h.Classes, func(w *spelled) *int { return &w.Class })
+	st.c.State.Words = learn.Reclass(st.c.State.Words, h.Classes, func(w *core.Spelled) *int { return &w.Class })
 	return nil
 }
 
 // count starts from another method's pseudo-labels.
-func (st *selfTrained) count(texts pseudoLabels, mix []float32) {
+func (st *selfTrained) count(texts core.PseudoLabels, mix []float32) {
 	var guesses []ngram.Guess
 	for class, doc := range texts.PseudoLabels() {
-		guess := ngram.Guess{Features: st.c.featuresOf(doc), Probs: make([]float32, len(mix))}
+		guess := ngram.Guess{Features: st.c.FeaturesOf(doc), Probs: make([]float32, len(mix))}
 		guess.Probs[class] = 1
 		guesses = append(guesses, guess)
 	}
 	if len(guesses) > 0 {
-		st.counts.Learn(guesses, st.c.truth.Anchor.Weights, mix)
+		st.counts.Learn(guesses, st.c.Truth.Anchor.Weights, mix)
 	}
 }

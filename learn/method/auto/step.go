@@ -6,36 +6,37 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/ngram"
 )
 
-func (a *auto) NextStep() learn.StepLimits { return a.params.Steps.After(a.state.Offered) }
+func (a *auto) NextStep() learn.StepLimits { return a.c.Params.Steps.After(a.c.State.Offered) }
 
 // Step gives the records pseudo-labels, has every component learn from them, fits the blend again, and lets the guard judge
 // the result.
 func (a *auto) Step(records []learn.Prediction) []learn.Event {
-	a.state.Steps++
-	a.state.Offered += uint64(len(records))
+	a.c.State.Steps++
+	a.c.State.Offered += uint64(len(records))
 	a.words = nil
-	a.truth.Anchor.Merge()
-	a.standing.Observe(len(records))
-	a.state.ClassMix.observe(&a.params.ClassMix, records, a.state.Offered)
+	a.c.Truth.Anchor.Merge()
+	a.c.Standing.Observe(len(records))
+	a.c.State.ClassMix.Observe(&a.c.Params.ClassMix, records, a.c.State.Offered)
 
-	s := &step{
-		records: records, student: a.blend(), teachers: a.teacherViews(),
-		mix: a.expectedMix(records), longRun: a.expectedMix(nil),
+	s := &core.Step{
+		Records: records, Student: a.c.Blend(), Teachers: a.teacherViews(),
+		Mix: a.expectedMix(records), LongRun: a.expectedMix(nil),
 	}
 	a.guess(s)
-	align(s.guesses, s.mix, a.params.Guesses.AlignRounds)
+	core.Align(s.Guesses, s.Mix, a.c.Params.Guesses.AlignRounds)
 	for _, c := range a.components {
-		c.learn(s)
+		c.Learn(s)
 	}
 	a.followAnchor()
 
-	held := a.held()
-	a.updateFamiliar(held, s.guesses)
-	fit := &a.params.Fit
-	isFitDue := a.state.Steps < fit.EarlySteps || a.state.Steps%fit.Every == 0
+	held := a.c.Held()
+	a.updateFamiliar(held, s.Guesses)
+	fit := &a.c.Params.Fit
+	isFitDue := a.c.State.Steps < fit.EarlySteps || a.c.State.Steps%fit.Every == 0
 	if len(held) == 0 || !isFitDue {
 		return a.guard(s, nil, nil)
 	}
@@ -43,42 +44,42 @@ func (a *auto) Step(records []learn.Prediction) []learn.Event {
 }
 
 // guess gives each record a soft pseudo-label.
-func (a *auto) guess(s *step) {
-	p := &a.params.Guesses
-	classes := len(a.labels)
-	b := s.student.clone()
-	b.Weights[selfVote] *= p.SelfShare - p.SelfCut*a.reliance()
+func (a *auto) guess(s *core.Step) {
+	p := &a.c.Params.Guesses
+	classes := len(a.c.Labels)
+	b := s.Student.Clone()
+	b.Weights[core.SelfVote] *= p.SelfShare - p.SelfCut*a.c.Reliance()
 	clear(b.Bias)
 
-	s.guesses = make([]ngram.Guess, len(s.records))
-	probs := make([]float32, len(s.records)*classes)
-	rows := make([]uint32, 0, 2*tokensOf(s.records))
-	for i := range s.records {
-		record := &s.records[i]
-		f := a.extractor.Extract(record.Doc)
+	s.Guesses = make([]ngram.Guess, len(s.Records))
+	probs := make([]float32, len(s.Records)*classes)
+	rows := make([]uint32, 0, 2*tokensOf(s.Records))
+	for i := range s.Records {
+		record := &s.Records[i]
+		f := a.c.Extractor.Extract(record.Doc)
 		rows = append(rows, f.Rows...)
 		f.Rows = rows[len(rows)-len(f.Rows):]
 		sharpness := float32(p.Sharpness / math.Cbrt(float64(len(f.Rows)+1)/p.UsualRows))
 		z := probs[i*classes:][:classes]
-		b.logits(z, record.Votes)
+		b.Logits(z, record.Votes)
 		kernels.Scale(z, sharpness)
-		if s.teachers.haveSay(record) {
-			addLogs(z, p.TeacherSay, record.Scores)
+		if s.Teachers.HaveSay(record) {
+			core.AddLogs(z, p.TeacherSay, record.Scores)
 		}
-		s.guesses[i] = ngram.Guess{
-			Features: f, Probs: z, ByAnchor: sharpness * b.Weights[anchorVote], BySelf: sharpness * b.Weights[selfVote],
+		s.Guesses[i] = ngram.Guess{
+			Features: f, Probs: z, ByAnchor: sharpness * b.Weights[core.AnchorVote], BySelf: sharpness * b.Weights[core.SelfVote],
 		}
 	}
-	for c := range each[guessVoter](a.components) {
-		c.voteOn(s)
+	for c := range each[core.GuessVoter](a.components) {
+		c.VoteOn(s)
 	}
 
-	damping := a.standing.Damping()
-	for _, g := range s.guesses {
+	damping := a.c.Standing.Damping()
+	for _, g := range s.Guesses {
 		kernels.Softmax(g.Probs)
 		damping.Apply(g.Probs)
 		if learn.Lead(g.Probs) > p.Sure {
-			a.state.Accepted++
+			a.c.State.Accepted++
 		}
 	}
 }
@@ -90,33 +91,30 @@ func tokensOf(records []learn.Prediction) (n int) {
 	return n
 }
 
-// noShare stands for a share of zero in a mix, which is divided by.
-const noShare = 1e-4
-
 // expectedMix is the mix of the true labels where they apply, and otherwise a teacher's or an equal one, moved by any surge.
 // A newcomer has room to grow beyond its share of some records. Without records it has an equal share.
 func (a *auto) expectedMix(records []learn.Prediction) []float32 {
-	mix := a.trueMix()
+	mix := a.c.TrueMix()
 	equal := 1 / float32(len(mix))
 	otherwise := slices.Repeat([]float32{equal}, len(mix))
 	for _, t := range a.teachers {
-		if theirs := t.mix(); theirs != nil {
+		if theirs := t.Mix(); theirs != nil {
 			otherwise = theirs
 		}
 	}
-	reliance := a.reliance()
-	newcomers := a.standing.Newcomers()
+	reliance := a.c.Reliance()
+	newcomers := a.c.Standing.Newcomers()
 	var ofEstablished, ofNewcomers float32
 	for class, isNewcomer := range newcomers {
 		switch {
 		case isNewcomer && records == nil:
 			mix[class] = equal
 		case isNewcomer:
-			mix[class] = min(equal, max(noShare, a.params.Guesses.NewcomerRoom*provenShare(records, class)))
-		case a.standing.IsBlank(class):
-			mix[class] = noShare
+			mix[class] = min(equal, max(core.NoShare, a.c.Params.Guesses.NewcomerRoom*provenShare(records, class)))
+		case a.c.Standing.IsBlank(class):
+			mix[class] = core.NoShare
 		default:
-			mix[class] = (reliance*mix[class] + (1-reliance)*otherwise[class]) * a.surge(class)
+			mix[class] = (reliance*mix[class] + (1-reliance)*otherwise[class]) * a.c.Surge(class)
 		}
 		if isNewcomer {
 			ofNewcomers += mix[class]
@@ -141,7 +139,7 @@ func provenShare(records []learn.Prediction, class int) float32 {
 		if p.Class != class {
 			continue
 		}
-		anchorClass, _ := learn.Top(p.Vote(anchorVote))
+		anchorClass, _ := learn.Top(p.Vote(core.AnchorVote))
 		if anchorClass == class || len(p.Embedding)+len(p.Advice) > 0 {
 			given++
 		}
@@ -149,48 +147,21 @@ func provenShare(records []learn.Prediction, class int) float32 {
 	return float32(given) / float32(len(records))
 }
 
-// align rescales pseudo-labels until they have a mix, which keeps one class from feeding on itself. Only the order of
-// texts within the step is learned from them. Answers are never aligned, so a real surge shows in full.
-func align(guesses []ngram.Guess, mix []float32, rounds int) {
-	factors := make([]float32, len(mix))
-	for range rounds {
-		clear(factors)
-		for _, g := range guesses {
-			for class, p := range g.Probs {
-				factors[class] += p
-			}
-		}
-		for class, total := range factors {
-			factors[class] = mix[class] * float32(len(guesses)) / (total + 1e-3)
-		}
-		for _, g := range guesses {
-			var sum float32
-			for class := range g.Probs {
-				g.Probs[class] = (g.Probs[class] + 1e-9) * factors[class]
-				sum += g.Probs[class]
-			}
-			for class := range g.Probs {
-				g.Probs[class] /= sum
-			}
-		}
-	}
-}
-
 // updateFamiliar compares how much of the stream's features the anchor has seen with how much of a labelled text's it has
 // seen elsewhere.
-func (a *auto) updateFamiliar(held []*taught, guesses []ngram.Guess) {
-	p := &a.params.Truth
+func (a *auto) updateFamiliar(held []*core.Taught, guesses []ngram.Guess) {
+	p := &a.c.Params.Truth
 	held = held[:min(p.FamiliarSample, len(held))]
 	guesses = guesses[:min(p.FamiliarSample, len(guesses))]
 	var ofLabelled, ofStream float32
 	for _, e := range held {
-		ofLabelled += a.truth.Anchor.Coverage(e.Features, 1) / float32(len(held))
+		ofLabelled += a.c.Truth.Anchor.Coverage(e.Features, 1) / float32(len(held))
 	}
 	for _, g := range guesses {
-		ofStream += a.truth.Anchor.Coverage(g.Features, 0) / float32(len(guesses))
+		ofStream += a.c.Truth.Anchor.Coverage(g.Features, 0) / float32(len(guesses))
 	}
 	if ofLabelled > 0 {
 		now := min(1, max(0, (ofStream/ofLabelled-p.Foreign)/(p.Familiar-p.Foreign)))
-		a.state.Familiar += (now - a.state.Familiar) / 2
+		a.c.State.Familiar += (now - a.c.State.Familiar) / 2
 	}
 }

@@ -3,6 +3,7 @@ package auto
 import (
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/ngram"
 	"labeltide/learn/text"
 )
@@ -11,20 +12,14 @@ import (
 type student struct {
 	space       ngram.Space
 	extractors  *ngram.Extractors
-	voters      []scorer
-	corrections []scorer // of the anchor
-	blend       blend
-	unadapted   blend
+	voters      []core.Scorer
+	corrections []core.Scorer // of the anchor
+	blend       core.Blend
+	unadapted   core.Blend
 	teachers    []*learn.Teacher
-	views       teacherViews
+	views       core.TeacherViews
 	damping     learn.Damping
-	known       known
-}
-
-// A scorer is a component's weights in a snapshot.
-type scorer struct {
-	weights     interface{ For(tokens int) ngram.Summer }
-	contentOnly bool // it leaves out the features that are stop words alone
+	known       core.Known
 }
 
 // A reader is a scorer that is ready for a batch.
@@ -33,10 +28,10 @@ type reader struct {
 	contentOnly bool
 }
 
-func readersOf(scorers []scorer, tokens int) []reader {
+func readersOf(scorers []core.Scorer, tokens int) []reader {
 	readers := make([]reader, len(scorers))
 	for i, s := range scorers {
-		readers[i] = reader{s.weights.For(tokens), s.contentOnly}
+		readers[i] = reader{s.Weights.For(tokens), s.ContentOnly}
 	}
 	return readers
 }
@@ -73,7 +68,7 @@ func (s *student) Predict(batch []learn.Prediction) {
 			voters[vote].logits(p.Vote(vote), f)
 		}
 		inputs := p.Votes
-		if len(corrections) > 0 && !s.views.haveSay(p) { // Beside a teacher, they would only be its echo.
+		if len(corrections) > 0 && !s.views.HaveSay(p) { // Beside a teacher, they would only be its echo.
 			corrected = append(corrected[:0], p.Votes...)
 			for _, c := range corrections {
 				c.logits(p.Scores, f)
@@ -81,10 +76,10 @@ func (s *student) Predict(batch []learn.Prediction) {
 			}
 			inputs = corrected
 		}
-		s.blend.scores(p.Scores, inputs)
-		s.views.revise(p)
+		s.blend.Scores(p.Scores, inputs)
+		s.views.Revise(p)
 		s.damping.Apply(p.Scores)
-		if class, isKnown := s.known.lookUp(p); isKnown {
+		if class, isKnown := s.known.LookUp(p); isKnown {
 			kernels.Scale(p.Scores, 1-knownScore)
 			p.Scores[class] += knownScore
 		}
@@ -93,7 +88,7 @@ func (s *student) Predict(batch []learn.Prediction) {
 
 func (s *student) Unadapted(p *learn.Prediction) int {
 	z := make([]float32, len(p.Scores))
-	s.unadapted.logits(z, p.Votes)
+	s.unadapted.Logits(z, p.Votes)
 	class, _ := learn.Top(z)
 	return class
 }
@@ -103,8 +98,8 @@ func (s *student) Weigh(weights []float32, doc text.Doc, class int) {
 	defer s.extractors.Put(extractor)
 	scale := s.blend.Sharpness * extractor.Extract(doc).Scale()
 	for vote, v := range s.voters {
-		scorers := []scorer{v}
-		if vote == anchorVote {
+		scorers := []core.Scorer{v}
+		if vote == core.AnchorVote {
 			scorers = append(scorers, s.corrections...)
 		}
 		for _, r := range readersOf(scorers, len(doc)) {

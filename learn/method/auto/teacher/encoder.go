@@ -1,4 +1,5 @@
-package auto
+// Package teacher has auto's teachers: a frozen encoder under two heads, and an LLM.
+package teacher
 
 import (
 	"cmp"
@@ -9,6 +10,7 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/ngram"
 	"labeltide/learn/probe"
@@ -20,13 +22,13 @@ import (
 //
 // This file has the teacher and what it learns from the stream. encoder_truth.go has what it learns from true labels.
 type encoderTeacher struct {
-	idle
-	c         *common
+	core.Idle
+	c         *core.Common
 	env       base.Env
 	maxTokens int
 	teacher   *learn.Teacher
 	names     []float32 // (classes, dim), centred
-	usual     blend
+	usual     core.Blend
 	state     encoderState
 }
 
@@ -40,29 +42,30 @@ type encoderState struct {
 	Naming   float32     `cbor:"Naming"`            // the strength of the prior
 	Unfitted int         `cbor:"Unfitted"`          // true labels since the last cross-validation
 	Waiting  bool        `cbor:"Waiting,omitempty"` // the anchor has not seen some of those
-	Fitted   blend       `cbor:"Fitted"`            // Its inputs are the heads' mean and the student.
+	Fitted   core.Blend  `cbor:"Fitted"`            // Its inputs are the heads' mean and the student.
 }
 
 type embedded struct {
-	textKeys
+	core.TextKeys
 	X      ngram.Table `cbor:"X"`
 	Class  int         `cbor:"Class"`
 	Logits []float32   `cbor:"Logits"` // of a true label, an anchor's that had not seen it; of the pool, the student's
 }
 
-func newEncoderTeacher(c *common, settings base.Settings, env base.Env) *encoderTeacher {
+// NewEncoder returns a teacher that knows the labels' names.
+func NewEncoder(c *core.Common, settings base.Settings, env base.Env) core.Teacher {
 	const bytesPerToken = 4
-	p := &c.params.Encoder
+	p := &c.Params.Encoder
 	t := &encoderTeacher{c: c, env: env, maxTokens: settings.BERT.MaxTokens}
 	t.teacher = &learn.Teacher{Name: learn.ByEncoder, Share: settings.TeacherShare, MaxBytes: bytesPerToken * t.maxTokens, Consult: t.consult}
 	t.names = t.embedNames(&settings)
-	t.usual = blend{Weights: []float32{1, p.StudentWeight}, Bias: make([]float32, len(c.labels)), Sharpness: p.Sharpness}
-	t.state.Fitted = t.usual.clone()
+	t.usual = core.Blend{Weights: []float32{1, p.StudentWeight}, Bias: make([]float32, len(c.Labels)), Sharpness: p.Sharpness}
+	t.state.Fitted = t.usual.Clone()
 	t.startFromNames()
 	return t
 }
 
-func (t *encoderTeacher) consultant() *learn.Teacher { return t.teacher }
+func (t *encoderTeacher) Consultant() *learn.Teacher { return t.teacher }
 
 // consult runs on any goroutine, so it reads nothing that learning changes.
 func (t *encoderTeacher) consult(_ context.Context, chosen []*learn.Prediction) error {
@@ -95,10 +98,10 @@ func (t *encoderTeacher) embedNames(settings *base.Settings) []float32 {
 }
 
 func (t *encoderTeacher) startFromNames() {
-	p := &t.c.params.Encoder
+	p := &t.c.Params.Encoder
 	s := &t.state
 	s.Naming = p.Namings[0]
-	s.Anchor = &probe.Head{Weights: t.prior(p.UntaughtBoost * s.Naming), Bias: make([]float32, len(t.c.labels))}
+	s.Anchor = &probe.Head{Weights: t.prior(p.UntaughtBoost * s.Naming), Bias: make([]float32, len(t.c.Labels))}
 	s.Head = s.Anchor
 }
 
@@ -109,48 +112,48 @@ func (t *encoderTeacher) prior(strength float32) []float32 {
 }
 
 func (t *encoderTeacher) fit(samples []probe.Sample, from *probe.Head, naming float32, steps int) *probe.Head {
-	return probe.Fit(samples, probe.Options{From: from, Prior: t.prior(naming), Penalty: t.c.params.Encoder.Penalty, Steps: steps})
+	return probe.Fit(samples, probe.Options{From: from, Prior: t.prior(naming), Penalty: t.c.Params.Encoder.Penalty, Steps: steps})
 }
 
 // scaleLogs turns the student's scores into an input of the teacher's blend, in place.
 func scaleLogs(scores []float32, scale float32) {
 	for class, score := range scores {
-		scores[class] = scale * softLog(score)
+		scores[class] = scale * core.SoftLog(score)
 	}
 }
 
-// learn adds the step's embedded texts to the pool, and trains the head on it.
-func (t *encoderTeacher) learn(s *step) {
+// Learn adds the step's embedded texts to the pool, and trains the head on it.
+func (t *encoderTeacher) Learn(s *core.Step) {
 	t.catchUp()
-	p := &t.c.params.Encoder
-	classes := len(t.c.labels)
+	p := &t.c.Params.Encoder
+	classes := len(t.c.Labels)
 	before := len(t.state.Pool)
-	for i := range s.records {
-		record := &s.records[i]
+	for i := range s.Records {
+		record := &s.Records[i]
 		if len(record.Embedding)*classes != len(t.names) {
 			continue
 		}
 		logits := make([]float32, classes)
-		s.student.scores(logits, record.Votes)
+		s.Student.Scores(logits, record.Votes)
 		scaleLogs(logits, p.StudentScale)
-		for _, other := range s.teachers {
-			other.advise(logits, p.OthersSay, record)
+		for _, other := range s.Teachers {
+			other.Advise(logits, p.OthersSay, record)
 		}
 		t.state.Pool = append(t.state.Pool, &embedded{X: slices.Clone(record.Embedding), Logits: logits})
 	}
 	if len(t.state.Pool) > before {
-		t.trainHead(s.mix)
+		t.trainHead(s.Mix)
 	}
 }
 
-// settle lets a head that has started anew from the anchor learn the pool again.
-func (t *encoderTeacher) settle(mix []float32) {
-	for class, isNewcomer := range t.c.standing.Newcomers() {
+// Settle lets a head that has started anew from the anchor learn the pool again.
+func (t *encoderTeacher) Settle(mix []float32) {
+	for class, isNewcomer := range t.c.Standing.Newcomers() {
 		if isNewcomer { // The pool's texts were answered without it.
-			mix[class] = noShare
+			mix[class] = core.NoShare
 		}
 	}
-	for range t.c.params.Encoder.RestoreRounds {
+	for range t.c.Params.Encoder.RestoreRounds {
 		t.trainHead(mix)
 	}
 }
@@ -158,7 +161,7 @@ func (t *encoderTeacher) settle(mix []float32) {
 // trainHead trains on the true labels and the pool, whose pseudo-labels it gives a mix. The say of the student and of other
 // teachers in them keeps the head from feeding on itself.
 func (t *encoderTeacher) trainHead(mix []float32) {
-	p := &t.c.params.Encoder
+	p := &t.c.Params.Encoder
 	s := &t.state
 	if len(s.Pool) < p.LeastPool {
 		return
@@ -174,10 +177,10 @@ func (t *encoderTeacher) trainHead(mix []float32) {
 		kernels.Softmax(z)
 		guesses[i].Probs = z
 	}
-	align(guesses, mix, t.c.params.Guesses.AlignRounds)
+	core.Align(guesses, mix, t.c.Params.Guesses.AlignRounds)
 
 	samples := t.samples(s.Truth)
-	weight := p.PoolWeight - p.PoolCut*t.c.reliance()
+	weight := p.PoolWeight - p.PoolCut*t.c.Reliance()
 	for i, g := range guesses {
 		for class := range g.Probs {
 			g.Probs[class] *= weight / max(p.LeastCommonness, mix[class]*float32(len(mix)))
@@ -187,11 +190,11 @@ func (t *encoderTeacher) trainHead(mix []float32) {
 	s.Head = t.fit(samples, s.Head, s.Naming, p.ShortSteps)
 }
 
-func (*encoderTeacher) mix() []float32 { return nil }
+func (*encoderTeacher) Mix() []float32 { return nil }
 
-func (t *encoderTeacher) save(parts map[string]any) { parts[encoderPart] = &t.state }
+func (t *encoderTeacher) Save(parts map[string]any) { parts[encoderPart] = &t.state }
 
-func (t *encoderTeacher) load(decode learn.Decoder) error {
+func (t *encoderTeacher) Load(decode learn.Decoder) error {
 	var loaded encoderState
 	if err := decode(encoderPart, &loaded); err != nil {
 		return err
@@ -200,8 +203,8 @@ func (t *encoderTeacher) load(decode learn.Decoder) error {
 	return nil
 }
 
-// inherit takes over the embeddings. The heads are fitted anew.
-func (t *encoderTeacher) inherit(h *heritage) error {
+// Inherit takes over the embeddings. The heads are fitted anew.
+func (t *encoderTeacher) Inherit(h *core.Heritage) error {
 	if !h.SameEncoder || !h.Has(encoderPart) {
 		return nil
 	}
@@ -215,7 +218,7 @@ func (t *encoderTeacher) inherit(h *heritage) error {
 	for _, e := range old.Truth { // One of a deleted class stays for now, since its text may have another label.
 		e.Class = h.Classes.To[e.Class]
 	}
-	old.Fitted.inherit(h.Classes)
+	old.Fitted.Inherit(h.Classes)
 	t.state.Truth = old.Truth
 	t.state.Pool = old.Pool
 	t.state.Fitted = old.Fitted
@@ -234,22 +237,22 @@ func (t *encoderTeacher) meanHead() probe.Head {
 	return probe.Head{Weights: mean(s.Head.Weights, s.Anchor.Weights), Bias: mean(s.Head.Bias, s.Anchor.Bias)}
 }
 
-func (t *encoderTeacher) view() teacherView {
-	return &encoderView{t.meanHead(), t.usual.toward(&t.state.Fitted, t.c.reliance()), t.c.params.Encoder.StudentScale}
+func (t *encoderTeacher) View() core.TeacherView {
+	return &encoderView{t.meanHead(), t.usual.Toward(&t.state.Fitted, t.c.Reliance()), t.c.Params.Encoder.StudentScale}
 }
 
 type encoderView struct {
 	head         probe.Head
-	blend        blend
+	blend        core.Blend
 	studentScale float32
 }
 
-func (*encoderView) hasSay(p *learn.Prediction) bool { return len(p.Embedding) > 0 }
+func (*encoderView) HasSay(p *learn.Prediction) bool { return len(p.Embedding) > 0 }
 
-// advise adds nothing. Other teachers are judged against the answers that it has revised.
-func (*encoderView) advise([]float32, float32, *learn.Prediction) {}
+// Advise adds nothing. Other teachers are judged against the answers that it has revised.
+func (*encoderView) Advise([]float32, float32, *learn.Prediction) {}
 
-func (v *encoderView) revise(p *learn.Prediction) {
+func (v *encoderView) Revise(p *learn.Prediction) {
 	classes := len(p.Scores)
 	if len(p.Embedding)*classes != len(v.head.Weights) {
 		return
@@ -258,5 +261,5 @@ func (v *encoderView) revise(p *learn.Prediction) {
 	v.head.Logits(inputs[:classes], p.Embedding)
 	copy(inputs[classes:], p.Scores)
 	scaleLogs(inputs[classes:], v.studentScale)
-	v.blend.scores(p.Scores, inputs)
+	v.blend.Scores(p.Scores, inputs)
 }

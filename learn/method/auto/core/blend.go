@@ -1,4 +1,4 @@
-package auto
+package core
 
 import (
 	"math"
@@ -9,15 +9,15 @@ import (
 	"labeltide/learn"
 )
 
-// A blend makes logits out of any number of inputs, which are logits too: a matrix (inputs, classes).
-type blend struct {
+// A Blend makes logits out of any number of inputs, which are logits too: a matrix (inputs, classes).
+type Blend struct {
 	Weights   []float32 // by input
 	Bias      []float32 // by class
 	Sharpness float32   // multiplies them all, so that confidence is the chance of being right
 }
 
-// logits leaves out the sharpness.
-func (b *blend) logits(z, inputs []float32) {
+// Logits leaves out the sharpness.
+func (b *Blend) Logits(z, inputs []float32) {
 	for class := range z {
 		var sum float32
 		for i, weight := range b.Weights {
@@ -27,24 +27,26 @@ func (b *blend) logits(z, inputs []float32) {
 	}
 }
 
-func (b *blend) scores(z, inputs []float32) {
-	b.logits(z, inputs)
+// Scores sets z to the probability of each class.
+func (b *Blend) Scores(z, inputs []float32) {
+	b.Logits(z, inputs)
 	for class := range z {
 		z[class] *= b.Sharpness
 	}
 	kernels.Softmax(z)
 }
 
-func (b *blend) clone() blend {
-	return blend{slices.Clone(b.Weights), slices.Clone(b.Bias), b.Sharpness}
+// Clone returns a copy.
+func (b *Blend) Clone() Blend {
+	return Blend{slices.Clone(b.Weights), slices.Clone(b.Bias), b.Sharpness}
 }
 
-// anchorOnly returns the blend without its inputs after the first.
-func (b *blend) anchorOnly() blend { return blend{b.Weights[:1], b.Bias, b.Sharpness} }
+// AnchorOnly returns the blend without its inputs after the first.
+func (b *Blend) AnchorOnly() Blend { return Blend{b.Weights[:1], b.Bias, b.Sharpness} }
 
-// toward returns the blend that lies a share of the way to another.
-func (b *blend) toward(other *blend, share float32) blend {
-	mixed := b.clone()
+// Toward returns the blend that lies a share of the way to another.
+func (b *Blend) Toward(other *Blend, share float32) Blend {
+	mixed := b.Clone()
 	for i, weight := range other.Weights {
 		mixed.Weights[i] += share * (weight - b.Weights[i])
 	}
@@ -55,8 +57,8 @@ func (b *blend) toward(other *blend, share float32) blend {
 	return mixed
 }
 
-// inherit maps it to another label set. A new class has no bias against the mean of the others.
-func (b *blend) inherit(classes learn.ClassMap) { b.Bias = classes.Mean(b.Bias) }
+// Inherit maps it to another label set. A new class has no bias against the mean of the others.
+func (b *Blend) Inherit(classes learn.ClassMap) { b.Bias = classes.Mean(b.Bias) }
 
 // A storedBlend has names for the first two weights, which every blend has.
 type storedBlend struct {
@@ -68,57 +70,57 @@ type storedBlend struct {
 }
 
 // MarshalCBOR implements cbor.Marshaler.
-func (b *blend) MarshalCBOR() ([]byte, error) {
+func (b *Blend) MarshalCBOR() ([]byte, error) {
 	parts := map[string][]byte{}
 	err := learn.Encode(parts, "blend", storedBlend{b.Weights[0], b.Weights[1], b.Weights[2:], b.Bias, b.Sharpness})
 	return parts["blend"], err
 }
 
 // UnmarshalCBOR implements cbor.Unmarshaler.
-func (b *blend) UnmarshalCBOR(data []byte) error {
+func (b *Blend) UnmarshalCBOR(data []byte) error {
 	var stored storedBlend
 	if err := codec.Unmarshal(data, &stored); err != nil {
 		return err
 	}
-	*b = blend{append([]float32{stored.First, stored.Second}, stored.More...), stored.Bias, stored.Sharpness}
+	*b = Blend{append([]float32{stored.First, stored.Second}, stored.More...), stored.Bias, stored.Sharpness}
 	return nil
 }
 
-// A trial is a true label, with inputs from models that had not seen it.
-type trial struct {
-	class  int
-	weight float32
-	inputs []float32
+// A Trial is a true label, with inputs from models that had not seen it.
+type Trial struct {
+	Class  int
+	Weight float32
+	Inputs []float32
 }
 
-// A fitting is what a blend is fitted to.
-type fitting struct {
-	trials []trial
-	mix    []float32 // of their classes
-	usual  *blend    // it is pulled toward this where they say little
+// A Fitting is what a blend is fitted to.
+type Fitting struct {
+	Trials []Trial
+	Mix    []float32 // of their classes
+	Usual  *Blend    // it is pulled toward this where they say little
 	// It fits the odds among equally common classes, and then adds back only this share of how common they are. With all of it,
 	// a rare label would hardly ever be given.
-	commonness float32
-	steps      int
+	Commonness float32
+	Steps      int
 }
 
 // absentLogit keeps a class that no trial has out of a fit.
 const absentLogit = -9
 
-// fit takes some steps of logistic regression on the trials, and then fits the sharpness.
-func (b *blend) fit(p *FitParams, f fitting) {
-	classes := len(f.mix)
+// Fit takes some steps of logistic regression on the trials, and then fits the sharpness.
+func (b *Blend) Fit(p *FitParams, f Fitting) {
+	classes := len(f.Mix)
 	absent := slices.Repeat([]float32{absentLogit}, classes) // 0 for a class that a trial has
-	for _, t := range f.trials {
-		absent[t.class] = 0
+	for _, t := range f.Trials {
+		absent[t.Class] = 0
 	}
 	offset := slices.Clone(absent)
-	for class, share := range f.mix {
+	for class, share := range f.Mix {
 		if absent[class] == 0 {
-			offset[class] = (0.5 - f.commonness) * float32(math.Log(float64(share)*float64(classes)))
+			offset[class] = (0.5 - f.Commonness) * float32(math.Log(float64(share)*float64(classes)))
 		}
 	}
-	for range f.steps {
+	for range f.Steps {
 		weights, biases := b.derivatives(p, f, offset)
 		for i, d := range weights {
 			pull := p.pullOn(i)
@@ -133,7 +135,7 @@ func (b *blend) fit(p *FitParams, f fitting) {
 		}
 	}
 
-	amongPresent := blend{b.Weights, absent, b.Sharpness}
+	amongPresent := Blend{b.Weights, absent, b.Sharpness}
 	kernels.AddScaled(amongPresent.Bias, 1, b.Bias)
 	amongPresent.sharpen(p, f)
 	b.Sharpness = amongPresent.Sharpness
@@ -153,57 +155,57 @@ type derivative struct{ slope, curve float32 }
 func (d derivative) newton() float32 { return min(1, max(-1, d.slope/d.curve/2)) }
 
 // derivatives are those of the cross-entropy with its pulls, where offset is added to the logits.
-func (b *blend) derivatives(p *FitParams, f fitting, offset []float32) (weights, biases []derivative) {
+func (b *Blend) derivatives(p *FitParams, f Fitting, offset []float32) (weights, biases []derivative) {
 	for i, weight := range b.Weights {
 		pull := p.pullOn(i)
-		weights = append(weights, derivative{pull.Strength * (weight - pull.Toward*f.usual.Weights[i]), pull.Strength})
+		weights = append(weights, derivative{pull.Strength * (weight - pull.Toward*f.Usual.Weights[i]), pull.Strength})
 	}
 	for class, bias := range b.Bias {
-		biases = append(biases, derivative{p.BiasPull * (bias - f.usual.Bias[class]), p.BiasPull})
+		biases = append(biases, derivative{p.BiasPull * (bias - f.Usual.Bias[class]), p.BiasPull})
 	}
 	probs := make([]float32, len(offset))
-	for _, t := range f.trials {
-		b.logits(probs, t.inputs)
+	for _, t := range f.Trials {
+		b.Logits(probs, t.Inputs)
 		kernels.AddScaled(probs, 1, offset)
 		kernels.Softmax(probs)
-		w := t.weight * classWeight(f.mix, t.class)
+		w := t.Weight * ClassWeight(f.Mix, t.Class)
 		for i := range weights {
-			input := t.inputs[i*len(probs):][:len(probs)]
+			input := t.Inputs[i*len(probs):][:len(probs)]
 			mean := kernels.Dot(probs, input)
 			for class, prob := range probs {
 				deviation := input[class] - mean
 				weights[i].curve += w * prob * deviation * deviation
 			}
-			weights[i].slope += w * (mean - input[t.class])
+			weights[i].slope += w * (mean - input[t.Class])
 		}
 		for class, prob := range probs {
 			biases[class].slope += w * prob
 			biases[class].curve += w * prob * (1 - prob)
 		}
-		biases[t.class].slope -= w
+		biases[t.Class].slope -= w
 	}
 	return weights, biases
 }
 
-// classWeight goes halfway, on a scale of logs, toward making classes count equally.
-func classWeight(mix []float32, class int) float32 {
+// ClassWeight goes halfway, on a scale of logs, toward making classes count equally.
+func ClassWeight(mix []float32, class int) float32 {
 	return float32(1 / math.Sqrt(float64(mix[class])*float64(len(mix))))
 }
 
 // sharpen makes the mean confidence on the trials their accuracy.
-func (b *blend) sharpen(p *FitParams, f fitting) {
+func (b *Blend) sharpen(p *FitParams, f Fitting) {
 	const least, most = 0.1, 3
 	scores := make([]float32, len(b.Bias))
-	for range f.steps {
-		d := derivative{p.SharpPull * (b.Sharpness - f.usual.Sharpness), p.SharpPull}
-		for _, t := range f.trials {
-			b.scores(scores, t.inputs)
+	for range f.Steps {
+		d := derivative{p.SharpPull * (b.Sharpness - f.Usual.Sharpness), p.SharpPull}
+		for _, t := range f.Trials {
+			b.Scores(scores, t.Inputs)
 			class, confidence := learn.Top(scores)
-			d.slope += t.weight * confidence
-			if class == t.class {
-				d.slope -= t.weight
+			d.slope += t.Weight * confidence
+			if class == t.Class {
+				d.slope -= t.Weight
 			}
-			d.curve += t.weight * p.SharpCurve / b.Sharpness
+			d.curve += t.Weight * p.SharpCurve / b.Sharpness
 		}
 		b.Sharpness = min(most, max(least, b.Sharpness-d.newton()))
 	}

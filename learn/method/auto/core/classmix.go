@@ -1,4 +1,4 @@
-package auto
+package core
 
 import (
 	"labeltide/kernels"
@@ -6,24 +6,24 @@ import (
 	"labeltide/learn/watch"
 )
 
-// A classMix follows the mix of the student's answers. While a class is surging, that is evidence about each text, and
+// A ClassMix follows the mix of the student's answers. While a class is surging, that is evidence about each text, and
 // taking it in lets the answers show more of the surge.
 //
 // A new domain also moves the answers, but only because the model does not fit it yet. That must not be amplified, so
 // the mix that comes with a change of language counts as usual.
-type classMix struct {
+type ClassMix struct {
 	Recent   []float32       `cbor:"Recent"`
 	Usual    []float32       `cbor:"Usual"`
 	Language [3]watch.Sample `cbor:"Language"` // of the last steps, newest first
 }
 
 // surge is how many times more common a class has lately been than usual.
-func (m *classMix) surge(p *ClassMixParams, class int) float32 {
+func (m *ClassMix) surge(p *ClassMixParams, class int) float32 {
 	return (m.Recent[class] + p.Floor) / (m.Usual[class] + p.Floor)
 }
 
-// observe takes a step's records, which bring the feed's total to seen.
-func (m *classMix) observe(p *ClassMixParams, records []learn.Prediction, seen uint64) {
+// Observe takes a step's records, which bring the feed's total to seen.
+func (m *ClassMix) Observe(p *ClassMixParams, records []learn.Prediction, seen uint64) {
 	var language watch.Sample
 	for i := max(0, len(records)-p.LanguageSample); i < len(records); i++ {
 		language.Add(records[i].Doc)
@@ -46,7 +46,8 @@ func (m *classMix) observe(p *ClassMixParams, records []learn.Prediction, seen u
 	}
 }
 
-func (m *classMix) inherit(classes learn.ClassMap) {
+// Inherit maps it to another label set.
+func (m *ClassMix) Inherit(classes learn.ClassMap) {
 	m.Recent = classes.Sum(m.Recent)
 	m.Usual = classes.Sum(m.Usual)
 }

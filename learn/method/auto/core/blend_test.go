@@ -1,4 +1,4 @@
-package auto
+package core
 
 import (
 	"math"
@@ -12,7 +12,7 @@ import (
 
 func TestABlendOfThreeFindsTheInputThatKnows(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
-	trials := make([]trial, 500)
+	trials := make([]Trial, 500)
 	for i := range trials {
 		class := rng.IntN(2)
 		inputs := make([]float32, 3*2)
@@ -20,17 +20,17 @@ func TestABlendOfThreeFindsTheInputThatKnows(t *testing.T) {
 			inputs[j] = float32(rng.NormFloat64()) / 3
 		}
 		inputs[2*2+class] += 0.5
-		trials[i] = trial{class, 1, inputs}
+		trials[i] = Trial{class, 1, inputs}
 	}
-	usual := blend{Weights: []float32{1, 1, 1}, Bias: make([]float32, 2), Sharpness: 1}
-	b := usual.clone()
-	b.fit(new(DefaultParams().Fit), fitting{trials, []float32{0.5, 0.5}, &usual, 0.3, 30})
+	usual := Blend{Weights: []float32{1, 1, 1}, Bias: make([]float32, 2), Sharpness: 1}
+	b := usual.Clone()
+	b.Fit(new(DefaultParams().Fit), Fitting{trials, []float32{0.5, 0.5}, &usual, 0.3, 30})
 	if b.Weights[1] > 0.5 || b.Weights[2] < 3 || math.Abs(float64(b.Bias[0]-b.Bias[1])) > 0.5 {
 		t.Errorf("it fitted %+v", b)
 	}
 
 	parts := map[string][]byte{}
-	var loaded blend
+	var loaded Blend
 	if err := learn.Encode(parts, "blend", &b); err != nil {
 		t.Fatal(err)
 	}

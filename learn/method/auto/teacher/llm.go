@@ -1,20 +1,21 @@
-package auto
+package teacher
 
 import (
 	"slices"
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 )
 
 // An llmTeacher is believed as far as it agrees with the rest of the model on texts that it was given by chance and that the
 // rest is sure of. Where nothing else knows what the labels mean, it is believed outright.
 type llmTeacher struct {
-	idle
-	c          *common
+	core.Idle
+	c          *core.Common
 	teacher    *learn.Teacher
-	usual      blend
+	usual      core.Blend
 	unaided    bool // for some label, only teachers and true labels say what it means
 	hasEncoder bool
 	state      llmState
@@ -23,9 +24,9 @@ type llmTeacher struct {
 const llmPart = "advisor"
 
 type llmState struct {
-	Heard   []heard   `cbor:"Heard"`
-	Leaning []float32 `cbor:"Leaning"` // the mean of the logs of its recent scores
-	Fitted  blend     `cbor:"Fitted"`  // Its first input is always zero, and the second is the LLM's.
+	Heard   []heard    `cbor:"Heard"`
+	Leaning []float32  `cbor:"Leaning"` // the mean of the logs of its recent scores
+	Fitted  core.Blend `cbor:"Fitted"`  // Its first input is always zero, and the second is the LLM's.
 }
 
 // heard is its answer to one text, and what the rest of the model made of that text.
@@ -35,28 +36,29 @@ type heard struct {
 	Weight float32   `cbor:"Weight"`
 }
 
-func newLLMTeacher(c *common, settings base.Settings, env base.Env) *llmTeacher {
+// NewLLM returns a teacher that has proved nothing yet.
+func NewLLM(c *core.Common, settings base.Settings, env base.Env) core.Teacher {
 	classes := len(settings.Labels)
 	alone := settings
 	alone.LLM = ""
 	alone.Encoder = ""
-	t := &llmTeacher{c: c, unaided: slices.Contains(worded(&alone), false), hasEncoder: settings.Encoder != ""}
+	t := &llmTeacher{c: c, unaided: slices.Contains(core.Worded(&alone), false), hasEncoder: settings.Encoder != ""}
 	t.teacher = &learn.Teacher{
 		Name: learn.ByLLM, Share: settings.LLMShare, MaxBytes: settings.Prompt.MaxBytes, Consult: settings.Prompter(env.LLM, nil).Advise,
 	}
-	t.usual = blend{Weights: []float32{1, 0}, Bias: make([]float32, classes), Sharpness: 1}
-	t.state = llmState{Leaning: make([]float32, classes), Fitted: t.usual.clone()}
+	t.usual = core.Blend{Weights: []float32{1, 0}, Bias: make([]float32, classes), Sharpness: 1}
+	t.state = llmState{Leaning: make([]float32, classes), Fitted: t.usual.Clone()}
 	return t
 }
 
-func (t *llmTeacher) consultant() *learn.Teacher { return t.teacher }
+func (t *llmTeacher) Consultant() *learn.Teacher { return t.teacher }
 
-// learn judges it on the step's random texts.
-func (t *llmTeacher) learn(s *step) {
-	p := &t.c.params.LLM
+// Learn judges it on the step's random texts.
+func (t *llmTeacher) Learn(s *core.Step) {
+	p := &t.c.Params.LLM
 	before := len(t.state.Heard)
-	for i := range s.records {
-		if record := &s.records[i]; record.Sampled && len(record.Advice) == len(s.mix) {
+	for i := range s.Records {
+		if record := &s.Records[i]; record.Sampled && len(record.Advice) == len(s.Mix) {
 			t.state.Heard = append(t.state.Heard, hear(record, s))
 		}
 	}
@@ -69,34 +71,34 @@ func (t *llmTeacher) learn(s *step) {
 	for _, h := range t.state.Heard {
 		kernels.AddScaled(t.state.Leaning, 1/float32(len(t.state.Heard)+p.LeaningStart), h.Logs)
 	}
-	trials := make([]trial, len(t.state.Heard))
+	trials := make([]core.Trial, len(t.state.Heard))
 	for i, h := range t.state.Heard {
-		inputs := make([]float32, 2*len(s.mix))
-		own := inputs[len(s.mix):]
+		inputs := make([]float32, 2*len(s.Mix))
+		own := inputs[len(s.Mix):]
 		kernels.AddScaled(own, p.Scale, h.Logs)
 		kernels.AddScaled(own, -p.Scale, t.state.Leaning)
-		trials[i] = trial{h.Class, h.Weight, inputs}
+		trials[i] = core.Trial{Class: h.Class, Weight: h.Weight, Inputs: inputs}
 	}
-	t.state.Fitted.fit(&t.c.params.Fit, fitting{trials: trials, mix: s.mix, usual: &t.usual, steps: t.c.params.Fit.LongSteps})
+	t.state.Fitted.Fit(&t.c.Params.Fit, core.Fitting{Trials: trials, Mix: s.Mix, Usual: &t.usual, Steps: t.c.Params.Fit.LongSteps})
 }
 
 // hear sets the LLM's answer beside the scores that a record has without it and without its lessons.
-func hear(record *learn.Prediction, s *step) heard {
+func hear(record *learn.Prediction, s *core.Step) heard {
 	unadvised := learn.Prediction{Evidence: record.Evidence}
 	unadvised.Advice = nil
 	unadvised.Scores = make([]float32, len(record.Scores))
-	s.student.scores(unadvised.Scores, record.Votes)
-	s.teachers.revise(&unadvised)
+	s.Student.Scores(unadvised.Scores, record.Votes)
+	s.Teachers.Revise(&unadvised)
 
 	h := heard{Logs: make([]float32, len(record.Scores)), Weight: learn.Lead(unadvised.Scores)}
 	h.Class, _ = learn.Top(unadvised.Scores)
-	addLogs(h.Logs, 1, record.Advice)
+	core.AddLogs(h.Logs, 1, record.Advice)
 	return h
 }
 
 // proved is the weight that it has earned.
 func (t *llmTeacher) proved() float32 {
-	p := &t.c.params.LLM
+	p := &t.c.Params.LLM
 	return min(p.MostWeight, p.Scale*t.state.Fitted.Weights[1])
 }
 
@@ -106,8 +108,8 @@ func (t *llmTeacher) knowledge() float32 {
 	if !t.unaided {
 		return 1
 	}
-	p := &t.c.params.LLM
-	known := min(1, float32(len(t.c.truth.Examples))/float32(p.KnownLabels*len(t.c.labels)))
+	p := &t.c.Params.LLM
+	known := min(1, float32(len(t.c.Truth.Examples))/float32(p.KnownLabels*len(t.c.Labels)))
 	if t.hasEncoder {
 		return max(known, 1-t.proved()/p.UsefulWeight)
 	}
@@ -116,7 +118,7 @@ func (t *llmTeacher) knowledge() float32 {
 
 func (t *llmTeacher) weight() float32 {
 	knowledge := t.knowledge()
-	return knowledge*t.proved() + (1-knowledge)*t.c.params.LLM.OutrightWeight
+	return knowledge*t.proved() + (1-knowledge)*t.c.Params.LLM.OutrightWeight
 }
 
 // leaning is what is taken off its logs. Where the model knows nothing, a leaning cannot be told from a label's being common,
@@ -127,12 +129,12 @@ func (t *llmTeacher) leaning() []float32 {
 	return leaning
 }
 
-// mix is that of its answers to the texts that it was given by chance, where the model does not know enough without it.
-func (t *llmTeacher) mix() []float32 {
+// Mix is that of its answers to the texts that it was given by chance, where the model does not know enough without it.
+func (t *llmTeacher) Mix() []float32 {
 	if t.knowledge() >= 1 {
 		return nil
 	}
-	p := &t.c.params.LLM
+	p := &t.c.Params.LLM
 	leaning := t.leaning()
 	classes := len(leaning)
 	texts := float32(p.MixStart + len(t.state.Heard))
@@ -149,15 +151,15 @@ func (t *llmTeacher) mix() []float32 {
 }
 
 // It is not judged on true labels, which it has not been asked about.
-func (*llmTeacher) refit([]*taught, []trial, int) {}
+func (*llmTeacher) Refit([]*core.Taught, []core.Trial, int) {}
 
-func (*llmTeacher) settle([]float32) {}
+func (*llmTeacher) Settle([]float32) {}
 
-func (t *llmTeacher) describe(stats *learn.Stats) { stats.Weights[learn.ByLLM] = t.weight() }
+func (t *llmTeacher) Describe(stats *learn.Stats) { stats.Weights[learn.ByLLM] = t.weight() }
 
-func (t *llmTeacher) save(parts map[string]any) { parts[llmPart] = &t.state }
+func (t *llmTeacher) Save(parts map[string]any) { parts[llmPart] = &t.state }
 
-func (t *llmTeacher) load(decode learn.Decoder) error {
+func (t *llmTeacher) Load(decode learn.Decoder) error {
 	var loaded llmState
 	if err := decode(llmPart, &loaded); err != nil {
 		return err
@@ -166,11 +168,11 @@ func (t *llmTeacher) load(decode learn.Decoder) error {
 	return nil
 }
 
-func (t *llmTeacher) inherit(h *heritage) error {
+func (t *llmTeacher) Inherit(h *core.Heritage) error {
 	if !h.SameLLM || !h.Has(llmPart) {
 		return nil
 	}
-	if err := t.load(h.Decode); err != nil {
+	if err := t.Load(h.Decode); err != nil {
 		return err
 	}
 	s := &t.state
@@ -179,13 +181,13 @@ func (t *llmTeacher) inherit(h *heritage) error {
 		s.Heard[i].Logs = h.Classes.Mean(s.Heard[i].Logs)
 	}
 	s.Leaning = h.Classes.Mean(s.Leaning)
-	s.Fitted.inherit(h.Classes)
+	s.Fitted.Inherit(h.Classes)
 	return nil
 }
 
-func (t *llmTeacher) view() teacherView {
+func (t *llmTeacher) View() core.TeacherView {
 	weight := t.weight()
-	return &llmView{weight: weight, counts: weight > t.c.params.LLM.LeastWeight, leaning: t.leaning()}
+	return &llmView{weight: weight, counts: weight > t.c.Params.LLM.LeastWeight, leaning: t.leaning()}
 }
 
 type llmView struct {
@@ -194,22 +196,22 @@ type llmView struct {
 	leaning []float32
 }
 
-func (v *llmView) hasSay(p *learn.Prediction) bool { return v.counts && len(p.Advice) == len(p.Scores) }
+func (v *llmView) HasSay(p *learn.Prediction) bool { return v.counts && len(p.Advice) == len(p.Scores) }
 
-func (v *llmView) advise(z []float32, scale float32, p *learn.Prediction) {
-	if v.hasSay(p) {
-		addLogs(z, scale*v.weight, p.Advice)
+func (v *llmView) Advise(z []float32, scale float32, p *learn.Prediction) {
+	if v.HasSay(p) {
+		core.AddLogs(z, scale*v.weight, p.Advice)
 		kernels.AddScaled(z, -scale*v.weight, v.leaning)
 	}
 }
 
-func (v *llmView) revise(p *learn.Prediction) {
-	if !v.hasSay(p) {
+func (v *llmView) Revise(p *learn.Prediction) {
+	if !v.HasSay(p) {
 		return
 	}
 	z := make([]float32, len(p.Scores))
-	addLogs(z, 1, p.Scores)
-	v.advise(z, 1, p)
+	core.AddLogs(z, 1, p.Scores)
+	v.Advise(z, 1, p)
 	kernels.Softmax(z)
 	copy(p.Scores, z)
 }

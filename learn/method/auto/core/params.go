@@ -1,4 +1,4 @@
-package auto
+package core
 
 import "labeltide/learn/method/base"
 

@@ -1,4 +1,4 @@
-package auto
+package teacher
 
 import (
 	"math"
@@ -6,46 +6,47 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/probe"
 )
 
-// teach embeds true labels at once. Those that trickle in are learned at the next step.
-func (t *encoderTeacher) teach(l *labels) {
+// Teach embeds true labels at once. Those that trickle in are learned at the next step.
+func (t *encoderTeacher) Teach(l *core.Labels) {
 	s := &t.state
-	t.drop(keysOf(l.taught))
+	t.drop(core.KeysOf(l.Taught))
 	unread := map[*embedded]learn.Example{}
-	for i, example := range l.examples {
-		e := &embedded{textKeys: l.taught[i].textKeys, Class: example.Class}
+	for i, example := range l.Examples {
+		e := &embedded{TextKeys: l.Taught[i].TextKeys, Class: example.Class}
 		s.Truth = append(s.Truth, e)
 		unread[e] = example
 	}
 	t.trim()
 	t.embed(unread)
-	s.Unfitted += len(l.examples)
-	if base.IsTrainingDue(len(l.examples), s.Unfitted, len(s.Truth), t.c.params.Truth.MessageOneIn) || l.newcomerHasGrown {
+	s.Unfitted += len(l.Examples)
+	if base.IsTrainingDue(len(l.Examples), s.Unfitted, len(s.Truth), t.c.Params.Truth.MessageOneIn) || l.NewcomerHasGrown {
 		t.fitAnchor()
 	} else {
 		s.Waiting = true
 	}
 }
 
-// reteach embeds only the texts that are new to it.
-func (t *encoderTeacher) reteach(l *labels) {
+// Reteach embeds only the texts that are new to it.
+func (t *encoderTeacher) Reteach(l *core.Labels) {
 	s := &t.state
 	old := s.Truth
-	stored := make([]textKeys, len(old))
+	stored := make([]core.TextKeys, len(old))
 	for i, e := range old {
-		stored[i] = e.textKeys
+		stored[i] = e.TextKeys
 	}
 	s.Truth = nil
 	unread := map[*embedded]learn.Example{}
 	unchanged := 0
-	for i, place := range match(stored, keysOf(l.taught)) {
-		e := &embedded{textKeys: l.taught[i].textKeys, Class: l.taught[i].Class}
+	for i, place := range core.Match(stored, core.KeysOf(l.Taught)) {
+		e := &embedded{TextKeys: l.Taught[i].TextKeys, Class: l.Taught[i].Class}
 		s.Truth = append(s.Truth, e)
 		if place < 0 {
-			unread[e] = l.examples[i]
+			unread[e] = l.Examples[i]
 			continue
 		}
 		e.X = old[place].X
@@ -56,22 +57,22 @@ func (t *encoderTeacher) reteach(l *labels) {
 	}
 	t.trim()
 	t.embed(unread)
-	if l.isInherited || unchanged != len(old) || unchanged != len(s.Truth) {
+	if l.IsInherited || unchanged != len(old) || unchanged != len(s.Truth) {
 		t.startFromNames()
 		t.fitAnchor()
 	}
 }
 
-func (t *encoderTeacher) forget(f *forgetting) { t.drop(f.keys) }
+func (t *encoderTeacher) Forget(f *core.Forgetting) { t.drop(f.Keys) }
 
-func (t *encoderTeacher) drop(texts []textKeys) {
-	isListed := coversAny(texts)
-	t.state.Truth = slices.DeleteFunc(t.state.Truth, func(e *embedded) bool { return isListed(e.textKeys) })
+func (t *encoderTeacher) drop(texts []core.TextKeys) {
+	isListed := core.CoversAny(texts)
+	t.state.Truth = slices.DeleteFunc(t.state.Truth, func(e *embedded) bool { return isListed(e.TextKeys) })
 }
 
 // trim drops the oldest true labels of the large classes, down to their bound.
 func (t *encoderTeacher) trim() {
-	most := t.c.params.Encoder.MostLabels
+	most := t.c.Params.Encoder.MostLabels
 	sizes := t.sizes(t.state.Truth)
 	excess := len(t.state.Truth) - most
 	t.state.Truth = slices.DeleteFunc(t.state.Truth, func(e *embedded) bool {
@@ -104,14 +105,14 @@ func (t *encoderTeacher) embed(texts map[*embedded]learn.Example) {
 		}
 		for i, x := range t.env.Embed(examples, t.maxTokens) {
 			chunk[i].X = slices.Clone(x)
-			chunk[i].Logits = make([]float32, len(t.c.labels))
+			chunk[i].Logits = make([]float32, len(t.c.Labels))
 			s.Anchor.Logits(chunk[i].Logits, x)
 		}
 	}
 }
 
 func (t *encoderTeacher) sizes(examples []*embedded) []int {
-	sizes := make([]int, len(t.c.labels))
+	sizes := make([]int, len(t.c.Labels))
 	for _, e := range examples {
 		sizes[e.Class]++
 	}
@@ -120,13 +121,13 @@ func (t *encoderTeacher) sizes(examples []*embedded) []int {
 
 // samples makes the mature classes count equally.
 func (t *encoderTeacher) samples(examples []*embedded) (samples []probe.Sample) {
-	leaning := t.c.params.Encoder.ClassLeaning
+	leaning := t.c.Params.Encoder.ClassLeaning
 	sizes := t.sizes(examples)
 	classes := len(sizes)
 	for _, e := range examples {
 		target := make([]float32, classes)
 		target[e.Class] = float32(len(examples)+leaning*classes) / float32(classes*(sizes[e.Class]+leaning))
-		target[e.Class] *= t.c.standing.Maturity[e.Class]
+		target[e.Class] *= t.c.Standing.Maturity[e.Class]
 		samples = append(samples, probe.Sample{X: e.X, Target: target})
 	}
 	return samples
@@ -134,7 +135,7 @@ func (t *encoderTeacher) samples(examples []*embedded) (samples []probe.Sample) 
 
 // canFit reports whether two established classes have true labels. Fewer would teach it never to give the others.
 func (t *encoderTeacher) canFit() bool {
-	newcomers := t.c.standing.Newcomers()
+	newcomers := t.c.Standing.Newcomers()
 	taught := 0
 	for class, size := range t.sizes(t.state.Truth) {
 		if size > 0 && !newcomers[class] {
@@ -151,7 +152,7 @@ func (t *encoderTeacher) fitAnchor() {
 	}
 	s := &t.state
 	t.crossValidate()
-	s.Anchor = t.fit(t.samples(s.Truth), s.Anchor, s.Naming, t.c.params.Encoder.LongSteps)
+	s.Anchor = t.fit(t.samples(s.Truth), s.Anchor, s.Naming, t.c.Params.Encoder.LongSteps)
 	s.Head = s.Anchor
 	s.Unfitted = 0
 	s.Waiting = false
@@ -163,11 +164,11 @@ func (t *encoderTeacher) catchUp() {
 	if !s.Waiting || !t.canFit() {
 		return
 	}
-	if t.c.params.Truth.StepOneIn*s.Unfitted >= len(s.Truth) {
+	if t.c.Params.Truth.StepOneIn*s.Unfitted >= len(s.Truth) {
 		t.fitAnchor()
 		return
 	}
-	s.Anchor = t.fit(t.samples(s.Truth), s.Anchor, s.Naming, t.c.params.Encoder.ShortSteps)
+	s.Anchor = t.fit(t.samples(s.Truth), s.Anchor, s.Naming, t.c.Params.Encoder.ShortSteps)
 	s.Waiting = false
 	if len(s.Pool) == 0 {
 		s.Head = s.Anchor
@@ -176,7 +177,7 @@ func (t *encoderTeacher) catchUp() {
 
 // crossValidate chooses how far to trust the names, and gives each true label the logits of a head that has not seen it.
 func (t *encoderTeacher) crossValidate() {
-	p := &t.c.params.Encoder
+	p := &t.c.Params.Encoder
 	s := &t.state
 	namings := p.Namings[:]
 	if len(s.Truth) < p.FewLabels {
@@ -197,7 +198,7 @@ func (t *encoderTeacher) crossValidate() {
 
 // holdOut returns each true label's logits from a head that was fitted on the other folds, and their cross-entropy.
 func (t *encoderTeacher) holdOut(naming float32) (logits [][]float32, loss float64) {
-	p := &t.c.params.Encoder
+	p := &t.c.Params.Encoder
 	truth := t.state.Truth
 	samples := t.samples(truth)
 	logits = make([][]float32, len(truth))
@@ -210,7 +211,7 @@ func (t *encoderTeacher) holdOut(naming float32) (logits [][]float32, loss float
 		}
 		head := t.fit(t.samples(rest), nil, naming, p.FoldSteps)
 		for i := fold; i < len(truth); i += p.Folds {
-			logits[i] = make([]float32, len(t.c.labels))
+			logits[i] = make([]float32, len(t.c.Labels))
 			head.Logits(logits[i], truth[i].X)
 			probs := slices.Clone(logits[i])
 			kernels.Softmax(probs)
@@ -221,23 +222,23 @@ func (t *encoderTeacher) holdOut(naming float32) (logits [][]float32, loss float
 	return logits, loss
 }
 
-// refit weighs the heads against the student, on the true labels that both have held-out logits for.
-func (t *encoderTeacher) refit(held []*taught, trials []trial, steps int) {
-	p := &t.c.params.Encoder
-	ownLogits := map[textKeys][]float32{}
+// Refit weighs the heads against the student, on the true labels that both have held-out logits for.
+func (t *encoderTeacher) Refit(held []*core.Taught, trials []core.Trial, steps int) {
+	p := &t.c.Params.Encoder
+	ownLogits := map[core.TextKeys][]float32{}
 	for _, e := range t.state.Truth {
-		ownLogits[e.textKeys] = e.Logits
+		ownLogits[e.TextKeys] = e.Logits
 	}
-	var both []trial
+	var both []core.Trial
 	for i, students := range trials {
-		own := ownLogits[held[i].textKeys]
+		own := ownLogits[held[i].TextKeys]
 		if own == nil {
 			continue
 		}
 		student := make([]float32, len(own))
-		t.c.state.Fitted.scores(student, students.inputs)
+		t.c.State.Fitted.Scores(student, students.Inputs)
 		scaleLogs(student, p.StudentScale)
-		both = append(both, trial{students.class, students.weight, slices.Concat(own, student)})
+		both = append(both, core.Trial{Class: students.Class, Weight: students.Weight, Inputs: slices.Concat(own, student)})
 	}
-	t.state.Fitted.fit(&t.c.params.Fit, fitting{both, t.c.trueMix(), &t.usual, p.Commonness, steps})
+	t.state.Fitted.Fit(&t.c.Params.Fit, core.Fitting{Trials: both, Mix: t.c.TrueMix(), Usual: &t.usual, Commonness: p.Commonness, Steps: steps})
 }
