@@ -7,37 +7,22 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/sentiment"
 	"labeltide/learn/subword"
 	"labeltide/learn/text"
 )
 
-// The anchor's logits are a weighted sum of those of three sources.
-const (
-	wordSource      = iota // logistic regression on hashed words and pairs, from the seed words on. It learns each true label at once
-	subwordSource          // the same on characters and static vectors too. It learns when the anchor is trained from scratch
-	sentimentSource        // the built-in sentiment
-	sourceCount
-)
-
-// storedSources is what a checkpoint holds of the sources, beside the word model.
-type storedSources struct {
-	Weights []float32        `cbor:"Weights"` // by source
-	Subword *subword.Weights `cbor:"Subword,omitempty"`
-	// Silent marks the classes that the subword model knows nothing about. It is empty if there are none.
-	Silent []bool `cbor:"Silent,omitempty"`
-}
-
 // sources add to the word model's logits. They are immutable.
 type sources struct {
-	storedSources
+	core.Sources
 	subword   *subword.Model    // or nil
 	sentiment *sentimentClasses // or nil
 }
 
 // wordsAlone are the sources of an anchor whose true labels were stored without their texts.
 func wordsAlone() *sources {
-	return &sources{storedSources: storedSources{Weights: []float32{wordSource: 1, sourceCount - 1: 0}}}
+	return &sources{Sources: core.Sources{Weights: []float32{core.WordSource: 1, core.SourceCount - 1: 0}}}
 }
 
 // sentimentClasses says which classes the built-in sentiment speaks of.
@@ -73,14 +58,14 @@ type sourceReader struct {
 // addTo turns the word model's logits for a text into the anchor's. It reports whether another source knows anything of it.
 func (s *sources) addTo(z []float32, r *sourceReader, raw string, doc text.Doc) (isKnown bool) {
 	classes := len(z)
-	r.inputs = slices.Grow(r.inputs[:0], sourceCount*classes)[:sourceCount*classes]
+	r.inputs = slices.Grow(r.inputs[:0], core.SourceCount*classes)[:core.SourceCount*classes]
 	clear(r.inputs)
 	copy(r.inputs, z)
 	if s.subword != nil {
-		isKnown = s.subword.Logits(r.inputs[subwordSource*classes:][:classes], &r.Reader, raw, doc)
+		isKnown = s.subword.Logits(r.inputs[core.SubwordSource*classes:][:classes], &r.Reader, raw, doc)
 	}
 	if s.sentiment != nil {
-		isKnown = s.sentiment.logits(r.inputs[sentimentSource*classes:], raw, doc) || isKnown
+		isKnown = s.sentiment.logits(r.inputs[core.SentimentSource*classes:], raw, doc) || isKnown
 	}
 	s.combine(z, r.inputs)
 	return isKnown
@@ -90,10 +75,10 @@ func (s *sources) addTo(z []float32, r *sourceReader, raw string, doc text.Doc) 
 func (s *sources) combine(z, inputs []float32) {
 	classes := len(z)
 	words := inputs[:classes]
-	subwords := inputs[subwordSource*classes:][:classes]
-	polarity := inputs[sentimentSource*classes:]
+	subwords := inputs[core.SubwordSource*classes:][:classes]
+	polarity := inputs[core.SentimentSource*classes:]
 	for class := range z {
-		z[class] = s.Weights[wordSource]*words[class] + s.Weights[subwordSource]*subwords[class] + s.Weights[sentimentSource]*polarity[class]
+		z[class] = s.Weights[core.WordSource]*words[class] + s.Weights[core.SubwordSource]*subwords[class] + s.Weights[core.SentimentSource]*polarity[class]
 	}
 	if len(s.Silent) == 0 {
 		return
@@ -129,7 +114,7 @@ func (s *sources) logSumOfSpoken(z []float32) float32 {
 // weigh adds scale times each token's part in a class's margin to weights, for all sources but the word model.
 func (s *sources) weigh(weights []float32, scale float32, e learn.Explained) {
 	if s.subword != nil {
-		s.subword.Weigh(weights, scale*s.Weights[subwordSource], e)
+		s.subword.Weigh(weights, scale*s.Weights[core.SubwordSource], e)
 	}
 	if s.sentiment == nil {
 		return
@@ -138,38 +123,38 @@ func (s *sources) weigh(weights []float32, scale float32, e learn.Explained) {
 	sentiment.Weigh(parts, e.Text, e.Doc)
 	switch e.Class {
 	case s.sentiment.positive:
-		kernels.AddScaled(weights, scale*s.Weights[sentimentSource], parts)
+		kernels.AddScaled(weights, scale*s.Weights[core.SentimentSource], parts)
 	case s.sentiment.negative:
-		kernels.AddScaled(weights, -scale*s.Weights[sentimentSource], parts)
+		kernels.AddScaled(weights, -scale*s.Weights[core.SentimentSource], parts)
 	}
 }
 
 // fitSources follows the training of the word model, which has left its held-out logits in the true labels. It trains the
 // subword model, weighs the sources against each other, and leaves the held-out logits of their sum.
 func (a *anchor) fitSources() {
-	classes := len(a.c.labels)
+	classes := len(a.c.Labels)
 	s := &sources{sentiment: a.sentiment}
 	subwordLogits := a.fitSubword(s)
 
-	var trials []trial
-	inputsOf := map[*taught][]float32{}
-	newcomers := a.c.standing.Newcomers()
+	var trials []core.Trial
+	inputsOf := map[*core.Taught][]float32{}
+	newcomers := a.c.Standing.Newcomers()
 	var doc text.Doc
-	for _, e := range a.c.truth.Examples {
+	for _, e := range a.c.Truth.Examples {
 		if e.Text == "" || len(e.Held) == 0 {
 			e.Held = nil
 			continue
 		}
-		inputs := make([]float32, sourceCount*classes)
+		inputs := make([]float32, core.SourceCount*classes)
 		copy(inputs, e.Held)
-		copy(inputs[subwordSource*classes:], subwordLogits[e])
+		copy(inputs[core.SubwordSource*classes:], subwordLogits[e])
 		if s.sentiment != nil {
 			doc = text.Append(doc[:0], e.Text)
-			s.sentiment.logits(inputs[sentimentSource*classes:], e.Text, doc)
+			s.sentiment.logits(inputs[core.SentimentSource*classes:], e.Text, doc)
 		}
 		inputsOf[e] = inputs
-		if !newcomers[e.Class] && a.c.truth.sizes[e.Class] >= a.c.params.Sources.LeastExamples {
-			trials = append(trials, trial{class: e.Class, weight: 1, inputs: inputs})
+		if !newcomers[e.Class] && a.c.Truth.Sizes[e.Class] >= a.c.Params.Sources.LeastExamples {
+			trials = append(trials, core.Trial{Class: e.Class, Weight: 1, Inputs: inputs})
 		}
 	}
 	s.Weights = a.weighSources(trials)
@@ -180,11 +165,11 @@ func (a *anchor) fitSources() {
 }
 
 // fitSubword gives some sources their subword model, if two classes have anything to train it on. It returns held-out logits.
-func (a *anchor) fitSubword(s *sources) map[*taught][]float32 {
-	t := &a.c.truth
-	silent := a.c.standing.Newcomers()
+func (a *anchor) fitSubword(s *sources) map[*core.Taught][]float32 {
+	t := &a.c.Truth
+	silent := a.c.Standing.Newcomers()
 	spoken := 0
-	for class, size := range t.sizes {
+	for class, size := range t.Sizes {
 		silent[class] = silent[class] || size == 0 && a.vectors == nil
 		if !silent[class] {
 			spoken++
@@ -198,17 +183,17 @@ func (a *anchor) fitSubword(s *sources) map[*taught][]float32 {
 	}
 
 	task := subword.Task{Names: a.names, Vectors: a.vectors}
-	var used []*taught
+	var used []*core.Taught
 	for _, e := range t.Examples {
 		if e.Text != "" && !silent[e.Class] {
 			task.Examples = append(task.Examples, subword.Example{Text: e.Text, Class: e.Class})
 			used = append(used, e)
 		}
 	}
-	model, held := subword.Fit(task, a.c.params.Sources.Subword, rand.New(a.c.state.Random))
+	model, held := subword.Fit(task, a.c.Params.Sources.Subword, rand.New(a.c.State.Random))
 	s.subword = model
 	s.Subword = model.Weights
-	logits := make(map[*taught][]float32, len(used))
+	logits := make(map[*core.Taught][]float32, len(used))
 	for i, e := range used {
 		logits[e] = held[i]
 	}
@@ -216,14 +201,14 @@ func (a *anchor) fitSubword(s *sources) map[*taught][]float32 {
 }
 
 // weighSources returns the weights that suit some trials best.
-func (a *anchor) weighSources(trials []trial) []float32 {
-	p := &a.c.params.Sources
-	usual := blend{Weights: p.Usual[:], Bias: make([]float32, len(a.c.labels)), Sharpness: 1}
-	fit := a.c.params.Fit
+func (a *anchor) weighSources(trials []core.Trial) []float32 {
+	p := &a.c.Params.Sources
+	usual := core.Blend{Weights: p.Usual[:], Bias: make([]float32, len(a.c.Labels)), Sharpness: 1}
+	fit := a.c.Params.Fit
 	fit.First = p.WordPull
 	fit.Later = p.OtherPull
-	b := usual.clone()
-	b.fitWeights(&fit, fitting{trials: trials, mix: a.c.trueMix(), usual: &usual, steps: p.Steps})
+	b := usual.Clone()
+	b.FitWeights(&fit, core.Fitting{Trials: trials, Mix: a.c.TrueMix(), Usual: &usual, Steps: p.Steps})
 	return b.Weights
 }
 
@@ -235,24 +220,24 @@ func (a *anchor) serving() *sources {
 	}
 	s := *a.sources
 	s.Weights = slices.Clone(s.Weights)
-	kernels.Scale(s.Weights, a.c.state.Familiar)
-	kernels.AddScaled(s.Weights, 1-a.c.state.Familiar, a.c.params.Sources.Foreign[:])
+	kernels.Scale(s.Weights, a.c.State.Familiar)
+	kernels.AddScaled(s.Weights, 1-a.c.State.Familiar, a.c.Params.Sources.Foreign[:])
 	return &s
 }
 
 func (a *anchor) setSources(s *sources) {
 	a.sources = s
-	a.c.truth.Sources = &s.storedSources
+	a.c.Truth.Sources = &s.Sources
 }
 
 // loadSources follows the loading of the truth.
 func (a *anchor) loadSources() {
-	stored := a.c.truth.Sources
+	stored := a.c.Truth.Sources
 	if stored == nil {
 		a.sources = wordsAlone()
 		return
 	}
-	s := &sources{storedSources: *stored, sentiment: a.sentiment}
+	s := &sources{Sources: *stored, sentiment: a.sentiment}
 	if stored.Subword != nil {
 		s.subword = subword.New(stored.Subword, a.vectors)
 	}

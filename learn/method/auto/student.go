@@ -6,6 +6,7 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/ngram"
 )
 
@@ -13,21 +14,15 @@ import (
 type student struct {
 	space       ngram.Space
 	extractors  *ngram.Extractors
-	voters      []scorer // The anchor's is its word model.
+	voters      []core.Scorer // The anchor's is its word model.
 	sources     *sources
-	corrections []scorer // of the anchor
-	blend       blend
-	unadapted   blend
+	corrections []core.Scorer // of the anchor
+	blend       core.Blend
+	unadapted   core.Blend
 	teachers    []*learn.Teacher
-	views       teacherViews
+	views       core.TeacherViews
 	damping     learn.Damping
-	known       known
-}
-
-// A scorer is a component's weights in a snapshot.
-type scorer struct {
-	weights     interface{ For(tokens int) ngram.Summer }
-	contentOnly bool // it leaves out the features that are stop words alone
+	known       core.Known
 }
 
 // A reader is a scorer that is ready for a batch.
@@ -36,10 +31,10 @@ type reader struct {
 	contentOnly bool
 }
 
-func readersOf(scorers []scorer, tokens int) []reader {
+func readersOf(scorers []core.Scorer, tokens int) []reader {
 	readers := make([]reader, len(scorers))
 	for i, s := range scorers {
-		readers[i] = reader{s.weights.For(tokens), s.contentOnly}
+		readers[i] = reader{s.Weights.For(tokens), s.ContentOnly}
 	}
 	return readers
 }
@@ -79,9 +74,9 @@ func (s *student) Predict(batch []learn.Prediction) {
 		}
 		hasEvidence := slices.ContainsFunc(p.Votes, isNotZero)
 		allowed := p.Allowed()
-		hasEvidence = s.sources.addTo(p.Vote(anchorVote), reader, allowed.Whole(), p.Doc) || hasEvidence
+		hasEvidence = s.sources.addTo(p.Vote(core.AnchorVote), reader, allowed.Whole(), p.Doc) || hasEvidence
 		inputs := p.Votes
-		if len(corrections) > 0 && !s.views.haveSay(p) { // Beside a teacher, they would only be its echo.
+		if len(corrections) > 0 && !s.views.HaveSay(p) { // Beside a teacher, they would only be its echo.
 			corrected = append(corrected[:0], p.Votes...)
 			for _, c := range corrections {
 				c.logits(p.Scores, f)
@@ -89,15 +84,15 @@ func (s *student) Predict(batch []learn.Prediction) {
 			}
 			inputs = corrected
 		}
-		s.blend.scores(p.Scores, inputs)
-		s.views.revise(p)
+		s.blend.Scores(p.Scores, inputs)
+		s.views.Revise(p)
 		s.damping.Apply(p.Scores)
-		if class, isKnown := s.known.lookUp(p); isKnown {
+		if class, isKnown := s.known.LookUp(p); isKnown {
 			kernels.Scale(p.Scores, 1-knownScore)
 			p.Scores[class] += knownScore
 			hasEvidence = true
 		}
-		if !hasEvidence && !s.views.haveSay(p) {
+		if !hasEvidence && !s.views.HaveSay(p) {
 			p.Undecided = learn.NoEvidence
 		}
 	}
@@ -109,7 +104,7 @@ func isNotZero(x float32) bool { return x != 0 }
 
 func (s *student) Unadapted(p *learn.Prediction) int {
 	z := make([]float32, len(p.Scores))
-	s.unadapted.logits(z, p.Votes)
+	s.unadapted.Logits(z, p.Votes)
 	class, _ := learn.Top(z)
 	return class
 }
@@ -118,16 +113,16 @@ func (s *student) Weigh(weights []float32, e learn.Explained) {
 	extractor := s.extractors.Get()
 	defer s.extractors.Put(extractor)
 	scale := s.blend.Sharpness * extractor.Extract(e.Doc).Scale()
-	add := func(part scorer, weight float32) {
-		s.space.Weigh(weights, part.weights.For(len(e.Doc)), scale*weight, e.Doc, e.Class)
+	add := func(part core.Scorer, weight float32) {
+		s.space.Weigh(weights, part.Weights.For(len(e.Doc)), scale*weight, e.Doc, e.Class)
 	}
-	byAnchor := s.blend.Weights[anchorVote]
-	add(s.voters[anchorVote], byAnchor*s.sources.Weights[wordSource])
+	byAnchor := s.blend.Weights[core.AnchorVote]
+	add(s.voters[core.AnchorVote], byAnchor*s.sources.Weights[core.WordSource])
 	s.sources.weigh(weights, s.blend.Sharpness*byAnchor, e)
 	for _, correction := range s.corrections {
 		add(correction, byAnchor)
 	}
-	for vote := anchorVote + 1; vote < len(s.voters); vote++ {
+	for vote := core.AnchorVote + 1; vote < len(s.voters); vote++ {
 		add(s.voters[vote], s.blend.Weights[vote])
 	}
 }

@@ -1,4 +1,4 @@
-package auto
+package core
 
 import (
 	"math"
@@ -10,12 +10,12 @@ import (
 	"labeltide/learn/watch"
 )
 
-// A classMix follows the mix of the student's answers. While a class is surging, that is evidence about each text, and
+// A ClassMix follows the mix of the student's answers. While a class is surging, that is evidence about each text, and
 // taking it in lets the answers show more of the surge.
 //
 // A new domain also moves the answers, but only because the model does not fit it yet. That must not be amplified, so
 // the mix that comes with a change of language counts as usual.
-type classMix struct {
+type ClassMix struct {
 	Recent   []float32       `cbor:"Recent"`
 	Usual    []float32       `cbor:"Usual"`
 	Language [3]watch.Sample `cbor:"Language"` // of the last steps, newest first
@@ -24,9 +24,9 @@ type classMix struct {
 	Estimate mix.Estimate `cbor:"Estimate,omitzero"`
 }
 
-// shifts returns the log of how many times more common a class is than expected, in two parts: what the answers have lately
+// Shifts returns the log of how many times more common a class is than expected, in two parts: what the answers have lately
 // shown beside their usual mix, and what the estimate says.
-func (m *classMix) shifts(p *ClassMixParams, class int) (surge, estimated float32) {
+func (m *ClassMix) Shifts(p *ClassMixParams, class int) (surge, estimated float32) {
 	surge = float32(math.Log(float64((m.Recent[class] + p.Floor) / (m.Usual[class] + p.Floor))))
 	trust := m.Estimate.Trust
 	if trust == 0 {
@@ -35,8 +35,8 @@ func (m *classMix) shifts(p *ClassMixParams, class int) (surge, estimated float3
 	return (1 - trust) * surge, trust * m.Estimate.Shift[class]
 }
 
-// observe takes a step's records, which bring the feed's total to seen.
-func (m *classMix) observe(p *ClassMixParams, records []learn.Prediction, seen uint64) {
+// Observe takes a step's records, which bring the feed's total to seen.
+func (m *ClassMix) Observe(p *ClassMixParams, records []learn.Prediction, seen uint64) {
 	var language watch.Sample
 	for i := max(0, len(records)-p.LanguageSample); i < len(records); i++ {
 		language.Add(records[i].Doc)
@@ -59,63 +59,21 @@ func (m *classMix) observe(p *ClassMixParams, records []learn.Prediction, seen u
 	}
 }
 
-func (m *classMix) inherit(classes learn.ClassMap) {
+// Inherit maps it to another label set.
+func (m *ClassMix) Inherit(classes learn.ClassMap) {
 	m.Recent = classes.Sum(m.Recent)
 	m.Usual = classes.Sum(m.Usual)
 	m.Estimate = mix.Estimate{}
 }
 
-// estimateMix has the estimate take a step's records. Newcomers and blank classes have no share to be compared with, so the
-// estimate sees nothing of them.
-func (a *auto) estimateMix(records []learn.Prediction) {
-	if a.truth.Sources == nil { // Such an anchor leans too far toward "positive".
-		return
-	}
-	p := &a.params.ClassMix
-	steady := a.steadyBlend()
-	b := steady.anchorOnly() // The self-trained weights have learned from earlier estimates, and would confirm them.
-	b.Sharpness = 1
-	expected := a.steadyMix()
-	favour := a.reliance() * a.params.Fit.Commonness
-	ignored := a.standing.Newcomers()
-	for class, share := range a.trueMix() {
-		b.Bias[class] -= favour * float32(math.Log(float64(share)))
-		ignored[class] = ignored[class] || a.standing.IsBlank(class)
-	}
-
-	classes := len(a.labels)
-	likelihoods := make([]float32, len(records)*classes)
-	for i := range records {
-		z := likelihoods[i*classes:][:classes]
-		b.scores(z, records[i].Votes)
-		var sum, share float32
-		for class, isIgnored := range ignored {
-			if !isIgnored {
-				sum += z[class] * expected[class]
-				share += expected[class]
-			}
-		}
-		for class, isIgnored := range ignored {
-			if isIgnored {
-				z[class] = sum / max(noShare, share)
-			}
-		}
-	}
-	a.state.ClassMix.Estimate.Observe(&p.Estimate, likelihoods, expected)
-	a.state.ClassMix.Estimate.Trust *= a.fairness()
-	if !a.hasFairStart { // The true labels say nothing about a class's logit on texts that are unlike theirs.
-		a.state.ClassMix.Estimate.Trust *= a.state.Familiar * a.state.Familiar
-	}
-}
-
-// fairness is how far the anchor can be taken to favour no class, from 0 to 1. The labels' names, or a few true labels, can put
+// Fairness is how far the anchor can be taken to favour no class, from 0 to 1. The labels' names, or a few true labels, can put
 // one class ahead on every text. As far as it is fair, a lopsided view of the stream means a lopsided stream, and as far as it is
 // not, a lean that is taken out of the answers.
-func (c *common) fairness() float32 {
-	if c.hasFairStart {
+func (c *Common) Fairness() float32 {
+	if c.HasFairStart {
 		return 1
 	}
-	return c.enough(c.params.ClassMix.HalfFair)
+	return c.Enough(c.Params.ClassMix.HalfFair)
 }
 
 // hasFairStart reports whether the anchor favours no class without true labels. The built-in sentiment does not, and neither do
@@ -132,7 +90,7 @@ func hasFairStart(settings *base.Settings) bool {
 }
 
 // lean is how much too high the anchor's logit for a class would be if the stream had the expected mix.
-func (m *classMix) lean(class int) float32 {
+func (m *ClassMix) lean(class int) float32 {
 	if len(m.Estimate.Lean) == 0 {
 		return 0
 	}

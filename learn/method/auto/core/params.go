@@ -1,4 +1,4 @@
-package auto
+package core
 
 import (
 	"labeltide/learn/method/base"
@@ -87,9 +87,9 @@ type TruthParams struct {
 type SourceParams struct {
 	Subword             subword.Params
 	MostTexts           int                  // the newest true labels that the subword model is trained on
-	Usual               [sourceCount]float32 // their weights, where no true label says otherwise
+	Usual               [SourceCount]float32 // their weights, where no true label says otherwise
 	WordPull, OtherPull Pull
-	Foreign             [sourceCount]float32 // their weights for sentiment, on a stream that is unlike the labelled texts
+	Foreign             [SourceCount]float32 // their weights for sentiment, on a stream that is unlike the labelled texts
 	LeastExamples       int                  // of a class, before its held-out logits mean anything
 	Steps               int                  // of Newton's method
 }
@@ -226,8 +226,8 @@ func DefaultParams() Params {
 			BackgroundTexts: 400, BackgroundPerStep: 100, BackgroundTokens: 256,
 		},
 		Sources: SourceParams{
-			Subword: subword.DefaultParams(), MostTexts: 4000, Usual: [sourceCount]float32{1, 1, 1},
-			Foreign: [sourceCount]float32{0.3, 0.3, 1},
+			Subword: subword.DefaultParams(), MostTexts: 4000, Usual: [SourceCount]float32{1, 1, 1},
+			Foreign: [SourceCount]float32{0.3, 0.3, 1},
 			// Only the word model learns a single label at once, so it always keeps some say.
 			WordPull:      Pull{Toward: 1, Strength: 2, Least: 0.3},
 			OtherPull:     Pull{Toward: 1, Strength: 2},

@@ -1,0 +1,78 @@
+package offline
+
+import (
+	"io"
+	"strconv"
+	"strings"
+
+	"labeltide/daemon/config"
+	"labeltide/daemon/results"
+	"labeltide/ingest/file"
+	"labeltide/ingest/record"
+	"labeltide/learn"
+)
+
+// A resultWriter writes JSON Lines, or CSV for records that come with their rows.
+type resultWriter struct {
+	feed  *config.Feed
+	out   io.Writer
+	sheet *file.Spreadsheet // on out
+	model *results.Model    // of the last snapshot
+	lines []byte            // reused
+	err   error             // the first, after which nothing is written
+}
+
+func newResultWriter(feed *config.Feed, out io.Writer) *resultWriter {
+	added := []string{"predicted_label", "confidence", "reason"}
+	if feed.Explain {
+		added = append(added, "why")
+	}
+	return &resultWriter{feed: feed, out: out, sheet: file.NewSpreadsheet(out, added...)}
+}
+
+// write is an answerFunc.
+func (w *resultWriter) write(snapshot *learn.Snapshot, records []record.Record, batch []learn.Prediction) {
+	w.model = results.NewModel(w.feed, snapshot, w.model)
+	if w.err != nil || len(records) == 0 {
+		return
+	}
+	if records[0].Row != nil {
+		w.err = w.writeRows(records, batch)
+		return
+	}
+	w.lines = w.model.Append(w.lines[:0], records, batch)
+	_, w.err = w.out.Write(w.lines)
+}
+
+// writeRows writes each record's own row, and its result beside it.
+func (w *resultWriter) writeRows(records []record.Record, batch []learn.Prediction) error {
+	for i := range records {
+		added := w.addedCells(&records[i], &batch[i])
+		if err := w.sheet.Add(records[i].Row, added...); err != nil {
+			return err
+		}
+	}
+	return w.sheet.Flush()
+}
+
+// addedCells returns a cell for each column that newResultWriter adds.
+func (w *resultWriter) addedCells(r *record.Record, p *learn.Prediction) []string {
+	result := w.model.Result(r, p)
+	var label, confidence, reason string
+	if result.Class == learn.NoClass {
+		reason = result.Reason
+	} else {
+		label = w.model.Labels[result.Class]
+	}
+	if result.Scores != nil {
+		confidence = strconv.FormatFloat(float64(p.Confidence()), 'f', 4, 32)
+	}
+	if !w.feed.Explain {
+		return []string{label, confidence, reason}
+	}
+	var words []string
+	for _, why := range result.Why {
+		words = append(words, why.Word)
+	}
+	return []string{label, confidence, reason, strings.Join(words, ", ")}
+}
