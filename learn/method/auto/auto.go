@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"labeltide/learn"
+	"labeltide/learn/classmix"
 	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/auto/teacher"
 	"labeltide/learn/method/base"
@@ -30,8 +31,9 @@ type auto struct {
 	self    *selfTrained
 	lessons *lessons
 
-	extractors *ngram.Extractors
-	words      []learn.Word // for Stats; nil when they may have changed
+	hasFairStart bool
+	extractors   *ngram.Extractors
+	words        []learn.Word // for Stats; nil when they may have changed
 }
 
 // New returns the method with its default parameters.
@@ -43,7 +45,7 @@ func New(settings base.Settings, env base.Env) (learn.Method, error) {
 func NewWith(settings base.Settings, env base.Env, params core.Params) learn.Method {
 	c := core.NewCommon(settings, params)
 	a := &auto{
-		c: c, extractors: ngram.NewExtractors(c.Space),
+		c: c, hasFairStart: hasFairStart(&settings), extractors: ngram.NewExtractors(c.Space),
 		anchor: newAnchor(c, settings, env), self: newSelfTrained(c, settings), lessons: newLessons(c),
 	}
 	if settings.Encoder != "" && settings.BERT.MaxTokens > 0 {
@@ -77,7 +79,6 @@ func (a *auto) setUsualWeights() {
 // startBlendAnew forgets what was fitted to the self-trained weights.
 func (a *auto) startBlendAnew() {
 	a.c.State.Fitted = a.c.Usual.Clone()
-	a.c.State.ClassMix = core.ClassMix{Recent: a.c.TrueMix(), Usual: a.c.TrueMix(), Estimate: a.c.State.ClassMix.Estimate}
 	a.refit(a.c.Held(), a.c.Params.Fit.LongSteps)
 }
 
@@ -190,7 +191,7 @@ func (a *auto) Inherit(h *learn.Heritage, truth []learn.Example) error {
 			return err
 		}
 		a.c.State.Fitted.Inherit(h.Classes)
-		a.c.State.ClassMix.Inherit(h.Classes)
+		a.c.State.Mix = classmix.Estimate{}
 	}
 	copy(a.c.Truth.Sizes, a.c.Standing.Examples) // The mix of classes goes by the true labels that are about to be taught.
 	own := &core.Heritage{Heritage: h, LongRun: func() []float32 { return a.expectedMix(nil) }}

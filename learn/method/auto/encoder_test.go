@@ -5,13 +5,14 @@ import (
 
 	"labeltide/learn"
 	"labeltide/learn/learntest"
+	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/methodtest"
 )
 
 // newWithoutCharacters returns a student that cannot tell a cue's class from its spelling.
 func newWithoutCharacters(settings base.Settings, env base.Env) (learn.Method, error) {
-	params := DefaultParams()
+	params := core.DefaultParams()
 	params.Sources.Subword.GramLength = 0
 	return NewWith(settings, env, params), nil
 }

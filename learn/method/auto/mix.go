@@ -6,7 +6,9 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn"
+	"labeltide/learn/classmix"
 	"labeltide/learn/method/auto/core"
+	"labeltide/learn/method/base"
 )
 
 // estimateMix has the estimate take a step's records. Newcomers and blank classes have no share to be compared with, so the
@@ -15,7 +17,7 @@ func (a *auto) estimateMix(records []learn.Prediction) {
 	if a.c.Truth.Sources == nil { // Such an anchor leans too far toward "positive".
 		return
 	}
-	p := &a.c.Params.ClassMix
+	p := &a.c.Params.Mix
 	steady := a.c.SteadyBlend()
 	b := steady.AnchorOnly() // The self-trained weights have learned from earlier estimates, and would confirm them.
 	b.Sharpness = 1
@@ -45,11 +47,25 @@ func (a *auto) estimateMix(records []learn.Prediction) {
 			}
 		}
 	}
-	a.c.State.ClassMix.Estimate.Observe(&p.Estimate, likelihoods, expected)
-	a.c.State.ClassMix.Estimate.Trust *= a.c.Fairness()
-	if !a.c.HasFairStart { // The true labels say nothing about a class's logit on texts that are unlike theirs.
-		a.c.State.ClassMix.Estimate.Trust *= a.c.State.Familiar * a.c.State.Familiar
+	step := classmix.Step{Likelihoods: likelihoods, Expected: expected, Fairness: 1, Fit: 1}
+	if !a.hasFairStart { // The labels' names, or a few true labels, can put one class ahead on every text.
+		step.Fairness = a.c.Enough(p.HalfFair)
+		step.Fit = a.c.SameDomain()
 	}
+	a.c.State.Mix.Observe(&p.Estimate, step)
+}
+
+// hasFairStart reports whether the anchor favours no class without true labels. The built-in sentiment does not, and neither do
+// seed words by themselves, which are silent on a text without them.
+func hasFairStart(settings *base.Settings) bool {
+	if _, _, isSentiment := settings.Polar(); isSentiment {
+		return true
+	}
+	seeded := 0
+	for _, seeds := range settings.Seeds() {
+		seeded += min(1, len(seeds))
+	}
+	return seeded >= 2 && settings.Encoder == ""
 }
 
 // steadyMix is the mix of the true labels where they apply, and otherwise a teacher's or an equal one.
@@ -82,8 +98,7 @@ func (a *auto) expectedMix(records []learn.Prediction) []float32 {
 		case a.c.Standing.IsBlank(class):
 			mix[class] = core.NoShare
 		default:
-			surge, estimated := a.c.State.ClassMix.Shifts(&a.c.Params.ClassMix, class)
-			mix[class] *= float32(math.Exp(float64(surge + estimated)))
+			mix[class] = max(core.NoShare, a.c.State.Mix.Present(class, mix[class]))
 		}
 		if isNewcomer {
 			ofNewcomers += mix[class]

@@ -215,13 +215,20 @@ func (a *anchor) weighSources(trials []core.Trial) []float32 {
 // serving returns the sources with the weights that suit the stream as it is now. What true labels have taught holds less in
 // another domain, and the built-in sentiment holds as well as ever.
 func (a *anchor) serving() *sources {
-	if a.sources.sentiment == nil {
+	if a.c.Truth.Sources == nil {
 		return a.sources
+	}
+	p := &a.c.Params.Sources
+	fitted := a.c.SameDomain()
+	foreign := p.Foreign
+	if a.sentiment != nil {
+		fitted = a.c.State.Familiar
+		foreign = p.ForeignSentiment
 	}
 	s := *a.sources
 	s.Weights = slices.Clone(s.Weights)
-	kernels.Scale(s.Weights, a.c.State.Familiar)
-	kernels.AddScaled(s.Weights, 1-a.c.State.Familiar, a.c.Params.Sources.Foreign[:])
+	kernels.Scale(s.Weights, fitted)
+	kernels.AddScaled(s.Weights, 1-fitted, foreign[:])
 	return &s
 }
 

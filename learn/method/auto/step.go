@@ -19,7 +19,6 @@ func (a *auto) Step(records []learn.Prediction) []learn.Event {
 	a.words = nil
 	a.c.Truth.Anchor.Merge()
 	a.c.Standing.Observe(len(records))
-	a.c.State.ClassMix.Observe(&a.c.Params.ClassMix, records, a.c.State.Offered)
 	a.estimateMix(records)
 
 	s := &core.Step{

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"labeltide/learn"
+	"labeltide/learn/classmix"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/cotrain"
 	"labeltide/learn/ngram"
@@ -22,8 +23,6 @@ type Common struct {
 	Voters    []Voter // the inputs of the blend
 	Usual     Blend   // where no true label says otherwise
 	State     State
-
-	HasFairStart bool // see Fairness
 }
 
 // StatePart names the State in a checkpoint.
@@ -37,7 +36,8 @@ type State struct {
 	Steps    int       `cbor:"Steps"`
 	Fitted   Blend     `cbor:"Fitted"`   // on the true labels
 	Familiar float32   `cbor:"Familiar"` // from 1 while the stream is like the labelled texts, to 0
-	ClassMix ClassMix  `cbor:"Tide"`
+
+	Mix classmix.Estimate `cbor:"Mix,omitzero"` // of the classes in the stream
 
 	// Two components keep these in the same part of a checkpoint.
 	WordList
@@ -47,7 +47,7 @@ type State struct {
 // NewCommon leaves the voters, the usual blend and the anchor to the caller.
 func NewCommon(settings base.Settings, params Params) *Common {
 	classes := len(settings.Labels)
-	c := &Common{Params: params, Labels: settings.Labels, Space: ngram.NewSpace(classes), HasFairStart: hasFairStart(&settings)}
+	c := &Common{Params: params, Labels: settings.Labels, Space: ngram.NewSpace(classes)}
 	c.Extractor.Space = c.Space
 	c.Standing = base.NewStanding(Worded(&settings), settings.HasPretrained())
 	c.Truth.Sizes = make([]int, classes)
@@ -76,6 +76,13 @@ func (c *Common) Enough(half int) float32 {
 
 // Reliance is how far the true labels speak for the stream as it is now, from 0 to 1.
 func (c *Common) Reliance() float32 { return c.State.Familiar * c.Enough(c.Params.Truth.HalfTrusted) }
+
+// SameDomain falls from 1 to 0 later than Familiar does. Texts of a single class are less familiar than a mix, without being
+// of another domain.
+func (c *Common) SameDomain() float32 {
+	share := min(1, c.State.Familiar/c.Params.Truth.SameDomain)
+	return share * share
+}
 
 // TrueMix is the share of each class among the true labels, leaning toward equal shares while those are few. A newcomer gets
 // just an equal share, so it leaves the others as far from equal as they were.
@@ -149,22 +156,19 @@ func (c *Common) SteadyBlend() Blend {
 	}
 	b := elsewhere.Toward(fitted, c.Reliance())
 	b.Sharpness *= p.Modesty
+	b.Bias = c.Usual.Toward(fitted, c.SameDomain()*c.Enough(c.Params.Truth.HalfTrusted)).Bias
 	return b
 }
 
 // Blend returns the one that answers, which also knows what classes are common at present.
 func (c *Common) Blend() Blend {
-	p := &c.Params.Answers
 	b := c.SteadyBlend()
-	unfairness := (1 - c.Fairness()) * (1 - c.State.ClassMix.Estimate.Trust)
 	for class, isNewcomer := range c.Standing.Newcomers() {
 		switch {
 		case c.Standing.IsBlank(class):
-			b.Bias[class] = p.BlankBias
-		case !isNewcomer: // A newcomer has no usual share yet, so it would seem to surge.
-			surge, estimated := c.State.ClassMix.Shifts(&c.Params.ClassMix, class)
-			b.Bias[class] += (p.SurgeWeight*surge + p.MixWeight*estimated) / b.Sharpness
-			b.Bias[class] -= unfairness * c.State.ClassMix.lean(class)
+			b.Bias[class] = c.Params.Answers.BlankBias
+		case !isNewcomer:
+			b.Bias[class] += c.State.Mix.Forecast(&c.Params.Mix.Estimate, class) / b.Sharpness
 		}
 	}
 	return b

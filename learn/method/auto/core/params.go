@@ -1,8 +1,8 @@
 package core
 
 import (
+	"labeltide/learn/classmix"
 	"labeltide/learn/method/base"
-	"labeltide/learn/mix"
 	"labeltide/learn/subword"
 )
 
@@ -16,7 +16,7 @@ type Params struct {
 	Sources    SourceParams
 	Guesses    GuessParams
 	Counts     CountParams
-	ClassMix   ClassMixParams
+	Mix        MixParams
 	CoTrainers CoTrainerParams
 	Lessons    LessonParams
 	Guard      GuardParams
@@ -32,8 +32,6 @@ type AnswerParams struct {
 	Modesty             float32 // multiplies the sharpness: a stream is a little harder than the texts that were labelled before it
 	NeutralBias         float32 // lets "neutral" win where no word leans far either way
 	BlankBias           float32 // of a class that nothing is known about
-	SurgeWeight         float32 // of the log of a class's surge. Bayes' rule would say 1, but the mix is only estimated from the answers
-	MixWeight           float32 // the same, for the estimated mix of the texts
 	// In a new domain the self-trained weights count up to ProvenTimes what the true labels have fitted. That limit half holds
 	// with ProvenLabels of them.
 	ProvenTimes  float32
@@ -76,7 +74,8 @@ type TruthParams struct {
 	// The stream is foreign when the anchor knows this share as much of its features as of a labelled text's, and familiar at
 	// this share. Restaurant reviews know 0.77 as much of film reviews as of their own.
 	Foreign, Familiar float32
-	FamiliarSample    int // texts of each kind that are compared in a step
+	SameDomain        float32 // the familiarity down to which it is taken to be of the same domain
+	FamiliarSample    int     // texts of each kind that are compared in a step
 
 	BackgroundTexts   int // of the stream, for contrast with a newcomer's examples
 	BackgroundPerStep int
@@ -89,9 +88,10 @@ type SourceParams struct {
 	MostTexts           int                  // the newest true labels that the subword model is trained on
 	Usual               [SourceCount]float32 // their weights, where no true label says otherwise
 	WordPull, OtherPull Pull
-	Foreign             [SourceCount]float32 // their weights for sentiment, on a stream that is unlike the labelled texts
-	LeastExamples       int                  // of a class, before its held-out logits mean anything
-	Steps               int                  // of Newton's method
+	// Their weights on a stream that is unlike the labelled texts, with the built-in sentiment and without.
+	ForeignSentiment, Foreign [SourceCount]float32
+	LeastExamples             int // of a class, before its held-out logits mean anything
+	Steps                     int // of Newton's method
 }
 
 // GuessParams shape the soft pseudo-labels.
@@ -115,14 +115,9 @@ type CountParams struct {
 	SpelledPerStep int     // texts in which new ones are looked for
 }
 
-// ClassMixParams say how the mix of the answers is followed.
-type ClassMixParams struct {
-	RecentRecords, UsualRecords float32 // that the two means are over
-	Floor                       float32 // is added to both shares, so that a rare class does not surge on a few texts
-	NewDomain                   float64 // the MMD above which the language has changed
-	LanguageSample              int     // texts of a step that it is measured on
-
-	Estimate mix.Params
+// MixParams say how the mix of classes in the stream is estimated.
+type MixParams struct {
+	Estimate classmix.Params
 	HalfFair int // true labels with which the anchor is taken to be half fair
 }
 
@@ -208,7 +203,7 @@ func DefaultParams() Params {
 	return Params{
 		Steps: base.GrowingSteps{First: 50, Largest: 1000, OneIn: 4},
 		Answers: AnswerParams{
-			SelfWeight: 10, SentimentSelfWeight: 5, Sharpness: 0.7, Modesty: 0.85, NeutralBias: 0.4, BlankBias: -6, SurgeWeight: 0.45, MixWeight: 1,
+			SelfWeight: 10, SentimentSelfWeight: 5, Sharpness: 0.7, Modesty: 0.85, NeutralBias: 0.4, BlankBias: -6,
 			ProvenTimes: 3, ProvenLabels: 100,
 		},
 		Fit: FitParams{
@@ -222,12 +217,12 @@ func DefaultParams() Params {
 		Truth: TruthParams{
 			MostRows:     8 << 20, // some 300,000 tweets or 25,000 reviews
 			MessageOneIn: 20, StepOneIn: 10, HalfTrusted: 20, MixLeaning: 2,
-			Foreign: 0.73, Familiar: 0.98, FamiliarSample: 200,
+			Foreign: 0.73, Familiar: 0.98, SameDomain: 0.55, FamiliarSample: 200,
 			BackgroundTexts: 400, BackgroundPerStep: 100, BackgroundTokens: 256,
 		},
 		Sources: SourceParams{
 			Subword: subword.DefaultParams(), MostTexts: 4000, Usual: [SourceCount]float32{1, 1, 1},
-			Foreign: [SourceCount]float32{0.3, 0.3, 1},
+			ForeignSentiment: [SourceCount]float32{0.3, 0.3, 1}, Foreign: [SourceCount]float32{1, 0.3, 0},
 			// Only the word model learns a single label at once, so it always keeps some say.
 			WordPull:      Pull{Toward: 1, Strength: 2, Least: 0.3},
 			OtherPull:     Pull{Toward: 1, Strength: 2},
@@ -240,10 +235,7 @@ func DefaultParams() Params {
 			FadeBy: 0.84, FadeSteps: 50, // That halves them in 200,000 records.
 			WordsPerClass: 40, SpelledPerStep: 10,
 		},
-		ClassMix: ClassMixParams{
-			RecentRecords: 1500, UsualRecords: 30_000, Floor: 0.01, NewDomain: 0.012, LanguageSample: 200,
-			Estimate: mix.DefaultParams(), HalfFair: 150,
-		},
+		Mix: MixParams{Estimate: classmix.DefaultParams(), HalfFair: 60},
 		CoTrainers: CoTrainerParams{
 			Every: 4, Tokens: 50_000, TokensPerText: 20, MostWaiting: 5000, LeastKappa: 0.3, SayPerKappa: 3, Similarity: 0.5,
 		},
