@@ -50,15 +50,21 @@ type Reader struct {
 func (r *Reader) read(raw string, doc text.Doc, vectors *static.Vectors) features {
 	r.words = r.distinct(appendWords(r.words[:0], doc[:min(len(doc), mostWords)]))
 	r.grams = r.distinct(appendGrams(r.grams[:0], text.Ends(raw, spelledBytes)))
-	r.tokens = r.tokens[:0]
-	if vectors != nil {
-		r.ids = vectors.Append(r.ids[:0], Clip(raw))
-		for _, id := range r.ids {
-			r.tokens = append(r.tokens, uint32(id))
-		}
-		r.tokens = r.distinct(r.tokens)
-	}
+	r.readTokens(raw, vectors)
 	return r.features
+}
+
+func (r *Reader) readTokens(raw string, vectors *static.Vectors) []uint32 {
+	r.tokens = r.tokens[:0]
+	if vectors == nil {
+		return nil
+	}
+	r.ids = vectors.Append(r.ids[:0], Clip(raw))
+	for _, id := range r.ids {
+		r.tokens = append(r.tokens, uint32(id))
+	}
+	r.tokens = r.distinct(r.tokens)
+	return r.tokens
 }
 
 // distinct drops repeats, in place.

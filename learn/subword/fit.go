@@ -207,7 +207,7 @@ func (p *problem) setDense(all []features) {
 	total := float32(len(all) + guessedSamples)
 	p.mean = make([]float32, p.dim)
 	for i, f := range all {
-		p.samples[i].dense = p.embed(f.tokens)
+		p.samples[i].dense = embed(p.vectors, p.tokenIDF, f.tokens)
 		kernels.AddScaled(p.mean, 1/total, p.samples[i].dense)
 	}
 	squares := float32(guessedSamples * tokenSquare)
@@ -222,13 +222,13 @@ func (p *problem) setDense(all []features) {
 }
 
 // embed returns the sum of some tokens' vectors, with weights whose squares add up to 1.
-func (p *problem) embed(tokens []uint32) []float32 {
-	sum := make([]float32, p.dim)
-	x := make([]float32, p.dim)
+func embed(vectors *static.Vectors, tokenIDF []float32, tokens []uint32) []float32 {
+	sum := make([]float32, vectors.Dim)
+	x := make([]float32, vectors.Dim)
 	square := float32(1e-9)
 	for _, token := range tokens {
-		weight := p.tokenIDF[token]
-		p.vectors.Read(x, int32(token))
+		weight := tokenIDF[token]
+		vectors.Read(x, int32(token))
 		kernels.AddScaled(sum, weight, x)
 		square += weight * weight
 	}
@@ -241,7 +241,7 @@ func (p *problem) setPrior(names []string) {
 	var r Reader
 	mean := make([]float32, p.dim)
 	for _, name := range names {
-		x := p.embed(r.read(name, nil, p.vectors).tokens)
+		x := embed(p.vectors, p.tokenIDF, r.readTokens(name, p.vectors))
 		normalise(x)
 		kernels.AddScaled(mean, 1/float32(len(names)), x)
 		p.prior = append(p.prior, x...)

@@ -88,6 +88,17 @@ func (m *Model) Logits(z []float32, r *Reader, raw string, doc text.Doc) (isKnow
 	return true
 }
 
+// AddByTokens adds to z what the static vectors alone say of a text.
+func (m *Model) AddByTokens(z []float32, r *Reader, raw string) {
+	tokens := r.readTokens(raw, m.vectors)
+	if len(tokens) == 0 {
+		return
+	}
+	r.sums = slices.Grow(r.sums[:0], 1+len(z))[:1+len(z)]
+	addScaled(z, 1, m.Weights.Bias)
+	addGroup(z, r.sums, m.folded, tokens, 1)
+}
+
 // toRows turns slots into rows, in place, and reports whether any has a row of its own.
 func (m *Model) toRows(slots []uint32) bool {
 	var all uint32

@@ -26,11 +26,8 @@ type anchor struct {
 	isNew     bool // it has been trained from scratch since the blends were fitted
 }
 
-func newAnchor(c *core.Common, settings base.Settings, env base.Env) *anchor {
-	a := &anchor{c: c, settings: settings, names: settings.Names()}
-	if settings.Encoder != "" {
-		a.vectors = env.Vectors
-	}
+func newAnchor(c *core.Common, settings base.Settings, vectors *static.Vectors) *anchor {
+	a := &anchor{c: c, settings: settings, names: settings.Names(), vectors: vectors}
 	if negative, positive, isSentiment := settings.Polar(); isSentiment {
 		a.sentiment = &sentimentClasses{negative: negative, positive: positive, neutral: settings.Neutral()}
 	}

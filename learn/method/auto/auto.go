@@ -44,9 +44,12 @@ func New(settings base.Settings, env base.Env) (learn.Method, error) {
 // NewWith returns it with others.
 func NewWith(settings base.Settings, env base.Env, params core.Params) learn.Method {
 	c := core.NewCommon(settings, params)
+	if settings.Encoder == "" {
+		env.Vectors = nil
+	}
 	a := &auto{
 		c: c, hasFairStart: hasFairStart(&settings), extractors: ngram.NewExtractors(c.Space),
-		anchor: newAnchor(c, settings, env), self: newSelfTrained(c, settings), lessons: newLessons(c),
+		anchor: newAnchor(c, settings, env.Vectors), self: newSelfTrained(c, settings), lessons: newLessons(c, env.Vectors),
 	}
 	if settings.Encoder != "" && settings.BERT.MaxTokens > 0 {
 		a.teachers = append(a.teachers, teacher.NewEncoder(c, settings, env))
@@ -113,15 +116,10 @@ func (a *auto) Model() learn.Model {
 	unadapted := a.c.Usual.Toward(&a.c.State.Fitted, a.c.Enough(a.c.Params.Truth.HalfTrusted))
 	s := &student{
 		space: a.c.Space, extractors: a.extractors, sources: a.anchor.serving(), blend: a.c.Blend(), unadapted: unadapted.AnchorOnly(),
-		views: a.teacherViews(), damping: a.c.Standing.Damping(), known: a.c.Truth.Known,
+		correction: a.lessons.correction(), views: a.teacherViews(), damping: a.c.Standing.Damping(), known: a.c.Truth.Known,
 	}
 	for _, v := range a.c.Voters {
 		s.voters = append(s.voters, v.Share())
-	}
-	for c := range each[core.Corrector](a.components) {
-		if correction, hasLearned := c.Correction(); hasLearned {
-			s.corrections = append(s.corrections, correction)
-		}
 	}
 	for _, t := range a.teachers {
 		s.teachers = append(s.teachers, t.Consultant())

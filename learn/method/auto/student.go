@@ -12,17 +12,17 @@ import (
 
 // A student is the model that answers for auto.
 type student struct {
-	space       ngram.Space
-	extractors  *ngram.Extractors
-	voters      []core.Scorer // The anchor's is its word model.
-	sources     *sources
-	corrections []core.Scorer // of the anchor
-	blend       core.Blend
-	unadapted   core.Blend
-	teachers    []*learn.Teacher
-	views       core.TeacherViews
-	damping     learn.Damping
-	known       core.Known
+	space      ngram.Space
+	extractors *ngram.Extractors
+	voters     []core.Scorer // The anchor's is its word model.
+	sources    *sources
+	correction correction
+	blend      core.Blend
+	unadapted  core.Blend
+	teachers   []*learn.Teacher
+	views      core.TeacherViews
+	damping    learn.Damping
+	known      core.Known
 }
 
 // A reader is a scorer that is ready for a batch.
@@ -60,11 +60,9 @@ const knownScore = 0.99
 func (s *student) Predict(batch []learn.Prediction) {
 	extractor := s.extractors.Get()
 	defer s.extractors.Put(extractor)
-	tokens := tokensOf(batch)
-	voters := readersOf(s.voters, tokens)
-	corrections := readersOf(s.corrections, tokens)
 	reader := sourceReaders.Get().(*sourceReader)
 	defer sourceReaders.Put(reader)
+	voters := readersOf(s.voters, tokensOf(batch))
 	var corrected []float32
 	for i := range batch {
 		p := &batch[i]
@@ -73,29 +71,38 @@ func (s *student) Predict(batch []learn.Prediction) {
 			voters[vote].logits(p.Vote(vote), f)
 		}
 		hasEvidence := slices.ContainsFunc(p.Votes, isNotZero)
-		allowed := p.Allowed()
-		hasEvidence = s.sources.addTo(p.Vote(core.AnchorVote), reader, allowed.Whole(), p.Doc) || hasEvidence
+		raw := allowedText(p)
+		hasEvidence = s.sources.addTo(p.Vote(core.AnchorVote), reader, raw, p.Doc) || hasEvidence
 		inputs := p.Votes
-		if len(corrections) > 0 && !s.views.HaveSay(p) { // Beside a teacher, they would only be its echo.
+		hasTeacher := s.views.HaveSay(p)
+		if len(s.correction.words) > 0 && !hasTeacher { // Beside a teacher, it would only be its echo.
 			corrected = append(corrected[:0], p.Votes...)
-			for _, c := range corrections {
-				c.logits(p.Scores, f)
-				kernels.AddScaled(corrected[:len(p.Scores)], 1, p.Scores)
+			s.correction.words.Sum(p.Scores, f.Rows, f.Scale())
+			hasEvidence = hasEvidence || slices.ContainsFunc(p.Scores, isNotZero)
+			if s.correction.refined != nil {
+				s.correction.refined.AddByTokens(p.Scores, &reader.Reader, raw)
 			}
+			kernels.AddScaled(corrected[:len(p.Scores)], 1, p.Scores)
 			inputs = corrected
 		}
 		s.blend.Scores(p.Scores, inputs)
 		s.views.Revise(p)
 		s.damping.Apply(p.Scores)
-		if class, isKnown := s.known.LookUp(p); isKnown {
+		class, isKnown := s.known.LookUp(p)
+		if isKnown {
 			kernels.Scale(p.Scores, 1-knownScore)
 			p.Scores[class] += knownScore
-			hasEvidence = true
 		}
-		if !hasEvidence && !s.views.HaveSay(p) {
+		if !hasEvidence && !hasTeacher && !isKnown {
 			p.Undecided = learn.NoEvidence
 		}
 	}
+}
+
+// allowedText is a record's text and target as one, without the words that are banned.
+func allowedText(p *learn.Prediction) string {
+	allowed := p.Allowed()
+	return allowed.Whole()
 }
 
 var sourceReaders = sync.Pool{New: func() any { return new(sourceReader) }}
@@ -119,8 +126,9 @@ func (s *student) Weigh(weights []float32, e learn.Explained) {
 	byAnchor := s.blend.Weights[core.AnchorVote]
 	add(s.voters[core.AnchorVote], byAnchor*s.sources.Weights[core.WordSource])
 	s.sources.weigh(weights, s.blend.Sharpness*byAnchor, e)
-	for _, correction := range s.corrections {
-		add(correction, byAnchor)
+	add(core.Scorer{Weights: &s.correction.words}, byAnchor)
+	if s.correction.refined != nil {
+		s.correction.refined.Weigh(weights, s.blend.Sharpness*byAnchor, e)
 	}
 	for vote := core.AnchorVote + 1; vote < len(s.voters); vote++ {
 		add(s.voters[vote], s.blend.Weights[vote])

@@ -46,12 +46,6 @@ const (
 	SelfVote
 )
 
-// A Corrector is a component whose logits are added to the anchor's, for the texts that no teacher has seen.
-type Corrector interface {
-	// Correction returns false while it has learned nothing.
-	Correction() (Scorer, bool)
-}
-
 // A GuessVoter is a component that has a say in pseudo-labels, but not in answers.
 type GuessVoter interface {
 	// VoteOn adds to the logits of a step's guesses.

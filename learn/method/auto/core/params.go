@@ -134,7 +134,8 @@ type CoTrainerParams struct {
 
 // LessonParams say how the student learns the answers that teachers had a hand in.
 type LessonParams struct {
-	Sharpness float32 // of those answers
+	Refine     subword.RefineParams
+	LeastScore float32 // Differences between scores below this are not worth learning.
 	// They are mostly its closest calls, where the self-trained weights are least right. Lessons are measured against only this
 	// share of those, or they would learn to cancel them everywhere.
 	SelfShare float32
@@ -239,7 +240,7 @@ func DefaultParams() Params {
 		CoTrainers: CoTrainerParams{
 			Every: 4, Tokens: 50_000, TokensPerText: 20, MostWaiting: 5000, LeastKappa: 0.3, SayPerKappa: 3, Similarity: 0.5,
 		},
-		Lessons: LessonParams{Sharpness: 1, SelfShare: 0.5, MostRows: 8192},
+		Lessons: LessonParams{Refine: subword.DefaultRefineParams(), LeastScore: 0.003, SelfShare: 0.5, MostRows: 8192},
 		Guard: GuardParams{
 			Sample: 400, LeastConfident: 30, ConfidentOneIn: 20, LeastSurest: 25, SurestOneIn: 5, Deviations: 3,
 			LeastFamiliar: 0.9, LeastRecency: 0.5, TrustSteps: 20,
