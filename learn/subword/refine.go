@@ -20,7 +20,7 @@ type RefineParams struct {
 
 // DefaultRefineParams returns those that serve.
 func DefaultRefineParams() RefineParams {
-	return RefineParams{Penalty: 0.7, Memory: 5000, Rounds: 12, OneIn: 8, Most: 300}
+	return RefineParams{Penalty: 2, Memory: 5000, Rounds: 12, OneIn: 8, Most: 300}
 }
 
 // A Refiner learns from a text's static vector what a student's logits lack of a teacher's, by ridge regression. That moves

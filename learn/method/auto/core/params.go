@@ -175,6 +175,7 @@ type EncoderParams struct {
 	StudentWeight float32 // of the student's scaled log-scores beside the heads' 1, where no true label says otherwise
 	Sharpness     float32 // of that blend, likewise
 	Commonness    float32 // as the student's
+	Modesty float32 // likewise
 	StudentScale  float32 // brings log-scores to the size of self-trained logits, which FitParams suit
 
 	OthersSay     float32 // weight of another teacher's logs beside the student's scaled ones, in the pool
@@ -240,17 +241,17 @@ func DefaultParams() Params {
 		CoTrainers: CoTrainerParams{
 			Every: 4, Tokens: 50_000, TokensPerText: 20, MostWaiting: 5000, LeastKappa: 0.3, SayPerKappa: 3, Similarity: 0.5,
 		},
-		Lessons: LessonParams{Refine: subword.DefaultRefineParams(), LeastScore: 0.003, SelfShare: 0.5, MostRows: 8192},
+		Lessons: LessonParams{Refine: subword.DefaultRefineParams(), LeastScore: 0.01, SelfShare: 0.5, MostRows: 8192},
 		Guard: GuardParams{
 			Sample: 400, LeastConfident: 30, ConfidentOneIn: 20, LeastSurest: 25, SurestOneIn: 5, Deviations: 3,
 			LeastFamiliar: 0.9, LeastRecency: 0.5, TrustSteps: 20,
 		},
 		Encoder: EncoderParams{
 			MostUnread: 0.4, MostLabels: 4000, MostPool: 3000, LeastPool: 30,
-			Namings: [3]float32{8, 3, 0}, UntaughtBoost: 1.5, FewLabels: 40, Folds: 4, Penalty: 0.7, ClassLeaning: 2,
+			Namings: [3]float32{8, 3, 0}, UntaughtBoost: 1.5, FewLabels: 40, Folds: 4, Penalty: 0.95, ClassLeaning: 2,
 			LongSteps: 100, FoldSteps: 40, ShortSteps: 15, RestoreRounds: 3,
-			StudentWeight: 5, Sharpness: 1.3, Commonness: 0.4, StudentScale: 0.06,
-			OthersSay: 0.18, PoolSay: 10.0 / 3, PoolSharpness: 3, PoolWeight: 0.3, PoolCut: 0.1, LeastCommonness: 0.1,
+			StudentWeight: 5, Sharpness: 1.3, Commonness: 0.47, Modesty: 0.93, StudentScale: 0.06,
+			OthersSay: 0.18, PoolSay: 10.0 / 3, PoolSharpness: 3, PoolWeight: 0.26, PoolCut: 0.1, LeastCommonness: 0.1,
 		},
 		LLM: LLMParams{
 			MostHeard: 500, LeaningStart: 10, Scale: 0.06, MostWeight: 2, OutrightWeight: 1.5, LeastWeight: 0.1, UsefulWeight: 0.3,

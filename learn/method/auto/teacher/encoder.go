@@ -118,7 +118,7 @@ func (t *encoderTeacher) prior(strength float32) []float32 {
 
 func (t *encoderTeacher) fit(samples []probe.Sample, from *probe.Head, naming float32, steps int) *probe.Head {
 	// The more classes there are, the larger the logits that it takes to be sure of one.
-	penalty := t.c.Params.Encoder.Penalty / float32(math.Sqrt(math.Log2(float64(len(t.c.Labels)))))
+	penalty := t.c.Params.Encoder.Penalty / float32(math.Pow(math.Log2(float64(len(t.c.Labels))), 0.7))
 	return probe.Fit(samples, probe.Options{From: from, Prior: t.prior(naming), Penalty: penalty, Steps: steps})
 }
 
@@ -245,7 +245,10 @@ func (t *encoderTeacher) meanHead() probe.Head {
 }
 
 func (t *encoderTeacher) View() core.TeacherView {
-	return &encoderView{t.meanHead(), t.usual.Toward(&t.state.Fitted, t.c.Reliance()), t.c.Params.Encoder.StudentScale}
+	p := &t.c.Params.Encoder
+	blend := t.usual.Toward(&t.state.Fitted, t.c.Reliance())
+	blend.Sharpness *= p.Modesty
+	return &encoderView{t.meanHead(), blend, p.StudentScale}
 }
 
 type encoderView struct {
