@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"labeltide/ingest/jetstream"
+	"labeltide/ingest/lease"
 	"labeltide/ingest/natstest"
 )
 
@@ -157,9 +158,9 @@ func TestALearnerThatWasPausedCannotPublish(t *testing.T) {
 	conn, err := jetstream.Connect(jetstream.Remote{URL: natstest.Start(t, "").URL}, nil, nats.NoCallbacksAfterClientClose())
 	check(t, err)
 	defer conn.Close()
-	var leases [2]*jetstream.Lease
+	var leases [2]*lease.Lease
 	for i := range leases {
-		leases[i], err = conn.Lease(t.Context(), "feed")
+		leases[i], err = lease.Open(t.Context(), conn, "feed", "")
 		check(t, err)
 		natstest.Eventually(t, "the lease is taken", func() bool {
 			_, free, err := leases[i].Look(t.Context())
@@ -167,7 +168,7 @@ func TestALearnerThatWasPausedCannotPublish(t *testing.T) {
 		})
 		check(t, leases[i].Publish(t.Context(), map[string][]byte{"model": {byte(i)}}))
 	}
-	if err := leases[0].Publish(t.Context(), map[string][]byte{"model": {9}}); !errors.Is(err, jetstream.ErrLeaseLost) {
+	if err := leases[0].Publish(t.Context(), map[string][]byte{"model": {9}}); !errors.Is(err, lease.ErrLost) {
 		t.Error(err)
 	}
 	check(t, leases[1].Publish(t.Context(), map[string][]byte{"labels": {2}}))
