@@ -43,7 +43,8 @@ start = "new"
 
 func TestErrorsNameTheKeyAndLine(t *testing.T) {
 	for content, want := range map[string]string{
-		"\nlisen = 1": ":2: lisen: no such key",
+		"\nfeeds = {a = {lead = 7}}":                              ":2: feeds: give each feed a table of its own, as in [feeds.NAME]",
+		"\nlisen = 1":                                             ":2: lisen: no such key",
 		"[feeds.a]\n\n[feeds.a.input]\nsubject = 1":               ":4: feeds.a.input.subject: no such key",
 		"[feeds.a]\nlead = 'x'":                                   ":2: feeds.a.lead: a value of the wrong type",
 		"[feeds.a]\nlead = 0":                                     ":2: feeds.a.lead: must be",
@@ -89,4 +90,20 @@ func FuzzLoad(f *testing.F) {
 			t.Error(c, err)
 		}
 	})
+}
+
+func TestFeedsMayBeWrittenInline(t *testing.T) {
+	for _, content := range []string{
+		"[feeds]\na = {lead = 7, input.text = ['x']}\nb = {}",
+		"feeds.a.lead = 7\nfeeds.a.input.text = ['x']\nfeeds.b = {}",
+	} {
+		c, err := load(t, content)
+		if err != nil {
+			t.Fatal(content, err)
+		}
+		a, b := c.Feeds["a"], c.Feeds["b"]
+		if len(c.Feeds) != 2 || a.Lead != 7 || a.Input.ID != "id" || a.Input.Text[0] != "x" || b.Lead != NewFeed("").Lead {
+			t.Errorf("%s: %+v", content, c.Feeds)
+		}
+	}
 }

@@ -2,8 +2,10 @@ package config
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -19,6 +21,10 @@ func Load(path string, overrides ...func(*Config) error) (*Config, error) {
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	keys := keysOf(data)
+	// The decoder would replace the feeds, and with them their defaults.
+	if i := slices.IndexFunc(keys, func(k key) bool { return k.isInlineTable && k.String() == "feeds" }); i >= 0 {
+		return nil, fmt.Errorf("%s:%d: feeds: give each feed a table of its own, as in [feeds.NAME]", path, keys[i].line)
+	}
 	config := Default()
 	config.prepareFeeds(keys)
 	decoder := toml.NewDecoder(bytes.NewReader(data))

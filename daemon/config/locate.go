@@ -12,8 +12,9 @@ import (
 
 // A key is a table or a key of a TOML file, with its full path.
 type key struct {
-	path []string
-	line int
+	path          []string
+	line          int
+	isInlineTable bool
 }
 
 func (k key) String() string { return strings.Join(k.path, ".") }
@@ -58,6 +59,7 @@ func (l *keyLister) addKeyValue(node *unstable.Node, within []string) {
 	if node.Value().Kind != unstable.InlineTable {
 		return
 	}
+	l.keys[len(l.keys)-1].isInlineTable = true
 	members := node.Value().Children()
 	for members.Next() {
 		if members.Node().Kind == unstable.KeyValue {
