@@ -230,3 +230,51 @@ func TestARestoreOnTheSameBoxKeepsOrDropsAllLaterLabels(t *testing.T) {
 		})
 	}
 }
+
+func TestTheStoreAndTheEngineAgreeOnWhatIsTheSameText(t *testing.T) {
+	spellings := []string{
+		"", " ", "a b", " A\u00a0\tB\n", "ab", "a, b", "+20%", "-20%", "ΟΔΟΣ", "οδος", "οδοσ", "İ", "i", "ı", "\u212a", "k", "ß", "ss",
+		"caf\xe9", "caf\xe8", "caf\ufffd", "café", "a\u0085b", "a\x1fb", "a\u200bb",
+	}
+	byKey := map[uint64]state.TextID{}
+	byID := map[state.TextID]uint64{}
+	for _, text := range spellings {
+		for _, target := range []string{"", " ", "Shop", "shop ", "inn"} {
+			key := (&learn.Example{Text: text, Target: target}).Key()
+			id := state.IdentifyText(text, target)
+			idBefore, engineKnows := byKey[key]
+			keyBefore, storeKnows := byID[id]
+			if engineKnows != storeKnows || engineKnows && (idBefore != id || keyBefore != key) {
+				t.Errorf("they disagree on %q about %q", text, target)
+			}
+			byKey[key] = id
+			byID[id] = key
+		}
+	}
+}
+
+func TestALaterLabelReplacesThatOfAnotherSpelling(t *testing.T) {
+	h := withEmbedded(t, "")
+	h.teach(h.api.Token, `[{"text":"See you  soon","label":"positive"},{"text":"see you soon","label":"negative"}]`)
+	h.equal(h.storedLabels(), "see you soon=negative")
+}
+
+func TestRollbacksInARowKeepTheModelThatTheyStartedFrom(t *testing.T) {
+	h, _, c := withServer(t, "")
+	f := &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
+	h.start(seededFeed)
+	for range 3 {
+		f.learn(100)
+		check(t, h.post("freeze", wire.Freeze{})) // which takes a checkpoint
+	}
+	f.learn(100)
+	for range 4 {
+		check(t, h.post("rollback", wire.Rollback{}))
+		f.learn(300)
+	}
+	var kept []uint64
+	for _, c := range h.checkpoints() {
+		kept = append(kept, c.Records)
+	}
+	h.equal(fmt.Sprint(kept), "[1300 1300 400 300 200 100 0]")
+}

@@ -63,6 +63,9 @@ func Restore(dir string, backup io.Reader, dropLater bool) (r Restored, err erro
 	if err := s.verifyCheckpoints(); err != nil {
 		return r, fmt.Errorf("the backup is not whole, and nothing was changed: %w", err)
 	}
+	if err := s.upgrade(); err != nil {
+		return r, err
+	}
 
 	path := filepath.Join(dir, FileName)
 	if _, err := os.Stat(path); err == nil {

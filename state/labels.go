@@ -6,6 +6,9 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -21,8 +24,53 @@ type Label struct {
 }
 
 func (l *Label) key() []byte {
-	sum := sha256.Sum256([]byte(l.Target + "\x00" + l.Text))
-	return sum[:16]
+	id := IdentifyText(l.Text, l.Target)
+	return id[:]
+}
+
+// A TextID stands for a text and its target, without their words.
+type TextID [16]byte
+
+// IdentifyText is equal for texts that differ only in letter case and white space, which to a model are the same text too.
+func IdentifyText(text, target string) TextID {
+	folded := appendFolded(nil, target)
+	folded = append(folded, 0)
+	folded = appendFolded(folded, text)
+	sum := sha256.Sum256(folded)
+	return TextID(sum[:len(TextID{})])
+}
+
+// appendFolded adds a text's words in lower case, each followed by one space.
+func appendFolded(folded []byte, text string) []byte {
+	for word := range strings.FieldsSeq(text) {
+		for word != "" {
+			r, size := utf8.DecodeRuneInString(word)
+			if r == utf8.RuneError {
+				folded = append(folded, word[:size]...)
+			} else {
+				folded = utf8.AppendRune(folded, unicode.ToLower(unicode.ToUpper(r))) // σ and ς have one upper case.
+			}
+			word = word[size:]
+		}
+		folded = append(folded, ' ')
+	}
+	return folded
+}
+
+// rekeyLabels moves labels from the keys of format 1, which knew a text by its exact spelling.
+func (f *Feed) rekeyLabels(tx *bolt.Tx) error {
+	var labels []Label
+	if err := f.eachLabel(tx, func(l Label) { labels = append(labels, l) }); err != nil || labels == nil {
+		return err
+	}
+	if err := f.keepOnly(tx, labelsBucket, nil); err != nil {
+		return err
+	}
+	if err := f.amendCensus(tx, func(h *holding) { h.Labels = 0 }); err != nil {
+		return err
+	}
+	_, err := f.putLabels(tx, labels)
+	return err
 }
 
 // PutLabels stores labels, and reports which are the first for their text and target. Of two, the later stays.
@@ -83,22 +131,25 @@ func (f *Feed) adoptLabels(tx *bolt.Tx, labels []Label) error {
 // Relabel returns the change that gives a new name to each label that matches, or deletes it if the name is empty.
 func (f *Feed) Relabel(matches func(Label) bool, name string) Change {
 	return func(tx *bolt.Tx) error {
-		var found []Label
-		err := f.eachLabel(tx, func(l Label) {
-			if matches(l) {
-				found = append(found, l)
+		found := map[string]Label{} // by stored key, since a replaced file may still have those of format 1
+		err := f.each(tx, labelsBucket, func(key, value []byte) error {
+			var l Label
+			err := decode(key, value, &l)
+			if err == nil && matches(l) {
+				found[string(key)] = l
 			}
+			return err
 		})
 		if name == "" {
 			err = errors.Join(err, f.amendCensus(tx, func(h *holding) { h.Labels -= len(found) }))
 		}
 		bucket := f.bucket(tx, labelsBucket)
-		for _, l := range found {
+		for key, l := range found {
 			l.Label = name
 			if name == "" {
-				err = errors.Join(err, bucket.Delete(l.key()))
+				err = errors.Join(err, bucket.Delete([]byte(key)))
 			} else {
-				err = errors.Join(err, put(bucket, l.key(), l))
+				err = errors.Join(err, put(bucket, []byte(key), l))
 			}
 		}
 		return err

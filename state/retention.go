@@ -16,13 +16,17 @@ const (
 	Routine Kind = ""
 	// Action checkpoints hold a model as it was when an operator, or a change of config, acted on it.
 	Action Kind = "action"
-	// Outcome checkpoints record what such an action did, and have learned nothing that an earlier one lacks.
+	// Origin checkpoints hold the model from which a run of rollbacks started. Only the newest Kept stay.
+	Origin Kind = "origin"
+	// Interim checkpoints hold a model that a later rollback of such a run replaced. Only the newest stays.
+	Interim Kind = "interim"
+	// Outcome checkpoints record what an action did, and have learned nothing that an earlier one lacks.
 	// One is kept for as long as it is among the two newest.
 	Outcome Kind = "outcome"
 )
 
-// Kept is the number of newest checkpoints of a kind that a feed keeps. It also keeps the first of each of the last Kept
-// hours and days in which it took any.
+// Kept is the number of newest checkpoints of a kind that a feed keeps. Of routine and action ones it also keeps the first of
+// each of the last Kept hours and days in which it took any.
 const Kept = 3
 
 // retained returns the checkpoints to keep. Both lists are newest first.
@@ -38,10 +42,12 @@ func retained(manifests []Manifest) (kept []Manifest) {
 			}
 		}
 	}
+	room := map[Kind]int{Origin: Kept, Interim: 1}
 	for i, m := range manifests {
-		if ids[m.ID] || i < keptOutcomes {
+		if ids[m.ID] || room[m.Kind] > 0 || i < keptOutcomes {
 			kept = append(kept, m)
 		}
+		room[m.Kind]--
 	}
 	return kept
 }

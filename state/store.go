@@ -106,12 +106,23 @@ func Open(dir string) (*Store, error) {
 	return s, nil
 }
 
-// upgrade marks the file as of the present format. Format 2 only adds to format 1, but an older labeltide would drop the additions.
+// upgrade brings the file to the present format, which an older labeltide then refuses.
 func (s *Store) upgrade() error {
 	if s.format == Format {
 		return nil
 	}
-	return s.db.Update(func(tx *bolt.Tx) error { return put(tx.Bucket(metaBucket), formatKey, Format) })
+	names, err := s.Feeds()
+	if err != nil {
+		return err
+	}
+	return s.db.Update(func(tx *bolt.Tx) error {
+		for _, name := range names {
+			if err := s.Feed(name).rekeyLabels(tx); err != nil {
+				return err
+			}
+		}
+		return put(tx.Bucket(metaBucket), formatKey, Format)
+	})
 }
 
 // Limit keeps the file from growing beyond a size.

@@ -14,24 +14,25 @@ import (
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/pace"
 	"labeltide/ingest/jetstream"
+	"labeltide/ingest/lease"
 )
 
 // Learn follows and leads in turn, until ctx ends.
 func (s *shared) Learn(ctx context.Context) error {
 	err := pace.Retry(ctx, pace.RetryEvery, func() error {
 		s.otherLearner.Store(new(noLearner))
-		lease, err := s.follow(ctx)
+		feedLease, err := s.follow(ctx)
 		if errors.Is(err, jetstream.ErrRefused) {
 			return pace.Final(err)
 		} else if err == nil {
-			err = s.lead(ctx, lease)
+			err = s.lead(ctx, feedLease)
 		}
 		if fault.IsFatal(err) {
 			return pace.Final(err)
 		}
 		return err
 	}, func(err error) {
-		if errors.Is(err, jetstream.ErrLeaseLost) {
+		if errors.Is(err, lease.ErrLost) {
 			s.parts.Telemetry.Log.Warn(err.Error())
 		} else {
 			s.parts.Telemetry.Health.Report("following", s.parts.Streams.Get().Conn.Explain(err))
@@ -44,13 +45,10 @@ func (s *shared) Learn(ctx context.Context) error {
 }
 
 // follow takes up each publication, and returns once it has the lease.
-func (s *shared) follow(ctx context.Context) (*jetstream.Lease, error) {
+func (s *shared) follow(ctx context.Context) (*lease.Lease, error) {
 	conn := s.parts.Streams.Get().Conn
 	name := streams.LeaseName(s.parts.Config.Name)
-	if err := conn.MakeBuckets(ctx, name); err != nil {
-		return nil, conn.Explain(err)
-	}
-	lease, err := conn.Lease(ctx, name)
+	feedLease, err := lease.Open(ctx, conn, name, s.parts.Disk.Dir())
 	if err != nil {
 		return nil, conn.Explain(err)
 	}
@@ -59,13 +57,13 @@ func (s *shared) follow(ctx context.Context) (*jetstream.Lease, error) {
 		problem error
 	)
 	for more := true; more; more = pace.Sleep(ctx, 100*time.Millisecond) {
-		claim, isFree, err := lease.Look(ctx)
+		claim, isFree, err := feedLease.Look(ctx)
 		if err != nil {
 			return nil, err
 		}
 		s.otherLearner.Store(new(cmp.Or(claim.Host, noLearner)))
 		if claim.Objects != nil && !maps.Equal(claim.Objects, last.names) {
-			canRun, err := s.takeUp(ctx, lease, claim.Objects, &last)
+			canRun, err := s.takeUp(ctx, feedLease, claim.Objects, &last)
 			if err != nil {
 				return nil, err
 			}
@@ -75,17 +73,17 @@ func (s *shared) follow(ctx context.Context) (*jetstream.Lease, error) {
 				problem = errors.New("the learner's model needs an encoder or LLM that this daemon's config lacks")
 			}
 		}
-		if isFree && lease.Take(ctx) {
+		if isFree && feedLease.Take(ctx) {
 			s.parts.Telemetry.Health.Report("following", nil)
-			return lease, nil
+			return feedLease, nil
 		}
 		s.parts.Telemetry.Health.Report("following", problem)
 	}
 	return nil, ctx.Err()
 }
 
-func (s *shared) takeUp(ctx context.Context, lease *jetstream.Lease, names map[string]string, last *subscription) (canRun bool, err error) {
-	publication, err := last.download(ctx, lease, names)
+func (s *shared) takeUp(ctx context.Context, feedLease *lease.Lease, names map[string]string, last *subscription) (canRun bool, err error) {
+	publication, err := last.download(ctx, feedLease, names)
 	if err != nil {
 		return false, err
 	}
@@ -93,21 +91,21 @@ func (s *shared) takeUp(ctx context.Context, lease *jetstream.Lease, names map[s
 }
 
 // lead learns for as long as this daemon has the lease.
-func (s *shared) lead(ctx context.Context, lease *jetstream.Lease) error {
+func (s *shared) lead(ctx context.Context, feedLease *lease.Lease) error {
 	term, endTerm := context.WithCancelCause(context.WithoutCancel(ctx))
 	var helpers sync.WaitGroup
 	defer func() {
 		endTerm(nil)
 		helpers.Wait()
 		s.parts.Link.Queue.Discard()
-		_ = lease.Release(context.WithoutCancel(ctx)) // Otherwise it runs out.
+		_ = feedLease.Release(context.WithoutCancel(ctx)) // Otherwise it runs out.
 	}()
-	helpers.Go(func() { endTerm(keepLease(term, lease)) })
+	helpers.Go(func() { endTerm(keepLease(term, feedLease)) })
 
 	learner := s.parts.Learner
 	s.parts.Telemetry.Log.Info("this daemon is the learner", "records", s.parts.Link.Snapshot.Load().Progress.Records)
 	s.otherLearner.Store(new(""))
-	if err := learner.Begin(ctx, &publisher{lease: lease, store: s.parts.Store, lead: s.parts.Config.Lead}); err != nil {
+	if err := learner.Begin(ctx, &publisher{lease: feedLease, store: s.parts.Store, lead: s.parts.Config.Lead}); err != nil {
 		return err
 	}
 	from := learner.Cursor()
@@ -125,13 +123,13 @@ func (s *shared) lead(ctx context.Context, lease *jetstream.Lease) error {
 	return cmp.Or(context.Cause(term), err, ctx.Err())
 }
 
-func keepLease(ctx context.Context, lease *jetstream.Lease) error {
+func keepLease(ctx context.Context, feedLease *lease.Lease) error {
 	renewed := time.Now()
-	for pace.Sleep(ctx, jetstream.RenewEvery) {
-		err := lease.Renew(ctx)
+	for pace.Sleep(ctx, lease.RenewEvery) {
+		err := feedLease.Renew(ctx)
 		if err == nil {
 			renewed = time.Now()
-		} else if errors.Is(err, jetstream.ErrLeaseLost) || time.Since(renewed) > 3*jetstream.LeaseTime {
+		} else if errors.Is(err, lease.ErrLost) || time.Since(renewed) > 3*lease.Duration {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/learner"
 	"labeltide/ingest/jetstream"
+	"labeltide/ingest/lease"
 	"labeltide/learn"
 	"labeltide/state"
 )
@@ -33,7 +34,7 @@ type modelObject struct {
 
 // A publisher is the learner.Publisher of one term.
 type publisher struct {
-	lease *jetstream.Lease
+	lease *lease.Lease
 	store *state.Feed
 	lead  int
 
@@ -108,14 +109,14 @@ type subscription struct {
 }
 
 // download fetches only the objects that have changed.
-func (s *subscription) download(ctx context.Context, lease *jetstream.Lease, names map[string]string) (*learner.Publication, error) {
+func (s *subscription) download(ctx context.Context, feedLease *lease.Lease, names map[string]string) (*learner.Publication, error) {
 	objects := map[string][]byte{weightsRole: s.weights}
 	for role, name := range names {
 		if name == s.names[role] && role != modelRole {
 			continue
 		}
 		var err error
-		if objects[role], err = lease.Download(ctx, name); err != nil {
+		if objects[role], err = feedLease.Download(ctx, name); err != nil {
 			return nil, fmt.Errorf("downloading the learner's %s: %w", role, err)
 		}
 	}

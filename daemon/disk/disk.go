@@ -5,6 +5,7 @@ package disk
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -42,6 +43,14 @@ type Monitor struct {
 // NewMonitor returns one that reports no shortage until it has measured.
 func NewMonitor(dir string, store *state.Store, stateLimit int64, hasStreams bool) *Monitor {
 	return &Monitor{Turns: semaphore.NewWeighted(2), dir: dir, store: store, stateLimit: stateLimit, hasStreams: hasStreams}
+}
+
+// Dir is the state folder's absolute path.
+func (m *Monitor) Dir() string {
+	if absolute, err := filepath.Abs(m.dir); err == nil {
+		return absolute
+	}
+	return m.dir
 }
 
 // Shortage says why input must be refused, or is nil.

@@ -13,7 +13,8 @@ import (
 
 func (f *Feed) checkLearnsHere() error {
 	if host := f.OtherLearner(); host != "" {
-		return fmt.Errorf("the feed's learner is on %s: ask that daemon", host)
+		return fmt.Errorf("the feed's learner is on %s: run this on that host with its --state, "+
+			"or from here with --daemon HOST:PORT and its token in LABELTIDE_TOKEN", host)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/feed/streams"
 	"labeltide/ingest/jetstream"
+	"labeltide/ingest/lease"
 )
 
 // An Heir is a configured feed that is not running.
@@ -55,7 +56,7 @@ func (f *Feed) handOver(ctx context.Context, heir Heir) error {
 		return err
 	}
 	if conn.IsShared() { // What the heir has published would otherwise replace its new state.
-		if err := conn.DeleteLease(ctx, streams.LeaseName(heir.Config.Name)); err != nil {
+		if err := lease.Delete(ctx, conn, streams.LeaseName(heir.Config.Name)); err != nil {
 			return err
 		}
 	}

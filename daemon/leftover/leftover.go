@@ -15,6 +15,7 @@ import (
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/streams"
 	"labeltide/ingest/jetstream"
+	"labeltide/ingest/lease"
 	"labeltide/state"
 )
 
@@ -133,7 +134,7 @@ func (f *Feed) leaveNATS(ctx context.Context, conn *jetstream.Conn, inUse []stri
 		err = errors.Join(err, input.Leave(ctx, streams.Consumer(f.Name)))
 	}
 	if conn.IsShared() {
-		err = errors.Join(err, conn.DeleteLease(ctx, streams.LeaseName(f.Name)))
+		err = errors.Join(err, lease.Delete(ctx, conn, streams.LeaseName(f.Name)))
 	}
 	if err != nil {
 		return nil, err

@@ -39,8 +39,12 @@ func (r refusal) Unwrap() error      { return r.error }
 // Refusal is fmt.Errorf for an error that is ErrRefused.
 func Refusal(format string, v ...any) error { return refusal{fmt.Errorf(format, v...)} }
 
-// requestTimeout bounds each request to JetStream.
-const requestTimeout = 10 * time.Second
+const (
+	// RequestTimeout bounds each request to JetStream.
+	RequestTimeout = 10 * time.Second
+	// quickTimeout bounds one that a cluster may have sent to a server that is down, and that is better tried again.
+	quickTimeout = 3 * time.Second
+)
 
 // A Conn is a connection that reconnects for as long as the server is away.
 type Conn struct {
@@ -134,8 +138,8 @@ func checkOptions(options []nats.Option) error {
 
 func openJetStream(conn *nats.Conn, domain string) (natsjs.JetStream, error) {
 	options := []natsjs.JetStreamOpt{
-		natsjs.WithDefaultTimeout(requestTimeout),
-		natsjs.WithPublishAsyncTimeout(requestTimeout),
+		natsjs.WithDefaultTimeout(RequestTimeout),
+		natsjs.WithPublishAsyncTimeout(RequestTimeout),
 		natsjs.WithPublishAsyncMaxPending(1 << 20), // Store has its own bound.
 	}
 	if domain == "" {
@@ -191,7 +195,7 @@ func (c *Conn) Denied(since time.Time) error {
 func (c *Conn) Explain(err error) error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, nats.ErrTimeout), errors.Is(err, natsjs.ErrAsyncPublishTimeout):
-		if denial := c.Denied(time.Now().Add(-2 * requestTimeout)); denial != nil {
+		if denial := c.Denied(time.Now().Add(-2 * RequestTimeout)); denial != nil {
 			return denial
 		}
 	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, natsjs.ErrJetStreamNotEnabled):
@@ -204,3 +208,9 @@ func (c *Conn) Explain(err error) error {
 
 // IsShared reports whether other daemons may run the same feeds: on a cluster, or with a count of replicas.
 func (c *Conn) IsShared() bool { return c.shared }
+
+// JetStream is the library's client, for what is not a stream.
+func (c *Conn) JetStream() natsjs.JetStream { return c.js }
+
+// Replicas is the configured number of copies, or 0.
+func (c *Conn) Replicas() int { return c.replicas }

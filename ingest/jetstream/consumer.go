@@ -74,7 +74,7 @@ func (s *Stream) fitted(ctx context.Context, config natsjs.ConsumerConfig,
 		config.InactiveThreshold = min(config.InactiveThreshold, limit)
 	}
 	consumer, err := request(ctx, config)
-	if isCode(err, server.JSConsumerMaxPendingAckExcessErrF, server.JSConsumerMaxRequestBatchExceededF) {
+	if HasCode(err, server.JSConsumerMaxPendingAckExcessErrF, server.JSConsumerMaxRequestBatchExceededF) {
 		config.MaxAckPending = 0
 		config.MaxRequestBatch = 0
 		return request(ctx, config)
@@ -90,7 +90,8 @@ func fitBatch(consumer natsjs.Consumer, wanted int) int {
 	return wanted
 }
 
-func isCode(err error, codes ...server.ErrorIdentifier) bool {
+// HasCode reports whether the server has answered with one of these errors.
+func HasCode(err error, codes ...server.ErrorIdentifier) bool {
 	api, is := errors.AsType[*natsjs.APIError](err)
 	return is && slices.Contains(codes, server.ErrorIdentifier(api.ErrorCode))
 }
@@ -150,7 +151,7 @@ func sameFilters(a, b []string) bool {
 
 // Answered returns the sequence up to which a consumer's messages are acknowledged.
 func (s *Stream) Answered(ctx context.Context, consumer string) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, LeaseTime)
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout)
 	defer cancel()
 	c, err := s.js.Consumer(ctx, consumer)
 	if err != nil {

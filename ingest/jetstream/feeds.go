@@ -59,14 +59,3 @@ func (s *Stream) HasFeeds(ctx context.Context) (bool, error) {
 	consumers, err := s.feedConsumers(ctx)
 	return len(consumers) > 0, err
 }
-
-// DeleteLease removes the key-value bucket and the object store of a name, if there are any.
-func (c *Conn) DeleteLease(ctx context.Context, bucket string) error {
-	for _, prefix := range []string{"KV_", "OBJ_"} {
-		err := c.js.DeleteStream(ctx, prefix+bucket)
-		if err != nil && !errors.Is(err, natsjs.ErrStreamNotFound) {
-			return err
-		}
-	}
-	return nil
-}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -47,7 +48,7 @@ var ErrNoRoom = errors.New("the NATS server's limits leave no room for it")
 // Stream finds or makes a stream. It never changes one that the user made.
 func (c *Conn) Stream(ctx context.Context, spec StreamSpec) (*Stream, error) {
 	js, err := c.findOrMake(ctx, spec)
-	if isAboutSize(err) {
+	if IsAboutSize(err) {
 		return nil, fmt.Errorf("making stream %s, of up to %d bytes: %w: %w", spec.Name, spec.MaxBytes, ErrNoRoom, err)
 	} else if err != nil {
 		return nil, err
@@ -256,4 +257,11 @@ func (c *Conn) updateStream(ctx context.Context, js natsjs.Stream, spec StreamSp
 	}
 	wanted.Duplicates = 0 // The server fits it to the age limit.
 	return c.js.UpdateStream(ctx, wanted)
+}
+
+// IsAboutSize reports whether a smaller stream might be allowed.
+func IsAboutSize(err error) bool {
+	return HasCode(err, server.JSStorageResourcesExceededErr, server.JSAccountResourcesExceededErr,
+		server.JSStreamMaxStreamBytesExceeded, server.JSInsufficientResourcesErr) ||
+		HasCode(err, server.JSClusterNoPeersErrF) && strings.Contains(err.Error(), "insufficient storage")
 }

@@ -35,7 +35,7 @@ func (s *Stream) TailFrom(ctx context.Context, from uint64) (*Tail, error) {
 	config.MemoryStorage = true
 	config.Replicas = 1
 	config.InactiveThreshold = time.Minute
-	creating, cancel := context.WithTimeout(ctx, LeaseTime) // The cluster may have put it on a server that is down.
+	creating, cancel := context.WithTimeout(ctx, quickTimeout) // The cluster may have put it on a server that is down.
 	defer cancel()
 	consumer, err := s.createConsumer(creating, config)
 	if err != nil {
@@ -65,7 +65,7 @@ func (s *Stream) Each(ctx context.Context, from uint64, do func(*Message) error)
 	}
 	defer tail.Close()
 	for left := tail.Waiting; left > 0; {
-		messages, err := tail.nextWithin(requestTimeout)
+		messages, err := tail.nextWithin(RequestTimeout)
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,5 @@
-package jetstream
+// Package lease lets one of several daemons be a feed's learner, and publish objects to the others.
+package lease
 
 import (
 	"context"
@@ -11,19 +12,21 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
+
+	"labeltide/ingest/jetstream"
 )
 
 const (
 	// RenewEvery is how often the holder of a lease shows that it lives.
 	RenewEvery = 500 * time.Millisecond
-	// LeaseTime is how long the others wait for that. Each measures it on its own clock.
-	LeaseTime = 3 * time.Second
+	// Duration is how long the others wait for that. Each measures it on its own clock.
+	Duration = 3 * time.Second
 
 	leaseKey = "learner"
 )
 
-// ErrLeaseLost says that another daemon has taken over.
-var ErrLeaseLost = errors.New("another daemon has become the learner")
+// ErrLost says that another daemon has taken over.
+var ErrLost = errors.New("another daemon has become the learner")
 
 // A Claim is the value of a lease's key. One key names both the holder and what it has published, and is only ever
 // updated against its revision, so a daemon that has lost the lease can change neither.
@@ -47,50 +50,50 @@ type Lease struct {
 	noticed  time.Time // when this daemon first saw that revision
 }
 
-// Lease finds or makes the key-value bucket and the object store of a name.
-func (c *Conn) Lease(ctx context.Context, bucket string) (*Lease, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+// Open finds or makes the lease of a name. stateDir is this daemon's folder, by which an operator can address it.
+func Open(ctx context.Context, c *jetstream.Conn, bucket, stateDir string) (*Lease, error) {
+	if err := makeKeyValue(ctx, c, bucket); err != nil {
+		return nil, err
+	}
+	if err := makeObjectStore(ctx, c, bucket); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, jetstream.RequestTimeout)
 	defer cancel()
-	kv, err := c.js.KeyValue(ctx, bucket)
-	if errors.Is(err, natsjs.ErrBucketNotFound) {
-		kv, err = c.js.CreateKeyValue(ctx, natsjs.KeyValueConfig{Bucket: bucket, Replicas: c.replicas})
-	}
+	kv, err := c.JetStream().KeyValue(ctx, bucket)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := c.js.ObjectStore(ctx, bucket)
-	if errors.Is(err, natsjs.ErrBucketNotFound) {
-		objects, err = c.js.CreateObjectStore(ctx, natsjs.ObjectStoreConfig{Bucket: bucket, Replicas: c.replicas})
-	}
+	objects, err := c.JetStream().ObjectStore(ctx, bucket)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.replicateBucket(ctx, "KV_"+bucket); err != nil {
+	if _, err := replicateBucket(ctx, c, "KV_"+bucket); err != nil {
 		return nil, err
 	}
-	objectStream, err := c.replicateBucket(ctx, "OBJ_"+bucket)
+	objectStream, err := replicateBucket(ctx, c, "OBJ_"+bucket)
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{me: newHolder(), kv: kv, objects: objects, stream: objectStream, bucket: bucket}, nil
+	return &Lease{me: newHolder(stateDir), kv: kv, objects: objects, stream: objectStream, bucket: bucket}, nil
 }
 
 // newHolder returns a claim with a name that no other daemon has, nor this one after a restart.
-func newHolder() Claim {
+func newHolder(stateDir string) Claim {
 	host, _ := os.Hostname() // It is only shown to people.
-	return Claim{Holder: nuid.Next(), Host: fmt.Sprintf("%s (process %d)", host, os.Getpid())}
+	return Claim{Holder: nuid.Next(), Host: fmt.Sprintf("%s (process %d, --state %s)", host, os.Getpid(), stateDir)}
 }
 
 // replicateBucket returns the stream behind a bucket, and gives it the configured number of replicas if it has another.
-func (c *Conn) replicateBucket(ctx context.Context, streamName string) (natsjs.Stream, error) {
-	stream, err := c.js.Stream(ctx, streamName)
+func replicateBucket(ctx context.Context, c *jetstream.Conn, streamName string) (natsjs.Stream, error) {
+	stream, err := c.JetStream().Stream(ctx, streamName)
 	if err != nil {
 		return nil, err
 	}
 	config := stream.CachedInfo().Config
-	if c.replicas > 0 && config.Replicas != c.replicas {
-		config.Replicas = c.replicas
-		_, err = c.js.UpdateStream(ctx, config)
+	if c.Replicas() > 0 && config.Replicas != c.Replicas() {
+		config.Replicas = c.Replicas()
+		_, err = c.JetStream().UpdateStream(ctx, config)
 	}
 	return stream, err
 }
@@ -131,7 +134,7 @@ func (l *Lease) amend(ctx context.Context, change func(*Claim)) (err error) {
 	defer l.mu.Unlock()
 	for range 2 {
 		if !l.isMine() {
-			return ErrLeaseLost
+			return ErrLost
 		}
 		claim := l.claim
 		change(&claim)
@@ -144,7 +147,7 @@ func (l *Lease) amend(ctx context.Context, change func(*Claim)) (err error) {
 		}
 	}
 	if !l.isMine() {
-		return ErrLeaseLost
+		return ErrLost
 	}
 	return err
 }
@@ -153,10 +156,10 @@ func (l *Lease) amend(ctx context.Context, change func(*Claim)) (err error) {
 
 func (l *Lease) isMine() bool { return l.claim.Holder == l.me.Holder }
 
-func (l *Lease) hasExpired() bool { return time.Since(l.noticed) > LeaseTime }
+func (l *Lease) hasExpired() bool { return time.Since(l.noticed) > Duration }
 
 func (l *Lease) read(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, LeaseTime/2)
+	ctx, cancel := context.WithTimeout(ctx, Duration/2)
 	defer cancel()
 	entry, err := l.kv.Get(ctx, leaseKey)
 	if errors.Is(err, natsjs.ErrKeyNotFound) {
@@ -181,7 +184,7 @@ func (l *Lease) read(ctx context.Context) error {
 }
 
 func (l *Lease) write(ctx context.Context, claim Claim) error {
-	ctx, cancel := context.WithTimeout(ctx, LeaseTime/2)
+	ctx, cancel := context.WithTimeout(ctx, Duration/2)
 	defer cancel()
 	value, _ := json.Marshal(claim) // It has only strings.
 	revision, err := l.kv.Update(ctx, leaseKey, value, l.revision)

@@ -1,4 +1,4 @@
-package jetstream
+package lease
 
 import (
 	"context"
@@ -13,6 +13,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
+
+	"labeltide/ingest/jetstream"
 )
 
 // What the holder of a lease publishes for the other daemons.
@@ -26,7 +28,7 @@ var (
 // transferTime bounds an upload or download of one object.
 func transferTime(bytes int) time.Duration {
 	const slowest = 5 << 20 // bytes a second
-	return requestTimeout/2 + time.Duration(bytes/slowest)*time.Second
+	return jetstream.RequestTimeout/2 + time.Duration(bytes/slowest)*time.Second
 }
 
 // Publish replaces the objects of some roles, all at once. The object store has no compare-and-set, so they are uploaded
@@ -67,7 +69,7 @@ func (l *Lease) upload(ctx context.Context, name string, content []byte) error {
 
 // commit puts names into the claim, and then removes all other objects.
 func (l *Lease) commit(ctx context.Context, names map[string]string) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, jetstream.RequestTimeout)
 	defer cancel()
 	// Whatever a successor uploads comes after the commit, so it is not in this list.
 	stored, _ := l.objects.List(ctx, natsjs.ListObjectsShowDeleted()) // The next commit makes up for a failure.

@@ -27,17 +27,21 @@ func (r *Rollbacks) HasUndone(h *Header) bool {
 // A rollback that follows another within this time goes on back from there, whatever the feed has learned in between.
 const rollbackRun = time.Hour
 
+// IsRepeat reports whether a rollback now, at a count of records, would continue a run of them.
+func (r *Rollbacks) IsRepeat(records uint64) bool {
+	if len(r.Undone) == 0 {
+		return false
+	}
+	return r.Undone[len(r.Undone)-1].UpTo == records || time.Since(time.Unix(0, r.Last)) < rollbackRun
+}
+
 // NextBack returns the index of the newest checkpoint that has learned less than the present model, or -1. That model has a snapshot
 // id, and its feed a count of records.
 func (r *Rollbacks) NextBack(kept []Kept, records, snapshot uint64) int {
 	limit := records
-	isRepeat := false
-	if n := len(r.Undone); n > 0 {
-		last := r.Undone[n-1]
-		isRepeat = last.UpTo == records || time.Since(time.Unix(0, r.Last)) < rollbackRun
-		if isRepeat {
-			limit = last.After
-		}
+	isRepeat := r.IsRepeat(records)
+	if isRepeat {
+		limit = r.Undone[len(r.Undone)-1].After
 	}
 	i := slices.IndexFunc(kept, func(c Kept) bool { return c.Header.Progress.Records < limit && !r.HasUndone(&c.Header) })
 	if i >= 0 || isRepeat {

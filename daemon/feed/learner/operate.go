@@ -41,6 +41,12 @@ func (l *Learner) Freeze(ctx context.Context, r wire.Freeze) (wire.Done, error) 
 	})
 }
 
+// afterRelabel ends the reply to an action that cannot be taken back. The audit finds a label's name by the comma after it.
+var afterRelabel = map[string]string{
+	"merge":  ", and a rollback does not part the two again",
+	"delete": ", and a rollback does not bring it back",
+}
+
 // Relabel renames, merges or deletes a label. It also returns the label's name if that may have been a text, of which the
 // state file then keeps no trace.
 func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, hidden string, err error) {
@@ -57,7 +63,7 @@ func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, 
 		}
 		labels := strings.Join(l.recipe.Labels, ", ")
 		describe = func(from string) string {
-			return fmt.Sprintf("%s of %q: the labels are now %s", r.Action, from, labels)
+			return fmt.Sprintf("%s of %q: the labels are now %s%s", r.Action, from, labels, afterRelabel[r.Action])
 		}
 		if r.Action != "delete" || !mayBeAText {
 			return describe(r.From), nil

@@ -28,7 +28,7 @@ func (l *Learner) rollback(ctx context.Context, r wire.Rollback) (string, error)
 	if err != nil {
 		return "", err
 	}
-	if err := l.checkpoint(ctx, state.Action); err != nil { // The rollback can then be undone in turn.
+	if err := l.keepReplacedModel(ctx); err != nil {
 		return "", err
 	}
 	var before checkpoint.Header
@@ -51,6 +51,23 @@ func (l *Learner) rollback(ctx context.Context, r wire.Rollback) (string, error)
 	l.publish()
 	l.telemetry.Event(ctx, learn.Event{Kind: "rollback", Message: message, Details: map[string]any{"by": "operator"}})
 	return message, l.checkpoint(ctx, state.Action)
+}
+
+// keepReplacedModel lets a rollback be undone in turn.
+func (l *Learner) keepReplacedModel(ctx context.Context) error {
+	if l.rollbacks.IsRepeat(l.progress.Records) {
+		return l.checkpoint(ctx, state.Interim)
+	}
+	if err := l.checkpoint(ctx, state.Origin); err != nil {
+		return err
+	}
+	// If the model had learned nothing since its last checkpoint, the newest is of a kind that would soon be pushed out.
+	kept := checkpoint.List(l.store)
+	if len(kept) == 0 || kept[0].Manifest.Kind == state.Origin {
+		return nil
+	}
+	kept[0].Manifest.Kind = state.Origin
+	return l.store.Apply(l.store.PutManifest(kept[0].Manifest))
 }
 
 type target struct {
