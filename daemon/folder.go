@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"labeltide/daemon/disk"
@@ -43,13 +44,29 @@ func (d *daemon) guardDisk(ctx context.Context) {
 	}
 }
 
+// FormerNames implements feed.Folder.
+func (d *daemon) FormerNames() (names []string) {
+	for _, left := range d.leftovers() {
+		if !left.HasModel() {
+			names = append(names, left.Name)
+		}
+	}
+	return names
+}
+
 // Wipe implements feed.Folder.
-func (d *daemon) Wipe(text streams.Text, isKnown bool) (found bool, err error) {
+func (d *daemon) Wipe(searches []*streams.Search, isKnown bool) (found bool, err error) {
+	var texts streams.Texts
+	for _, search := range searches {
+		texts = append(texts, search.Texts...)
+	}
 	found, err = d.store.ForgetInReplaced(
-		func(label state.Label) bool { return text.Is(label.Text) || text.Is(label.Label) },
-		func(parts map[string][]byte) bool { return isKnown || erasure.Count(parts, text) > 0 },
+		func(label state.Label) bool { return texts.Has(label.Text) || texts.Has(label.Label) },
+		func(parts map[string][]byte) bool { return isKnown || erasure.Count(parts, texts) > 0 },
 	)
-	wiped, wipeErr := d.wipeIf(func(r embedded.Remnant) bool { return text.IsIn(r.Data) })
+	wiped, wipeErr := d.wipeIf(func(r embedded.Remnant) bool {
+		return slices.ContainsFunc(searches, func(search *streams.Search) bool { return search.IsIn(r.Data) })
+	})
 	return found || wiped, errors.Join(err, wipeErr)
 }
 

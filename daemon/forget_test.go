@@ -12,6 +12,7 @@ import (
 
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
+	"labeltide/daemon/restore"
 	"labeltide/learn/learntest"
 	"labeltide/state"
 )
@@ -120,15 +121,14 @@ func scatter(t *testing.T, text string) (*harness, string) {
 	h.awaitLearned(2, 0)
 	c.Lines(letters, 3)
 
-	var backup bytes.Buffer
-	check(t, h.api.Backup(t.Context(), &backup))
+	backup := h.backup()
 	check(t, h.stop())
-	must(state.Restore(h.state(), &backup, false))
+	must(restore.Into(h.state(), backup, false))
 	return h, toml
 }
 
 func TestForgetReachesEveryByteOfTheFolderAndNothingElse(t *testing.T) {
-	const marker, private = "555 0100 4242", `my "number" is 555 0100 4242`
+	const number, private = "555 0100 4242", `my "number" is 555 0100 4242`
 	h, toml := scatter(t, private)
 	h.start(toml)
 	h.teach(h.api.Token, fmt.Sprintf(`{"text":%q,"label":"negative"}`, private))
@@ -136,13 +136,13 @@ func TestForgetReachesEveryByteOfTheFolderAndNothingElse(t *testing.T) {
 		h.teach(h.api.Token, fmt.Sprintf(`{"text":"text %d","label":"negative"}`, i))
 		check(t, h.post("freeze", wire.Freeze{}))
 	}
-	h.contains(fmt.Sprint(h.filesWith(marker)), "state.db", "_IN_", "_OUT_", "_ASK_default", "_DEAD_default", "_DEAD_twin", "_LABELS_")
-	for _, unknown := range []string{"never sent", marker, private + "!"} {
+	h.contains(fmt.Sprint(h.filesWith(number)), "state.db", "_IN_", "_OUT_", "_ASK_default", "_DEAD_default", "_DEAD_twin", "_LABELS_")
+	for _, unknown := range []string{"never sent", number, private + "!"} {
 		h.contains(fmt.Sprint(h.post("forget", wire.Forget{Text: unknown})), "holds no such text")
 	}
 
 	h.contains(h.submit(feedAPI+"forget", `{"id":"p"}`), "and 1 true labels")
-	h.equal(fmt.Sprint(h.filesWith(marker)), "[]")
+	h.equal(fmt.Sprint(h.filesWith(number)), "[]")
 	receipt := h.teach(h.api.Token, `[{"id":"p","label":"negative"},{"id":"neighbour","label":"negative"}]`)
 	h.equal(fmt.Sprint(receipt.Stored, receipt.Refused[0].Line), "1 1")
 	c := h.client()
@@ -150,7 +150,7 @@ func TestForgetReachesEveryByteOfTheFolderAndNothingElse(t *testing.T) {
 	h.contains(column(c.Lines(letters, 2), "data"), "an innocent slip")
 	c.Send(in, "it goes on")
 	h.awaitLearned(3, 5)
-	h.equal(fmt.Sprint(h.traces(marker), h.tracesIn("state.db.replaced-1", marker)), "[] []")
+	h.equal(fmt.Sprint(h.traces(number), h.tracesIn("state.db.replaced-1", number)), "[] []")
 }
 
 func TestKeepTextsReachesEveryByteOfTheFolder(t *testing.T) {

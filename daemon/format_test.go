@@ -19,12 +19,12 @@ import (
 	"strings"
 	"testing"
 
+	"labeltide/daemon/restore"
+
 	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	bolt "go.etcd.io/bbolt"
-
-	"labeltide/state"
 )
 
 // These tests open state that released versions wrote. testdata/README.md describes the files.
@@ -139,7 +139,7 @@ func (f *fixture) restore(h *harness, llmHost string) {
 	if f.LLM != "" {
 		file = withLLMHost(h, file, f.LLM, llmHost)
 	}
-	_, err = state.Restore(h.state(), bytes.NewReader(file), false)
+	_, err = restore.Into(h.state(), bytes.NewReader(file), false)
 	check(h, err)
 }
 

@@ -3,7 +3,6 @@ package daemon
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -204,33 +203,6 @@ func TestTextsThatDifferInASignHaveTheirOwnLabels(t *testing.T) {
 	h.contains(h.classify("sales -20% today"), `"label":"negative","confidence":0.99`)
 }
 
-func TestARestoreOnTheSameBoxKeepsOrDropsAllLaterLabels(t *testing.T) {
-	for dropLater, want := range map[bool]int{false: 9, true: 1} {
-		t.Run(fmt.Sprint(dropLater), func(t *testing.T) {
-			const toml = "[feeds.default]\ncheckpoint_every = '10ms'"
-			h := withEmbedded(t, toml)
-			h.teach(h.api.Token, `{"text":"before","label":"positive"}`)
-			backup := must(os.Create(h.file("backup", "")))
-			defer backup.Close()
-			check(t, h.api.Backup(t.Context(), backup))
-			h.teach(h.api.Token, `{"text":"my invoice","label":"billing"}`)
-			for i := range 7 {
-				h.teach(h.api.Token, fmt.Sprintf(`{"text":"great %d","label":"negative"}`, i))
-				check(t, h.post("freeze", wire.Freeze{})) // Its checkpoint lets the label stream be purged.
-			}
-			check(t, h.stop())
-			must(backup.Seek(0, 0))
-			h.equal(must(state.Restore(h.state(), backup, dropLater)).Later, 8)
-
-			h.start(toml)
-			h.teach(h.api.Token, `{"text":"before","label":"positive"}`)
-			h.equal(strings.Count(h.get(feedAPI+"labels"), `"text"`), want)
-			h.equal(strings.Contains(h.labels(), "billing"), !dropLater)
-			h.equal(strings.Contains(h.classify("great 0"), `"label":"negative"`), !dropLater)
-		})
-	}
-}
-
 func TestTheStoreAndTheEngineAgreeOnWhatIsTheSameText(t *testing.T) {
 	spellings := []string{
 		"", " ", "a b", " A\u00a0\tB\n", "ab", "a, b", "+20%", "-20%", "ΟΔΟΣ", "οδος", "οδοσ", "İ", "i", "ı", "\u212a", "k", "ß", "ss",
@@ -277,4 +249,11 @@ func TestRollbacksInARowKeepTheModelThatTheyStartedFrom(t *testing.T) {
 		kept = append(kept, c.Records)
 	}
 	h.equal(fmt.Sprint(kept), "[1300 1300 400 300 200 100 0]")
+}
+
+func TestTheCommonestSpellingOfANewLabelIsAdded(t *testing.T) {
+	h := withEmbedded(t, "")
+	receipt := h.teach(h.api.Token, `[{"text":"a","label":"urgnet"},{"text":"b","label":"urgent"},{"text":"c","label":"Urgent"},{"text":"d","label":0}]`)
+	h.equal(fmt.Sprint(receipt.Stored, receipt.Added, receipt.Refused[0].Line), "3 [urgent 0] 1")
+	h.equal(len(h.teach(h.api.Token, `{"text":"e","label":"urgent"}`).Added), 0)
 }

@@ -102,6 +102,7 @@ func (d *daemon) replace(ctx context.Context, old, fresh []*runner) (err error) 
 		}
 	}
 	for _, r := range fresh {
+		r.plan.Unconfigured = d.learnedBy(slices.Collect(maps.Keys(r.plan.Unconfigured))) // One may have just taken a checkpoint.
 		loadErr := d.load(ctx, r)
 		d.runners[r.config.Name] = r
 		d.noteFailure(r, loadErr)

@@ -13,12 +13,21 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/leftover"
 	"labeltide/daemon/pace"
+	"labeltide/ingest/jetstream"
 )
 
-// unconfiguredIn lists the feeds that have state, and that a config does not name.
-func (d *daemon) unconfiguredIn(all *config.Config) []string {
+// unconfiguredIn returns the feeds that have state, and that a config does not name, with how far each has learned.
+func (d *daemon) unconfiguredIn(all *config.Config) map[string]jetstream.Cursor {
 	names, _ := d.store.Feeds() // The file was verified when it was opened.
-	return slices.DeleteFunc(names, func(name string) bool { return all.Feeds[name] != nil })
+	return d.learnedBy(slices.DeleteFunc(names, func(name string) bool { return all.Feeds[name] != nil }))
+}
+
+func (d *daemon) learnedBy(feeds []string) map[string]jetstream.Cursor {
+	cursors := map[string]jetstream.Cursor{}
+	for _, name := range feeds {
+		cursors[name] = leftover.Find(d.store, name).Learned()
+	}
+	return cursors
 }
 
 // findLeftovers looks for the feeds that have state and no runner, and logs those that are new.
@@ -118,15 +127,31 @@ func (d *daemon) RenameFeed(request context.Context, name string, r wire.RenameF
 		if host := heir.feed.OtherLearner(); host != "" {
 			return "", fmt.Errorf("feed %s learns on %s: stop the other daemons first", r.To, host)
 		}
-		if learned := heir.feed.Read(ctx).Learned; learned > old.Describe().Learned && old.HasModel() {
-			return "", fmt.Errorf("feed %s has learned from more records (%d) than %s, and would lose that: to drop %s, use `labeltide feeds remove`", r.To, learned, name, name)
+		keepsModel, err := heirKeepsModel(old, r, heir.feed.Read(ctx).Learned)
+		if err != nil {
+			return "", err
 		}
 		d.log.Info("renaming a feed", "feed", name, "to", r.To, "by", access.Caller(request))
 		var message string
 		if err = stop(heir); err == nil {
-			message, err = old.Bequeath(ctx, leftover.Heir{Config: heir.config, Streams: heir.feed.Streams()}, inUse)
+			message, err = old.Bequeath(ctx, leftover.Heir{Config: heir.config, Streams: heir.feed.Streams(), KeepsModel: keepsModel}, inUse)
 		}
 		heir.plan.Unconfigured = nil
 		return message, errors.Join(err, d.replace(ctx, nil, []*runner{heir}))
 	})
+}
+
+// heirKeepsModel decides whose model stays. It leaves that to the user if the heir has learned more than the old feed.
+func heirKeepsModel(old *leftover.Feed, r wire.RenameFeed, heirLearned uint64) (bool, error) {
+	oldLearned := old.Describe().Learned
+	switch {
+	case r.KeepModel == r.To, r.KeepModel == old.Name:
+		return r.KeepModel == r.To, nil
+	case r.KeepModel != "":
+		return false, fmt.Errorf("the model to keep is that of %s or of %s", old.Name, r.To)
+	case old.HasModel() && heirLearned > oldLearned:
+		return false, fmt.Errorf("feed %s has learned from more records (%d) than %s (%d), and only one model can stay: "+
+			"add --keep-model %[1]s or --keep-model %[3]s. The true labels of both are kept either way", r.To, heirLearned, old.Name, oldLearned)
+	}
+	return false, nil
 }

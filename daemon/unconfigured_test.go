@@ -13,6 +13,17 @@ func (h *harness) unconfigured() string {
 	return fmt.Sprint(must(h.api.Status(h.Context())).Unconfigured)
 }
 
+// rename waits until the server has noticed that nothing reads the old feed's consumer any more.
+func (h *harness) rename(old string, r wire.RenameFeed) {
+	h.Helper()
+	var err error
+	eventually(h, "the old feed has stopped", func() bool {
+		err = h.api.Post(h.Context(), old, "rename", r, nil)
+		return err == nil || !strings.Contains(err.Error(), "still runs")
+	})
+	check(h, err)
+}
+
 func TestAMistypedFeedNameShowsAndLosesNothing(t *testing.T) {
 	h, _, c := withServer(t, "")
 	h.start("[feeds.reviews]")
@@ -59,10 +70,11 @@ func TestARenamedFeedKeepsAllAndAnswersNothingTwice(t *testing.T) {
 			h.reload(c.top + "[feeds.new]\n" + c.settings + cueSeeds)
 			client.Send(c.texts, `{"id":"between","text":"c0x1"}`)
 			client.Send(c.labels, `{"text":"second","label":"b"}`)
-			eventually(t, "it is renamed", func() bool { return h.api.Post(t.Context(), "old", "rename", wire.RenameFeed{To: "new"}, nil) == nil })
+			h.rename("old", wire.RenameFeed{To: "new"})
 			eventually(t, "it has caught up", func() bool {
-				return h.status().Learned == 3001 && strings.Count(h.get("/v1/feeds/new/labels"), `"text"`) == 2
+				return h.status().Learned == 3001 && h.status().TrueLabels >= 2
 			})
+			h.equal(h.taught("new"), "first=a second=b")
 			h.contains(h.submit("/v1/feeds/new/classify", "second"), `"label":"b","confidence":0.99`)
 			if after := h.accuracyOf("new", probe, labels); after < before-0.015 {
 				t.Errorf("accuracy went from %.3f to %.3f", before, after)
@@ -73,6 +85,60 @@ func TestARenamedFeedKeepsAllAndAnswersNothingTwice(t *testing.T) {
 			}
 			h.equal(len(answered), 3001)
 			h.equal(h.readiness(), "ready\n")
+		})
+	}
+}
+
+func TestALateRenameKeepsTheTrueLabelsOfBothWithEitherModel(t *testing.T) {
+	for keep, learned := range map[string]uint64{"old": 1, "new": 2} {
+		t.Run(keep, func(t *testing.T) {
+			h, _, c := withServer(t, "")
+			label := func(text, label string) string { return fmt.Sprintf(`{"text":%q,"label":%q}`, text, label) }
+			h.start("[feeds.old]")
+			c.Send("labeltide.in.old", "one")
+			c.Send("labeltide.labels.old", label("invoice", "billing"), label("both", "positive"), label("private", "positive"))
+			h.awaitLearned(1, 3)
+			h.reload("[feeds.new]")
+			c.Send("labeltide.in.new", "two", "private")
+			c.Send("labeltide.labels.new", label("both", "negative"))
+			h.awaitLearned(2, 1)
+			check(t, h.api.Post(t.Context(), "new", "forget", wire.Forget{Text: "private"}, nil))
+			h.contains(h.taught("old"), "invoice=billing")
+			h.contains(h.api.Post(t.Context(), "old", "rename", wire.RenameFeed{To: "new"}, nil).Error(), "--keep-model new or --keep-model old")
+
+			h.rename("old", wire.RenameFeed{To: "new", KeepModel: keep})
+			eventually(t, "it has the label", func() bool {
+				return strings.Contains(h.submit("/v1/feeds/new/classify", "invoice"), `"label":"billing"`)
+			})
+			h.equal(h.taught("new"), "both=negative invoice=billing")
+			h.equal(h.status().Learned >= learned, true)
+			h.contains(fmt.Sprint(h.api.Post(t.Context(), "old", "rename", wire.RenameFeed{To: "new"}, nil)), "renamed already")
+		})
+	}
+}
+
+func TestARenameSoonAfterACrashAnswersNothingTwice(t *testing.T) {
+	for name, c := range map[string]struct{ settings, subject string }{
+		"default subjects": {"", "labeltide.in.old"},
+		"own subjects":     {"\ninput.subjects = ['texts']", "texts"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, _, client := withServer(t, "")
+			h.start("[feeds.old]" + c.settings)
+			check(t, h.stop())
+			client.Send(c.subject, "one", "two", "three")
+			consumer := must(client.Consumer(t.Context(), "LABELTIDE_IN_old", "labeltide-old"))
+			for range 3 { // They go to a daemon that dies.
+				must(consumer.Next())
+			}
+			h.start("[feeds.old]" + c.settings)
+			h.awaitLearned(3, 0)
+
+			h.reload("[feeds.new]" + c.settings)
+			h.rename("old", wire.RenameFeed{To: "new"})
+			client.Send(strings.Replace(c.subject, "old", "new", 1), `{"id":"last","text":"four"}`)
+			h.equal(column(client.Lines("LABELTIDE_OUT_new", 1), "id"), "last")
+			h.awaitLearned(4, 0)
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
 	"labeltide/daemon/feed"
+	"labeltide/daemon/leftover"
 	"labeltide/daemon/telemetry"
 	"labeltide/state"
 )
@@ -125,7 +126,26 @@ func (v view) Feed(name string) (api.Feed, error) {
 			return l.feed, nil
 		}
 	}
+	if v.isLeftover(name) {
+		return nil, wire.WithStatus(http.StatusNotFound, &wire.UnconfiguredError{Feed: name})
+	}
 	return nil, wire.WithStatus(http.StatusNotFound, fmt.Errorf("there is no feed %.70q, only %s", name, strings.Join(names, ", ")))
+}
+
+func (v view) isLeftover(name string) bool {
+	return slices.ContainsFunc(v.leftovers(), func(f *leftover.Feed) bool { return f.Name == name })
+}
+
+func (v view) TrueLabels(feed string) ([]wire.TrueLabel, error) {
+	if _, err := v.Feed(feed); wire.StatusOf(err) == http.StatusNotFound && !v.isLeftover(feed) {
+		return nil, err
+	}
+	stored, err := v.store.Feed(feed).Labels()
+	labels := make([]wire.TrueLabel, len(stored))
+	for i, l := range stored {
+		labels[i] = wire.TrueLabel{Text: l.Text, Target: l.Target, Label: l.Label, Time: time.Unix(0, l.Time).UTC()}
+	}
+	return labels, err
 }
 
 func (v view) DefaultFeed() string {

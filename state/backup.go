@@ -40,9 +40,12 @@ type Restored struct {
 	Unreadable error
 }
 
+// A Carrier takes over what else a restored file should keep of the one that it replaces. It runs before the later labels are added.
+type Carrier func(replaced, restored *Store) error
+
 // Restore makes a copy the file of a state folder, once all of it has been verified. The true labels that the folder has
-// had since the copy was made are carried over, or with dropLater all left out.
-func Restore(dir string, backup io.Reader, dropLater bool) (r Restored, err error) {
+// had since the copy was made are carried over, or with dropLater all left out. carry may be nil.
+func Restore(dir string, backup io.Reader, dropLater bool, carry Carrier) (r Restored, err error) {
 	s, err := lock(dir)
 	if err != nil {
 		return r, err
@@ -69,7 +72,7 @@ func Restore(dir string, backup io.Reader, dropLater bool) (r Restored, err erro
 
 	path := filepath.Join(dir, FileName)
 	if _, err := os.Stat(path); err == nil {
-		if err := s.meetLaterLabels(path, dropLater, &r); err != nil {
+		if err := s.meetLaterLabels(path, dropLater, carry, &r); err != nil {
 			return r, err
 		}
 		if r.Aside, err = setAside(path); err != nil {
@@ -80,8 +83,9 @@ func Restore(dir string, backup io.Reader, dropLater bool) (r Restored, err erro
 }
 
 // meetLaterLabels takes over those of the file that is being replaced, or makes sure that the label stream brings none back.
-func (s *Store) meetLaterLabels(replaced string, drop bool, r *Restored) error {
+func (s *Store) meetLaterLabels(replaced string, drop bool, carry Carrier, r *Restored) error {
 	later := map[string][]Label{}
+	var carryErr error
 	r.Unreadable = withFile(replaced, func(old *Store) error {
 		names, err := old.Feeds()
 		for _, name := range names {
@@ -95,13 +99,21 @@ func (s *Store) meetLaterLabels(replaced string, drop bool, r *Restored) error {
 			r.Later += len(theirs)
 			err = errors.Join(err, theirErr, ourErr)
 		}
+		if err == nil && carry != nil {
+			carryErr = carry(old, s)
+		}
 		return err
 	})
+	if errors.Is(carryErr, ErrDamaged) {
+		r.Unreadable = carryErr
+	} else if carryErr != nil {
+		return carryErr
+	}
 	if drop {
 		names, err := s.Feeds()
 		for _, name := range names {
 			f := s.Feed(name)
-			err = errors.Join(err, f.Apply(f.Settled().Set(time.Now().UnixNano())))
+			err = errors.Join(err, f.Apply(f.Settle(time.Now().UnixNano())))
 		}
 		return err
 	}

@@ -98,11 +98,11 @@ func TestRestoreTakesOnlyAWholeCopyAndKeepsTheOldFile(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, FileName), []byte("old"), 0o600))
 	chunk := parts(0, 3000)["weights"][:32]
 	for _, bad := range [][]byte{nil, backup[:len(backup)/2], bytes.Replace(backup, chunk, make([]byte, 32), 1)} {
-		if _, err := Restore(dir, bytes.NewReader(bad), false); err == nil || string(content(t, dir)) != "old" {
+		if _, err := Restore(dir, bytes.NewReader(bad), false, nil); err == nil || string(content(t, dir)) != "old" {
 			t.Errorf("%d bytes: %v", len(bad), err)
 		}
 	}
-	restored, err := Restore(dir, bytes.NewReader(backup), false)
+	restored, err := Restore(dir, bytes.NewReader(backup), false, nil)
 	aside := restored.Aside
 	check(t, err)
 	if old, _ := os.ReadFile(aside); string(old) != "old" {

@@ -101,18 +101,27 @@ func (s *Store) Feeds() (names []string, err error) {
 
 // Remove deletes all that the feed has stored, and overwrites the room that it took.
 func (f *Feed) Remove() error {
-	err := f.update(func(tx *bolt.Tx) error {
-		c, err := readCensus(tx)
-		if err != nil {
-			return err
-		}
-		delete(c, string(f.name))
-		return errors.Join(put(tx.Bucket(metaBucket), censusKey, c), tx.Bucket(feedsBucket).DeleteBucket(f.name))
-	})
-	if err != nil {
+	if err := f.Apply(f.deleteAll); err != nil {
 		return err
 	}
 	return f.Scrub()
+}
+
+// Clear is Remove, except that Feeds still lists the feed.
+func (f *Feed) Clear() error {
+	if err := f.Apply(f.deleteAll, f.makeBuckets); err != nil {
+		return err
+	}
+	return f.Scrub()
+}
+
+func (f *Feed) deleteAll(tx *bolt.Tx) error {
+	c, err := readCensus(tx)
+	if err != nil {
+		return err
+	}
+	delete(c, string(f.name))
+	return errors.Join(put(tx.Bucket(metaBucket), censusKey, c), tx.Bucket(feedsBucket).DeleteBucket(f.name))
 }
 
 // TakeOver replaces all that the feed has stored by what another has, and leaves that one empty. The feed's own true labels

@@ -70,6 +70,16 @@ func (j Journal[T]) Amend(alter func(*T) bool) Change {
 	}
 }
 
+// Has reports whether there is an entry of a time.
+func (j Journal[T]) Has(at time.Time) (has bool, err error) {
+	err = j.Feed.view(func(tx *bolt.Tx) error {
+		bucket := j.Feed.bucket(tx, j.bucket())
+		has = bucket != nil && bucket.Get(timeKey(at)) != nil
+		return nil
+	})
+	return has, err
+}
+
 // Newest returns up to so many entries from a time on, oldest first. Those that it could read come back even with an error.
 func (j Journal[T]) Newest(most int, since time.Time) (entries []T, damage error) {
 	err := j.Feed.view(func(tx *bolt.Tx) error {

@@ -116,6 +116,11 @@ func (f *Feed) putLabels(tx *bolt.Tx, labels []Label) (first []bool, err error) 
 // again before it, since it may have only some of them.
 func (f *Feed) Settled() Note[int64] { return Note[int64]{f, "settled"} }
 
+// Settle returns the change that moves Settled on to a time.
+func (f *Feed) Settle(upTo int64) Change {
+	return f.Settled().Update(func(settled int64) int64 { return max(settled, upTo) })
+}
+
 // adoptLabels stores labels that come from elsewhere than the label stream.
 func (f *Feed) adoptLabels(tx *bolt.Tx, labels []Label) error {
 	if len(labels) == 0 {
@@ -125,7 +130,7 @@ func (f *Feed) adoptLabels(tx *bolt.Tx, labels []Label) error {
 		return err
 	}
 	newest := slices.MaxFunc(labels, func(a, b Label) int { return cmp.Compare(a.Time, b.Time) })
-	return f.Settled().Set(newest.Time)(tx)
+	return f.Settle(newest.Time)(tx)
 }
 
 // Relabel returns the change that gives a new name to each label that matches, or deletes it if the name is empty.

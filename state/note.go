@@ -12,14 +12,27 @@ type Note[T any] struct {
 
 // Get returns the zero value if there is none.
 func (n Note[T]) Get() (value T, err error) {
-	err = n.Feed.view(func(tx *bolt.Tx) error {
-		bucket := n.Feed.bucket(tx, notesBucket)
-		if bucket == nil || bucket.Get([]byte(n.Name)) == nil {
-			return nil
-		}
-		return decode([]byte(n.Name), bucket.Get([]byte(n.Name)), &value)
-	})
+	err = n.Feed.view(func(tx *bolt.Tx) error { return n.read(tx, &value) })
 	return value, err
+}
+
+func (n Note[T]) read(tx *bolt.Tx, into *T) error {
+	bucket := n.Feed.bucket(tx, notesBucket)
+	if bucket == nil || bucket.Get([]byte(n.Name)) == nil {
+		return nil
+	}
+	return decode([]byte(n.Name), bucket.Get([]byte(n.Name)), into)
+}
+
+// Update returns the change that stores what a function makes of the value.
+func (n Note[T]) Update(next func(T) T) Change {
+	return func(tx *bolt.Tx) error {
+		var value T
+		if err := n.read(tx, &value); err != nil {
+			return err
+		}
+		return n.Set(next(value))(tx)
+	}
 }
 
 // Set returns the change that stores a value.

@@ -11,13 +11,15 @@ import (
 
 func feedsCommand() *cobra.Command {
 	cmd := daemonCommand("feeds", "List the feeds, also those that have state and no config; rename or remove one", 0, listFeeds)
+	var keepModel string
 	rename := daemonCommand("rename OLD NEW", "Give the state of a feed that the config no longer names to one that it does", 2,
 		func(t target, args []string) error {
 			t.feed.Name = args[0]
-			return t.post("rename", wire.RenameFeed{To: args[1]})
+			return t.post("rename", wire.RenameFeed{To: args[1], KeepModel: keepModel})
 		})
 	rename.Long = "Give a feed's model, true labels, log and waiting input to a feed of another name.\n" +
 		"First change the name in the config, and reload or restart the daemon."
+	rename.Flags().StringVar(&keepModel, "keep-model", "", "the `feed`, OLD or NEW, whose model stays; needed if NEW has learned more")
 
 	var request wire.RemoveFeed
 	remove := daemonCommand("remove NAME", "Delete the state and the streams of a feed that the config no longer names", 1,

@@ -79,8 +79,9 @@ func labelsCommand() *cobra.Command {
 	}
 	importer := teachCommand()
 	importer.Use, importer.Short = "import FILE|-", "The same as teach"
-	cmd.AddCommand(importer,
-		exportingCommand("export", "Print the true labels as JSON Lines", "labels"),
+	exporter := exportingCommand("export", "Print the true labels as JSON Lines", "labels")
+	exporter.Annotations = map[string]string{needsOnlyState: "true"}
+	cmd.AddCommand(importer, exporter,
 		relabel("rename", "OLD NEW", "Rename a label"),
 		relabel("merge", "FROM INTO", "Merge a label into another"),
 		relabel("delete", "LABEL", "Delete a label and its true labels, for good"),

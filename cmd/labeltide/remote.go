@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon/access"
+	"labeltide/daemon/api/wire"
 	"labeltide/daemon/client"
 	"labeltide/daemon/config"
 )
@@ -56,6 +58,9 @@ func (r *remote) addFeedName() {
 	r.flags().StringVar(&r.feed, "feed", "", "the feed, if the daemon has several")
 }
 
+// needsOnlyState is the annotation of a command that also works on a feed which the config does not name.
+const needsOnlyState = "needs only state"
+
 func (r *remote) withFeed(do func(t target, local *config.Feed) error) error {
 	api, local, err := r.connect()
 	if err != nil {
@@ -63,6 +68,10 @@ func (r *remote) withFeed(do func(t target, local *config.Feed) error) error {
 	}
 	defer api.Close()
 	feed, err := api.Feed(r.cmd.Context(), r.feed)
+	_, isUnconfigured := errors.AsType[*wire.UnconfiguredError](err)
+	if isUnconfigured && r.cmd.Annotations[needsOnlyState] != "" {
+		err = nil
+	}
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon/api/wire"
+	"labeltide/daemon/restore"
 	"labeltide/state"
 )
 
@@ -25,7 +26,12 @@ func backupCommand() *cobra.Command {
 			return err
 		}
 		defer api.Close()
-		return writeFile(args[0], 0o600, []string{filepath.Join(stateOf(c), state.FileName)}, func(w io.Writer) error { return api.Backup(cmd.Context(), w) })
+		stateFile := filepath.Join(stateOf(c), state.FileName)
+		err = writeFile(args[0], 0o600, []string{stateFile}, func(w io.Writer) error { return api.Backup(cmd.Context(), w) })
+		if err == nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "wrote the models and true labels of every feed to", args[0])
+		}
+		return err
 	}
 	return cmd
 }
@@ -34,7 +40,7 @@ func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "restore FILE", Short: "Put a backup into a state folder on which no daemon runs", Args: cobra.ExactArgs(1)}
 	s := newSettings(cmd)
 	s.addState()
-	dropLater := cmd.Flags().Bool("drop-later-labels", false, "leave out the true labels that the folder has had since the backup")
+	dropLater := cmd.Flags().Bool("drop-later-labels", false, "leave out the true labels, and the changes to labels and words, since the backup")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := s.load()
 		if err != nil {
@@ -45,7 +51,7 @@ func restoreCommand() *cobra.Command {
 			return err
 		}
 		defer backup.Close()
-		restored, err := state.Restore(c.State, backup, *dropLater)
+		restored, err := restore.Into(c.State, backup, *dropLater)
 		if err != nil {
 			return err
 		}
@@ -56,18 +62,30 @@ func restoreCommand() *cobra.Command {
 	return cmd
 }
 
-func printRestored(out io.Writer, r state.Restored, dropLater bool) {
+func printRestored(out io.Writer, r restore.Report, dropLater bool) {
 	if r.Aside == "" {
 		return
 	}
 	fmt.Fprintln(out, "the file that was there is now", r.Aside)
-	switch {
-	case r.Unreadable != nil && !dropLater:
-		fmt.Fprintf(out, "it cannot be read (%v): of the true labels since the backup, only those that their stream still has come back\n", r.Unreadable)
-	case dropLater:
-		fmt.Fprintf(out, "%d true labels that came after the backup are left out\n", r.Later)
-	case r.Later > 0:
-		fmt.Fprintf(out, "%d true labels that came after the backup are kept\n", r.Later)
+	if r.Unreadable != nil {
+		fmt.Fprintf(out, "it cannot be read (%v): repeat any `forget` and change of labels since the backup\n", r.Unreadable)
+		if !dropLater {
+			fmt.Fprintln(out, "of the true labels since the backup, only those that their stream still has come back")
+		}
+		return
+	}
+	fate := "kept"
+	if dropLater {
+		fate = "left out"
+	}
+	if r.Later > 0 || dropLater {
+		fmt.Fprintf(out, "%d true labels that came after the backup are %s\n", r.Later, fate)
+	}
+	if r.Relabels > 0 {
+		fmt.Fprintf(out, "%d renames, merges or deletions of labels since the backup are %s (see --drop-later-labels)\n", r.Relabels, fate)
+	}
+	if r.Forgotten > 0 {
+		fmt.Fprintf(out, "%d texts in the backup have been forgotten since, and stay so\n", r.Forgotten)
 	}
 }
 
@@ -76,7 +94,7 @@ func forgetCommand() *cobra.Command {
 	cmd := feedCommand("forget --id ID | --text TEXT", "Remove a record's text from a feed's labels, checkpoints and streams", 0, func(s target, _ []string) error {
 		return s.post("forget", request)
 	})
-	cmd.Flags().StringVar(&request.ID, "id", "", "a recent record's")
+	cmd.Flags().StringVar(&request.ID, "id", "", "of a recent record; if several have it, all are forgotten")
 	cmd.Flags().StringVar(&request.Text, "text", "", "the text itself, exactly")
 	cmd.MarkFlagsOneRequired("id", "text")
 	return cmd

@@ -20,6 +20,8 @@ type Daemon interface {
 	Feeds() []Feed
 	// Feed says why not, if there is none of a name or it cannot answer.
 	Feed(name string) (Feed, error)
+	// TrueLabels returns a feed's, oldest first, also if the config does not name it.
+	TrueLabels(feed string) ([]wire.TrueLabel, error)
 	// DefaultFeed names the one for a request that names none.
 	DefaultFeed() string
 	Status(ctx context.Context) wire.Status
@@ -63,7 +65,6 @@ type Intake interface {
 // A Viewer shows what a feed has.
 type Viewer interface {
 	Asks(ctx context.Context, before string) (wire.Asks, error)
-	TrueLabels() ([]wire.TrueLabel, error)
 	Checkpoints() []wire.Checkpoint
 	Lexicon() []wire.LexiconWord
 	Journal(name string, most int) ([]json.RawMessage, error)

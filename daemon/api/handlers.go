@@ -111,8 +111,8 @@ func getAsks(w http.ResponseWriter, r *http.Request, f Feed, _ []byte) error {
 	return reply(w, asks, wire.Unavailable(err))
 }
 
-func getLabels(w http.ResponseWriter, _ *http.Request, f Feed, _ []byte) error {
-	labels, err := f.TrueLabels()
+func (s *server) getLabels(w http.ResponseWriter, r *http.Request) error {
+	labels, err := s.daemon.TrueLabels(r.PathValue("feed"))
 	return reply(w, labels, wire.WithStatus(http.StatusInternalServerError, err))
 }
 

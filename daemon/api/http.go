@@ -57,7 +57,7 @@ func (s *server) routes() []Route {
 		{"GET /v1/status", operator, s.getStatus},
 		{"GET /v1/backup", operator, s.getBackup},
 		{"POST" + feed + "texts", operator, s.onFeed(postTexts)},
-		{"GET" + feed + "labels", operator, s.onFeed(getLabels)},
+		{"GET" + feed + "labels", operator, s.getLabels},
 		{"GET" + feed + "history", operator, s.onFeed(getHistory)},
 		{"GET" + feed + "charts/{chart}", operator, s.onFeed(getChart)},
 		{"GET" + feed + "events", operator, s.onFeed(getJournal("events"))},

@@ -144,6 +144,7 @@ paths:
                 type: object
                 properties:
                   stored: {type: integer}
+                  added: {type: array, items: {type: string}, description: The labels that the feed did not have.}
                   refused: {type: array, items: {type: object, properties: {line: {type: integer}, cause: {type: string}}}}
         "202": *accepted
         "429": {$ref: "#/components/responses/Error"}
@@ -318,7 +319,15 @@ paths:
     parameters: *feed
     post:
       summary: Give the state of a feed that the config no longer names to one that it does
-      requestBody: {content: {application/json: {schema: {type: object, required: [to], properties: {to: {type: string}}}}}}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [to]
+              properties:
+                to: {type: string}
+                keep_model: {type: string, description: The one of the two feeds whose model stays. Needed if the new one has learned more.}
       responses: *done
   /v1/feeds/{feed}/remove:
     parameters: *feed

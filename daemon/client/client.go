@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +114,9 @@ func (c *Client) Feed(ctx context.Context, name string) (wire.FeedStatus, error)
 			return feed, nil
 		}
 		names = append(names, feed.Name)
+	}
+	if slices.ContainsFunc(status.Unconfigured, func(u wire.Unconfigured) bool { return u.Name == name }) {
+		return wire.FeedStatus{Name: name}, &wire.UnconfiguredError{Feed: name}
 	}
 	return wire.FeedStatus{}, fmt.Errorf("choose one of the feeds %v with --feed", names)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"labeltide/daemon/fault"
 	"labeltide/daemon/pace"
 	"labeltide/ingest/jetstream"
 )
@@ -32,6 +33,25 @@ func (f *Feed) watchUnread(ctx context.Context) {
 				reported[r] = time.Now()
 				delete(unreported, r)
 			}
+		}
+	}
+}
+
+// keepForgetting finishes the jobs that were cut short.
+func (f *Feed) keepForgetting(ctx context.Context) {
+	const afterFailure = 15 * time.Second // since each try reads whole streams
+	for pause := time.Duration(0); pace.Sleep(ctx, pause); {
+		pause = time.Second
+		if f.OtherLearner() != "" || !f.forgetting.TryLock() {
+			continue
+		}
+		err := fault.Catch(func() error { return f.finishForgetting(ctx) })
+		f.forgetting.Unlock()
+		if ctx.Err() == nil {
+			f.parts.Telemetry.Health.Report("forgetting", err)
+		}
+		if err != nil {
+			pause = afterFailure
 		}
 	}
 }

@@ -43,8 +43,11 @@ type Options struct {
 type Folder interface {
 	// Feeds lists all that are loaded.
 	Feeds() []*Feed
-	// Wipe removes a text from the embedded server's files and from replaced state files. isKnown says that a feed has had it.
-	Wipe(text streams.Text, isKnown bool) (found bool, err error)
+	// FormerNames lists the feeds that have been renamed, and whose results or dead letters have stayed under the old name.
+	FormerNames() []string
+	// Wipe removes what some searches look for from the embedded server's files and from replaced state files. isKnown says that
+	// a feed has had it.
+	Wipe(searches []*streams.Search, isKnown bool) (found bool, err error)
 }
 
 // A Delivery brings messages to a feed's server and learner. There is one for a feed that runs on one daemon, and one for a feed
@@ -78,6 +81,9 @@ type Feed struct {
 	kit      *models.Kit
 	folder   Folder
 	delivery atomic.Pointer[Delivery]
+
+	forgetting sync.Mutex // It is held for a whole job.
+	resumedIDs []string   // of the jobs that were finished later, whose sender may try again
 }
 
 // Load resumes a feed from its state, or trains its first model. Its training gives up when ctx ends.
@@ -185,6 +191,7 @@ func (f *Feed) startChores(ctx context.Context) (stop func()) {
 	var chores sync.WaitGroup
 	chores.Go(func() { t.History.Keep(ctx, func(err error) { t.Health.Report("keeping the history", err) }) })
 	chores.Go(func() { f.watchUnread(ctx) })
+	chores.Go(func() { f.keepForgetting(ctx) })
 	chores.Go(func() { f.leaveRetiredInput(ctx) })
 	return func() {
 		cancel()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
@@ -13,9 +14,12 @@ import (
 
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
+	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/pace"
+	"labeltide/daemon/recipe"
 	"labeltide/ingest/jetstream"
+	"labeltide/ingest/record"
 	"labeltide/learn"
 )
 
@@ -95,6 +99,7 @@ func (f *Feed) Teach(ctx context.Context, body []byte) (receipt wire.Receipt, er
 	if err != nil {
 		return receipt, wire.Unavailable(err)
 	}
+	before := f.snapshot()
 	sequence, err := f.sendLabels(ctx, body)
 	if err != nil {
 		return receipt, err
@@ -104,8 +109,21 @@ func (f *Feed) Teach(ctx context.Context, body []byte) (receipt wire.Receipt, er
 			"the labels are accepted, but wait for the learner: see `labeltide status`, and later the dead letters"))
 	}
 	receipt.Refused, err = refusedOf(ctx, set, deadBefore, sequence)
-	receipt.Stored = len(streams.ParseLabels(body)) - len(receipt.Refused)
+	records := streams.ParseLabels(body)
+	receipt.Stored = len(records) - len(receipt.Refused)
+	receipt.Added = addedBy(records, before, f.snapshot())
 	return receipt, wire.Unavailable(err)
+}
+
+// addedBy returns those of some records' labels that the feed has gained between two snapshots.
+func addedBy(records []record.Record, before, after *handoff.Snapshot) (added []string) {
+	for _, label := range after.Added {
+		isIt := recipe.SameLabel(label)
+		if !slices.ContainsFunc(before.Added, isIt) && slices.ContainsFunc(records, func(r record.Record) bool { return isIt(r.Label) }) {
+			added = append(added, label)
+		}
+	}
+	return added
 }
 
 func (f *Feed) awaitLabels(ctx context.Context, set *streams.Set, sequence uint64) error {

@@ -52,13 +52,25 @@ func (f *Feed) Relabel(ctx context.Context, r wire.Relabel) (wire.Done, error) {
 	if err != nil || hidden == "" {
 		return done, err
 	}
-	ctx = context.WithoutCancel(ctx)
-	name := streams.Text(hidden)
-	if err := f.parts.Streams.EraseLabel(ctx, name, f.snapshot().Progress.Labels); err != nil {
+	if err := f.eraseLabel(context.WithoutCancel(ctx), hidden); err != nil {
 		return done, errors.Join(errors.New("the label is deleted, but its name is still in the feed's streams"), err)
 	}
-	_, err = f.folder.Wipe(name, false)
-	return done, err
+	return done, nil
+}
+
+func (f *Feed) eraseLabel(ctx context.Context, name string) error {
+	f.forgetting.Lock()
+	defer f.forgetting.Unlock()
+	search := f.parts.Streams.NewSearch(streams.Texts{streams.Text(name)}, nil)
+	eraser, err := f.eraseFromStreams(ctx, search)
+	if err != nil {
+		return err
+	}
+	if err := eraser.FromEvents(ctx); err != nil {
+		return err
+	}
+	_, err = f.folder.Wipe([]*streams.Search{search}, false)
+	return err
 }
 
 // Save takes a checkpoint for a backup, if the feed learns here.

@@ -106,16 +106,6 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 	return telemetry.FeedReading{FeedStatus: s, Model: model, Fallback: f.kit.WhyCPU(), Silences: f.parts.Telemetry.Health.Silences()}
 }
 
-// TrueLabels returns the stored ones, oldest first.
-func (f *Feed) TrueLabels() ([]wire.TrueLabel, error) {
-	stored, err := f.parts.Store.Labels()
-	labels := make([]wire.TrueLabel, len(stored))
-	for i, l := range stored {
-		labels[i] = wire.TrueLabel{Text: l.Text, Target: l.Target, Label: l.Label, Time: time.Unix(0, l.Time).UTC()}
-	}
-	return labels, err
-}
-
 // Checkpoints lists those that are kept, newest first.
 func (f *Feed) Checkpoints() []wire.Checkpoint {
 	list := []wire.Checkpoint{}

@@ -2,6 +2,8 @@ package leftover
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,15 +11,21 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"labeltide/daemon/config"
+	"labeltide/daemon/feed/checkpoint"
+	"labeltide/daemon/feed/erasure"
 	"labeltide/daemon/feed/streams"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/lease"
+	"labeltide/ingest/record"
+	"labeltide/state"
 )
 
 // An Heir is a configured feed that is not running.
 type Heir struct {
 	Config  *config.Feed
 	Streams *streams.Set
+	// KeepsModel has it keep its own model, log and history, and take only the true labels and the input.
+	KeepsModel bool
 }
 
 // Bequeath gives the feed's model, true labels, log and history to an heir, and moves what waits for it to the heir's streams.
@@ -30,6 +38,9 @@ func (f *Feed) Bequeath(ctx context.Context, heir Heir, inUse []string) (message
 		return "", fmt.Errorf("another daemon still runs the feed %s: stop it first", f.Name)
 	}
 	moved, err := f.moveInput(ctx, heir)
+	if err == nil && moved == 0 && !f.HasModel() && f.trueLabels == 0 {
+		err = f.checkHasInput(ctx, conn)
+	}
 	if err == nil && f.HasModel() {
 		err = f.handOver(ctx, heir)
 	}
@@ -41,6 +52,9 @@ func (f *Feed) Bequeath(ctx context.Context, heir Heir, inUse []string) (message
 		return "", err
 	}
 	message = fmt.Sprintf("feed %s is now %s", f.Name, heir.Config.Name)
+	if heir.KeepsModel {
+		message += fmt.Sprintf(", with the model of %s and the true labels of both", heir.Config.Name)
+	}
 	if moved > 0 {
 		message += fmt.Sprintf(", which answers the %d messages that waited", moved)
 	}
@@ -50,17 +64,71 @@ func (f *Feed) Bequeath(ctx context.Context, heir Heir, inUse []string) (message
 	return message, f.store.Feed(f.Name).Remove()
 }
 
+// checkHasInput tells a feed that has been renamed from one whose rename was cut short, which still has its consumer.
+func (f *Feed) checkHasInput(ctx context.Context, conn *jetstream.Conn) error {
+	inputs, err := conn.ReadBy(ctx, streams.Consumer(f.Name))
+	if err == nil && len(inputs) == 0 {
+		return fmt.Errorf("feed %s has been renamed already, and has no model, true labels or input to give: "+
+			"`labeltide feeds remove %[1]s` deletes the results that are left", f.Name)
+	}
+	return err
+}
+
 func (f *Feed) handOver(ctx context.Context, heir Heir) error {
-	conn := heir.Streams.Conn
+	old := f.store.Feed(f.Name)
+	next := f.store.Feed(heir.Config.Name)
+	if _, err := erasure.CarryTexts(next, old); err != nil {
+		return err
+	}
+	if heir.KeepsModel {
+		if err := teachAgain(ctx, old, next, heir); err != nil {
+			return err
+		}
+	}
 	if err := f.moveLabels(ctx, heir); err != nil {
 		return err
 	}
-	if conn.IsShared() { // What the heir has published would otherwise replace its new state.
+	if heir.KeepsModel {
+		return old.Clear()
+	}
+	if conn := heir.Streams.Conn; conn.IsShared() { // What the heir has published would otherwise replace its new state.
 		if err := lease.Delete(ctx, conn, streams.LeaseName(heir.Config.Name)); err != nil {
 			return err
 		}
 	}
-	return f.store.Feed(heir.Config.Name).TakeOver(f.store.Feed(f.Name))
+	return next.TakeOver(old)
+}
+
+// teachAgain publishes a feed's true labels for an heir, except where that has its own for the text.
+func teachAgain(ctx context.Context, old, next *state.Feed, heir Heir) error {
+	const bodyBytes = 128 << 10
+	labels, err := old.Labels()
+	edits, _, editsErr := checkpoint.LatestEdits(next)
+	if err = errors.Join(err, editsErr); err != nil {
+		return err
+	}
+	var body []byte
+	for i, label := range labels {
+		isLabelled, err := next.HasLabel(label.Text, label.Target)
+		if err != nil {
+			return err
+		}
+		if !isLabelled {
+			isRenamed := edits.Current(label.Label) != label.Label && edits.Current(label.Label) != ""
+			body = record.AppendRecord(body, &record.Record{Text: label.Text, HasText: true, Target: label.Target, Label: label.Label, IsNew: !isRenamed})
+		}
+		isLast := i == len(labels)-1
+		if len(body) == 0 || !isLast && len(body)+len(labels[i+1].Text) < bodyBytes {
+			continue
+		}
+		message := jetstream.NewMessage(heir.Config.Subjects.Labels, fmt.Sprintf("moved/%x", sha256.Sum256(body)), body)
+		message.Header.Set(streams.ViaHeader, "feeds rename")
+		if err := heir.Streams.Conn.Store(ctx, message); err != nil {
+			return err
+		}
+		body = nil
+	}
+	return nil
 }
 
 // moveInput publishes the unanswered messages again, unless the heir reads them where they are.
@@ -71,11 +139,13 @@ func (f *Feed) moveInput(ctx context.Context, heir Heir) (moved int, err error) 
 	}
 	subjects := heir.Streams.Input.Subjects()
 	for _, input := range slices.DeleteFunc(slices.Clone(inputs), func(s *jetstream.Stream) bool { return !s.Ours }) {
-		answered, err := input.Answered(ctx, streams.Consumer(f.Name))
+		remainder, err := input.Remainder(ctx, streams.Consumer(f.Name), f.Learned())
 		if err != nil {
 			return moved, err
+		} else if remainder.Messages == 0 {
+			continue
 		}
-		err = input.Each(ctx, answered+1, func(m *jetstream.Message) error {
+		err = input.Each(ctx, remainder.From, func(m *jetstream.Message) error {
 			if input.Name == heir.Streams.Input.Name && jetstream.Overlap(subjects, m.Subject) {
 				return nil
 			}

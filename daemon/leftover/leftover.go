@@ -47,6 +47,14 @@ func Find(store *state.Store, name string) *Feed {
 // HasModel is false for a feed that has been renamed, of which only streams are left.
 func (f *Feed) HasModel() bool { return f.newest != nil }
 
+// Learned is the last input message that the feed's learner had taken.
+func (f *Feed) Learned() jetstream.Cursor {
+	if !f.HasModel() {
+		return jetstream.Cursor{}
+	}
+	return f.newest.Progress.Input
+}
+
 // Describe is for the API.
 func (f *Feed) Describe() wire.Unconfigured {
 	described := wire.Unconfigured{Name: f.Name, TrueLabels: f.trueLabels, Waiting: f.waiting.Load()}
@@ -82,12 +90,12 @@ func (f *Feed) look(ctx context.Context, conn *jetstream.Conn) (waiting uint64, 
 		return 0, false, err
 	}
 	for _, input := range inputs {
-		backlog, isRead, err := input.Waiting(ctx, streams.Consumer(f.Name))
-		if err != nil || isRead {
-			return 0, isRead, err
+		remainder, err := input.Remainder(ctx, streams.Consumer(f.Name), f.Learned())
+		if err != nil || remainder.IsRead {
+			return 0, remainder.IsRead, err
 		}
 		if input.Ours {
-			waiting += backlog
+			waiting += remainder.Messages
 		}
 	}
 	return waiting, false, nil
@@ -109,7 +117,7 @@ func (f *Feed) Remove(ctx context.Context, conn *jetstream.Conn, inUse []string,
 	}
 	if !force && (f.trueLabels > 0 || waiting > 0 || unread > 0) {
 		return "", fmt.Errorf("feed %s has %d true labels, %d messages that wait for a result, and %d that a consumer has not read: "+
-			"keep them with `labeltide feeds rename`, or remove it with --force", f.Name, f.trueLabels, waiting, unread)
+			"keep them with `labeltide feeds rename %[1]s NEW`, or remove it with --force", f.Name, f.trueLabels, waiting, unread)
 	}
 	if _, err := f.leaveNATS(ctx, conn, inUse, false); err != nil {
 		return "", err

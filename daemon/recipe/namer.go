@@ -20,6 +20,7 @@ type Namer struct {
 	Recipe       *Recipe
 	Edits        *Edits
 	MayAdd       bool
+	Spellings    Spellings // of the message
 	IsRecentText func(string) bool
 	Added        []NewLabel
 }
@@ -75,11 +76,11 @@ func (n *Namer) objection(r *record.Record) error {
 	case r.IsNew:
 		return nil
 	case isNearMiss:
-		return fmt.Errorf("%.60q is not one of the labels: did you mean %q? %s", r.Label, meant, sayNew)
+		return slipFor(r.Label, meant)
 	case textIsALabel:
 		return fmt.Errorf("the text is a label, and the label is not: are the two swapped? %s", sayNew)
 	case LooksLikeAText(r.Label), strings.Contains(r.Label, " ") && n.IsRecentText(r.Label):
 		return fmt.Errorf("the label looks like a text. %s", sayNew)
 	}
-	return nil
+	return n.Spellings.Objection(r.Label)
 }

@@ -91,3 +91,9 @@ func (f *Feed) UnreadGap(ctx context.Context, stream, consumer string, messages 
 func (f *Feed) Hide(label, standIn string) []state.Change {
 	return append(f.Audit.hide(label, standIn), f.History.hide(label, standIn)...)
 }
+
+// HideStored is Hide for a feed that does not run.
+func HideStored(store *state.Feed, label, standIn string) []state.Change {
+	stored := Feed{Audit: &Audit{store: store}, History: newHistory(store)}
+	return stored.Hide(label, standIn)
+}

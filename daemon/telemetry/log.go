@@ -51,6 +51,16 @@ func (a *Audit) Record(kind, by, message string) error {
 	return a.journal(Log).Put(map[time.Time]json.RawMessage{now: a.entry(now, kind, by, message)})
 }
 
+// Continues reports whether one feed's state has grown out of another's, such as a backup: its log has the other's last entry.
+func Continues(later, earlier *state.Feed) (bool, error) {
+	last, err := (&Audit{store: earlier}).Newest(Log, 1)
+	var entry wire.LogEntry
+	if len(last) == 0 || json.Unmarshal(last[0], &entry) != nil {
+		return false, err
+	}
+	return (&Audit{store: later}).journal(Log).Has(entry.Time)
+}
+
 // A Lesson is the true labels of one message.
 type Lesson struct {
 	By     string

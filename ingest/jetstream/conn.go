@@ -55,6 +55,8 @@ type Conn struct {
 	shared   bool
 
 	making sync.Mutex // The server would let two requests at once make two streams on one subject.
+	// replacing keeps an Outlet from seeing the room that Replace has made for itself.
+	replacing sync.RWMutex
 
 	mu       sync.Mutex
 	denial   error // the last permission that the server refused

@@ -114,27 +114,34 @@ func (s *Stream) feedConsumers(ctx context.Context) ([]*natsjs.ConsumerInfo, err
 	return slices.DeleteFunc(all, func(info *natsjs.ConsumerInfo) bool { return !strings.HasPrefix(info.Name, ConsumerPrefix) }), err
 }
 
-// Succeed makes a feed's consumer, if it has none, where the furthest of some other feeds' has come to. It returns the name of
-// that one, or "" if it made nothing.
-func (s *Stream) Succeed(ctx context.Context, consumer string, predecessors []string) (string, error) {
+// Succeed makes a feed's consumer, if it has none, where the furthest of some other feeds has come to. predecessors has their
+// learners' cursors, by consumer. It returns the name of that consumer, or "" if it made nothing.
+func (s *Stream) Succeed(ctx context.Context, consumer string, predecessors map[string]Cursor) (string, error) {
 	all, err := s.feedConsumers(ctx)
 	if err != nil {
 		return "", err
 	}
-	var furthest *natsjs.ConsumerInfo
+	var (
+		furthest *natsjs.ConsumerInfo
+		reached  uint64
+	)
 	for _, info := range all {
 		if info.Name == consumer {
 			return "", nil
 		}
-		isPredecessor := slices.Contains(predecessors, info.Name) && sameFilters(filtersOf(info), s.filters)
-		if isPredecessor && (furthest == nil || answered(info) > answered(furthest)) {
+		learned, isPredecessor := predecessors[info.Name]
+		if !isPredecessor || !sameFilters(filtersOf(info), s.filters) {
+			continue
+		}
+		if theirs := answeredOrLearned(info, learned); furthest == nil || theirs > reached {
 			furthest = info
+			reached = theirs
 		}
 	}
 	if furthest == nil {
 		return "", nil
 	}
-	_, err = s.durableConsumer(ctx, consumer, answered(furthest)+1, furthest.Config.AckPolicy)
+	_, err = s.durableConsumer(ctx, consumer, reached+1, furthest.Config.AckPolicy)
 	return furthest.Name, err
 }
 
@@ -166,6 +173,16 @@ func answered(info *natsjs.ConsumerInfo) uint64 {
 		return max(floor, info.Delivered.Stream)
 	}
 	return floor
+}
+
+// answeredOrLearned is answered for a feed that has stopped. After a crash, what the consumer had handed out is answered at once,
+// but acknowledged only with the next message or when the server repeats it. The learner's cursor shows that it has its results.
+func answeredOrLearned(info *natsjs.ConsumerInfo, learned Cursor) uint64 {
+	isHandedOut := learned.Stream == info.Stream && learned.Sequence <= info.Delivered.Stream
+	if !isHandedOut {
+		return answered(info)
+	}
+	return max(answered(info), learned.Sequence)
 }
 
 // Backlog returns the number of messages that a consumer has not delivered, or that are not acknowledged.

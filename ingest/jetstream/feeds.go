@@ -34,15 +34,26 @@ func (c *Conn) ReadBy(ctx context.Context, consumer string) ([]*Stream, error) {
 	return streams, list.Err()
 }
 
-// Waiting returns a consumer's backlog, and whether something is asking it for messages.
-func (s *Stream) Waiting(ctx context.Context, consumer string) (messages uint64, isRead bool, err error) {
+// A Remainder is what a feed has left unanswered in its input stream.
+type Remainder struct {
+	From     uint64 // a sequence
+	Messages uint64
+	IsRead   bool // something is asking the feed's consumer for messages
+}
+
+// Remainder returns that of a feed, given its consumer and its learner's cursor. It is empty if the consumer has gone.
+func (s *Stream) Remainder(ctx context.Context, consumer string, learned Cursor) (Remainder, error) {
 	c, err := s.js.Consumer(ctx, consumer)
 	if errors.Is(err, natsjs.ErrConsumerNotFound) || errors.Is(err, natsjs.ErrStreamNotFound) {
-		return 0, false, nil
+		return Remainder{}, nil
 	} else if err != nil {
-		return 0, false, err
+		return Remainder{}, err
 	}
-	return backlog(c.CachedInfo()), c.CachedInfo().NumWaiting > 0, nil
+	info := c.CachedInfo()
+	last := answeredOrLearned(info, learned)
+	handedOut := max(info.Delivered.Stream, last) - last
+	unanswered := info.NumPending + min(uint64(info.NumAckPending), handedOut)
+	return Remainder{From: last + 1, Messages: unanswered, IsRead: info.NumWaiting > 0}, nil
 }
 
 // Unread is the largest backlog of the stream's durable consumers.

@@ -56,6 +56,28 @@ func (o *Outlet) Store(ctx context.Context, messages []*nats.Msg, heldBack func(
 	return nil
 }
 
+// Replace erases a message of a full stream, if it is still there, and stores a smaller one in its room.
+func (s *Stream) Replace(ctx context.Context, old Cursor, smaller *nats.Msg) error {
+	err := s.eraseAndStore(ctx, old, smaller)
+	if IsFull(err) { // The room has been taken by another daemon, or since a try that was cut short.
+		return s.Outlet().Store(ctx, []*nats.Msg{smaller}, func(cause error) error { return cause })
+	}
+	return err
+}
+
+func (s *Stream) eraseAndStore(ctx context.Context, old Cursor, smaller *nats.Msg) error {
+	s.conn.replacing.Lock()
+	defer s.conn.replacing.Unlock()
+	m, err := s.from(ctx, old.Sequence, ">")
+	if m != nil && m.Cursor == old {
+		err = s.Erase(ctx, old.Sequence)
+	}
+	if err != nil {
+		return err
+	}
+	return s.conn.Store(ctx, smaller)
+}
+
 func sizeOf(m *nats.Msg) int64 {
 	return int64((&Message{Subject: m.Subject, Header: m.Header, Data: m.Data}).Size())
 }
@@ -72,7 +94,9 @@ func (o *Outlet) takeRoom(messages []*nats.Msg) (fitting int) {
 // consumers that are in the way.
 func (o *Outlet) makeRoom(ctx context.Context, needed int64) (slowest []*natsjs.ConsumerInfo, err error) {
 	const purgedShare = 16 // one in so many messages goes at a time
+	o.stream.conn.replacing.RLock()
 	info, err := o.stream.state(ctx)
+	o.stream.conn.replacing.RUnlock()
 	if err != nil {
 		return nil, err
 	}

@@ -179,7 +179,7 @@ func (d *Decoder) joinText(r *Record) {
 			r.Err = fmt.Errorf("%q holds an object where text is expected: name the field inside it", name)
 		}
 		if d.isHTML[i] {
-			part = htmlText(part)
+			part = HTMLText(part)
 		}
 		if r.Text == "" {
 			r.Text = part

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/net/html/atom"
 )
 
-// htmlText returns what a reader would see of a page, with a line break between blocks.
-func htmlText(page string) string {
+// HTMLText returns what a reader would see of a page, with a line break between blocks.
+func HTMLText(page string) string {
 	var text strings.Builder
 	tokens := html.NewTokenizer(strings.NewReader(page))
 	hidden := false

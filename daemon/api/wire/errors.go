@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 )
 
@@ -34,4 +35,12 @@ func StatusOf(err error) int {
 		return e.status
 	}
 	return http.StatusBadRequest
+}
+
+// An UnconfiguredError is for a request to a feed that has state, and that the config does not name.
+type UnconfiguredError struct{ Feed string }
+
+func (e *UnconfiguredError) Error() string {
+	return fmt.Sprintf("feed %s has state here, but the config does not name it: put it back there and reload, "+
+		"or use `labeltide feeds rename %[1]s NEW` or `labeltide feeds remove %[1]s`", e.Feed)
 }

@@ -19,6 +19,7 @@ type TrueLabel struct {
 type Receipt struct {
 	Stored  int       `json:"stored"`
 	Refused []Refused `json:"refused"`
+	Added   []string  `json:"added,omitempty"` // the labels that the feed did not have
 }
 
 // Refused is a label that became a dead letter.
@@ -96,6 +97,8 @@ type Forget struct {
 // A RenameFeed gives the state of a feed that the config no longer names to one that it does.
 type RenameFeed struct {
 	To string `json:"to"`
+	// KeepModel names the one of the two feeds whose model stays. It is needed if the new one has learned more.
+	KeepModel string `json:"keep_model,omitempty"`
 }
 
 // A RemoveFeed deletes what is left of a feed that the config no longer names.

@@ -53,17 +53,6 @@ type Progress struct {
 	Lineage   string `cbor:"Lineage"`   // the same on all the daemons that share the feed
 }
 
-// Accuracies returns those that are known for a model.
-func (p *Progress) Accuracies(snapshot *learn.Snapshot) (live, frozen *float64) {
-	if p.Checked == 0 {
-		return nil, nil
-	}
-	if _, is := snapshot.Model().(learn.Anchored); is {
-		frozen = new(p.FrozenAccuracy)
-	}
-	return new(p.Accuracy), frozen
-}
-
 // A Kept checkpoint is one in the state file.
 type Kept struct {
 	Manifest state.Manifest

@@ -13,8 +13,10 @@ const (
 	watchPart  = "watch"
 )
 
-// AddParts adds the daemon's parts to the engine's.
+// AddParts adds the daemon's parts to the engine's, in place of any that are there.
 func AddParts(parts map[string][]byte, window *Window, watcher *watch.Watcher) error {
+	delete(parts, windowPart)
+	delete(parts, watchPart)
 	return errors.Join(learn.Encode(parts, windowPart, window), learn.Encode(parts, watchPart, watcher))
 }
 

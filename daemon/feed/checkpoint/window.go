@@ -52,6 +52,27 @@ func (w *Window) DropWhile(old func(*Place) bool) {
 	maps.DeleteFunc(w.Spared, func(time int64, _ []Spared) bool { return len(w.Records) == 0 || time < w.Records[0].Time })
 }
 
+// Trim drops the oldest records until so many, and so many bytes, are left.
+func (w *Window) Trim(records int, bytes int64) {
+	w.DropWhile(func(*Place) bool { return len(w.Records) > records || w.Bytes > bytes })
+}
+
+// Clone returns a copy that can be added to.
+func (w *Window) Clone() *Window {
+	return &Window{Records: slices.Clone(w.Records), Bytes: w.Bytes, Spared: maps.Clone(w.Spared)}
+}
+
+// All returns the places of the records with an id, oldest first.
+func (w *Window) All(id string) (places []Place) {
+	hashed := text.Key(id)
+	for _, place := range w.Records {
+		if place.ID == hashed {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
 // Newest returns the place of the last record with an id, or nil.
 func (w *Window) Newest(id string) *Place {
 	hashed := text.Key(id)

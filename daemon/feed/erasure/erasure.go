@@ -16,21 +16,22 @@ import (
 	"labeltide/state"
 )
 
-// A Target is a text that is to be forgotten.
+// A Target is what is to be forgotten.
 type Target struct {
 	TrueLabels int // that it has
 
-	text  streams.Text
-	seen  streams.Sightings
-	forms map[string][]learn.Example // by spelling, with each target that it has had
+	search *streams.Search
+	forms  map[string][]learn.Example // by spelling, with each target that it has had
 }
 
-// NewTarget gathers the forms that a text has had in the input and among some true labels.
-func NewTarget(text streams.Text, seen streams.Sightings, labels []state.Label) *Target {
-	t := &Target{text: text, seen: seen, forms: map[string][]learn.Example{}}
-	t.add(string(text), "")
-	for _, time := range slices.Sorted(maps.Keys(seen.Records)) {
-		for _, r := range seen.Records[time] {
+// NewTarget gathers the forms that the texts of a search have had in the input and among some true labels.
+func NewTarget(search *streams.Search, labels []state.Label) *Target {
+	t := &Target{search: search, forms: map[string][]learn.Example{}}
+	for _, text := range search.Texts {
+		t.add(string(text), "")
+	}
+	for _, time := range slices.Sorted(maps.Keys(search.Records)) {
+		for _, r := range search.Records[time] {
 			t.add(r.Text, r.Target)
 		}
 	}
@@ -43,7 +44,7 @@ func NewTarget(text streams.Text, seen streams.Sightings, labels []state.Label) 
 }
 
 func (t *Target) add(spelling, target string) (isTheText bool) {
-	if !t.text.Is(spelling) {
+	if !t.search.Texts.Has(spelling) {
 		return false
 	}
 	form := learn.Example{Text: spelling, Target: target}
@@ -59,8 +60,8 @@ func (t *Target) From(engine *learn.Engine, window *checkpoint.Window, watcher *
 	for _, spelling := range slices.Sorted(maps.Keys(t.forms)) {
 		engine.Forget(t.forms[spelling])
 	}
-	inWindow := window.Forget(t.text.Is, t.seen.Records)
-	watched := slices.ContainsFunc(watcher.Drift.Texts, t.text.Is) || watcher.Asker.Best != nil && t.text.Is(watcher.Asker.Best.Text)
+	inWindow := window.Forget(t.search.Texts.Has, t.search.Records)
+	watched := slices.ContainsFunc(watcher.Drift.Texts, t.search.Texts.Has) || watcher.Asker.Best != nil && t.search.Texts.Has(watcher.Asker.Best.Text)
 	watcher.Forget()
 	return inWindow || watched || bufferedTexts(engine) < buffered
 }
@@ -75,7 +76,7 @@ func bufferedTexts(engine *learn.Engine) (n int) {
 // FromCheckpoints rewrites each checkpoint, once the text is known to have been in the feed, and drops those that it cannot open.
 // It reports whether the text has been.
 func (t *Target) FromCheckpoints(store *state.Feed, kit *models.Kit) (found bool, err error) {
-	found = len(t.seen.Cursors) > 0 || t.TrueLabels > 0
+	found = len(t.search.Cursors) > 0 || t.TrueLabels > 0
 	var unreadable []uint64
 	for _, kept := range checkpoint.List(store) {
 		kit.Progress()
@@ -102,7 +103,7 @@ func (t *Target) without(kept *checkpoint.Kept, store *state.Feed, kit *models.K
 		return nil, false, err
 	}
 	if !kit.CanRun(&kept.Header.Settings) {
-		return nil, Count(old, t.text) > 0, errors.ErrUnsupported
+		return nil, Count(old, t.search.Texts) > 0, errors.ErrUnsupported
 	}
 	engine, err := kit.NewEngine(kept.Header.Settings, 0)
 	if err != nil {
@@ -121,14 +122,16 @@ func (t *Target) without(kept *checkpoint.Kept, store *state.Feed, kit *models.K
 	}
 	// Where it is only a part of a longer text, its bytes are still there.
 	maps.DeleteFunc(old, func(name string, _ []byte) bool { return parts[name] == nil })
-	had = had || Count(parts, t.text) < Count(old, t.text)
+	had = had || Count(parts, t.search.Texts) < Count(old, t.search.Texts)
 	return parts, had, checkpoint.AddParts(parts, &window, &watcher)
 }
 
-// Count is how often the bytes of a text stand in a checkpoint's parts.
-func Count(parts map[string][]byte, text streams.Text) (n int) {
+// Count is how often the bytes of some texts stand in a checkpoint's parts.
+func Count(parts map[string][]byte, texts streams.Texts) (n int) {
 	for _, part := range parts {
-		n += bytes.Count(part, []byte(strings.TrimSpace(string(text))))
+		for _, text := range texts {
+			n += bytes.Count(part, []byte(strings.TrimSpace(string(text))))
+		}
 	}
 	return n
 }

@@ -25,6 +25,8 @@ const LeadBytes = 16 << 10
 type Link struct {
 	Queue    *queue.Queue[Served]
 	Snapshot atomic.Pointer[Snapshot]
+	// HeldBack is set while the server waits for a consumer of the results, which may take any time.
+	HeldBack atomic.Bool
 }
 
 // NewLink returns one whose queue is full at lead records.
@@ -67,6 +69,7 @@ type Snapshot struct {
 	Rollbacks    checkpoint.Rollbacks
 	Frozen       bool
 	Rules        map[string]string // as in the edits
+	Added        []string          // likewise
 	Drift        float64           // the last window's MMD
 	Saved        time.Time         // of the newest checkpoint
 }

@@ -35,6 +35,7 @@ func (l *Learner) ageIfDue(ctx context.Context) {
 		l.age(l.model.engine, last)
 		l.watcher.Forget()
 		l.window.DropWhile(func(place *checkpoint.Place) bool { return l.hasExpired(place.Time) })
+		l.lookahead = nil
 		l.saves.hasAgedTexts = true
 		l.trained(began)
 	}

@@ -32,11 +32,6 @@ type saves struct {
 	hasEditsNote bool
 }
 
-// editsNote has the edits from the moment that a relabelling changes the stored labels, until a checkpoint has them.
-func (l *Learner) editsNote() state.Note[recipe.Edits] {
-	return state.Note[recipe.Edits]{Feed: l.store, Name: "edits"}
-}
-
 // resume takes up the newest checkpoint that is whole, if the feed has any.
 func (l *Learner) resume() error {
 	manifests, damage := l.store.Manifests()
@@ -74,12 +69,10 @@ func (l *Learner) resumeFrom(manifest state.Manifest, parts map[string][]byte) e
 	l.noteNewest(&h, time.Unix(0, manifest.Time))
 
 	// The stored labels go by the latest names, which this checkpoint may be too old to know.
-	noted, err := l.editsNote().Get()
-	l.saves.hasEditsNote = len(noted.Relabels) > 0
-	for _, later := range []recipe.Edits{checkpoint.List(l.store)[0].Header.Edits, noted} {
-		if len(later.Relabels) > len(l.edits.Relabels) {
-			l.edits = later
-		}
+	latest, isNoted, err := checkpoint.LatestEdits(l.store)
+	l.saves.hasEditsNote = isNoted
+	if len(latest.Relabels) > len(l.edits.Relabels) {
+		l.edits = latest
 	}
 	return err
 }
@@ -226,7 +219,7 @@ func (l *Learner) save(kind state.Kind, h *checkpoint.Header, parts map[string][
 	l.telemetry.Metrics.Checkpoints.Observe(time.Since(l.saves.lastTry).Seconds())
 	if l.saves.hasEditsNote && !l.isRelabelling() {
 		l.saves.hasEditsNote = false
-		return l.store.Apply(l.editsNote().Clear())
+		return l.store.Apply(checkpoint.EditsNote(l.store).Clear())
 	}
 	return nil
 }

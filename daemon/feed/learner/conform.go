@@ -32,13 +32,9 @@ func (m *model) snapshotID() uint64 {
 	return m.engine.Snapshot().ID
 }
 
-func (l *Learner) rowsNote() state.Note[[]state.Label] {
-	return state.Note[[]state.Label]{Feed: l.store, Name: "labelled"}
-}
-
 // takeRows keeps a copy of the labelled file's rows, which stands in for the file at a start that does not name one.
 func (l *Learner) takeRows(rows []record.Record) error {
-	kept, err := l.rowsNote().Get()
+	kept, err := checkpoint.RowsNote(l.store).Get()
 	if l.config.Labelled == "" {
 		l.rows = l.rowsOf(kept)
 		if len(l.rows) > 0 {
@@ -52,7 +48,7 @@ func (l *Learner) takeRows(rows []record.Record) error {
 		copied[i] = state.Label{Text: row.Text, Target: row.Target, Label: row.Label}
 	}
 	if !slices.Equal(copied, kept) {
-		if err := l.store.Apply(l.rowsNote().Set(copied)); err != nil {
+		if err := l.store.Apply(checkpoint.RowsNote(l.store).Set(copied)); err != nil {
 			l.telemetry.Log.Warn("no copy of the labelled file was stored", "cause", err)
 		}
 	}

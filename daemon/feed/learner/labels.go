@@ -15,7 +15,6 @@ import (
 	"labeltide/daemon/fault"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/recipe"
-	"labeltide/daemon/results"
 	"labeltide/daemon/telemetry"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
@@ -25,8 +24,9 @@ import (
 
 // A labelReader is the learner's place in the label stream.
 type labelReader struct {
-	end  jetstream.Cursor   // of the stream, when last asked
-	next *jetstream.Message // the first after the learner's cursor, if it lies before end
+	end       jetstream.Cursor   // of the stream, when last asked
+	next      *jetstream.Message // the first after the learner's cursor, if it lies before end
+	goesAhead bool               // of input that was stored earlier
 }
 
 func (r *labelReader) hasUpTo(time int64) bool {
@@ -46,7 +46,7 @@ func (l *Learner) findLabels(ctx context.Context) error {
 	return err
 }
 
-// teachUpToNextRecord learns the labels that no record stands before.
+// teachUpToNextRecord learns the labels that no record stands before. They do not wait for records that a consumer holds back.
 func (l *Learner) teachUpToNextRecord(ctx context.Context) error {
 	if l.labels.next == nil {
 		return nil
@@ -56,6 +56,10 @@ func (l *Learner) teachUpToNextRecord(ctx context.Context) error {
 	case err != nil:
 		return err
 	case next == nil:
+		return l.teachUpTo(ctx, math.MaxInt64)
+	case l.link.HeldBack.Load() && l.link.Queue.Weight() == 0:
+		l.labels.goesAhead = true
+		defer func() { l.labels.goesAhead = false }()
 		return l.teachUpTo(ctx, math.MaxInt64)
 	}
 	return l.teachUpTo(ctx, next.Time)
@@ -95,6 +99,12 @@ type lesson struct {
 func (l *Learner) readLessons(ctx context.Context, until int64) (lessons []*lesson, err error) {
 	const mostMessages, mostBytes = 512, 4 << 20
 	finder := l.streams.NewFinder(&l.window)
+	if l.labels.goesAhead {
+		if l.lookahead == nil {
+			l.lookahead = l.streams.NewLookahead(&l.window, l.progress.Input)
+		}
+		finder = l.streams.NewFinder(l.lookahead.Window)
+	}
 	for size := 0; l.labels.hasUpTo(until) && len(lessons) < mostMessages && size < mostBytes; {
 		m := l.labels.next
 		lesson, err := l.sortOut(ctx, m, finder)
@@ -122,17 +132,19 @@ func (l *Learner) readLessons(ctx context.Context, until int64) (lessons []*less
 
 func (l *Learner) sortOut(ctx context.Context, m *jetstream.Message, finder *streams.Finder) (*lesson, error) {
 	sorted := &lesson{message: m}
+	records := streams.ParseLabels(m.Data)
 	namer := &recipe.Namer{
 		Recipe:       l.recipe,
 		Edits:        &l.edits,
 		MayAdd:       !access.IsLabeller(m.Header.Get(streams.ViaHeader)),
+		Spellings:    recipe.RankSpellings(records, l.recipe.Labels),
 		IsRecentText: func(text string) bool { return l.model.engine.HasSeen(text, "") },
 	}
-	for i, sent := range streams.ParseLabels(m.Data) {
+	for i, sent := range records {
 		r := sent
 		r.Err = cmp.Or(r.Err, l.suspects.verdict(m.Time, i))
 		if r.Err == nil && !r.HasText {
-			if err := finder.Find(ctx, &r); err != nil {
+			if err := l.findText(ctx, m, &r, finder); err != nil {
 				return nil, err
 			}
 		}
@@ -149,6 +161,16 @@ func (l *Learner) sortOut(ctx context.Context, m *jetstream.Message, finder *str
 	}
 	sorted.added = namer.Added
 	return sorted, nil
+}
+
+// findText gives a label of a message the text that its id names.
+func (l *Learner) findText(ctx context.Context, m *jetstream.Message, r *record.Record, finder *streams.Finder) error {
+	if l.labels.goesAhead {
+		if err := l.lookahead.Reach(ctx, m.Time, l.telemetry.Health.LearningPulse.BeatIfBusy); err != nil {
+			return err
+		}
+	}
+	return finder.Find(ctx, r)
 }
 
 // teachGuarded is teach, with a note of what it panics over.
@@ -262,40 +284,13 @@ func (l *Learner) truth() ([]learn.Example, error) {
 
 // checkAccuracy asks the model about texts whose label it is about to learn for the first time.
 func (l *Learner) checkAccuracy(labels []state.Label, first []bool) {
-	const recentLabels = 500
 	snapshot := l.model.engine.Snapshot()
 	if snapshot.NeedsTeacher() { // That would double its work.
 		return
 	}
-	var (
-		records []record.Record
-		truths  []string
-	)
-	for i := max(0, len(labels)-recentLabels); i < len(labels); i++ {
-		if first[i] {
-			records = append(records, record.Record{Text: labels[i].Text, Target: labels[i].Target})
-			truths = append(truths, labels[i].Label)
-		}
-	}
-	batch := results.BatchOf(records)
-	snapshot.Fill(batch)
-	progress := &l.progress
-	for i := range batch {
-		progress.Checked++
-		count := func(accuracy *float64, class int) {
-			right := 0.0
-			if class != learn.NoClass && snapshot.Labels[class] == truths[i] {
-				right = 1
-			}
-			*accuracy += (right - *accuracy) / float64(min(progress.Checked, recentLabels))
-		}
-		count(&progress.Accuracy, batch[i].Class)
-		if anchored, is := snapshot.Model().(learn.Anchored); is {
-			count(&progress.FrozenAccuracy, anchored.Unadapted(&batch[i]))
-		}
-	}
+	l.progress.Check(snapshot, labels, first)
 	var point wire.Point
-	point.Accuracy, point.FrozenAccuracy = progress.Accuracies(snapshot)
+	point.Accuracy, point.FrozenAccuracy = l.progress.Accuracies(snapshot)
 	l.telemetry.History.Add(time.Now(), &point)
 }
 

@@ -68,10 +68,11 @@ type Learner struct {
 	window    checkpoint.Window
 	rollbacks checkpoint.Rollbacks
 
-	saves    saves
-	records  recordReader
-	labels   labelReader
-	suspects suspects
+	saves     saves
+	records   recordReader
+	labels    labelReader
+	suspects  suspects
+	lookahead *streams.Lookahead // nil unless labels have gone ahead of input since the window last changed
 }
 
 // Load resumes a feed, or trains its first model. If the config has changed since, the old model serves until Run has
@@ -170,6 +171,7 @@ func (l *Learner) Run(ctx, term context.Context) error {
 	l.link.Queue.Discard()
 	l.records = recordReader{}
 	l.labels = labelReader{}
+	l.lookahead = nil
 	for _, activity := range []string{"learning", "checkpointing", "publishing", "purging"} {
 		l.telemetry.Health.Report(activity, nil)
 	}
@@ -298,6 +300,7 @@ func (l *Learner) publish() {
 		Rollbacks:    l.rollbacks,
 		Frozen:       l.model.engine.Frozen,
 		Rules:        l.edits.Rules,
+		Added:        l.edits.Added,
 		Drift:        l.watcher.Drift.MMD,
 		Saved:        l.saves.newestTime,
 	}

@@ -10,6 +10,7 @@ import (
 
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
+	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/recipe"
 	"labeltide/learn"
 	"labeltide/state"
@@ -116,7 +117,7 @@ func (l *Learner) relabel(ctx context.Context, change recipe.Relabel) error {
 	}
 	isFrom := recipe.SameLabel(change.From)
 	relabelStored := l.store.Relabel(func(stored state.Label) bool { return isFrom(stored.Label) }, change.To)
-	if err := errors.Join(l.store.Apply(relabelStored, l.editsNote().Set(edits)), state.AfterCommit()); err != nil {
+	if err := errors.Join(l.store.Apply(relabelStored, checkpoint.EditsNote(l.store).Set(edits)), state.AfterCommit()); err != nil {
 		return err
 	}
 	l.saves.hasEditsNote = true

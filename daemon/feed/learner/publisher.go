@@ -57,7 +57,7 @@ func (l *Learner) Follow(p *Publication) (canRun bool, err error) {
 		return false, err
 	}
 	if p.HasLabels {
-		if err := l.store.Apply(l.store.SetLabels(p.Labels), l.editsNote().Clear()); err != nil {
+		if err := l.store.Apply(l.store.SetLabels(p.Labels), checkpoint.EditsNote(l.store).Clear()); err != nil {
 			return false, err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"labeltide/daemon/fault"
-	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/learn"
 )
@@ -46,11 +45,9 @@ func (l *Learner) learnRecords(ctx context.Context) error {
 
 // remember moves the cursor past a message, and lets labels name its records.
 func (l *Learner) remember(m *handoff.Served) {
-	mostBytes := l.streams.Get().Limits.Input / 4
 	l.window.Add(m.Cursor, m.IDs, m.Size)
-	l.window.DropWhile(func(*checkpoint.Place) bool {
-		return len(l.window.Records) > l.config.LabelWindow || l.window.Bytes > mostBytes
-	})
+	l.streams.TrimWindow(&l.window)
+	l.lookahead = nil
 	l.progress.Input = m.Cursor
 	l.saves.unsavedInput += int64(m.Size)
 	if !l.model.engine.Frozen {

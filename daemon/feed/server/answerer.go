@@ -132,14 +132,14 @@ func (a *Answerer) tryAlone(ctx context.Context, model *handoff.Snapshot, r *rec
 func (a *Answerer) store(ctx, finishing context.Context) error {
 	options := &a.server.options
 	health := options.Telemetry.Health
-	heldBack := false
+	heldBack := &options.Link.HeldBack
 	err := a.outlet.Store(finishing, a.batch.results, func(cause error) error {
-		heldBack = true
+		heldBack.Store(true)
 		health.ServingPulse.Rest()
 		health.Report(storingResults, cause)
 		return ctx.Err()
 	})
-	if heldBack {
+	if heldBack.Swap(false) {
 		health.Report(storingResults, nil)
 	}
 	if err != nil {

@@ -3,7 +3,6 @@ package streams
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/ingest/record"
@@ -26,26 +25,61 @@ func (s *Streams) NewFinder(window *checkpoint.Window) *Finder {
 func (f *Finder) Find(ctx context.Context, r *record.Record) error {
 	place := f.window.Newest(r.ID)
 	if place == nil {
-		r.Err = fmt.Errorf("none of the last %d records has the id %.100q", len(f.window.Records), r.ID)
+		r.Err = f.whyNotFound(r.ID)
 		return nil
 	}
+	found, err := f.withID(ctx, place, r.ID)
+	if len(found) == 0 {
+		r.Err = f.whyNotFound(r.ID)
+		return err
+	}
+	r.Text = found[len(found)-1].Text
+	r.Target = found[len(found)-1].Target
+	return nil
+}
+
+// TextsOf returns the texts of all the records with an id.
+func (f *Finder) TextsOf(ctx context.Context, id string) (texts Texts, err error) {
+	hasRecord := false
+	for _, place := range f.window.All(id) {
+		found, err := f.withID(ctx, &place, id)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range found {
+			hasRecord = true
+			texts = texts.With(r.Text)
+		}
+	}
+	if !hasRecord {
+		return nil, fmt.Errorf("%w: name it by its text", f.whyNotFound(id))
+	}
+	return texts, nil
+}
+
+func (f *Finder) whyNotFound(id string) error {
+	if f.window.Newest(id) == nil {
+		return fmt.Errorf("none of the last %d records has the id %.100q", len(f.window.Records), id)
+	}
+	return fmt.Errorf("the record with the id %.100q is no longer in the input stream", id)
+}
+
+// withID returns the records with an id in the message at a place.
+func (f *Finder) withID(ctx context.Context, place *checkpoint.Place, id string) (found []record.Record, err error) {
 	if f.time != place.Time {
 		records, err := f.recordsAt(ctx, place)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		f.time = place.Time
 		f.records = records
 	}
-	for _, found := range slices.Backward(f.records) {
-		if found.ID == r.ID && found.Err == nil {
-			r.Text = found.Text
-			r.Target = found.Target
-			return nil
+	for i := range f.records {
+		if r := &f.records[i]; r.ID == id && r.Err == nil {
+			found = append(found, *r)
 		}
 	}
-	r.Err = fmt.Errorf("the record with the id %.100q is no longer in the input stream", r.ID)
-	return nil
+	return found, nil
 }
 
 func (f *Finder) recordsAt(ctx context.Context, place *checkpoint.Place) (records []record.Record, err error) {

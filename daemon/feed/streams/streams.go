@@ -39,13 +39,13 @@ func Consumer(feed string) string { return jetstream.ConsumerPrefix + feed }
 // A Plan is what a feed must know of the daemon's other feeds, to share the server with them.
 type Plan struct {
 	Limits       config.StreamLimits
-	Readers      []string   // the feeds that read some of the same subjects
-	Others       [][]string // the input subjects of every other feed
-	Unconfigured []string   // the feeds that have state, and no config
+	Readers      []string                    // the feeds that read some of the same subjects
+	Others       [][]string                  // the input subjects of every other feed
+	Unconfigured map[string]jetstream.Cursor // the feeds that have state and no config, with how far each has learned
 }
 
 // NewPlan returns that of one feed of a config.
-func NewPlan(all *config.Config, feed *config.Feed, unconfigured []string) Plan {
+func NewPlan(all *config.Config, feed *config.Feed, unconfigured map[string]jetstream.Cursor) Plan {
 	plan := Plan{Limits: all.StreamLimits(feed), Unconfigured: unconfigured}
 	for _, name := range all.FeedNames() {
 		other := all.Feeds[name]
@@ -104,10 +104,8 @@ func (s *Streams) Attached() (*Set, error) {
 func (s *Streams) Consumer() string { return Consumer(s.feed.Name) }
 
 // Readers are the consumers of the other feeds that read the input stream.
-func (s *Streams) Readers() []string { return consumersOf(s.plan.Readers) }
-
-func consumersOf(feeds []string) (consumers []string) {
-	for _, feed := range feeds {
+func (s *Streams) Readers() (consumers []string) {
+	for _, feed := range s.plan.Readers {
 		consumers = append(consumers, Consumer(feed))
 	}
 	return consumers
@@ -189,7 +187,11 @@ func (s *Streams) attachInput(ctx context.Context, conn *jetstream.Conn, limits 
 		}
 	}
 	if len(s.plan.Unconfigured) > 0 {
-		predecessor, err := input.Succeed(ctx, s.Consumer(), consumersOf(s.plan.Unconfigured))
+		byConsumer := map[string]jetstream.Cursor{}
+		for name, learned := range s.plan.Unconfigured {
+			byConsumer[Consumer(name)] = learned
+		}
+		predecessor, err := input.Succeed(ctx, s.Consumer(), byConsumer)
 		if err != nil {
 			return nil, err
 		} else if predecessor != "" {
