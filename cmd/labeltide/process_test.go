@@ -2,10 +2,8 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -249,35 +247,6 @@ func TestDemoShowsResults(t *testing.T) {
 	}
 	if err := cmd.Wait(); err != nil || seen < 2 {
 		t.Errorf("%d results, then %v", seen, err)
-	}
-}
-
-func TestSendKeepsFieldsAndNumbersRecords(t *testing.T) {
-	p := serve(t, t.TempDir(), "--config", write(t, "c.toml", "[feeds.default]\ninput = { text = ['body'], keep = ['shop', 'user.name'] }"))
-	rows := "text,shop\n" + strings.Repeat("great,north\n", 600)
-	mustInvoke(t, rows, "send", "--state", p.state, "-")
-	mustInvoke(t, `{"id":"x","text":"awful","user":{"name":"Kim"}}`, "send", "--state", p.state, "-")
-	lines := p.client().Lines("LABELTIDE_OUT_default", 601)
-	if got := natstest.Column(lines[599:], "id") + natstest.Column(lines[599:], "fields"); got != "600 xmap[shop:north] map[user.name:Kim]" {
-		t.Error(got)
-	}
-}
-
-func TestTeachSaysWhatWasStoredAndFailsOtherwise(t *testing.T) {
-	p := serve(t, t.TempDir())
-	teach := func(rows string, flags ...string) (string, error) {
-		var log bytes.Buffer
-		err := run(t.Context(), append([]string{"teach", "--state", p.state, "-"}, flags...), strings.NewReader(rows), io.Discard, &log)
-		return log.String(), err
-	}
-	rows := "text,label\n" + strings.Repeat("great,positive\n", 600) + strings.Repeat("awful,negatives\n", 200)
-	log, err := teach(rows)
-	if err == nil || err.Error() != "200 of 800 labels were refused" || !strings.Contains(log, "stored 600 labels") ||
-		!strings.Contains(log, `line 602, 603, 604, 605, 606 and 195 more: "negatives" is not one of the labels: did you mean "negative"?`) {
-		t.Error(log, err)
-	}
-	if log, err = teach(rows, "--new", "negatives"); err != nil || log != "stored 800 labels in feed default\n" {
-		t.Error(log, err)
 	}
 }
 

@@ -1,20 +1,16 @@
 package main
 
 import (
-	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
-	"labeltide/daemon/recipe"
 	"labeltide/ingest/file"
 	"labeltide/ingest/record"
 )
@@ -57,11 +53,12 @@ func sendCommand() *cobra.Command {
 	subject := cmd.Flags().String("subject", "", "the subject, if the feed reads several")
 	return publishCommand(cmd, false, func(t target, source offline.File) error {
 		sent := 0
+		ids := newNumbering()
 		err := source.Read(t.Context(), func(records []record.Record) error {
 			records, wrong := upToError(records)
 			for i := range records {
 				records[i].Label = ""
-				records[i].ID = cmp.Or(records[i].ID, strconv.Itoa(sent+i+1))
+				records[i].ID = ids.next(records[i].ID)
 			}
 			n, err := t.client.Send(t.Context(), t.feed.Name, *subject, records)
 			sent += n
@@ -71,62 +68,32 @@ func sendCommand() *cobra.Command {
 			return fmt.Errorf("%s has no texts", source.Name)
 		}
 		fmt.Fprintf(t.ErrOrStderr(), "sent %d texts to feed %s\n", sent, t.feed.Name)
-		return err
-	})
-}
-
-func teachCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "teach FILE|-",
-		Short: "Give a running daemon true labels, by text or by id",
-		Long:  "Give a running daemon true labels, by text or by id. It waits until they are stored, and fails if any is refused.",
-	}
-	newLabels := cmd.Flags().StringArray("new", nil, "a `label` that is meant as a new one, although it looks like a slip; may be repeated")
-	return publishCommand(cmd, true, func(t target, source offline.File) error {
-		var all wire.Receipt
-		err := source.Read(t.Context(), func(records []record.Record) error {
-			// A row without a label is one that a person has not got to yet.
-			records = slices.DeleteFunc(records, func(r record.Record) bool { return r.Err == nil && r.Label == "" })
-			records, wrong := upToError(records)
-			for i := range records {
-				records[i].IsNew = records[i].IsNew || slices.ContainsFunc(*newLabels, recipe.SameLabel(records[i].Label))
-			}
-			receipt, err := t.client.Teach(t.Context(), t.feed.Name, records)
-			all.Stored += receipt.Stored
-			all.Refused = append(all.Refused, receipt.Refused...)
-			return errors.Join(err, wrong)
-		})
-		if err == nil && all.Stored+len(all.Refused) == 0 {
-			return fmt.Errorf("%s has no labels", source.Name)
-		}
-		printReceipt(t.ErrOrStderr(), t.feed.Name, &all)
-		if len(all.Refused) > 0 {
-			err = errors.Join(fmt.Errorf("%d of %d labels were refused", len(all.Refused), all.Stored+len(all.Refused)), err)
+		if ids.isUsed {
+			fmt.Fprintf(t.ErrOrStderr(), "a text without an id has its number in the file, as in %s1\n", ids.prefix)
 		}
 		return err
 	})
 }
 
-// printReceipt gives each cause once, with the first lines that it is for.
-func printReceipt(out io.Writer, feed string, receipt *wire.Receipt) {
-	const mostCauses, mostLines = 10, 5
-	fmt.Fprintf(out, "stored %d labels in feed %s\n", receipt.Stored, feed)
-	var causes []string
-	lines := map[string][]string{}
-	for _, refused := range receipt.Refused {
-		if lines[refused.Cause] == nil {
-			causes = append(causes, refused.Cause)
-		}
-		lines[refused.Cause] = append(lines[refused.Cause], strconv.Itoa(refused.Line))
+// A numbering gives ids to the records of a file that have none. Its prefix keeps them apart from those of any other file or
+// message, since a label by id goes to the newest record that has it.
+type numbering struct {
+	prefix  string
+	records int
+	isUsed  bool
+}
+
+func newNumbering() *numbering {
+	const letters = 8 // of 5 bits each
+	return &numbering{prefix: strings.ToLower(rand.Text()[:letters]) + "-"}
+}
+
+// next returns the id of the file's next record, given its own.
+func (n *numbering) next(own string) string {
+	n.records++
+	if own != "" {
+		return own
 	}
-	for _, cause := range causes[:min(mostCauses, len(causes))] {
-		where := strings.Join(lines[cause][:min(mostLines, len(lines[cause]))], ", ")
-		if more := len(lines[cause]) - mostLines; more > 0 {
-			where += fmt.Sprintf(" and %d more", more)
-		}
-		fmt.Fprintf(out, "refused on line %s: %s\n", where, cause)
-	}
-	if len(causes) > mostCauses {
-		fmt.Fprintf(out, "the dead letters have %d more causes\n", len(causes)-mostCauses)
-	}
+	n.isUsed = true
+	return n.prefix + strconv.Itoa(n.records)
 }
