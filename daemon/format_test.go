@@ -101,8 +101,7 @@ func TestReleasedPublicationIsTakenUpWhole(t *testing.T) {
 				})
 			}
 			f.mustBeWhole(h)
-			// Any daemon may give these before it has read the publication, on a server that has no consumer yet.
-			mustNotRetrainOrWarn(h, "have no examples or seed words", "has not made its consumer yet")
+			mustNotRetrainOrWarn(h)
 		})
 	}
 }
@@ -223,11 +222,9 @@ func (f *fixture) mustHaveCheckpoints(h *harness) {
 
 var retrainedOrWarned = regexp.MustCompile(`.*(promotion|level=WARN|level=ERROR).*`)
 
-func mustNotRetrainOrWarn(h *harness, except ...string) {
+func mustNotRetrainOrWarn(h *harness) {
 	for _, line := range retrainedOrWarned.FindAllString(h.logged(), -1) {
-		if !slices.ContainsFunc(except, func(words string) bool { return strings.Contains(line, words) }) {
-			h.Error("the log has:", line)
-		}
+		h.Error("the log has:", line)
 	}
 }
 

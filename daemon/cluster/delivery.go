@@ -13,6 +13,7 @@ import (
 	"labeltide/daemon/feed/server"
 	"labeltide/daemon/pace"
 	"labeltide/ingest/jetstream"
+	"labeltide/ingest/lease"
 )
 
 const noLearner = "no daemon that this one can see"
@@ -41,7 +42,7 @@ func (s *shared) Serve(ctx context.Context, working func()) error {
 	if err := pace.Until(ctx, 10*time.Millisecond, s.isCurrent.Load); err != nil {
 		return err
 	}
-	share, err := s.parts.Streams.Get().Input.Share(ctx, s.parts.Streams.Consumer())
+	share, err := s.join(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,6 +62,17 @@ func (s *shared) Serve(ctx context.Context, working func()) error {
 			return err
 		}
 	}
+}
+
+// join gives a learner that is just starting the time to take the lease and make the consumer.
+func (s *shared) join(ctx context.Context) (share *jetstream.Share, err error) {
+	waiting, cancel := context.WithTimeout(ctx, 2*lease.Duration)
+	defer cancel()
+	_ = pace.Until(waiting, 50*time.Millisecond, func() bool { // The last try's error says more.
+		share, err = s.parts.Streams.Get().Input.Share(ctx, s.parts.Streams.Consumer())
+		return !errors.Is(err, jetstream.ErrNotOffered)
+	})
+	return share, err
 }
 
 // awaitLearner keeps a backlog from being labelled by a stale model. It gives up after a while, since the learner may itself

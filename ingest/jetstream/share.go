@@ -26,19 +26,20 @@ func (s *Stream) Offer(ctx context.Context, consumer string, after Cursor) error
 // A Share is one daemon's part of a consumer. It reads nothing ahead, which would keep work from the others.
 type Share struct{ consumer natsjs.Consumer }
 
-var errNotOffered = errors.New("the feed's learner has not made its consumer yet")
+// ErrNotOffered says that there is no consumer to share yet.
+var ErrNotOffered = errors.New("the feed's learner has not made its consumer yet")
 
 // Share joins the consumer that Offer has made.
 func (s *Stream) Share(ctx context.Context, consumer string) (*Share, error) {
 	c, err := s.js.Consumer(ctx, consumer)
 	if errors.Is(err, natsjs.ErrConsumerNotFound) {
-		return nil, errNotOffered
+		return nil, ErrNotOffered
 	}
 	if err != nil {
 		return nil, err
 	}
 	if c.CachedInfo().Config.AckPolicy != natsjs.AckExplicitPolicy { // It is left from a daemon that ran alone.
-		return nil, errNotOffered
+		return nil, ErrNotOffered
 	}
 	return &Share{consumer: c}, nil
 }
