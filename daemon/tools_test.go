@@ -59,7 +59,8 @@ print(best.label, best.score > other.score, len(client.text_classification("An a
 
 func TestToolPrometheus(t *testing.T) {
 	needTools(t)
-	h := withEmbedded(t, "")
+	h := withEmbedded(t, "[feeds.default]\n[feeds.dropped]")
+	h.reload("[feeds.default]") // One metric is of a feed that the config no longer names.
 	h.submit(feedAPI+"labels", `{"text":"lovely","label":"positive"}`)
 	h.awaitLearned(0, 1)
 	metrics := h.get("/metrics")

@@ -10,6 +10,7 @@ tests:
       - {series: 'labeltide_events_total{feed="a",event="drift"}', values: 0+1x60}
       - {series: 'labeltide_stalled_seconds{feed="a",loop="learning"}', values: 1x60}
       - {series: 'labeltide_problems{feed="a"}', values: 0x58 1 1}
+      - {series: 'labeltide_unconfigured_waiting_messages{feed="old"}', values: 0x60}
       - {series: 'labeltide_cpu_fallback_info{feed="a",reason="no_driver"}', values: 1x60}
       - {series: labeltide_state_disk_free_bytes, values: 5e10x60}
       - {series: labeltide_state_disk_size_bytes, values: 1e11x60}
@@ -19,6 +20,7 @@ tests:
       - {alertname: LabeltideDeadLetters, eval_time: 1h}
       - {alertname: LabeltideStalled, eval_time: 1h}
       - {alertname: LabeltideInTrouble, eval_time: 1h}
+      - {alertname: LabeltideFeedWithoutConfig, eval_time: 1h}
       - {alertname: LabeltideFellBackToCPU, eval_time: 1h}
       - {alertname: LabeltideDiskLow, eval_time: 1h}
       - {alertname: LabeltideReloadFailed, eval_time: 1h}
@@ -31,6 +33,7 @@ tests:
       - {series: 'labeltide_events_total{feed="a",event="surge"}', values: 0x55 1x5}
       - {series: 'labeltide_stalled_seconds{feed="a",loop="learning"}', values: 0+60x60}
       - {series: 'labeltide_problems{feed="a"}', values: 1x60}
+      - {series: 'labeltide_unconfigured_waiting_messages{feed="old"}', values: 2x60}
       - {series: 'labeltide_cpu_fallback_info{feed="a",reason="gpu_unusable"}', values: 1x60}
       - {series: 'labeltide_device_info{feed="lost",device="cuda:0"}', values: 1x10}
       - {series: 'labeltide_cpu_fallback_info{feed="lost",reason="no_driver"}', values: _x11 1x50}
@@ -63,6 +66,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, feed: a}
             exp_annotations: {summary: "a cannot serve, learn or checkpoint. /readyz says why."}
+      - alertname: LabeltideFeedWithoutConfig
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: critical, feed: old}
+            exp_annotations: {summary: "Input waits for old, which the config does not name. See `labeltide feeds`."}
       - alertname: LabeltideFellBackToCPU
         eval_time: 1h
         exp_alerts:
