@@ -71,6 +71,9 @@ linters:
         text: dot-imports
       - path: learn/method/ # the constructors in a table share its signature
         text: new\w+ - result 1 \(error\) is always nil
+      - path: _test\.go # they send slips on purpose
+        linters: [misspell]
+        text: positve|reveiws
 
 formatters:
   enable: [gofmt, goimports]

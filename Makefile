@@ -12,7 +12,7 @@ LINTER_VERSION := 2.12.2
 LINTER_HOME    := $(TOOLS)/golangci-lint-$(LINTER_VERSION)
 LINTER         := $(LINTER_HOME)/bin/golangci-lint
 
-.PHONY: build demo test test-native test-operator crash-test soak test-arm64 race fuzz lint generate fixtures bench gpu-check help
+.PHONY: build demo test test-slow test-native test-operator crash-test soak test-arm64 race fuzz lint generate fixtures bench gpu-check help
 
 build: ## build bin/labeltide
 	go build -o $(BINARY) ./cmd/labeltide
@@ -22,8 +22,11 @@ include native.mk package.mk
 demo: build ## run the daemon on a built-in sample feed
 	$(BINARY) serve --demo
 
-test: ## run the tests; they need only Go
-	go test -parallel 8 ./...
+test: ## run the quick tests; they need only Go
+	go test -short -parallel 8 ./...
+
+test-slow: ## run the packages that have slow tests, with those: crashes, clusters and bulk
+	go test -timeout 20m -parallel 8 $$(grep -rl --include='*_test.go' 'slow\.Test(' . | xargs dirname | sort -u)
 
 test-native: provide ## run the tests of CUDA, llama.cpp and real models; none may skip
 	$(NATIVE_ENV) go test -count 1 -run 'Real|CUDA' ./native ./hub/... ./daemon ./cmd/...
@@ -42,10 +45,11 @@ test-arm64: ## run the tests of the kernels and BERT for arm64; needs qemu-user
 	GOARCH=arm64 go test -short -exec 'qemu-aarch64 -L /usr/aarch64-linux-gnu' -run 'Reference/cpu/neon|PyTorch/cpu/neon' ./kernels/... ./learn/encoder/bert
 
 # These are slow because of how much they send or store.
-BULKY := DiskBudget|FullBudget|FullInput|LevelsOff|FlippedBit|EveryFormat
+BULKY := DiskBudget|FullBudget|FullInput|LevelsOff|FlippedBit|Released
 race: ## run the tests of what is concurrent under the race detector; needs a C compiler
-	CGO_ENABLED=1 go test -race -parallel 4 -skip '$(BULKY)' ./daemon/... ./ingest/... ./state/...
-	CGO_ENABLED=1 go test -race -run 'Immutable|Cores|Parallel' ./learn/encoder/bert ./learn/method ./kernels/...
+	CGO_ENABLED=1 go test -race -timeout 20m -parallel 4 -skip '$(BULKY)' ./daemon/... ./ingest/... ./state/...
+	CGO_ENABLED=1 GORACE=halt_on_error=1 go test -race -run 'UnderSystemd|InACluster|LearnerThatWasPaused' ./cmd/labeltide
+	CGO_ENABLED=1 go test -race -run 'Immutable|Cores|Parallel' ./learn/encoder/bert ./learn/method/... ./kernels/...
 
 FUZZTIME ?= 10s
 fuzz: ## fuzz each parser for FUZZTIME

@@ -19,6 +19,7 @@ import (
 	"labeltide/daemon/client"
 	"labeltide/ingest/natstest"
 	"labeltide/ingest/record"
+	"labeltide/internal/slow"
 )
 
 func must[T any](value T, err error) T {
@@ -121,6 +122,7 @@ func withPermissions(t *testing.T, permissions string) (*harness, *natstest.Clie
 }
 
 func TestAMissingPermissionIsNamed(t *testing.T) {
+	slow.Test(t)
 	for permissions, want := range map[string]string{
 		`publish: {deny: "$JS.API.STREAM.CREATE.*"}`:   `Publish to "$JS.API.STREAM.CREATE.LABELTIDE_IN_default"`,
 		`publish: {deny: "$JS.API.CONSUMER.CREATE.>"}`: `Publish to "$JS.API.CONSUMER.CREATE.LABELTIDE_IN_default`,
@@ -134,6 +136,7 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 }
 
 func TestAResultThatCannotBeStoredIsNotAcknowledged(t *testing.T) {
+	slow.Test(t)
 	h, c := withPermissions(t, `publish: {deny: "labeltide.out.*"}`)
 	h.start("")
 	c.Send(in, "great")
@@ -149,6 +152,7 @@ func TestAResultThatCannotBeStoredIsNotAcknowledged(t *testing.T) {
 
 // These are the permissions that docs/nats.md lists.
 func TestTheDocumentedPermissionsSuffice(t *testing.T) {
+	slow.Test(t)
 	h, c := withPermissions(t, `
 publish: ["labeltide.>", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.UPDATE.*",
   "$JS.API.STREAM.PURGE.*", "$JS.API.STREAM.MSG.DELETE.*", "$JS.API.STREAM.MSG.GET.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>", "$JS.ACK.>", "_INBOX.>"]

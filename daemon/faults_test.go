@@ -12,6 +12,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 )
@@ -145,6 +146,7 @@ func TestFeedsOnOverlappingSubjectsShareOneStream(t *testing.T) {
 
 // Which of two streams on one subject a server recovers is a matter of chance, so this takes several turns.
 func TestAFolderWithTwinStreamsStartsAndLosesNothing(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	streamsOf := func(h *harness) string { return filepath.Join(h.state(), "nats/jetstream/$G/streams") }
 	folders := map[string]*harness{}
@@ -207,6 +209,7 @@ func TestTheLimitsOfTheServerTheAccountAndTheStreamAreFitted(t *testing.T) {
 }
 
 func TestFeedsWhoseLearnersAreOnDifferentDaemonsPurgeTheirInput(t *testing.T) {
+	slow.Test(t)
 	first, _, c := withServer(t, "")
 	second := newHarness(t, first.url)
 	const shared, settings = "nats = { url = '$URL', replicas = 1 }\n", "input.subjects = ['texts']\nmethod = 'bst'\nlabel_window = 0\ncheckpoint_every = '20ms'\n"

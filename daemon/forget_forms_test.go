@@ -12,6 +12,7 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/feed/erasure"
 	"labeltide/daemon/feed/streams"
+	"labeltide/internal/slow"
 	"labeltide/state"
 )
 
@@ -25,6 +26,7 @@ func (h *harness) mustHaveForgotten() {
 }
 
 func TestForgetFindsATextThatIsJoinedOrHTML(t *testing.T) {
+	slow.Test(t)
 	const (
 		mail   = `{"id":"p","subject":"Hello","body":"my number is 555 0100"}`
 		joined = "input.text = ['subject', 'body']\n"
@@ -104,7 +106,7 @@ func TestForgetReachesTheResultsUnderAFormerName(t *testing.T) {
 	h.client().Send("labeltide.in.old", `{"text":"call 555 0100"}`+"\n"+`{"text":"innocent"}`+"\n"+`{"body":"call 555 0100"}`)
 	h.awaitLearned(2, 0)
 	h.reload("[feeds.default]" + settings)
-	h.rename("old", wire.RenameFeed{To: "default"})
+	h.renameOld(wire.RenameFeed{To: "default"})
 	check(t, h.post("forget", wire.Forget{Text: "call 555 0100"}))
 	h.contains(column(h.client().Lines("LABELTIDE_OUT_old", 2), "fields"), "innocent")
 	h.mustHaveForgotten()

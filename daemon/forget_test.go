@@ -13,6 +13,7 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
 	"labeltide/daemon/restore"
+	"labeltide/internal/slow"
 	"labeltide/learn/learntest"
 	"labeltide/state"
 )
@@ -41,6 +42,7 @@ func (h *harness) tracesIn(name, text string) (places []string) {
 }
 
 func TestForgetLeavesNoTrace(t *testing.T) {
+	slow.Test(t)
 	const private, labelled = "my number is 555 0100 c0x1", "call me at 555 0199 c1x1"
 	for _, name := range []string{"auto", "sentistream", "cst"} {
 		t.Run(name, func(t *testing.T) {
@@ -76,6 +78,7 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 }
 
 func TestTextsExpireOnAnIdleFeedAndTrueLabelsStay(t *testing.T) {
+	slow.Test(t)
 	h, _, c := withServer(t, "")
 	stream := learntest.NewStream(2, 1)
 	h.file("l.jsonl", labelLines(stream.Take(100), stream.Labels()))
@@ -154,6 +157,7 @@ func TestForgetReachesEveryByteOfTheFolderAndNothingElse(t *testing.T) {
 }
 
 func TestKeepTextsReachesEveryByteOfTheFolder(t *testing.T) {
+	slow.Test(t)
 	const private = "my number is 555 0100 4242"
 	h, toml := scatter(t, private)
 	if h.tracesIn("state.db.replaced-1", private) == nil {

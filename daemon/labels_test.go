@@ -9,6 +9,7 @@ import (
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/state"
@@ -60,11 +61,17 @@ type learnedFeed struct {
 
 const seededFeed = "[feeds.default]\n" + cueSeeds
 
-func withLearnedFeed(t *testing.T) *learnedFeed {
+// withSeededFeed returns one that has yet to learn.
+func withSeededFeed(t *testing.T) *learnedFeed {
 	h, _, c := withServer(t, "")
-	f := &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
-	f.probe = f.stream.Take(600)
 	h.start(seededFeed)
+	return &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
+}
+
+func withLearnedFeed(t *testing.T) *learnedFeed {
+	f := withSeededFeed(t)
+	h := f.harness
+	f.probe = f.stream.Take(600)
 	untaught := h.accuracy(f.probe, []string{"a", "b"})
 	f.learn(5000)
 	if f.before = h.accuracy(f.probe, []string{"a", "b"}); f.before < untaught+0.15 {
@@ -88,6 +95,7 @@ func (f *learnedFeed) mustKnowAll(after string, labels ...string) {
 }
 
 func TestChangesOfLabelsKeepWhatWasLearnedAndRollbackWorksAcrossThem(t *testing.T) {
+	slow.Test(t)
 	f := withLearnedFeed(t)
 	check(t, f.post("freeze", wire.Freeze{}))
 	good := f.checkpoints()[0].ID
@@ -115,6 +123,7 @@ func TestChangesOfLabelsKeepWhatWasLearnedAndRollbackWorksAcrossThem(t *testing.
 }
 
 func TestSlipsInTheConfigKeepWhatWasLearned(t *testing.T) {
+	slow.Test(t)
 	f := withLearnedFeed(t)
 	f.restart("")
 	f.learn(500)
@@ -129,9 +138,9 @@ func TestSlipsInTheConfigKeepWhatWasLearned(t *testing.T) {
 }
 
 func TestRepeatedRollbacksGoFurtherBackAndEvictNothing(t *testing.T) {
-	h, _, c := withServer(t, "")
-	f := &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
-	h.start(seededFeed)
+	slow.Test(t)
+	f := withSeededFeed(t)
+	h := f.harness
 	for range 3 {
 		f.learn(100)
 		h.restart(seededFeed)
@@ -161,17 +170,17 @@ func TestRepeatedRollbacksGoFurtherBackAndEvictNothing(t *testing.T) {
 }
 
 func TestAFrozenFeedKeepsItsCheckpoints(t *testing.T) {
-	h, _, c := withServer(t, "")
-	f := &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
-	h.start(seededFeed)
+	slow.Test(t)
+	f := withSeededFeed(t)
+	h := f.harness
 	for range 2 {
 		f.learn(100)
 		h.restart(seededFeed)
 	}
 	h.restart(seededFeed + "frozen = true\ncheckpoint_every = '10ms'\nlabel_window = 0")
 	eventually(t, "it has taken many, and purges", func() bool {
-		c.Send(in, "not learned")
-		return h.checkpoints()[0].ID > 12 && c.Info("LABELTIDE_IN_default").State.FirstSeq > 5
+		f.client.Send(in, "not learned")
+		return h.checkpoints()[0].ID > 12 && f.client.Info("LABELTIDE_IN_default").State.FirstSeq > 5
 	})
 	kept := h.checkpoints()
 	h.equal(fmt.Sprint(len(kept), kept[3].Records), "5 100")
@@ -232,9 +241,8 @@ func TestALaterLabelReplacesThatOfAnotherSpelling(t *testing.T) {
 }
 
 func TestRollbacksInARowKeepTheModelThatTheyStartedFrom(t *testing.T) {
-	h, _, c := withServer(t, "")
-	f := &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
-	h.start(seededFeed)
+	f := withSeededFeed(t)
+	h := f.harness
 	for range 3 {
 		f.learn(100)
 		check(t, h.post("freeze", wire.Freeze{})) // which takes a checkpoint

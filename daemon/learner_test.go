@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"labeltide/ingest/record"
+	"labeltide/internal/slow"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/state"
@@ -66,6 +67,7 @@ func TestTrueLabels(t *testing.T) {
 }
 
 func TestLabelsOutliveTheModel(t *testing.T) {
+	slow.Test(t)
 	h, _, c := withServer(t, "")
 	stream := learntest.NewStream(2, 1)
 	labels, probe := stream.Labels(), stream.Take(300)

@@ -20,6 +20,7 @@ import (
 	"labeltide/daemon/feed/server"
 	"labeltide/ingest/embedded"
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/state"
@@ -104,6 +105,7 @@ func TestABacklogOnOneFeedDoesNotHoldUpAnother(t *testing.T) {
 }
 
 func TestADiskBudgetBoundsTheFolder(t *testing.T) {
+	slow.Test(t)
 	h := withEmbedded(t, "disk_budget = '512MiB'\n[feeds.default]\nfrozen = true\ninput.keep = ['pad']")
 	c, message := h.client(), `{"text":"great","pad":"`+strings.Repeat("x", 2<<20)+`"}`
 	for range 160 { // Input and results together exceed the budget.
@@ -128,6 +130,7 @@ func TestADiskBudgetBoundsTheFolder(t *testing.T) {
 }
 
 func TestDaemonsShareAFeedOnlyWhenToldAndOnlyFromOneState(t *testing.T) {
+	slow.Test(t)
 	first, _, c := withServer(t, "")
 	first.start("")
 	c.Send(in, "great")
@@ -157,6 +160,7 @@ func TestDaemonsShareAFeedOnlyWhenToldAndOnlyFromOneState(t *testing.T) {
 }
 
 func TestAFullBudgetRefusesLabelsAndLosesNone(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	h := newHarness(t, natstest.Start(t, "").URL)
 	h.adjust = func(c *config.Config) { c.DiskBudget = &config.Bytes{N: 6 << 20} }

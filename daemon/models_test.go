@@ -11,6 +11,7 @@ import (
 	"labeltide/hub"
 	"labeltide/hub/hubtest"
 	"labeltide/ingest/record"
+	"labeltide/internal/slow"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/state"
@@ -86,6 +87,7 @@ func TestBERTSelfTrainsByTimeResumesAndIsExported(t *testing.T) {
 }
 
 func TestTheStateFileLevelsOffUnderFineTuning(t *testing.T) {
+	slow.Test(t)
 	h, _, client := withServer(t, "")
 	stream := learntest.NewStream(2, 1)
 	h.start(h.withEncoder(stream) + "method = \"bst\"\nmodel = \"bert\"\nstep = 10\nepochs = 1\n")

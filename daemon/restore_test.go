@@ -9,9 +9,11 @@ import (
 
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/restore"
+	"labeltide/internal/slow"
 )
 
 func TestARestoreOnTheSameBoxKeepsOrDropsAllLaterLabels(t *testing.T) {
+	slow.Test(t)
 	for dropLater, want := range map[bool]int{false: 9, true: 1} {
 		t.Run(fmt.Sprint(dropLater), func(t *testing.T) {
 			const toml = "[feeds.default]\ncheckpoint_every = '10ms'"

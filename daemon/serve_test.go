@@ -17,6 +17,7 @@ import (
 	"labeltide/ingest/embedded"
 	"labeltide/ingest/natstest"
 	"labeltide/ingest/record"
+	"labeltide/internal/slow"
 	"labeltide/learn/learntest"
 )
 
@@ -149,6 +150,7 @@ func TestABacklogIsNotLabelledByAStaleModel(t *testing.T) {
 }
 
 func TestAnOverloadedLearnerSamplesRecordsButNoLabel(t *testing.T) {
+	slow.Test(t)
 	h, _, c := withServer(t, "")
 	backlog(c, 1000)
 	c.Make(natsjs.StreamConfig{Name: "LABELS", Subjects: []string{labelsIn}})
@@ -165,6 +167,7 @@ func TestAnOverloadedLearnerSamplesRecordsButNoLabel(t *testing.T) {
 }
 
 func TestAFullInputRefusesThenFlowsAgain(t *testing.T) {
+	slow.Test(t)
 	h, _, c := withServer(t, "")
 	h.adjust = func(c *config.Config) { c.Feeds["default"].Input.MaxBytes.N = 1 << 20 }
 	h.start("")

@@ -13,12 +13,12 @@ func (h *harness) unconfigured() string {
 	return fmt.Sprint(must(h.api.Status(h.Context())).Unconfigured)
 }
 
-// rename waits until the server has noticed that nothing reads the old feed's consumer any more.
-func (h *harness) rename(old string, r wire.RenameFeed) {
+// renameOld renames the feed "old". It waits until the server has noticed that nothing reads the old feed's consumer any more.
+func (h *harness) renameOld(r wire.RenameFeed) {
 	h.Helper()
 	var err error
 	eventually(h, "the old feed has stopped", func() bool {
-		err = h.api.Post(h.Context(), old, "rename", r, nil)
+		err = h.api.Post(h.Context(), "old", "rename", r, nil)
 		return err == nil || !strings.Contains(err.Error(), "still runs")
 	})
 	check(h, err)
@@ -70,7 +70,7 @@ func TestARenamedFeedKeepsAllAndAnswersNothingTwice(t *testing.T) {
 			h.reload(c.top + "[feeds.new]\n" + c.settings + cueSeeds)
 			client.Send(c.texts, `{"id":"between","text":"c0x1"}`)
 			client.Send(c.labels, `{"text":"second","label":"b"}`)
-			h.rename("old", wire.RenameFeed{To: "new"})
+			h.renameOld(wire.RenameFeed{To: "new"})
 			eventually(t, "it has caught up", func() bool {
 				return h.status().Learned == 3001 && h.status().TrueLabels >= 2
 			})
@@ -106,7 +106,7 @@ func TestALateRenameKeepsTheTrueLabelsOfBothWithEitherModel(t *testing.T) {
 			h.contains(h.taught("old"), "invoice=billing")
 			h.contains(h.api.Post(t.Context(), "old", "rename", wire.RenameFeed{To: "new"}, nil).Error(), "--keep-model new or --keep-model old")
 
-			h.rename("old", wire.RenameFeed{To: "new", KeepModel: keep})
+			h.renameOld(wire.RenameFeed{To: "new", KeepModel: keep})
 			eventually(t, "it has the label", func() bool {
 				return strings.Contains(h.submit("/v1/feeds/new/classify", "invoice"), `"label":"billing"`)
 			})
@@ -135,7 +135,7 @@ func TestARenameSoonAfterACrashAnswersNothingTwice(t *testing.T) {
 			h.awaitLearned(3, 0)
 
 			h.reload("[feeds.new]" + c.settings)
-			h.rename("old", wire.RenameFeed{To: "new"})
+			h.renameOld(wire.RenameFeed{To: "new"})
 			client.Send(strings.Replace(c.subject, "old", "new", 1), `{"id":"last","text":"four"}`)
 			h.equal(column(client.Lines("LABELTIDE_OUT_new", 1), "id"), "last")
 			h.awaitLearned(4, 0)

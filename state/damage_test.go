@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"labeltide/internal/slow"
 )
 
 // sample returns a folder with labels on several pages, and three checkpoints.
@@ -35,6 +37,7 @@ func content(t *testing.T, dir string) []byte {
 }
 
 func TestNoFlippedBitGoesUnnoticed(t *testing.T) {
+	slow.Test(t)
 	s, source, labels := sample(t)
 	check(t, s.Close())
 	good, dir, rng, refused := content(t, source), t.TempDir(), rand.New(rand.NewPCG(1, 1)), 0

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"labeltide/internal/slow"
+
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -56,6 +58,7 @@ func mustHold(t *testing.T, feed *Feed, seed byte, size int) {
 }
 
 func TestCheckpointsAreKeptAndTheFileLevelsOff(t *testing.T) {
+	slow.Test(t)
 	dir := t.TempDir()
 	s, sizes := open(t, dir), []int64{}
 	for seed := range byte(20) {

@@ -17,6 +17,7 @@ import (
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/lease"
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 )
 
 // With this variable naming a config file, the test binary is nats-server.
@@ -89,6 +90,7 @@ func learnerOf(t *testing.T, daemons ...*process) (learner *process) {
 }
 
 func TestCrashInACluster(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	servers, daemons, cables := startServers(t, 3), make([]*process, 3), make([]cable, 3)
 	for i := range daemons {

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 	"labeltide/state"
 )
 
@@ -44,6 +45,7 @@ func underLoad(t *testing.T, dir, every string) (*process, *load) {
 }
 
 func TestCrashAtRandomMoments(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "200ms")
 	rng := rand.New(rand.NewPCG(1, 1))
 	for i := range thorough(6, 200) {
@@ -56,6 +58,7 @@ func TestCrashAtRandomMoments(t *testing.T) {
 }
 
 func TestCrashAtEachStepOfACheckpoint(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "300ms")
 	load.flows()
 	for commit := range thorough(5, 12) { // A checkpoint has two or three for its chunks, and then its manifest.
@@ -81,6 +84,7 @@ func keep(t *testing.T, path string) (putBack func()) {
 }
 
 func TestCrashThatLeavesTheCheckpointBehind(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "1h")
 	load.flows()
 	p.terminate()
@@ -94,6 +98,7 @@ func TestCrashThatLeavesTheCheckpointBehind(t *testing.T) {
 
 // A server that does not sync every write loses the end of its streams, and then uses those sequences again.
 func TestCrashThatLeavesTheCheckpointAhead(t *testing.T) {
+	slow.Test(t)
 	for _, lost := range []string{"", "LABELTIDE_IN_default/msgs"} { // The second leaves the consumer ahead too.
 		t.Run(lost, func(t *testing.T) {
 			p, load := underLoad(t, t.TempDir(), "1h")
@@ -122,6 +127,7 @@ func TestCrashThatLeavesTheCheckpointAhead(t *testing.T) {
 }
 
 func TestCrashOfAStream(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "200ms")
 	for _, remove := range []func(name string) error{
 		func(name string) error {
@@ -143,6 +149,7 @@ func TestCrashOfAStream(t *testing.T) {
 }
 
 func TestCrashOfNATS(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	server, slow := startServers(t, 1)[0], new(cable)
 	p := serve(t, t.TempDir(), "--nats-url", slow.to(t, server.address), "--config", checkpointing(t, "500ms"))
@@ -170,6 +177,7 @@ func TestCrashOfNATS(t *testing.T) {
 }
 
 func TestCrashOfTheDisk(t *testing.T) {
+	slow.Test(t)
 	dir := t.TempDir()
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=200m,mode=700"); err != nil {
 		t.Skip("it needs to mount a small disk: ", err)
@@ -203,6 +211,7 @@ func TestCrashOfTheDisk(t *testing.T) {
 }
 
 func TestBackupComesUpElsewhereWithTheSameResults(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "1h")
 	backup, elsewhere := filepath.Join(t.TempDir(), "backup"), filepath.Join(t.TempDir(), "state")
 	load.flows()

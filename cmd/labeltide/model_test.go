@@ -16,6 +16,7 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/ingest/natstest"
 	"labeltide/ingest/record"
+	"labeltide/internal/slow"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 )
@@ -261,6 +262,7 @@ func (o *operation) measure() float64 {
 }
 
 func TestCrashAndOperateAtRandom(t *testing.T) {
+	slow.Test(t)
 	for seed := range thorough[uint64](1, 8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()

@@ -18,6 +18,7 @@ import (
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 	"labeltide/state"
 )
 
@@ -123,6 +124,7 @@ func (p *process) terminate() map[string][]byte {
 }
 
 func TestAKilledDaemonLosesNothingAndLearnsTheSameModel(t *testing.T) {
+	slow.Test(t)
 	for _, name := range []string{"auto", "sentistream", "bst"} {
 		t.Run(name, func(t *testing.T) { killAndCompare(t, name) })
 	}
@@ -251,6 +253,7 @@ func TestDemoShowsResults(t *testing.T) {
 }
 
 func TestCrashAtEachStepOfARename(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	p := serve(t, t.TempDir())
 	mustInvoke(t, "text,label\nmy bill,name0\n", "teach", "--state", p.state, "-")

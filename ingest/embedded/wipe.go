@@ -54,11 +54,12 @@ func cutRemnants(block []byte, first start) (kept []byte, remnants []Remnant, ha
 			break
 		}
 		stored := time.Unix(0, int64(binary.LittleEndian.Uint64(block[timeAt:])))
-		if sequence&(isTombstone|isErased) != 0 {
+		switch {
+		case sequence&(isTombstone|isErased) != 0:
 			kept = append(kept, block[:length]...)
-		} else if sequence >= first.sequence || stored.After(first.seen) {
+		case sequence >= first.sequence || stored.After(first.seen):
 			return append(kept, block...), remnants, true
-		} else {
+		default:
 			remnants = append(remnants, Remnant{Stored: stored, Data: dataOf(block[:length])})
 		}
 		block = block[length:]

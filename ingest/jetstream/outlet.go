@@ -33,11 +33,12 @@ func (o *Outlet) Store(ctx context.Context, messages []*nats.Msg, heldBack func(
 	for len(messages) > 0 {
 		if fitting := o.takeRoom(messages); fitting > 0 {
 			err := o.stream.conn.Store(ctx, messages[:fitting]...)
-			if IsFull(err) { // Another daemon has taken the room. JetStream drops what is sent twice.
+			switch {
+			case IsFull(err): // Another daemon has taken the room. JetStream drops what is sent twice.
 				o.room = 0
-			} else if err != nil {
+			case err != nil:
 				return err
-			} else {
+			default:
 				messages = messages[fitting:]
 			}
 			continue
