@@ -18,6 +18,7 @@ import (
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/pace"
 	"labeltide/daemon/recipe"
+	"labeltide/ingest/deadletter"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
 	"labeltide/learn"
@@ -145,7 +146,7 @@ func refusedOf(ctx context.Context, set *streams.Set, after jetstream.Cursor, se
 		return refused, err
 	}
 	err := set.Dead.Each(ctx, after.Sequence+1, func(m *jetstream.Message) error {
-		var letter jetstream.DeadLetter
+		var letter deadletter.Letter
 		if json.Unmarshal(m.Data, &letter) == nil && letter.Stream == set.Labels.Name && letter.Sequence == sequence {
 			for _, r := range letter.Records() {
 				refused = append(refused, wire.Refused{Line: r.Line, Cause: r.Cause})

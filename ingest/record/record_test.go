@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"labeltide/ingest/deadletter"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
 	"labeltide/ingest/record/recordtest"
@@ -63,7 +64,7 @@ func FuzzMessage(f *testing.F) {
 		for _, r := range records {
 			line := encoder.Append(nil, &record.Result{ID: r.ID, Scores: []float32{1, 0}, Fields: r.Fields})
 			if r.Err != nil {
-				line = append(jetstream.DeadLetters(&jetstream.Message{}, []record.Record{r}, 300)[0].Encode(), '\n')
+				line = append(deadletter.For(&jetstream.Message{}, []record.Record{r}, 300)[0].Encode(), '\n')
 			}
 			if !json.Valid(line) || bytes.Count(line, []byte("\n")) != 1 {
 				t.Fatalf("not a line of JSON: %q", line)

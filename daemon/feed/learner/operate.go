@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/recipe"
-	"labeltide/learn"
 	"labeltide/state"
 )
 
@@ -53,7 +51,7 @@ var afterRelabel = map[string]string{
 func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, hidden string, err error) {
 	var describe func(from string) string
 	done, err = l.operate(ctx, func(ctx context.Context) (string, error) {
-		change, err := l.checkRelabel(r)
+		change, err := l.recipe.CheckRelabel(r)
 		if err != nil {
 			return "", err
 		}
@@ -77,32 +75,6 @@ func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, 
 		done.Message = describe(r.From)
 	}
 	return done, hidden, err
-}
-
-func (l *Learner) checkRelabel(r wire.Relabel) (change recipe.Relabel, err error) {
-	if change.From, err = l.recipe.Name(r.From); err != nil {
-		return change, err
-	}
-	if r.Action != "rename" && len(l.recipe.Labels) == 2 {
-		return change, errors.New("a feed needs two labels")
-	}
-	existing, notALabel := l.recipe.Name(r.To)
-	isAnother := notALabel == nil && existing != change.From
-	switch {
-	case r.Action == "delete":
-	case r.Action == "merge" && isAnother:
-		change.To = existing
-	case r.Action == "merge":
-		err = errors.Join(fmt.Errorf("%.60q is not another of the feed's labels", r.To), notALabel)
-	case r.Action != "rename":
-		err = fmt.Errorf("%.60q is not rename, merge or delete", r.Action)
-	case isAnother:
-		err = fmt.Errorf("the feed already has the label %q: merge them instead", existing)
-	default:
-		change.To = strings.TrimSpace(r.To)
-		err = recipe.CheckName(change.To)
-	}
-	return change, err
 }
 
 // relabel changes the stored labels and notes the edits in one transaction. From then on a restart finishes the job.
@@ -133,7 +105,7 @@ const maxRules = 10_000
 func (l *Learner) Rule(ctx context.Context, r wire.Rule) (wire.Done, error) {
 	return l.operate(ctx, func(context.Context) (string, error) {
 		edits := l.edits.Clone()
-		message, err := l.changeRules(edits.Rules, r)
+		message, err := l.recipe.ChangeRules(edits.Rules, r)
 		if err != nil {
 			return "", err
 		}
@@ -144,27 +116,4 @@ func (l *Learner) Rule(ctx context.Context, r wire.Rule) (wire.Done, error) {
 		l.applyEdits(l.model.engine, l.model.settings.Labels)
 		return message, nil
 	})
-}
-
-func (l *Learner) changeRules(rules map[string]string, r wire.Rule) (message string, err error) {
-	token, err := learn.RuleWord(r.Word)
-	if err != nil {
-		return "", err
-	}
-	maps.DeleteFunc(rules, func(other, _ string) bool {
-		theirs, _ := learn.RuleWord(other)
-		return theirs == token
-	})
-	word := strings.ToLower(strings.TrimSpace(r.Word))
-	switch r.Action {
-	case "pin":
-		rules[word], err = l.recipe.Name(r.Label)
-		return fmt.Sprintf("%q is pinned to %q", word, rules[word]), err
-	case "ban":
-		rules[word] = ""
-		return fmt.Sprintf("%q is banned", word), nil
-	case "clear":
-		return fmt.Sprintf("%q is neither pinned nor banned", word), nil
-	}
-	return "", fmt.Errorf("%.60q is not pin, ban or clear", r.Action)
 }

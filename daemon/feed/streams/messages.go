@@ -14,6 +14,7 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
 	"labeltide/daemon/fault"
+	"labeltide/ingest/deadletter"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
 	"labeltide/learn"
@@ -97,7 +98,7 @@ func (s *Streams) DeadLetters(m *jetstream.Message, records []record.Record) (me
 			r.Raw = strings.TrimSpace(string(record.AppendRecord(nil, r)))
 		}
 	}
-	for _, letter := range jetstream.DeadLetters(m, records, s.Get().Dead.MaxBody()) {
+	for _, letter := range deadletter.For(m, records, s.Get().Dead.MaxBody()) {
 		id := fmt.Sprint(s.feed.Name, "/", m.Cursor, "/dead/", letter.Line)
 		messages = append(messages, jetstream.NewMessage(s.feed.Subjects.Dead, id, letter.Encode()))
 	}

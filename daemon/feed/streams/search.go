@@ -12,6 +12,7 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
 	"labeltide/daemon/feed/checkpoint"
+	"labeltide/ingest/deadletter"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
 )
@@ -163,16 +164,16 @@ func (s *Search) withoutAsk(m *jetstream.Message) (rest []byte, had bool) {
 }
 
 func (s *Search) withoutDeadRecords(m *jetstream.Message) (rest []byte, had bool) {
-	var letter jetstream.DeadLetter
+	var letter deadletter.Letter
 	if json.Unmarshal(m.Data, &letter) != nil {
 		return nil, false
 	}
 	all := letter.Records()
-	others := slices.DeleteFunc(letter.Records(), func(r jetstream.DeadRecord) bool { return s.isInRecords(r.Raw()) })
+	others := slices.DeleteFunc(letter.Records(), func(r deadletter.Record) bool { return s.isInRecords(r.Raw()) })
 	if len(others) == len(all) || len(others) == 0 {
 		return nil, len(others) == 0
 	}
-	letter.DeadRecord = others[0]
+	letter.Record = others[0]
 	letter.More = others[1:]
 	return letter.Encode(), true
 }

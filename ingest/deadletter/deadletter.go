@@ -1,25 +1,27 @@
-package jetstream
+// Package deadletter is the format in which records that could not be used are reported.
+package deadletter
 
 import (
 	"encoding/base64"
 	"encoding/json"
 	"unicode/utf8"
 
+	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
 )
 
-// A DeadLetter reports a record of a message that could not be used.
-type DeadLetter struct {
-	DeadRecord
+// A Letter reports a record of a message that could not be used.
+type Letter struct {
+	Record
 	Subject  string `json:"subject"`
 	Stream   string `json:"stream"`
 	Sequence uint64 `json:"sequence"`
 	// More has further records of a message that has many such.
-	More []DeadRecord `json:"more,omitempty"`
+	More []Record `json:"more,omitempty"`
 }
 
-// A DeadRecord is what could not be used, and why.
-type DeadRecord struct {
+// A Record is what could not be used, and why.
+type Record struct {
 	Cause     string `json:"cause"`
 	Line      int    `json:"line"`
 	Data      string `json:"data"`
@@ -28,7 +30,7 @@ type DeadRecord struct {
 }
 
 // Raw is the data as it came.
-func (r *DeadRecord) Raw() []byte {
+func (r *Record) Raw() []byte {
 	if r.Base64 {
 		raw, _ := base64.StdEncoding.DecodeString(r.Data) // We wrote it.
 		return raw
@@ -37,10 +39,10 @@ func (r *DeadRecord) Raw() []byte {
 }
 
 // Records returns all that a letter reports.
-func (l *DeadLetter) Records() []DeadRecord { return append([]DeadRecord{l.DeadRecord}, l.More...) }
+func (l *Letter) Records() []Record { return append([]Record{l.Record}, l.More...) }
 
 // Encode returns the letter as JSON.
-func (l *DeadLetter) Encode() []byte {
+func (l *Letter) Encode() []byte {
 	data, _ := json.Marshal(l) // It has only strings and numbers.
 	return data
 }
@@ -49,9 +51,9 @@ func (l *DeadLetter) Encode() []byte {
 // others are packed together.
 const singleLetters = 20
 
-// DeadLetters reports records of a message, in letters of at most limit bytes.
-func DeadLetters(m *Message, records []record.Record, limit int) (letters []*DeadLetter) {
-	empty := DeadLetter{Subject: m.Subject, Stream: m.Stream, Sequence: m.Sequence}
+// For reports records of a message, in letters of at most limit bytes.
+func For(m *jetstream.Message, records []record.Record, limit int) (letters []*Letter) {
+	empty := Letter{Subject: m.Subject, Stream: m.Stream, Sequence: m.Sequence}
 	limit -= len(empty.Encode())
 	room := 0
 	for i := range records {
@@ -63,7 +65,7 @@ func DeadLetters(m *Message, records []record.Record, limit int) (letters []*Dea
 			continue
 		}
 		letter := empty
-		letter.DeadRecord = dead
+		letter.Record = dead
 		letters = append(letters, &letter)
 		room = limit - size
 	}
@@ -71,8 +73,8 @@ func DeadLetters(m *Message, records []record.Record, limit int) (letters []*Dea
 }
 
 // deadRecord halves the data until the record fits, and also returns its size as JSON.
-func deadRecord(r *record.Record, limit int) (dead DeadRecord, size int) {
-	dead = DeadRecord{Cause: r.Err.Error(), Line: r.Line}
+func deadRecord(r *record.Record, limit int) (dead Record, size int) {
+	dead = Record{Cause: r.Err.Error(), Line: r.Line}
 	for raw := r.Raw; ; raw = raw[:len(raw)/2] {
 		dead.Data = raw
 		dead.Base64 = !utf8.ValidString(raw)
