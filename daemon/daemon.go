@@ -87,6 +87,7 @@ type daemon struct {
 	unconfigured  atomic.Pointer[[]*leftover.Feed]
 	isReady       atomic.Bool // it has been, once
 	failedReloads atomic.Uint64
+	forgetting    sync.Mutex
 }
 
 // Serve runs the feeds until ctx ends, then drains them and takes their checkpoints. A feed that fails is started again, and

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"labeltide/daemon/disk"
@@ -43,6 +44,9 @@ func (d *daemon) guardDisk(ctx context.Context) {
 		}
 	}
 }
+
+// Forgetting implements feed.Folder.
+func (d *daemon) Forgetting() sync.Locker { return &d.forgetting }
 
 // FormerNames implements feed.Folder.
 func (d *daemon) FormerNames() (names []string) {

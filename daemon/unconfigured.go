@@ -136,6 +136,7 @@ func (d *daemon) RenameFeed(request context.Context, name string, r wire.RenameF
 		if err = stop(heir); err == nil {
 			message, err = old.Bequeath(ctx, leftover.Heir{Config: heir.config, Streams: heir.feed.Streams(), KeepsModel: keepsModel}, inUse)
 		}
+		d.findLeftovers() // The heir may have a text to forget under the old name.
 		heir.plan.Unconfigured = nil
 		return message, errors.Join(err, d.replace(ctx, nil, []*runner{heir}))
 	})

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -232,5 +234,34 @@ func TestBackupComesUpElsewhereWithTheSameResults(t *testing.T) {
 	}
 	if answers[0] != answers[1] {
 		t.Errorf("%.200s\n%.200s", answers[0], answers[1])
+	}
+}
+
+func TestCrashAtEachStepOfAForget(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	p := serve(t, t.TempDir(), "--config", write(t, "c.toml", "[feeds.default]\ninput.keep = ['text']"))
+	for commit, hasDied := 1, true; hasDied; commit++ {
+		id := fmt.Sprint("id", commit)
+		private := "my number is 555 0100, says " + id
+		mustInvoke(t, fmt.Sprintf(`{"id":%q,"text":%q}`, id, private), "send", "--state", p.state, "-")
+		mustInvoke(t, fmt.Sprintf(`{"id":%q,"label":"negative"}`, id), "teach", "--state", p.state, "-")
+		p.shutDown()
+		p = p.again(fmt.Sprint(fatalCommit, "=", 2*commit)).ready() // A checkpoint takes two commits.
+		_, err := invoke(t, "", "forget", "--id", id, "--state", p.state)
+		hasDied = err != nil
+		p = p.again().ready()
+		if hasDied {
+			mustInvoke(t, "", "forget", "--id", id, "--state", p.state)
+		}
+		_ = filepath.WalkDir(p.state, func(path string, _ fs.DirEntry, _ error) error { // Files come and go.
+			if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(private)) {
+				t.Errorf("after a kill at checkpoint %d, %s has the text", commit, path)
+			}
+			return nil
+		})
+		if commit > 40 {
+			t.Fatal("forget never ends: ", err)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"labeltide/daemon/fault"
+	"labeltide/daemon/feed/erasure"
 	"labeltide/daemon/pace"
 	"labeltide/ingest/jetstream"
 )
@@ -42,11 +43,12 @@ func (f *Feed) keepForgetting(ctx context.Context) {
 	const afterFailure = 15 * time.Second // since each try reads whole streams
 	for pause := time.Duration(0); pace.Sleep(ctx, pause); {
 		pause = time.Second
-		if f.OtherLearner() != "" || !f.forgetting.TryLock() {
-			continue
+		jobs, err := erasure.Jobs(f.parts.Store)
+		if len(jobs) > 0 && f.OtherLearner() == "" {
+			f.folder.Forgetting().Lock()
+			err = fault.Catch(func() error { return f.finishForgetting(ctx) })
+			f.folder.Forgetting().Unlock()
 		}
-		err := fault.Catch(func() error { return f.finishForgetting(ctx) })
-		f.forgetting.Unlock()
 		if ctx.Err() == nil {
 			f.parts.Telemetry.Health.Report("forgetting", err)
 		}

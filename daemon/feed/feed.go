@@ -43,6 +43,8 @@ type Options struct {
 type Folder interface {
 	// Feeds lists all that are loaded.
 	Feeds() []*Feed
+	// Forgetting is locked for a whole job, which may reach into several feeds.
+	Forgetting() sync.Locker
 	// FormerNames lists the feeds that have been renamed, and whose results or dead letters have stayed under the old name.
 	FormerNames() []string
 	// Wipe removes what some searches look for from the embedded server's files and from replaced state files. isKnown says that
@@ -82,8 +84,8 @@ type Feed struct {
 	folder   Folder
 	delivery atomic.Pointer[Delivery]
 
-	forgetting sync.Mutex // It is held for a whole job.
-	resumedIDs []string   // of the jobs that were finished later, whose sender may try again
+	// resumedIDs are those of the forgettings that were finished later, whose sender may try again. They need the folder's lock.
+	resumedIDs []string
 }
 
 // Load resumes a feed from its state, or trains its first model. Its training gives up when ctx ends.

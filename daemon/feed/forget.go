@@ -24,8 +24,8 @@ func (f *Feed) Forget(ctx context.Context, r wire.Forget) (wire.Done, error) {
 	if _, err := f.parts.Streams.Attached(); err != nil {
 		return wire.Done{}, err
 	}
-	f.forgetting.Lock()
-	defer f.forgetting.Unlock()
+	f.folder.Forgetting().Lock()
+	defer f.folder.Forgetting().Unlock()
 	_ = f.finishForgetting(ctx) // A chore reports it, and it need not stop this one.
 	texts, err := f.parts.Learner.Identify(ctx, r)
 	if err != nil && r.ID != "" && slices.Contains(f.resumedIDs, r.ID) {
@@ -51,7 +51,7 @@ func (f *Feed) Forget(ctx context.Context, r wire.Forget) (wire.Done, error) {
 	return wire.Done{Message: fmt.Sprintf("forgot the text, and %d true labels for it%s", outcome.trueLabels, longer)}, nil
 }
 
-// finishForgetting does what an error or a crash has cut short, or a restore has left to do. It needs f.forgetting.
+// finishForgetting does what an error or a crash has cut short, or a restore has left to do. It needs the folder's lock.
 func (f *Feed) finishForgetting(ctx context.Context) error {
 	jobs, err := erasure.Jobs(f.parts.Store)
 	for i := range jobs {

@@ -59,8 +59,8 @@ func (f *Feed) Relabel(ctx context.Context, r wire.Relabel) (wire.Done, error) {
 }
 
 func (f *Feed) eraseLabel(ctx context.Context, name string) error {
-	f.forgetting.Lock()
-	defer f.forgetting.Unlock()
+	f.folder.Forgetting().Lock()
+	defer f.folder.Forgetting().Unlock()
 	search := f.parts.Streams.NewSearch(streams.Texts{streams.Text(name)}, nil)
 	eraser, err := f.eraseFromStreams(ctx, search)
 	if err != nil {

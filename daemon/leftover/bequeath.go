@@ -81,15 +81,10 @@ func (f *Feed) handOver(ctx context.Context, heir Heir) error {
 		return err
 	}
 	if heir.KeepsModel {
-		if err := teachAgain(ctx, old, next, heir); err != nil {
-			return err
-		}
+		return f.handOverLabels(ctx, old, next, heir)
 	}
 	if err := f.moveLabels(ctx, heir); err != nil {
 		return err
-	}
-	if heir.KeepsModel {
-		return old.Clear()
 	}
 	if conn := heir.Streams.Conn; conn.IsShared() { // What the heir has published would otherwise replace its new state.
 		if err := lease.Delete(ctx, conn, streams.LeaseName(heir.Config.Name)); err != nil {
@@ -97,6 +92,20 @@ func (f *Feed) handOver(ctx context.Context, heir Heir) error {
 		}
 	}
 	return next.TakeOver(old)
+}
+
+// handOverLabels leaves the heir its own state.
+func (f *Feed) handOverLabels(ctx context.Context, old, next *state.Feed, heir Heir) error {
+	if err := teachAgain(ctx, old, next, heir); err != nil {
+		return err
+	}
+	if err := f.moveLabels(ctx, heir); err != nil {
+		return err
+	}
+	if err := erasure.CopyJobs(old, next); err != nil {
+		return err
+	}
+	return old.Clear()
 }
 
 // teachAgain publishes a feed's true labels for an heir, except where that has its own for the text.

@@ -53,7 +53,7 @@ func CarryTexts(from, to *state.Feed) (found int, err error) {
 	}
 	err = to.Apply(
 		to.Relabel(func(l state.Label) bool { return job.Texts.Has(l.Text) }, ""),
-		jobsNote(to).Update(func(jobs []Job) []Job { return append(jobs, unfinished...) }),
+		addJobs(to, unfinished...),
 		addTombstones(to, later...),
 	)
 	return countDifferent(job.Texts), errors.Join(err, to.Scrub())

@@ -33,7 +33,7 @@ func (j *Job) Begin(store *state.Feed) error {
 		return nil
 	}
 	j.Began = time.Now().UnixNano()
-	return store.Apply(jobsNote(store).Update(func(jobs []Job) []Job { return append(jobs, *j) }))
+	return store.Apply(addJobs(store, *j))
 }
 
 // End removes the job, and overwrites the room that it took.
@@ -45,6 +45,19 @@ func (j *Job) End(store *state.Feed) error {
 		return err
 	}
 	return store.Scrub()
+}
+
+// CopyJobs has one feed finish those of another, which is about to go.
+func CopyJobs(from, to *state.Feed) error {
+	theirs, err := Jobs(from)
+	if err != nil {
+		return err
+	}
+	return to.Apply(addJobs(to, theirs...))
+}
+
+func addJobs(store *state.Feed, added ...Job) state.Change {
+	return jobsNote(store).Update(func(jobs []Job) []Job { return append(jobs, added...) })
 }
 
 // A tombstone says that a text was forgotten, or the name of a label hidden, so that older state does not bring it back.
