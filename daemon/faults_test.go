@@ -107,8 +107,11 @@ func TestAFeedThatCannotStartLeavesTheOthersServing(t *testing.T) {
 	h.start("[feeds.default]\n[feeds.unloaded]\nlabelled = 'l.csv'\n[feeds.unattached]\ninput.stream = 'LATER'")
 	c.Send(in, "great")
 	c.Lines(results, 1)
-	h.contains(h.readiness(), "feed unloaded: it has failed", "feed unattached: it has failed")
-	h.contains(fmt.Sprint(h.feed("unloaded").Problems, h.feed("unattached").Problems), "this one has 1", "no stream LATER")
+	for feed, cause := range map[string]string{"unloaded": "this one has 1", "unattached": "no stream LATER"} {
+		eventually(t, feed+" shows its failure between two tries", func() bool {
+			return strings.Contains(h.readiness(), feed+": it has failed") && strings.Contains(fmt.Sprint(h.feed(feed).Problems), cause)
+		})
+	}
 	h.contains(h.get("/metrics"), `labeltide_problems{feed="unloaded"} 1`)
 
 	h.file("l.csv", "text,label\nonly,one\nand,two\n")

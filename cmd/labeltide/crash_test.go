@@ -241,13 +241,13 @@ func TestCrashAtEachStepOfAForget(t *testing.T) {
 	slow.Test(t)
 	t.Parallel()
 	p := serve(t, t.TempDir(), "--config", write(t, "c.toml", "[feeds.default]\ninput.keep = ['text']"))
-	for commit, hasDied := 1, true; hasDied; commit++ {
-		id := fmt.Sprint("id", commit)
+	for try, hasDied := 1, true; hasDied; try++ {
+		id := fmt.Sprint("id", try)
 		private := "my number is 555 0100, says " + id
 		mustInvoke(t, fmt.Sprintf(`{"id":%q,"text":%q}`, id, private), "send", "--state", p.state, "-")
 		mustInvoke(t, fmt.Sprintf(`{"id":%q,"label":"negative"}`, id), "teach", "--state", p.state, "-")
 		p.shutDown()
-		p = p.again(fmt.Sprint(fatalCommit, "=", 2*commit)).ready() // A checkpoint takes two commits.
+		p = p.again(fmt.Sprint(fatalCommit, "=", 3*try)).ready() // A checkpoint takes two commits, so this ends some halfway.
 		_, err := invoke(t, "", "forget", "--id", id, "--state", p.state)
 		hasDied = err != nil
 		p = p.again().ready()
@@ -256,11 +256,11 @@ func TestCrashAtEachStepOfAForget(t *testing.T) {
 		}
 		_ = filepath.WalkDir(p.state, func(path string, _ fs.DirEntry, _ error) error { // Files come and go.
 			if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(private)) {
-				t.Errorf("after a kill at checkpoint %d, %s has the text", commit, path)
+				t.Errorf("after a kill at commit %d, %s has the text", 3*try, path)
 			}
 			return nil
 		})
-		if commit > 40 {
+		if try > 30 {
 			t.Fatal("forget never ends: ", err)
 		}
 	}

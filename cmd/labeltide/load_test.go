@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,6 +30,15 @@ func thorough[T any](quick, full T) T {
 }
 
 const perMessage = 20
+
+// pauseOfLoad is the time between two messages. Under the race detector daemons are several times slower.
+func pauseOfLoad() time.Duration {
+	build, _ := debug.ReadBuildInfo()
+	if build != nil && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return 150 * time.Millisecond
+	}
+	return 15 * time.Millisecond
+}
 
 // A load is a user's program that publishes texts and labels all the time, and notes which were accepted. Like a careful
 // one, it sends a message again, with the same id, until it is confirmed.
@@ -59,8 +70,9 @@ func (l *load) resume() {
 		}
 		return false
 	}
+	pause := pauseOfLoad()
 	running.Go(func() {
-		for stream := learntest.NewStream(2, uint64(l.messages.Load())); ctx.Err() == nil; time.Sleep(15 * time.Millisecond) {
+		for stream := learntest.NewStream(2, uint64(l.messages.Load())); ctx.Err() == nil; time.Sleep(pause) {
 			n, body := l.messages.Load(), "{\"no\": \"text\"}\n"
 			for i, e := range stream.Take(perMessage) {
 				body += fmt.Sprintf("{\"id\":\"%d.%d\",\"text\":%q}\n", n, i, e.Text)
