@@ -12,6 +12,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 )
@@ -106,8 +107,11 @@ func TestAFeedThatCannotStartLeavesTheOthersServing(t *testing.T) {
 	h.start("[feeds.default]\n[feeds.unloaded]\nlabelled = 'l.csv'\n[feeds.unattached]\ninput.stream = 'LATER'")
 	c.Send(in, "great")
 	c.Lines(results, 1)
-	h.contains(h.readiness(), "feed unloaded: it has failed", "feed unattached: it has failed")
-	h.contains(fmt.Sprint(h.feed("unloaded").Problems, h.feed("unattached").Problems), "this one has 1", "no stream LATER")
+	for feed, cause := range map[string]string{"unloaded": "this one has 1", "unattached": "no stream LATER"} {
+		eventually(t, feed+" shows its failure between two tries", func() bool {
+			return strings.Contains(h.readiness(), feed+": it has failed") && strings.Contains(fmt.Sprint(h.feed(feed).Problems), cause)
+		})
+	}
 	h.contains(h.get("/metrics"), `labeltide_problems{feed="unloaded"} 1`)
 
 	h.file("l.csv", "text,label\nonly,one\nand,two\n")
@@ -145,6 +149,7 @@ func TestFeedsOnOverlappingSubjectsShareOneStream(t *testing.T) {
 
 // Which of two streams on one subject a server recovers is a matter of chance, so this takes several turns.
 func TestAFolderWithTwinStreamsStartsAndLosesNothing(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	streamsOf := func(h *harness) string { return filepath.Join(h.state(), "nats/jetstream/$G/streams") }
 	folders := map[string]*harness{}
@@ -207,6 +212,7 @@ func TestTheLimitsOfTheServerTheAccountAndTheStreamAreFitted(t *testing.T) {
 }
 
 func TestFeedsWhoseLearnersAreOnDifferentDaemonsPurgeTheirInput(t *testing.T) {
+	slow.Test(t)
 	first, _, c := withServer(t, "")
 	second := newHarness(t, first.url)
 	const shared, settings = "nats = { url = '$URL', replicas = 1 }\n", "input.subjects = ['texts']\nmethod = 'bst'\nlabel_window = 0\ncheckpoint_every = '20ms'\n"

@@ -19,12 +19,12 @@ import (
 	"strings"
 	"testing"
 
+	"labeltide/daemon/restore"
+
 	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	bolt "go.etcd.io/bbolt"
-
-	"labeltide/state"
 )
 
 // These tests open state that released versions wrote. testdata/README.md describes the files.
@@ -101,8 +101,7 @@ func TestReleasedPublicationIsTakenUpWhole(t *testing.T) {
 				})
 			}
 			f.mustBeWhole(h)
-			// Any daemon may give these before it has read the publication, on a server that has no consumer yet.
-			mustNotRetrainOrWarn(h, "have no examples or seed words", "has not made its consumer yet")
+			mustNotRetrainOrWarn(h)
 		})
 	}
 }
@@ -139,7 +138,7 @@ func (f *fixture) restore(h *harness, llmHost string) {
 	if f.LLM != "" {
 		file = withLLMHost(h, file, f.LLM, llmHost)
 	}
-	_, err = state.Restore(h.state(), bytes.NewReader(file), false)
+	_, err = restore.Into(h.state(), bytes.NewReader(file), false)
 	check(h, err)
 }
 
@@ -223,11 +222,9 @@ func (f *fixture) mustHaveCheckpoints(h *harness) {
 
 var retrainedOrWarned = regexp.MustCompile(`.*(promotion|level=WARN|level=ERROR).*`)
 
-func mustNotRetrainOrWarn(h *harness, except ...string) {
+func mustNotRetrainOrWarn(h *harness) {
 	for _, line := range retrainedOrWarned.FindAllString(h.logged(), -1) {
-		if !slices.ContainsFunc(except, func(words string) bool { return strings.Contains(line, words) }) {
-			h.Error("the log has:", line)
-		}
+		h.Error("the log has:", line)
 	}
 }
 

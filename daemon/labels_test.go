@@ -3,13 +3,13 @@ package daemon
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/state"
@@ -61,11 +61,17 @@ type learnedFeed struct {
 
 const seededFeed = "[feeds.default]\n" + cueSeeds
 
-func withLearnedFeed(t *testing.T) *learnedFeed {
+// withSeededFeed returns one that has yet to learn.
+func withSeededFeed(t *testing.T) *learnedFeed {
 	h, _, c := withServer(t, "")
-	f := &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
-	f.probe = f.stream.Take(600)
 	h.start(seededFeed)
+	return &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
+}
+
+func withLearnedFeed(t *testing.T) *learnedFeed {
+	f := withSeededFeed(t)
+	h := f.harness
+	f.probe = f.stream.Take(600)
 	untaught := h.accuracy(f.probe, []string{"a", "b"})
 	f.learn(5000)
 	if f.before = h.accuracy(f.probe, []string{"a", "b"}); f.before < untaught+0.15 {
@@ -89,6 +95,7 @@ func (f *learnedFeed) mustKnowAll(after string, labels ...string) {
 }
 
 func TestChangesOfLabelsKeepWhatWasLearnedAndRollbackWorksAcrossThem(t *testing.T) {
+	slow.Test(t)
 	f := withLearnedFeed(t)
 	check(t, f.post("freeze", wire.Freeze{}))
 	good := f.checkpoints()[0].ID
@@ -116,6 +123,7 @@ func TestChangesOfLabelsKeepWhatWasLearnedAndRollbackWorksAcrossThem(t *testing.
 }
 
 func TestSlipsInTheConfigKeepWhatWasLearned(t *testing.T) {
+	slow.Test(t)
 	f := withLearnedFeed(t)
 	f.restart("")
 	f.learn(500)
@@ -130,9 +138,9 @@ func TestSlipsInTheConfigKeepWhatWasLearned(t *testing.T) {
 }
 
 func TestRepeatedRollbacksGoFurtherBackAndEvictNothing(t *testing.T) {
-	h, _, c := withServer(t, "")
-	f := &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
-	h.start(seededFeed)
+	slow.Test(t)
+	f := withSeededFeed(t)
+	h := f.harness
 	for range 3 {
 		f.learn(100)
 		h.restart(seededFeed)
@@ -162,17 +170,17 @@ func TestRepeatedRollbacksGoFurtherBackAndEvictNothing(t *testing.T) {
 }
 
 func TestAFrozenFeedKeepsItsCheckpoints(t *testing.T) {
-	h, _, c := withServer(t, "")
-	f := &learnedFeed{harness: h, client: c, stream: learntest.NewStream(2, 1)}
-	h.start(seededFeed)
+	slow.Test(t)
+	f := withSeededFeed(t)
+	h := f.harness
 	for range 2 {
 		f.learn(100)
 		h.restart(seededFeed)
 	}
 	h.restart(seededFeed + "frozen = true\ncheckpoint_every = '10ms'\nlabel_window = 0")
 	eventually(t, "it has taken many, and purges", func() bool {
-		c.Send(in, "not learned")
-		return h.checkpoints()[0].ID > 12 && c.Info("LABELTIDE_IN_default").State.FirstSeq > 5
+		f.client.Send(in, "not learned")
+		return h.checkpoints()[0].ID > 12 && f.client.Info("LABELTIDE_IN_default").State.FirstSeq > 5
 	})
 	kept := h.checkpoints()
 	h.equal(fmt.Sprint(len(kept), kept[3].Records), "5 100")
@@ -204,29 +212,56 @@ func TestTextsThatDifferInASignHaveTheirOwnLabels(t *testing.T) {
 	h.contains(h.classify("sales -20% today"), `"label":"negative","confidence":0.99`)
 }
 
-func TestARestoreOnTheSameBoxKeepsOrDropsAllLaterLabels(t *testing.T) {
-	for dropLater, want := range map[bool]int{false: 9, true: 1} {
-		t.Run(fmt.Sprint(dropLater), func(t *testing.T) {
-			const toml = "[feeds.default]\ncheckpoint_every = '10ms'"
-			h := withEmbedded(t, toml)
-			h.teach(h.api.Token, `{"text":"before","label":"positive"}`)
-			backup := must(os.Create(h.file("backup", "")))
-			defer backup.Close()
-			check(t, h.api.Backup(t.Context(), backup))
-			h.teach(h.api.Token, `{"text":"my invoice","label":"billing"}`)
-			for i := range 7 {
-				h.teach(h.api.Token, fmt.Sprintf(`{"text":"great %d","label":"negative"}`, i))
-				check(t, h.post("freeze", wire.Freeze{})) // Its checkpoint lets the label stream be purged.
-			}
-			check(t, h.stop())
-			must(backup.Seek(0, 0))
-			h.equal(must(state.Restore(h.state(), backup, dropLater)).Later, 8)
-
-			h.start(toml)
-			h.teach(h.api.Token, `{"text":"before","label":"positive"}`)
-			h.equal(strings.Count(h.get(feedAPI+"labels"), `"text"`), want)
-			h.equal(strings.Contains(h.labels(), "billing"), !dropLater)
-			h.equal(strings.Contains(h.classify("great 0"), `"label":"negative"`), !dropLater)
-		})
+func TestTheStoreAndTheEngineAgreeOnWhatIsTheSameText(t *testing.T) {
+	spellings := []string{
+		"", " ", "a b", " A\u00a0\tB\n", "ab", "a, b", "+20%", "-20%", "ΟΔΟΣ", "οδος", "οδοσ", "İ", "i", "ı", "\u212a", "k", "ß", "ss",
+		"caf\xe9", "caf\xe8", "caf\ufffd", "café", "a\u0085b", "a\x1fb", "a\u200bb",
 	}
+	byKey := map[uint64]state.TextID{}
+	byID := map[state.TextID]uint64{}
+	for _, text := range spellings {
+		for _, target := range []string{"", " ", "Shop", "shop ", "inn"} {
+			key := (&learn.Example{Text: text, Target: target}).Key()
+			id := state.IdentifyText(text, target)
+			idBefore, engineKnows := byKey[key]
+			keyBefore, storeKnows := byID[id]
+			if engineKnows != storeKnows || engineKnows && (idBefore != id || keyBefore != key) {
+				t.Errorf("they disagree on %q about %q", text, target)
+			}
+			byKey[key] = id
+			byID[id] = key
+		}
+	}
+}
+
+func TestALaterLabelReplacesThatOfAnotherSpelling(t *testing.T) {
+	h := withEmbedded(t, "")
+	h.teach(h.api.Token, `[{"text":"See you  soon","label":"positive"},{"text":"see you soon","label":"negative"}]`)
+	h.equal(h.storedLabels(), "see you soon=negative")
+}
+
+func TestRollbacksInARowKeepTheModelThatTheyStartedFrom(t *testing.T) {
+	f := withSeededFeed(t)
+	h := f.harness
+	for range 3 {
+		f.learn(100)
+		check(t, h.post("freeze", wire.Freeze{})) // which takes a checkpoint
+	}
+	f.learn(100)
+	for range 4 {
+		check(t, h.post("rollback", wire.Rollback{}))
+		f.learn(300)
+	}
+	var kept []uint64
+	for _, c := range h.checkpoints() {
+		kept = append(kept, c.Records)
+	}
+	h.equal(fmt.Sprint(kept), "[1300 1300 400 300 200 100 0]")
+}
+
+func TestTheCommonestSpellingOfANewLabelIsAdded(t *testing.T) {
+	h := withEmbedded(t, "")
+	receipt := h.teach(h.api.Token, `[{"text":"a","label":"urgnet"},{"text":"b","label":"urgent"},{"text":"c","label":"Urgent"},{"text":"d","label":0}]`)
+	h.equal(fmt.Sprint(receipt.Stored, receipt.Added, receipt.Refused[0].Line), "3 [urgent 0] 1")
+	h.equal(len(h.teach(h.api.Token, `{"text":"e","label":"urgent"}`).Added), 0)
 }

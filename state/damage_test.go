@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"labeltide/internal/slow"
 )
 
 // sample returns a folder with labels on several pages, and three checkpoints.
@@ -35,6 +37,7 @@ func content(t *testing.T, dir string) []byte {
 }
 
 func TestNoFlippedBitGoesUnnoticed(t *testing.T) {
+	slow.Test(t)
 	s, source, labels := sample(t)
 	check(t, s.Close())
 	good, dir, rng, refused := content(t, source), t.TempDir(), rand.New(rand.NewPCG(1, 1)), 0
@@ -98,11 +101,11 @@ func TestRestoreTakesOnlyAWholeCopyAndKeepsTheOldFile(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, FileName), []byte("old"), 0o600))
 	chunk := parts(0, 3000)["weights"][:32]
 	for _, bad := range [][]byte{nil, backup[:len(backup)/2], bytes.Replace(backup, chunk, make([]byte, 32), 1)} {
-		if _, err := Restore(dir, bytes.NewReader(bad), false); err == nil || string(content(t, dir)) != "old" {
+		if _, err := Restore(dir, bytes.NewReader(bad), false, nil); err == nil || string(content(t, dir)) != "old" {
 			t.Errorf("%d bytes: %v", len(bad), err)
 		}
 	}
-	restored, err := Restore(dir, bytes.NewReader(backup), false)
+	restored, err := Restore(dir, bytes.NewReader(backup), false, nil)
 	aside := restored.Aside
 	check(t, err)
 	if old, _ := os.ReadFile(aside); string(old) != "old" {

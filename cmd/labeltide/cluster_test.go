@@ -15,7 +15,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"labeltide/ingest/jetstream"
+	"labeltide/ingest/lease"
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 )
 
 // With this variable naming a config file, the test binary is nats-server.
@@ -88,6 +90,7 @@ func learnerOf(t *testing.T, daemons ...*process) (learner *process) {
 }
 
 func TestCrashInACluster(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	servers, daemons, cables := startServers(t, 3), make([]*process, 3), make([]cable, 3)
 	for i := range daemons {
@@ -157,9 +160,9 @@ func TestALearnerThatWasPausedCannotPublish(t *testing.T) {
 	conn, err := jetstream.Connect(jetstream.Remote{URL: natstest.Start(t, "").URL}, nil, nats.NoCallbacksAfterClientClose())
 	check(t, err)
 	defer conn.Close()
-	var leases [2]*jetstream.Lease
+	var leases [2]*lease.Lease
 	for i := range leases {
-		leases[i], err = conn.Lease(t.Context(), "feed")
+		leases[i], err = lease.Open(t.Context(), conn, "feed", "")
 		check(t, err)
 		natstest.Eventually(t, "the lease is taken", func() bool {
 			_, free, err := leases[i].Look(t.Context())
@@ -167,7 +170,7 @@ func TestALearnerThatWasPausedCannotPublish(t *testing.T) {
 		})
 		check(t, leases[i].Publish(t.Context(), map[string][]byte{"model": {byte(i)}}))
 	}
-	if err := leases[0].Publish(t.Context(), map[string][]byte{"model": {9}}); !errors.Is(err, jetstream.ErrLeaseLost) {
+	if err := leases[0].Publish(t.Context(), map[string][]byte{"model": {9}}); !errors.Is(err, lease.ErrLost) {
 		t.Error(err)
 	}
 	check(t, leases[1].Publish(t.Context(), map[string][]byte{"labels": {2}}))

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"labeltide/ingest/natstest"
+	"labeltide/internal/slow"
 	"labeltide/state"
 )
 
@@ -44,6 +47,7 @@ func underLoad(t *testing.T, dir, every string) (*process, *load) {
 }
 
 func TestCrashAtRandomMoments(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "200ms")
 	rng := rand.New(rand.NewPCG(1, 1))
 	for i := range thorough(6, 200) {
@@ -56,6 +60,7 @@ func TestCrashAtRandomMoments(t *testing.T) {
 }
 
 func TestCrashAtEachStepOfACheckpoint(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "300ms")
 	load.flows()
 	for commit := range thorough(5, 12) { // A checkpoint has two or three for its chunks, and then its manifest.
@@ -81,6 +86,7 @@ func keep(t *testing.T, path string) (putBack func()) {
 }
 
 func TestCrashThatLeavesTheCheckpointBehind(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "1h")
 	load.flows()
 	p.terminate()
@@ -94,6 +100,7 @@ func TestCrashThatLeavesTheCheckpointBehind(t *testing.T) {
 
 // A server that does not sync every write loses the end of its streams, and then uses those sequences again.
 func TestCrashThatLeavesTheCheckpointAhead(t *testing.T) {
+	slow.Test(t)
 	for _, lost := range []string{"", "LABELTIDE_IN_default/msgs"} { // The second leaves the consumer ahead too.
 		t.Run(lost, func(t *testing.T) {
 			p, load := underLoad(t, t.TempDir(), "1h")
@@ -122,6 +129,7 @@ func TestCrashThatLeavesTheCheckpointAhead(t *testing.T) {
 }
 
 func TestCrashOfAStream(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "200ms")
 	for _, remove := range []func(name string) error{
 		func(name string) error {
@@ -143,6 +151,7 @@ func TestCrashOfAStream(t *testing.T) {
 }
 
 func TestCrashOfNATS(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	server, slow := startServers(t, 1)[0], new(cable)
 	p := serve(t, t.TempDir(), "--nats-url", slow.to(t, server.address), "--config", checkpointing(t, "500ms"))
@@ -170,6 +179,7 @@ func TestCrashOfNATS(t *testing.T) {
 }
 
 func TestCrashOfTheDisk(t *testing.T) {
+	slow.Test(t)
 	dir := t.TempDir()
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=200m,mode=700"); err != nil {
 		t.Skip("it needs to mount a small disk: ", err)
@@ -203,6 +213,7 @@ func TestCrashOfTheDisk(t *testing.T) {
 }
 
 func TestBackupComesUpElsewhereWithTheSameResults(t *testing.T) {
+	slow.Test(t)
 	p, load := underLoad(t, t.TempDir(), "1h")
 	backup, elsewhere := filepath.Join(t.TempDir(), "backup"), filepath.Join(t.TempDir(), "state")
 	load.flows()
@@ -223,5 +234,34 @@ func TestBackupComesUpElsewhereWithTheSameResults(t *testing.T) {
 	}
 	if answers[0] != answers[1] {
 		t.Errorf("%.200s\n%.200s", answers[0], answers[1])
+	}
+}
+
+func TestCrashAtEachStepOfAForget(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	p := serve(t, t.TempDir(), "--config", write(t, "c.toml", "[feeds.default]\ninput.keep = ['text']"))
+	for try, hasDied := 1, true; hasDied; try++ {
+		id := fmt.Sprint("id", try)
+		private := "my number is 555 0100, says " + id
+		mustInvoke(t, fmt.Sprintf(`{"id":%q,"text":%q}`, id, private), "send", "--state", p.state, "-")
+		mustInvoke(t, fmt.Sprintf(`{"id":%q,"label":"negative"}`, id), "teach", "--state", p.state, "-")
+		p.shutDown()
+		p = p.again(fmt.Sprint(fatalCommit, "=", 3*try)).ready() // A checkpoint takes two commits, so this ends some halfway.
+		_, err := invoke(t, "", "forget", "--id", id, "--state", p.state)
+		hasDied = err != nil
+		p = p.again().ready()
+		if hasDied {
+			mustInvoke(t, "", "forget", "--id", id, "--state", p.state)
+		}
+		_ = filepath.WalkDir(p.state, func(path string, _ fs.DirEntry, _ error) error { // Files come and go.
+			if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(private)) {
+				t.Errorf("after a kill at commit %d, %s has the text", 3*try, path)
+			}
+			return nil
+		})
+		if try > 30 {
+			t.Fatal("forget never ends: ", err)
+		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 
 func (f *Feed) checkLearnsHere() error {
 	if host := f.OtherLearner(); host != "" {
-		return fmt.Errorf("the feed's learner is on %s: ask that daemon", host)
+		return fmt.Errorf("the feed's learner is on %s: run this on that host with its --state, "+
+			"or from here with --daemon HOST:PORT and its token in LABELTIDE_TOKEN", host)
 	}
 	return nil
 }
@@ -51,13 +52,25 @@ func (f *Feed) Relabel(ctx context.Context, r wire.Relabel) (wire.Done, error) {
 	if err != nil || hidden == "" {
 		return done, err
 	}
-	ctx = context.WithoutCancel(ctx)
-	name := streams.Text(hidden)
-	if err := f.parts.Streams.EraseLabel(ctx, name, f.snapshot().Progress.Labels); err != nil {
+	if err := f.eraseLabel(context.WithoutCancel(ctx), hidden); err != nil {
 		return done, errors.Join(errors.New("the label is deleted, but its name is still in the feed's streams"), err)
 	}
-	_, err = f.folder.Wipe(name, false)
-	return done, err
+	return done, nil
+}
+
+func (f *Feed) eraseLabel(ctx context.Context, name string) error {
+	f.folder.Forgetting().Lock()
+	defer f.folder.Forgetting().Unlock()
+	search := f.parts.Streams.NewSearch(streams.Texts{streams.Text(name)}, nil)
+	eraser, err := f.eraseFromStreams(ctx, search)
+	if err != nil {
+		return err
+	}
+	if err := eraser.FromEvents(ctx); err != nil {
+		return err
+	}
+	_, err = f.folder.Wipe([]*streams.Search{search}, false)
+	return err
 }
 
 // Save takes a checkpoint for a backup, if the feed learns here.

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
+	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/recipe"
-	"labeltide/learn"
 	"labeltide/state"
 )
 
@@ -41,12 +40,18 @@ func (l *Learner) Freeze(ctx context.Context, r wire.Freeze) (wire.Done, error) 
 	})
 }
 
+// afterRelabel ends the reply to an action that cannot be taken back. The audit finds a label's name by the comma after it.
+var afterRelabel = map[string]string{
+	"merge":  ", and a rollback does not part the two again",
+	"delete": ", and a rollback does not bring it back",
+}
+
 // Relabel renames, merges or deletes a label. It also returns the label's name if that may have been a text, of which the
 // state file then keeps no trace.
 func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, hidden string, err error) {
 	var describe func(from string) string
 	done, err = l.operate(ctx, func(ctx context.Context) (string, error) {
-		change, err := l.checkRelabel(r)
+		change, err := l.recipe.CheckRelabel(r)
 		if err != nil {
 			return "", err
 		}
@@ -57,7 +62,7 @@ func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, 
 		}
 		labels := strings.Join(l.recipe.Labels, ", ")
 		describe = func(from string) string {
-			return fmt.Sprintf("%s of %q: the labels are now %s", r.Action, from, labels)
+			return fmt.Sprintf("%s of %q: the labels are now %s%s", r.Action, from, labels, afterRelabel[r.Action])
 		}
 		if r.Action != "delete" || !mayBeAText {
 			return describe(r.From), nil
@@ -72,32 +77,6 @@ func (l *Learner) Relabel(ctx context.Context, r wire.Relabel) (done wire.Done, 
 	return done, hidden, err
 }
 
-func (l *Learner) checkRelabel(r wire.Relabel) (change recipe.Relabel, err error) {
-	if change.From, err = l.recipe.Name(r.From); err != nil {
-		return change, err
-	}
-	if r.Action != "rename" && len(l.recipe.Labels) == 2 {
-		return change, errors.New("a feed needs two labels")
-	}
-	existing, notALabel := l.recipe.Name(r.To)
-	isAnother := notALabel == nil && existing != change.From
-	switch {
-	case r.Action == "delete":
-	case r.Action == "merge" && isAnother:
-		change.To = existing
-	case r.Action == "merge":
-		err = errors.Join(fmt.Errorf("%.60q is not another of the feed's labels", r.To), notALabel)
-	case r.Action != "rename":
-		err = fmt.Errorf("%.60q is not rename, merge or delete", r.Action)
-	case isAnother:
-		err = fmt.Errorf("the feed already has the label %q: merge them instead", existing)
-	default:
-		change.To = strings.TrimSpace(r.To)
-		err = recipe.CheckName(change.To)
-	}
-	return change, err
-}
-
 // relabel changes the stored labels and notes the edits in one transaction. From then on a restart finishes the job.
 func (l *Learner) relabel(ctx context.Context, change recipe.Relabel) error {
 	edits := l.edits.Clone()
@@ -110,7 +89,7 @@ func (l *Learner) relabel(ctx context.Context, change recipe.Relabel) error {
 	}
 	isFrom := recipe.SameLabel(change.From)
 	relabelStored := l.store.Relabel(func(stored state.Label) bool { return isFrom(stored.Label) }, change.To)
-	if err := errors.Join(l.store.Apply(relabelStored, l.editsNote().Set(edits)), state.AfterCommit()); err != nil {
+	if err := errors.Join(l.store.Apply(relabelStored, checkpoint.EditsNote(l.store).Set(edits)), state.AfterCommit()); err != nil {
 		return err
 	}
 	l.saves.hasEditsNote = true
@@ -126,7 +105,7 @@ const maxRules = 10_000
 func (l *Learner) Rule(ctx context.Context, r wire.Rule) (wire.Done, error) {
 	return l.operate(ctx, func(context.Context) (string, error) {
 		edits := l.edits.Clone()
-		message, err := l.changeRules(edits.Rules, r)
+		message, err := l.recipe.ChangeRules(edits.Rules, r)
 		if err != nil {
 			return "", err
 		}
@@ -137,27 +116,4 @@ func (l *Learner) Rule(ctx context.Context, r wire.Rule) (wire.Done, error) {
 		l.applyEdits(l.model.engine, l.model.settings.Labels)
 		return message, nil
 	})
-}
-
-func (l *Learner) changeRules(rules map[string]string, r wire.Rule) (message string, err error) {
-	token, err := learn.RuleWord(r.Word)
-	if err != nil {
-		return "", err
-	}
-	maps.DeleteFunc(rules, func(other, _ string) bool {
-		theirs, _ := learn.RuleWord(other)
-		return theirs == token
-	})
-	word := strings.ToLower(strings.TrimSpace(r.Word))
-	switch r.Action {
-	case "pin":
-		rules[word], err = l.recipe.Name(r.Label)
-		return fmt.Sprintf("%q is pinned to %q", word, rules[word]), err
-	case "ban":
-		rules[word] = ""
-		return fmt.Sprintf("%q is banned", word), nil
-	case "clear":
-		return fmt.Sprintf("%q is neither pinned nor banned", word), nil
-	}
-	return "", fmt.Errorf("%.60q is not pin, ban or clear", r.Action)
 }
