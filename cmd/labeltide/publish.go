@@ -1,11 +1,9 @@
 package main
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -53,12 +51,15 @@ func sendCommand() *cobra.Command {
 	subject := cmd.Flags().String("subject", "", "the subject, if the feed reads several")
 	return publishCommand(cmd, false, func(t target, source offline.File) error {
 		sent := 0
-		ids := newNumbering()
+		numbered := 0
 		err := source.Read(t.Context(), func(records []record.Record) error {
 			records, wrong := upToError(records)
 			for i := range records {
 				records[i].Label = ""
-				records[i].ID = ids.next(records[i].ID)
+				if records[i].ID == "" {
+					records[i].ID = strconv.Itoa(sent + i + 1)
+					numbered++
+				}
 			}
 			n, err := t.client.Send(t.Context(), t.feed.Name, *subject, records)
 			sent += n
@@ -68,32 +69,9 @@ func sendCommand() *cobra.Command {
 			return fmt.Errorf("%s has no texts", source.Name)
 		}
 		fmt.Fprintf(t.ErrOrStderr(), "sent %d texts to feed %s\n", sent, t.feed.Name)
-		if ids.isUsed {
-			fmt.Fprintf(t.ErrOrStderr(), "a text without an id has its number in the file, as in %s1\n", ids.prefix)
+		if numbered > 0 {
+			fmt.Fprintf(t.ErrOrStderr(), "%d had no id, and have their numbers in the file; teach them by text if you send another such file\n", numbered)
 		}
 		return err
 	})
-}
-
-// A numbering gives ids to the records of a file that have none. Its prefix keeps them apart from those of any other file or
-// message, since a label by id goes to the newest record that has it.
-type numbering struct {
-	prefix  string
-	records int
-	isUsed  bool
-}
-
-func newNumbering() *numbering {
-	const letters = 8 // of 5 bits each
-	return &numbering{prefix: strings.ToLower(rand.Text()[:letters]) + "-"}
-}
-
-// next returns the id of the file's next record, given its own.
-func (n *numbering) next(own string) string {
-	n.records++
-	if own != "" {
-		return own
-	}
-	n.isUsed = true
-	return n.prefix + strconv.Itoa(n.records)
 }

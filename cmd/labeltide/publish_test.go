@@ -32,7 +32,7 @@ func TestSendKeepsFieldsAndNumbersRecords(t *testing.T) {
 	mustInvoke(t, rows, "send", "--state", p.state, "-")
 	mustInvoke(t, `{"id":"x","text":"awful","user":{"name":"Kim"}}`, "send", "--state", p.state, "-")
 	lines := p.client().Lines("LABELTIDE_OUT_default", 601)
-	if got := natstest.Column(lines[599:], "id") + natstest.Column(lines[599:], "fields"); !strings.HasSuffix(got, "-600 xmap[shop:north] map[user.name:Kim]") {
+	if got := natstest.Column(lines[599:], "id") + natstest.Column(lines[599:], "fields"); got != "600 xmap[shop:north] map[user.name:Kim]" {
 		t.Error(got)
 	}
 }
@@ -51,17 +51,6 @@ func TestTeachSaysWhatWasStoredAndFailsOtherwise(t *testing.T) {
 	if log, err = teach(rows, "--new", "negatives"); err != nil || !strings.HasPrefix(log, "stored 800 labels in feed default\nadded the new label \"negatives\"") {
 		t.Error(log, err)
 	}
-}
-
-func TestAnIDFromOneSentFileNamesNoTextOfAnother(t *testing.T) {
-	p := serve(t, t.TempDir())
-	log, err := p.logOf(t, "first file\nits second line\n", "send", "-")
-	check(t, err)
-	mustInvoke(t, "second file\n", "send", "--state", p.state, "-")
-	id := p.client().Lines("LABELTIDE_OUT_default", 3)[0].Get("id")
-	mustContain(t, log, "as in "+id)
-	mustInvoke(t, "id,label\n"+id+",positive\n", "teach", "--state", p.state, "-")
-	mustContain(t, mustInvoke(t, "", "labels", "export", "--state", p.state), "first file")
 }
 
 func TestTeachSaysWhatItSkipsAndAddsAndGoesByTheCommonestSpelling(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 const (
 	// MaxBytes is the most of a text that a model reads: its start and its end.
-	MaxBytes  = 4096
-	mostWords = 800 // about as many as that holds
+	MaxBytes  = 2048
+	mostWords = 400 // about as many as that holds
 	// spelledBytes is the most of it that gives character n-grams. A long text has whole words enough.
 	spelledBytes = 512
 
@@ -46,10 +46,13 @@ type Reader struct {
 	met   [4096]uint64 // a list's number above a feature. A clash lets a repeat through, which does no harm
 }
 
-// read returns features that are valid until the next call. vectors may be nil.
-func (r *Reader) read(raw string, doc text.Doc, vectors *static.Vectors) features {
+// read returns features that are valid until the next call. vectors may be nil, and spelledWords is as in a Task.
+func (r *Reader) read(raw string, doc text.Doc, vectors *static.Vectors, spelledWords int) features {
 	r.words = r.distinct(appendWords(r.words[:0], doc[:min(len(doc), mostWords)]))
-	r.grams = r.distinct(appendGrams(r.grams[:0], text.Ends(raw, spelledBytes)))
+	r.grams = r.grams[:0]
+	if spelledWords == 0 || len(doc) <= spelledWords {
+		r.grams = r.distinct(appendGrams(r.grams, text.Ends(raw, spelledBytes)))
+	}
 	r.readTokens(raw, vectors)
 	return r.features
 }

@@ -41,6 +41,8 @@ type Task struct {
 	Examples []Example
 	Names    []string        // by class: its name or description
 	Vectors  *static.Vectors // or nil
+	// If SpelledWords is set, a text with more words is read without its runs of characters, which is quicker.
+	SpelledWords int
 }
 
 // Fit returns a model, and for each example the logits of a model that had not seen it.
@@ -65,7 +67,9 @@ func Fit(task Task, params Params, rng *rand.Rand) (model *Model, held [][]float
 		final.add(s, 1/float32(folds))
 	}
 	final.train(rng.Perm(len(p.samples)), params.FinalEpochs, rng)
-	return New(final.weights(), task.Vectors), held
+	weights := final.weights()
+	weights.SpelledWords = task.SpelledWords
+	return New(weights, task.Vectors), held
 }
 
 // A sample is an example as a vector, in a sparse and a dense part.
@@ -107,7 +111,7 @@ func newProblem(task Task, params Params) *problem {
 	all := make([]features, len(task.Examples))
 	for i, e := range task.Examples {
 		doc = text.Append(doc[:0], e.Text)
-		all[i] = r.read(e.Text, doc, task.Vectors).clone()
+		all[i] = r.read(e.Text, doc, task.Vectors, task.SpelledWords).clone()
 	}
 	p.balance(task.Examples)
 	p.setSparse(all)

@@ -21,8 +21,9 @@ type Weights struct {
 	Rows ngram.Table `cbor:"Rows"`
 	Bias []float32   `cbor:"Bias"`
 	// The lengths that a text's words and its runs of characters are scaled to.
-	WordLength float32 `cbor:"WordLength"`
-	GramLength float32 `cbor:"GramLength"`
+	WordLength   float32 `cbor:"WordLength"`
+	GramLength   float32 `cbor:"GramLength"`
+	SpelledWords int     `cbor:"SpelledWords"` // as in a Task
 
 	// These are empty without static vectors.
 	Head ngram.Table `cbor:"Head"` // (classes, dim)
@@ -72,7 +73,7 @@ func (m *Model) fold() {
 
 // Logits sets z for a text and its tokens. It reports whether the model knows anything of the text, and if not sets zeros.
 func (m *Model) Logits(z []float32, r *Reader, raw string, doc text.Doc) (isKnown bool) {
-	f := r.read(raw, doc, m.vectors)
+	f := r.read(raw, doc, m.vectors, m.Weights.SpelledWords)
 	isKnown = len(f.tokens) > 0
 	isKnown = m.toRows(f.words) || isKnown
 	isKnown = m.toRows(f.grams) || isKnown
@@ -171,7 +172,7 @@ func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
 	sums := make([]float32, 1+len(m.Weights.Bias))
 	tables := [][]float32{m.Weights.Rows, m.Weights.Rows, m.folded}
 	rowsOf := func(raw string, doc text.Doc) [][]uint32 {
-		f := r.read(raw, doc, m.vectors)
+		f := r.read(raw, doc, m.vectors, m.Weights.SpelledWords)
 		m.toRows(f.words)
 		m.toRows(f.grams)
 		return [][]uint32{f.words, f.grams, f.tokens}
@@ -180,6 +181,9 @@ func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
 	for group, rows := range rowsOf(e.Text, e.Doc) {
 		sumRows(sums, tables[group], rows)
 		scales[group] *= scale / sqrt(max(1, sums[0]))
+		if len(rows) == 0 {
+			scales[group] = 0
+		}
 	}
 	met := map[text.Token]bool{}
 	for i, token := range e.Doc {

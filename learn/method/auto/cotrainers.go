@@ -40,10 +40,19 @@ func (ct *coTrainers) say(module int) float32 {
 	return p.SayPerKappa * max(0, ct.state.Agreement[module]-p.LeastKappa)
 }
 
+func (ct *coTrainers) isDue() bool {
+	p := &ct.c.Params.CoTrainers
+	every := p.Every
+	if ct.state.Steps <= p.EarlySteps || len(ct.state.Untaught) > 0 {
+		every = p.EarlyEvery
+	}
+	return ct.state.Steps%every == 0
+}
+
 func (ct *coTrainers) VoteOn(s *core.Step) {
 	ct.sample = nil
 	ct.state.Steps++
-	if ct.state.Steps%ct.c.Params.CoTrainers.Every != 0 {
+	if !ct.isDue() {
 		return
 	}
 	if len(ct.state.Untaught) > 0 {

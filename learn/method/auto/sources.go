@@ -183,6 +183,9 @@ func (a *anchor) fitSubword(s *sources) map[*core.Taught][]float32 {
 	}
 
 	task := subword.Task{Names: a.names, Vectors: a.vectors}
+	if a.sentiment != nil {
+		task.SpelledWords = a.c.Params.Sources.SpelledWords
+	}
 	var used []*core.Taught
 	for _, e := range t.Examples {
 		if e.Text != "" && !silent[e.Class] {

@@ -21,6 +21,7 @@ type Config struct {
 type Tokenizer struct {
 	Config
 	trie    trie
+	short   shortWords
 	later   int32 // the node from which pieces within a word start
 	unknown int32
 	ascii   [256]byte // what becomes of a byte: one of the kinds below, or itself in the word
@@ -34,7 +35,7 @@ const (
 
 // New builds a tokenizer.
 func New(config Config) (*Tokenizer, error) {
-	t := &Tokenizer{Config: config, trie: newTrie(config.Pieces)}
+	t := &Tokenizer{Config: config, trie: newTrie(config.Pieces), short: newShortWords(config.Pieces)}
 	t.later = t.trie.walk(config.Continuation)
 	var known bool
 	t.unknown, known = t.ID(config.Unknown)
@@ -68,7 +69,17 @@ func (t *Tokenizer) ID(piece string) (id int32, known bool) {
 func (t *Tokenizer) Append(ids []int32, text string) []int32 {
 	var room [128]byte
 	for i := 0; i < len(text); {
-		// Most words are ASCII and a single piece, so the walk down the trie goes along with the reading.
+		if i+shortBytes < len(text) {
+			letters, n := firstLetters(text[i:], t.Lowercase)
+			word := t.short.find(letters)
+			if after := t.ascii[text[i+n]]; word.letters != 0 && after < isOther && n <= t.MaxWordRunes {
+				ids = append(ids, word.id)
+				i += n + int(isMark-after) // A space is passed over, and a mark is read next.
+				continue
+			}
+		}
+
+		// Most other words are ASCII and a single piece too, so the walk down the trie goes along with the reading.
 		start := i
 		at := int32(root)
 		for ; i < len(text) && t.ascii[text[i]] > isOther; i++ {

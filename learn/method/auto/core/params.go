@@ -85,6 +85,7 @@ type TruthParams struct {
 // SourceParams say how the anchor's sources are trained and weighed.
 type SourceParams struct {
 	Subword             subword.Params
+	SpelledWords        int                  // Beside the built-in sentiment, characters add nothing to a text with more words.
 	MostTexts           int                  // the newest true labels that the subword model is trained on
 	Usual               [SourceCount]float32 // their weights, where no true label says otherwise
 	WordPull, OtherPull Pull
@@ -123,7 +124,9 @@ type MixParams struct {
 
 // CoTrainerParams say when the lexicon and the HAN vote, and how much that counts.
 type CoTrainerParams struct {
-	Every         int     // They vote and train in one step of so many,
+	EarlySteps    int     // In this many first steps, and while true labels wait,
+	EarlyEvery    int     // they vote and train in one of so many,
+	Every         int     // and later in one of so many,
 	Tokens        int     // on as many of its texts as fit into this budget,
 	TokensPerText int     // where each text costs this much more, however short.
 	MostWaiting   int     // true labels that wait for that step
@@ -175,7 +178,7 @@ type EncoderParams struct {
 	StudentWeight float32 // of the student's scaled log-scores beside the heads' 1, where no true label says otherwise
 	Sharpness     float32 // of that blend, likewise
 	Commonness    float32 // as the student's
-	Modesty float32 // likewise
+	Modesty       float32 // likewise
 	StudentScale  float32 // brings log-scores to the size of self-trained logits, which FitParams suit
 
 	OthersSay     float32 // weight of another teacher's logs beside the student's scaled ones, in the pool
@@ -213,7 +216,7 @@ func DefaultParams() Params {
 			First:    Pull{Toward: 1, Strength: 1, Least: 0.9},
 			Later:    Pull{Toward: 0.5, Strength: 0.01, Doubt: 1.5},
 			BiasPull: 0.5, BiasRate: 0.7, SharpPull: 2, SharpCurve: 0.15, Commonness: 0.3,
-			LongSteps: 30, ShortSteps: 6, EarlySteps: 30, Every: 4,
+			LongSteps: 30, ShortSteps: 4, EarlySteps: 30, Every: 4,
 			MostTrials: 2000, RecentSpan: 10_000, OldWeight: 0.1,
 		},
 		Truth: TruthParams{
@@ -223,12 +226,12 @@ func DefaultParams() Params {
 			BackgroundTexts: 400, BackgroundPerStep: 100, BackgroundTokens: 256,
 		},
 		Sources: SourceParams{
-			Subword: subword.DefaultParams(), MostTexts: 4000, Usual: [SourceCount]float32{1, 1, 1},
+			Subword: subword.DefaultParams(), SpelledWords: 80, MostTexts: 4000, Usual: [SourceCount]float32{1, 1, 1},
 			ForeignSentiment: [SourceCount]float32{0.3, 0.3, 1}, Foreign: [SourceCount]float32{1, 0.3, 0},
 			// Only the word model learns a single label at once, so it always keeps some say.
 			WordPull:      Pull{Toward: 1, Strength: 2, Least: 0.3},
 			OtherPull:     Pull{Toward: 1, Strength: 2},
-			LeastExamples: 3, Steps: 40,
+			LeastExamples: 3, Steps: 20,
 		},
 		Guesses: GuessParams{
 			SelfShare: 0.45, SelfCut: 0.3, Sharpness: 4, UsualRows: 30, TeacherSay: 2, Sure: 0.5, AlignRounds: 8, NewcomerRoom: 2,
@@ -239,7 +242,7 @@ func DefaultParams() Params {
 		},
 		Mix: MixParams{Estimate: classmix.DefaultParams(), HalfFair: 60},
 		CoTrainers: CoTrainerParams{
-			Every: 4, Tokens: 50_000, TokensPerText: 20, MostWaiting: 5000, LeastKappa: 0.3, SayPerKappa: 3, Similarity: 0.5,
+			EarlySteps: 12, EarlyEvery: 4, Every: 24, Tokens: 50_000, TokensPerText: 20, MostWaiting: 5000, LeastKappa: 0.3, SayPerKappa: 3, Similarity: 0.5,
 		},
 		Lessons: LessonParams{Refine: subword.DefaultRefineParams(), LeastScore: 0.01, SelfShare: 0.5, MostRows: 8192},
 		Guard: GuardParams{
