@@ -7,8 +7,14 @@ import (
 	"labeltide/learn"
 )
 
-// LeastTrials is the number of held-out true labels below which they say too little about a model's confidence.
-const LeastTrials = 20
+const (
+	// LeastTrials is the number of held-out true labels below which they say too little about a model's confidence.
+	LeastTrials = 20
+	// EnoughTrials measure its accuracy to within about two points.
+	EnoughTrials = 500
+	// Folds is the number of parts that true labels are held out in.
+	Folds = 6
+)
 
 // A Calibration is the power that a model's scores are raised to, so that its confidence is the chance of being right. That
 // changes no answer. The zero value leaves the scores alone.
@@ -20,26 +26,26 @@ type Calibration struct {
 // Sharpness is the power.
 func (c *Calibration) Sharpness() float32 { return cmp.Or(c.Power, 1) }
 
-const mostPower = 20.0
-
-// bisect returns the power at which a rising function is zero.
-func bisect(rising func(power float64) float64) float64 {
-	const rounds = 12
-	low, high := 1/mostPower, mostPower
-	for range rounds {
-		middle := math.Sqrt(low * high)
-		if rising(middle) < 0 {
-			low = middle
-		} else {
-			high = middle
-		}
-	}
-	return math.Sqrt(low * high)
+// Calibrate takes a model's own scores for texts that it has not seen, and their true classes.
+func Calibrate(trials []learn.Prediction, classes []int) Calibration {
+	const modesty = 0.95 // A stream is a little harder than the texts that were labelled before it.
+	return Calibration{Power: modesty * PowerFor(trials, Accuracy(trials, classes))}
 }
 
-// Follow takes a step's records, as they were answered. Training on its own answers makes a model surer far faster than it makes
+// Accuracy is the share of trials whose best score is their class's, leaning a little from certainty.
+func Accuracy(trials []learn.Prediction, classes []int) float32 {
+	right := 0
+	for i := range trials {
+		if class, _ := learn.Top(trials[i].Scores); class == classes[i] {
+			right++
+		}
+	}
+	return float32(right+1) / float32(len(trials)+2)
+}
+
+// Hold takes a step's records, as they were answered. Training on its own answers makes a model surer far faster than it makes
 // it better, so its confidence is held to what it was before.
-func (c *Calibration) Follow(records []learn.Prediction) {
+func (c *Calibration) Hold(records []learn.Prediction) {
 	const sample = 200
 	if c.Power == 0 || len(records) < LeastTrials {
 		return
@@ -47,10 +53,25 @@ func (c *Calibration) Follow(records []learn.Prediction) {
 	records = records[:min(sample, len(records))]
 	if c.Confidence == 0 {
 		c.Confidence = meanConfidence(records, 1)
-		return
 	}
-	further := bisect(func(power float64) float64 { return float64(meanConfidence(records, float32(power)) - c.Confidence) })
-	c.Power = min(mostPower, max(1/mostPower, c.Power*float32(further)))
+	c.Power = min(mostPower, max(1/mostPower, c.Power*PowerFor(records, c.Confidence)))
+}
+
+const mostPower = 40.0
+
+// PowerFor finds the power that gives some scores a mean confidence, by bisection.
+func PowerFor(records []learn.Prediction, confidence float32) float32 {
+	const rounds = 10
+	low, high := 1/mostPower, mostPower
+	for range rounds {
+		middle := math.Sqrt(low * high)
+		if meanConfidence(records, float32(middle)) < confidence {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	return float32(math.Sqrt(low * high))
 }
 
 func meanConfidence(records []learn.Prediction, power float32) (mean float32) {
@@ -64,31 +85,13 @@ func meanConfidence(records []learn.Prediction, power float32) (mean float32) {
 	return mean
 }
 
-// Calibrate takes a model's own scores for texts that it has not seen, and their true classes. It finds the power with the
-// least cross-entropy.
-func Calibrate(trials []learn.Prediction, classes []int) Calibration {
-	const (
-		pull    = 2   // of the power's log toward 0
-		modesty = 0.9 // A stream is a little harder than the texts that were labelled before it.
-	)
-	power := bisect(func(power float64) float64 {
-		slope := pull * math.Log(power) / power
-		for i := range trials {
-			slope += lossSlope(trials[i].Scores, classes[i], power)
-		}
-		return slope
-	})
-	return Calibration{Power: float32(modesty * power)}
-}
-
-// lossSlope is the derivative of one text's cross-entropy by the power.
-func lossSlope(scores []float32, class int, power float64) float64 {
-	const tiny = 1e-9
-	var sum, meanLog float64
-	for _, score := range scores {
-		raised := math.Pow(float64(score)+tiny, power)
-		sum += raised
-		meanLog += raised * math.Log(float64(score)+tiny)
+// Fold returns the fold of each example, given their classes. Every class is spread evenly over the folds.
+func Fold(classes []int) []int {
+	met := map[int]int{}
+	folds := make([]int, len(classes))
+	for i, class := range classes {
+		folds[i] = (class + met[class]) % Folds
+		met[class]++
 	}
-	return meanLog/sum - math.Log(float64(scores[class])+tiny)
+	return folds
 }

@@ -42,6 +42,8 @@ func (k *bertKind) epochs() int {
 	return 3
 }
 
+func (k *bertKind) isQuick() bool { return k.Layers == 0 }
+
 func (k *bertKind) tokens(entries []*fifo.Entry) []bert.Tokens {
 	texts := make([]bert.Tokens, len(entries))
 	for i, e := range entries {

@@ -27,10 +27,14 @@ func newHANKind(settings base.Settings, env base.Env) (trainable, error) {
 
 func (*hanKind) epochs() int { return 8 }
 
+func (*hanKind) isQuick() bool { return true }
+
 func (k *hanKind) begin(buffer, training []*fifo.Entry, _ int, rng *rand.Rand) func() learn.Weights {
-	nonePinned := func(text.Token) bool { return false }
-	k.words.Model.Train(fifo.Docs(buffer), k.words.Model.Passes(len(buffer)), nonePinned, rand.NewPCG(rng.Uint64(), 0))
-	k.words.Refresh()
+	if buffer != nil {
+		nonePinned := func(text.Token) bool { return false }
+		k.words.Model.Train(fifo.Docs(buffer), k.words.Model.Passes(len(buffer)), nonePinned, rand.NewPCG(rng.Uint64(), 0))
+		k.words.Refresh()
+	}
 	trainer := han.NewTrainer(k.device, k.config, rng)
 	return func() learn.Weights {
 		var batch han.Batch

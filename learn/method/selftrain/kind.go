@@ -14,8 +14,10 @@ import (
 type trainable interface {
 	// epochs is the number that suits it.
 	epochs() int
+	// isQuick reports whether it can afford to be trained several times over.
+	isQuick() bool
 	// begin starts a run from scratch. Each call of epoch passes over the training set once, and returns the weights, or nil if
-	// it was interrupted. The buffer is what that set was drawn from.
+	// it was interrupted. The buffer is what that set was drawn from, or nil for a trial that has to leave no trace.
 	begin(buffer, training []*fifo.Entry, epochs int, rng *rand.Rand) (epoch func() learn.Weights)
 	model(weights learn.Weights) (learn.Model, error)
 	// inherit returns weights for another label set.

@@ -25,6 +25,8 @@ func newNgramKind(settings base.Settings, _ base.Env) (trainable, error) {
 
 func (*ngramKind) epochs() int { return 5 }
 
+func (*ngramKind) isQuick() bool { return true }
+
 func (k *ngramKind) begin(_, training []*fifo.Entry, epochs int, rng *rand.Rand) func() learn.Weights {
 	extractor := ngram.Extractor{Space: k.space}
 	examples := make([]ngram.Example, len(training))

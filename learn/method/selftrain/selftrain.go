@@ -47,6 +47,8 @@ type state struct {
 	TrainedOn int         `cbor:"TrainedOn,omitempty"` // texts in the buffer at the last training
 
 	Calibration base.Calibration `cbor:"Calibration,omitzero"`
+	Calibrated  int              `cbor:"Calibrated,omitempty"` // true labels at that time
+	Gauge       *gauge           `cbor:"Gauge,omitempty"`
 }
 
 // New returns a method that trains the kind of model that the settings name.
@@ -147,6 +149,8 @@ func (s *selfTrainer) inheritState(h *learn.Heritage) (err error) {
 			return err
 		}
 	}
+	s.state.Calibrated = 0
+	s.state.Gauge = nil
 	if h.Has(word2vec.Part) {
 		if err := s.kind.load(h.Decode); err != nil {
 			return err
@@ -159,7 +163,9 @@ func (s *selfTrainer) inheritState(h *learn.Heritage) (err error) {
 func (s *selfTrainer) Step(records []learn.Prediction) []learn.Event {
 	isDue := s.state.Untrained > 0
 	if s.PseudoLabels && s.weights != nil {
-		s.state.Calibration.Follow(records)
+		if s.state.Gauge == nil {
+			s.state.Calibration.Hold(records)
+		}
 		s.state.Buffer.Guess(records)
 		s.standing.Observe(len(records))
 		isDue = isDue || !s.hasAgedOut(len(records))

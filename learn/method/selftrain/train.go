@@ -21,7 +21,7 @@ func (s *selfTrainer) train() bool {
 	if training == nil {
 		return false
 	}
-	model, weights := s.fit(training, validation, rng)
+	model, weights := s.fit(b.Entries, training, validation, rng)
 	if weights == nil { // It was interrupted. The old model stays, and the next step makes up for this one.
 		s.state.Untrained++
 		return true
@@ -29,8 +29,9 @@ func (s *selfTrainer) train() bool {
 	s.model = model
 	s.weights = weights
 	if s.state.Untrained > 0 {
-		s.calibrate(validation, rng)
+		s.calibrate(validation)
 	}
+	s.follow(validation)
 	s.state.Untrained = 0
 	s.state.Trainings++
 	s.state.TrainedOn = len(b.Entries)
@@ -38,9 +39,9 @@ func (s *selfTrainer) train() bool {
 }
 
 // fit returns the model of the epoch with the best macro-F1 on the validation set, or nils if it was interrupted.
-func (s *selfTrainer) fit(training, validation []*fifo.Entry, rng *rand.Rand) (best learn.Model, bestWeights learn.Weights) {
+func (s *selfTrainer) fit(buffer, training, validation []*fifo.Entry, rng *rand.Rand) (best learn.Model, bestWeights learn.Weights) {
 	epochs := cmp.Or(s.Steps.Epochs, s.kind.epochs())
-	epoch := s.kind.begin(s.state.Buffer.Entries, training, epochs, rng)
+	epoch := s.kind.begin(buffer, training, epochs, rng)
 	var bestF1 float64
 	for range epochs {
 		weights := epoch()
@@ -58,38 +59,6 @@ func (s *selfTrainer) fit(training, validation []*fifo.Entry, rng *rand.Rand) (b
 		}
 	}
 	return best, bestWeights
-}
-
-// calibrate measures the new model on the true labels that were held out. Small classes have none there. If most classes are
-// small, it measures another model, which is trained without some of each.
-func (s *selfTrainer) calibrate(validation []*fifo.Entry, rng *rand.Rand) {
-	const heldOneIn = 6
-	model := s.model
-	trials := slices.DeleteFunc(slices.Clone(validation), func(e *fifo.Entry) bool { return !e.True })
-	var rest, held []*fifo.Entry
-	met := make([]int, len(s.Labels))
-	for _, e := range s.state.Buffer.Entries {
-		if e.True {
-			met[e.Class]++
-		}
-		if e.True && met[e.Class]%heldOneIn == heldOneIn/2 {
-			held = append(held, e)
-		} else {
-			rest = append(rest, e)
-		}
-	}
-	if len(held) >= base.LeastTrials && 2*len(trials) < len(held) {
-		model, _ = s.fit(upsample(rest, s.standing, rng), nil, rng)
-		trials = held
-	}
-	if model == nil || len(trials) < base.LeastTrials {
-		return
-	}
-	classes := make([]int, len(trials))
-	for i, e := range trials {
-		classes[i] = e.Class
-	}
-	s.state.Calibration = base.Calibrate(predict(model, trials, len(s.Labels)), classes)
 }
 
 // upsample repeats the entries of the smaller classes until all are equally many. A newcomer is repeated only a few times,

@@ -69,7 +69,7 @@ func (s *sentiStream) Step(records []learn.Prediction) []learn.Event {
 		votes[i] = moduleVotes(&records[i])
 		merged[i] = votes[i][s.state.Merge.pick(votes[i])]
 	}
-	s.state.Calibration.Follow(records)
+	s.state.Calibration.Hold(records)
 	s.state.Merge.adapt(votes)
 	s.state.Threshold.adapt(merged)
 
@@ -105,33 +105,40 @@ func (s *sentiStream) Teach(examples []learn.Example) {
 }
 
 // calibrate measures the model on true labels that come together, before it learns them. Where those are most of what it will
-// know, it measures a twin that has learned all but a fifth of them.
+// know, it measures twins that have each learned all but a fold of them.
 func (s *sentiStream) calibrate(examples []learn.Example) {
-	const heldOneIn, mostTrials = 5, 1000
-	if len(examples) < heldOneIn*base.LeastTrials {
+	if len(examples) < base.Folds*base.LeastTrials {
 		return
 	}
 	known := 0
 	for _, size := range s.standing.Examples {
 		known += size
 	}
-	var rest []learn.Example
+	all := make([]int, len(examples))
+	for i, e := range examples {
+		all[i] = e.Class
+	}
+	folds := base.Fold(all)
 	var trials []learn.Prediction
 	var classes []int
-	for i, e := range examples {
-		if i%heldOneIn != 0 || len(trials) == mostTrials {
-			rest = append(rest, e)
-			continue
+	for fold := 0; fold < base.Folds && len(trials) < base.EnoughTrials; fold++ {
+		var rest []learn.Example
+		from := len(trials)
+		for i, e := range examples {
+			if folds[i] != fold || len(trials) == 2*base.EnoughTrials {
+				rest = append(rest, e)
+				continue
+			}
+			trials = append(trials, learn.Prediction{Input: learn.Input{Text: e.Text, Target: e.Target}})
+			classes = append(classes, e.Class)
 		}
-		trials = append(trials, learn.Prediction{Input: learn.Input{Text: e.Text, Target: e.Target}})
-		classes = append(classes, e.Class)
+		measured := s
+		if known < len(examples) {
+			measured = s.newTwin()
+			measured.teach(rest)
+		}
+		learn.PredictWith(measured.Model(), len(s.standing.Examples), trials[from:])
 	}
-	measured := s
-	if known < len(examples) {
-		measured = s.newTwin()
-		measured.teach(rest)
-	}
-	learn.PredictWith(measured.Model(), len(s.standing.Examples), trials)
 	s.state.Calibration = base.Calibrate(trials, classes)
 }
 
