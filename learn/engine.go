@@ -208,6 +208,14 @@ func (e *Engine) take(records []Prediction) {
 	}
 }
 
+// StepRoom is the number of new records after which the model next changes, or sooner if they are long.
+func (e *Engine) StepRoom() int {
+	if e.Frozen {
+		return math.MaxInt
+	}
+	return max(1, e.method.NextStep().Records-len(e.state.Pending))
+}
+
 func (e *Engine) isDue() bool {
 	limits := e.method.NextStep()
 	return len(e.state.Pending) >= limits.Records || e.pendingBytes >= limits.Bytes

@@ -17,6 +17,8 @@ import (
 type solo struct {
 	parts     Parts
 	hasOpened bool // a source
+	// recordsEach is how many records the last message had. It turns a backlog of messages into one of records.
+	recordsEach uint64
 
 	mu     sync.Mutex
 	handed jetstream.Cursor // the last message that went to the learner
@@ -83,6 +85,7 @@ func (s *solo) answerSome(ctx, finishing context.Context, answerer *server.Answe
 		return nil, err
 	}
 	last := messages[len(served)-1]
+	s.recordsEach = uint64(served[len(served)-1].Weight)
 	err = last.Ack()
 	isOverloaded := s.parts.IsOverloaded(last)
 	for _, m := range served {
@@ -113,12 +116,36 @@ func (s *solo) awaitRoom(ctx context.Context, backlog uint64) (room int, err err
 		if err := queue.WaitForRoom(ctx); err != nil {
 			return 0, err
 		}
+		if s.keepsInStep(backlog) {
+			if room, err = s.awaitStep(ctx); err != nil {
+				return 0, err
+			}
+		}
 		room = min(room, max(1, lead-queue.Weight()))
 	}
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}
 	return room, s.parts.Disk.AwaitRoom(ctx)
+}
+
+// keepsInStep reports whether the records that wait are to get the very models that classify would give them. That holds for a
+// backlog, where nobody waits for a single answer, unless a step is a whole training.
+func (s *solo) keepsInStep(backlog uint64) bool {
+	const leastRecords = 100
+	return (1+backlog)*max(1, s.recordsEach) >= leastRecords && !s.parts.Config.Traits().TrainsModel
+}
+
+// awaitStep waits for the learner if all records of its present step have been answered. It returns how many are left.
+func (s *solo) awaitStep(ctx context.Context) (room int, err error) {
+	const leastRoom = 32 // Repeated texts do not fill a step, so its end could otherwise be approached in ever smaller batches.
+	link := s.parts.Link
+	err = link.Queue.WaitWhile(ctx, func() bool {
+		unlearned := link.Queue.Weight()
+		room = link.Snapshot.Load().StepRoom - unlearned
+		return room <= 0 && unlearned > 0
+	})
+	return min(handoff.BatchRecords, max(leastRoom, room)), err
 }
 
 func (s *solo) hand(m handoff.Served) {

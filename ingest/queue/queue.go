@@ -32,8 +32,11 @@ func (q *Queue[T]) Weight() int {
 func (q *Queue[T]) Full() bool { return q.Weight() >= q.limit }
 
 // WaitForRoom returns when the queue is not full.
-func (q *Queue[T]) WaitForRoom(ctx context.Context) error {
-	for q.Full() {
+func (q *Queue[T]) WaitForRoom(ctx context.Context) error { return q.WaitWhile(ctx, q.Full) }
+
+// WaitWhile returns when a condition no longer holds. It looks again each time that the weight falls.
+func (q *Queue[T]) WaitWhile(ctx context.Context, holds func() bool) error {
+	for holds() {
 		select {
 		case <-q.eased:
 		case <-ctx.Done():

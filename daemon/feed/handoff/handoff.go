@@ -68,6 +68,7 @@ type Snapshot struct {
 	Progress     checkpoint.Progress
 	Rollbacks    checkpoint.Rollbacks
 	Frozen       bool
+	StepRoom     int               // as the engine's
 	Rules        map[string]string // as in the edits
 	Added        []string          // likewise
 	Drift        float64           // the last window's MMD

@@ -222,16 +222,26 @@ func giveWay() {
 }
 
 func (l *Learner) wait(ctx context.Context) {
-	queue := l.link.Queue
 	select {
 	case <-ctx.Done():
 	case <-time.After(labelPoll):
 	case <-l.nudges:
 	case command := <-l.commands:
 		command()
-	case <-queue.Filled():
-		if queue.Weight() < min(handoff.BatchRecords, l.config.Lead)/2 {
-			pace.Sleep(ctx, gatherTime)
+	case <-l.link.Queue.Filled():
+		l.gather(ctx)
+	}
+}
+
+// gather waits a moment for more records, unless there are enough.
+func (l *Learner) gather(ctx context.Context) {
+	enough := min(handoff.BatchRecords/2, l.config.Lead/2, l.model.engine.StepRoom())
+	gathering, cancel := context.WithTimeout(ctx, gatherTime)
+	defer cancel()
+	for l.link.Queue.Weight() < enough && gathering.Err() == nil {
+		select {
+		case <-l.link.Queue.Filled():
+		case <-gathering.Done():
 		}
 	}
 }
@@ -299,6 +309,7 @@ func (l *Learner) publish() {
 		Progress:     l.progress,
 		Rollbacks:    l.rollbacks,
 		Frozen:       l.model.engine.Frozen,
+		StepRoom:     l.model.engine.StepRoom(),
 		Rules:        l.edits.Rules,
 		Added:        l.edits.Added,
 		Drift:        l.watcher.Drift.MMD,

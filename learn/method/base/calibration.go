@@ -20,7 +20,7 @@ const (
 // changes no answer. The zero value leaves the scores alone.
 type Calibration struct {
 	Power      float32 `cbor:"Power"`
-	Confidence float32 `cbor:"Confidence"` // the mean on the first step's records, or 0 before that
+	Confidence float32 `cbor:"Confidence"` // the mean to hold to, or 0 for that of the next step's records
 }
 
 // Sharpness is the power.

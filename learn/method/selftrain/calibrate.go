@@ -25,11 +25,10 @@ func (s *selfTrainer) calibrate(validation []*fifo.Entry) {
 	trials := predict(s.model, held, len(s.Labels))
 
 	// The validation set is small, and has no small class. One more training is all that a slow kind can afford to mend that.
-	isSparse := 2*base.Folds*len(held) < len(truth)
 	switch {
 	case s.kind.isQuick() && len(held) < base.EnoughTrials:
 		held, trials = s.crossValidate(truth, base.Folds, rng)
-	case isSparse:
+	case isSparse(held, truth):
 		held, trials = s.crossValidate(truth, 1, rng)
 	}
 	if len(held) < base.LeastTrials {
@@ -69,6 +68,9 @@ func (s *selfTrainer) crossValidate(truth []*fifo.Entry, mostFolds int, rng *ran
 	return held, trials
 }
 
+// isSparse reports whether a validation set lacks many classes, as it does those that are small.
+func isSparse(validation, all []*fifo.Entry) bool { return 3*base.Folds*len(validation) < 2*len(all) }
+
 func trueOf(entries []*fifo.Entry) []*fifo.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e *fifo.Entry) bool { return !e.True })
 }
@@ -86,11 +88,12 @@ func trueClasses(entries []*fifo.Entry) []int {
 func (s *selfTrainer) follow(validation []*fifo.Entry) {
 	const most = 200
 	texts := slices.DeleteFunc(slices.Clone(validation), func(e *fifo.Entry) bool { return e.True })
-	if s.state.Gauge == nil || len(texts) < base.LeastTrials {
+	if s.state.Gauge == nil || len(texts) < base.LeastTrials || isSparse(validation, s.state.Buffer.Entries) {
 		return
 	}
 	trials := predict(s.model, texts[max(0, len(texts)-most):], len(s.Labels))
-	s.state.Calibration.Power = base.PowerFor(trials, s.state.Gauge.accuracy(trials))
+	accuracy := s.state.Gauge.accuracy(trials)
+	s.state.Calibration = base.Calibration{Power: base.PowerFor(trials, accuracy), Confidence: accuracy}
 }
 
 // A gauge tells how accurate a self-trained model still is. It is a small model that knows only the true labels. The chance that

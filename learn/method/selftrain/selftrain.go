@@ -163,9 +163,7 @@ func (s *selfTrainer) inheritState(h *learn.Heritage) (err error) {
 func (s *selfTrainer) Step(records []learn.Prediction) []learn.Event {
 	isDue := s.state.Untrained > 0
 	if s.PseudoLabels && s.weights != nil {
-		if s.state.Gauge == nil {
-			s.state.Calibration.Hold(records)
-		}
+		s.state.Calibration.Hold(records)
 		s.state.Buffer.Guess(records)
 		s.standing.Observe(len(records))
 		isDue = isDue || !s.hasAgedOut(len(records))

@@ -1,0 +1,89 @@
+"""The peers that embed texts, run as those of headline.py are."""
+
+import contextlib
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy
+import torch
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from bench.peers.timing import Job
+
+Texts = list[str]
+Run = Callable[[], Texts]
+Embed = Callable[[Texts], NDArray[numpy.float32]]
+
+
+def with_head(embed: Embed, known: Texts, labels: Texts, texts: Texts) -> Run:
+    """Class-balanced logistic regression on embeddings of length 1."""
+    head = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
+    head.fit(embed(known), labels)
+    return lambda: list(head.predict(embed(texts)))
+
+
+def model2vec(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
+    """Distilled from the same encoder, with its defaults. The folder keeps the result for later jobs."""
+    from model2vec import StaticModel
+    from model2vec.distill import distill
+
+    folder = Path(job["scratch"], "model2vec")
+    if not folder.exists():
+        distill(job["folder"], device="cpu").save_pretrained(folder)
+    model = StaticModel.from_pretrained(folder)
+    return with_head(lambda some: model.encode(some, use_multiprocessing=False), known, labels, texts)
+
+
+def word_llama(_: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
+    """With the weights that its package holds."""
+    import wordllama
+
+    model = wordllama.WordLlama.load(cache_dir=Path(wordllama.__file__).parent, disable_download=True)
+    return with_head(lambda some: model.embed(some, norm=True), known, labels, texts)
+
+
+def set_fit(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
+    """100 steps on 16 pairs of up to 128 tokens, where its default of all pairs would take days on a CPU."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    model = SetFitModel.from_pretrained(job["folder"], device="cpu")
+    model.model_body.max_seq_length = 128
+    known = [job["prefix"] + text for text in known]
+    arguments = TrainingArguments(
+        output_dir=job["scratch"], max_steps=100, save_strategy="no", report_to="none", show_progress_bar=False
+    )
+    rows = Dataset.from_dict({"text": known, "label": labels})
+    Trainer(model=model, args=arguments, train_dataset=rows).train_embeddings(known, labels)
+    model.model_body.max_seq_length = 256
+
+    # Its own head is not scaled to an encoder whose embeddings lie as close together as E5's.
+    mean = model.encode(known).mean(0)
+
+    def embed(some: Texts) -> NDArray[numpy.float32]:
+        centred = model.encode(some) - mean
+        unit: NDArray[numpy.float32] = centred / numpy.linalg.norm(centred, axis=1, keepdims=True)
+        return unit
+
+    return with_head(embed, known, labels, [job["prefix"] + text for text in texts])
+
+
+def main(name: str, path: str) -> None:
+    torch.set_num_threads(1)
+    job = json.loads(Path(path).read_text())
+    peer = {f.__name__: f for f in (model2vec, word_llama, set_fit)}[name]
+    known = [row["Text"] for row in job["labelled"]]
+    labels = [row["Label"] for row in job["labelled"]]
+    with contextlib.redirect_stdout(sys.stderr):
+        run = peer(job, known, labels, [row["Text"] for row in job["records"]])
+    began = time.process_time()
+    said = run()
+    print(json.dumps({"CPU": time.process_time() - began, "Said": said}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
