@@ -76,8 +76,9 @@ fixtures: $(VENV)/installed ## write the HAN's and BERT's test fixtures with PyT
 	PYTHONPATH=. $(VENV)/bin/python -B learn/han/testdata/pytorch.py
 	PYTHONPATH=. $(VENV)/bin/python -B learn/encoder/bert/testdata/pytorch.py
 
-bench: build $(LIBLLAMA) $(TEST_GGUFS) $(GGUF)/flan-t5-base-q8_0.gguf ## measure beside the peers, on the streams in STREAMS; ONLY=pattern picks some
-	LABELTIDE_LIBLLAMA=$(LIBLLAMA) PYTHONPATH=$(LLAMA_SOURCE) go run ./bench -gguf $(GGUF) -binary $(BINARY) -python $(VENV)/bin/python -streams $(STREAMS) -only '$(ONLY)'
+bench: build $(VENV)-embedding/installed $(LIBLLAMA) $(TEST_GGUFS) $(GGUF)/flan-t5-base-q8_0.gguf ## measure beside the peers, on the streams in STREAMS; ONLY=pattern picks some
+	LABELTIDE_LIBLLAMA=$(LIBLLAMA) PYTHONPATH=$(LLAMA_SOURCE) go run ./bench -gguf $(GGUF) -binary $(BINARY) -python $(VENV)/bin/python \
+		-embedding-python $(VENV)-embedding/bin/python -streams $(STREAMS) -only '$(ONLY)'
 
 gpu-check: ## bundle bin/gpu-check.tar.gz: on a GPU box, unpack it and run gpu-check/run.sh
 	rm -rf bin/gpu-check && mkdir -p bin/gpu-check
@@ -96,6 +97,8 @@ $(TOOLS)/nats:
 	GOBIN=$(TOOLS) go install github.com/nats-io/natscli/nats@v0.5.0
 
 $(VENV)/installed: bench/requirements.txt
-	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet -r $<
+$(VENV)-embedding/installed: bench/requirements-embedding.txt
+$(VENV)/installed $(VENV)-embedding/installed:
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r $<
 	touch $@

@@ -25,7 +25,8 @@ type stream struct {
 var allStreams = []stream{
 	{"yelp imdb sst2", 700, 0, false}, {"imdb sst2 yelp", 700, 0, false}, {"sst2 yelp imdb", 700, 0, false},
 	{"sentiment140", 500, 100_000, true}, {"amazon_cameras", 500, 0, true}, {"climate", 1000, 0, true},
-	{"tweet_topic", 500, 0, true}, {"covid_vaccine", 1742, 0, true},
+	{"tweet_topic", 500, 0, true}, {"covid_vaccine", 1742, 0, true}, {"clinc", 1500, 0, true}, {"tweet_emotion", 300, 0, true},
+	{"tweets_german", 500, 0, true}, {"tweets_spanish", 500, 0, true},
 }
 
 func (s stream) read() []record.Record {
@@ -34,6 +35,12 @@ func (s stream) read() []record.Record {
 		return all[:s.rows]
 	}
 	return all
+}
+
+// split returns the rows that keep their labels, and the rest.
+func (s stream) split() (labelled, rows []record.Record) {
+	all := s.read()
+	return all[:s.labelled], all[s.labelled:]
 }
 
 func (s stream) String() string { return strings.ReplaceAll(s.files, " ", " → ") }

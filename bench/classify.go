@@ -57,10 +57,7 @@ func benchStudent() {
 		all := c.read()
 		labelled, records := all[:firstLabels], all[firstLabels:]
 		n, job := float64(len(records)), map[string]any{"labelled": labelled, "records": records}
-		// The peers' loading and training are not timed, so neither is ours.
-		ours := median(func() float64 {
-			return classify(labelled, slices.Repeat(records, 4), "--frozen").cpu - classify(labelled, records[:1], "--frozen").cpu
-		}) / 4
+		ours := frozenSeconds(labelled, records)
 		for _, dim := range []int{100, 10} {
 			job["dim"] = dim
 			report("`classify --frozen`, "+c.name, "texts/CPU s", n/ours, fmt.Sprint("fastText, dimension ", dim), n/peer("fasttext_predict", job).CPU, "")
@@ -68,6 +65,15 @@ func benchStudent() {
 		report("n-gram model, predicting and learning, "+c.name, "texts/CPU s", n/best(func() { predictAndLearn(records) }).CPU,
 			"Vowpal Wabbit", n/peer("vowpal_learn", job).CPU, "")
 	}
+}
+
+// frozenSeconds times classify --frozen. The peers' loading and training are not timed, so neither is ours.
+func frozenSeconds(labelled, records []record.Record, flags ...string) float64 {
+	const laps = 4
+	flags = append(flags, "--frozen")
+	return median(func() float64 {
+		return classify(labelled, slices.Repeat(records, laps), flags...).cpu - classify(labelled, records[:1], flags...).cpu
+	}) / laps
 }
 
 // predictAndLearn runs the student's own work from raw text, with true labels where auto would have pseudo-labels.

@@ -3,95 +3,74 @@ package main
 import (
 	"flag"
 	"fmt"
-	"math"
 	"os"
-	"strings"
 
 	"labeltide/ingest/record"
 )
 
 var chartFile = flag.String("chart", "docs/headline.svg", "where the headline benchmark draws its chart")
 
-type point struct {
-	name           string
-	ours           bool
-	accuracy, rate float64
+// A headlinePeer is a job of a module in bench/peers.
+type headlinePeer struct {
+	name, module, job string
+	isSlow            bool
+	needsSentiment    bool
 }
 
-// benchHeadline gives every tool the same labels. The slow ones get an even sample of the stream.
+var headlinePeers = []headlinePeer{
+	{name: "fastText", module: "headline", job: "fast_text"},
+	{name: "Vowpal Wabbit", module: "headline", job: "vowpal", needsSentiment: true},
+	{name: "TF-IDF", module: "headline", job: "tfidf"},
+	{name: "River", module: "headline", job: "river_bayes", isSlow: true},
+	{name: "VADER", module: "headline", job: "vader", isSlow: true, needsSentiment: true},
+	{name: "Model2Vec", module: "embedding", job: "model2vec"},
+	{name: "WordLlama", module: "embedding", job: "word_llama"},
+	{name: "ONNX encoder", module: "headline", job: "onnx_head", isSlow: true},
+	{name: "SetFit", module: "embedding", job: "set_fit", isSlow: true},
+}
+
 func benchHeadline() {
-	const oneIn = 25
-	all, encoder := readStreams("yelp", "imdb", "sst2"), openEncoder()
-	labelled, rows := all[:firstLabels], all[firstLabels:]
-	var (
-		sample []record.Record
-		points []point
-	)
-	for i := 0; i < len(rows); i += oneIn {
-		sample = append(sample, rows[i])
-	}
+	sentiment := measurePanel("Sentiment: Yelp → IMDB → SST-2, 700 labels, accuracy", stream{files: "yelp imdb sst2", labelled: firstLabels}, 50)
+	intents := measurePanel("150 intents: CLINC, 1,500 labels, macro-F1", stream{files: "clinc", labelled: 1500, byF1: true}, 2)
+	check(os.WriteFile(*chartFile, []byte(chart(sentiment, intents)), 0o644))
+}
+
+// measurePanel gives every tool the same labels. The slow ones get one row in so many.
+func measurePanel(title string, s stream, oneIn int) panel {
+	labelled, all := s.split()
+	sample := sampleOf(all, oneIn)
+	p := panel{title: title}
 	add := func(name string, ours bool, rows []record.Record, said []string, cpu float64) {
-		points = append(points, point{name, ours, accuracy(rows, said), float64(len(rows)) / cpu})
-		report(name, "texts/CPU s", float64(len(rows))/cpu, "", 0, fmt.Sprintf("%.1f%% accurate on %d rows", accuracy(rows, said), len(rows)))
+		rate := float64(len(rows)) / cpu
+		p.points = append(p.points, point{name, ours, s.score(rows, said), rate})
+		report(fmt.Sprint(name, ", ", s), "texts/CPU s", rate, "", 0, fmt.Sprintf("%s %.1f on %d rows", s.unit(), s.score(rows, said), len(rows)))
 	}
 	for _, c := range []struct {
 		name  string
 		rows  []record.Record
 		flags []string
 	}{
-		{"frozen", rows, []string{"--frozen"}}, {"no teacher", rows, nil}, {"10% teacher", rows, []string{"--encoder", *encoderName}},
-		{"full encoder", sample, []string{"--encoder", *encoderName, "--teacher-share", "1"}},
+		{"frozen", all, []string{"--frozen"}},
+		{"no encoder", all, nil},
+		{"share 0", all, withEncoder("0")},
+		{"share 0.1", all, withEncoder("0.1")},
+		{"share 1", sample, withEncoder("1")},
 	} {
-		run := classify(labelled, c.rows, c.flags...) // The peers' training is not timed, so neither is ours.
-		add("labeltide, "+c.name, true, c.rows, run.said, run.cpu-classify(labelled, c.rows[:1], c.flags...).cpu)
+		start := func() float64 { return classify(labelled, c.rows[:1], c.flags...).cpu }
+		startUp := min(start(), start()) // The peers' training is not timed, so neither is ours.
+		run := classify(labelled, c.rows, c.flags...)
+		add(c.name, true, c.rows, run.said, run.cpu-startUp)
 	}
-	for _, c := range []struct {
-		name, job string
-		rows      []record.Record
-	}{
-		{"fastText", "fast_text", rows}, {"Vowpal Wabbit", "vowpal", rows}, {"TF-IDF", "tfidf", rows},
-		{"River", "river_bayes", sample}, {"VADER", "vader", sample}, {"ONNX Runtime encoder", "onnx_head", sample},
-	} {
-		var run struct {
-			CPU  float64
-			Said []string
+	for _, peer := range headlinePeers {
+		if peer.needsSentiment && s.byF1 {
+			continue
 		}
-		runPython(&run, map[string]any{
-			"labelled": labelled, "records": c.rows, "scratch": scratch, "folder": encoder.Dir(), "prefix": encoder.Prefix,
-		}, "bench.peers.headline", c.job)
-		add(c.name, false, c.rows, run.Said, run.CPU)
-	}
-	check(os.WriteFile(*chartFile, []byte(scatter(points)), 0o644))
-}
-
-func scatter(points []point) string {
-	x := func(rate float64) float64 { return 60 + (math.Log10(rate)-1)*150 }
-	y := func(accuracy float64) float64 { return 330 - (accuracy-55)*8.5 }
-	var b strings.Builder
-	text := func(x, y float64, anchor, colour string, s any) {
-		fmt.Fprintf(&b, `<text x="%.0f" y="%.0f" text-anchor="%s" fill="%s">%v</text>`+"\n", x, y, anchor, colour, s)
-	}
-	const grey, blue = "#56626d", "#0072b2"
-	b.WriteString(`<svg xmlns="http://www.w3.org/2000/svg" width="780" height="380" font-family="sans-serif" font-size="13">` +
-		`<rect width="780" height="380" fill="#fff"/>` + "\n")
-	for accuracy := 60.0; accuracy <= 90; accuracy += 10 {
-		fmt.Fprintf(&b, `<path d="M60 %.0fH770" stroke="#e3e7eb"/>`, y(accuracy))
-		text(52, y(accuracy)+4, "end", grey, fmt.Sprint(accuracy, "%"))
-	}
-	for rate := 10; rate <= 100_000; rate *= 10 {
-		fmt.Fprintf(&b, `<path d="M%.0f 15V330" stroke="#e3e7eb"/>`, x(float64(rate)))
-		text(x(float64(rate)), 348, "middle", grey, rate)
-	}
-	text(415, 370, "middle", grey, "accuracy against texts per CPU second")
-	for _, p := range points {
-		colour, anchor, right, down := grey, "middle", 0.0, 19.0
-		if p.ours {
-			colour, down = blue, -10
-		} else if p.rate < 100 || p.rate > 50_000 { // Below these, an axis or a neighbour is in the way.
-			anchor, right, down = "start", 9, 4
+		rows := all
+		if peer.isSlow {
+			rows = sample
 		}
-		fmt.Fprintf(&b, `<circle cx="%.0f" cy="%.0f" r="5" fill="%s"/>`, x(p.rate), y(p.accuracy), colour)
-		text(x(p.rate)+right, y(p.accuracy)+down, anchor, colour, p.name)
+		run := runPeer(peer.module, peer.job, labelled, rows)
+		add(peer.name, false, rows, run.Said, run.CPU)
 	}
-	return b.String() + "</svg>\n"
+	return p
 }

@@ -46,6 +46,7 @@ var benchmarks = []struct {
 	{"student", benchStudent}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
 	{"soak", benchSoak}, {"shared-accuracy", benchSharedAccuracy}, {"shared-speed", benchSharedSpeed},
 	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
+	{"lopsided", benchLopsided}, {"static-accuracy", benchStatic}, {"static-speed", benchStaticSpeed}, {"setfit", benchSetFit},
 	{"wide", benchWide},
 }
 
@@ -173,9 +174,11 @@ func peerIn(module, job string, input map[string]any) (t timing) {
 	return t
 }
 
-func runPython(output, input any, module ...string) {
+func runPython(output, input any, module ...string) { runWith(*python, output, input, module...) }
+
+func runWith(interpreter string, output, input any, module ...string) {
 	args := slices.Concat([]string{"-B", "-m"}, module, []string{writeScratch("job.json", must(json.Marshal(input)))})
-	cmd := exec.CommandContext(background, *python, args...)
+	cmd := exec.CommandContext(background, interpreter, args...)
 	cmd.Stderr = os.Stderr
 	check(json.Unmarshal(must(cmd.Output()), output))
 }

@@ -34,7 +34,7 @@ func (h *harness) withEncoder(stream *learntest.Stream, words ...string) string 
 		h.file("labelled.jsonl", lines(stream, 60, true, "")), hubtest.Folder(h, append(learntest.Pieces(), words...)...))
 }
 
-func TestTheEncoderAnswersUntilThereIsABacklog(t *testing.T) {
+func TestTheEncoderAnswersUntilItsDeadline(t *testing.T) {
 	h, _, client := withServer(t, "")
 	stream := learntest.NewStream(2, 1)
 	toml := h.withEncoder(stream) + "teacher_share = 1\n"

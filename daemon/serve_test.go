@@ -182,3 +182,18 @@ func TestAFullInputRefusesThenFlowsAgain(t *testing.T) {
 	h.equal(c.Info("LABELTIDE_IN_default").Config.Discard, natsjs.DiscardNew)
 	h.equal(c.Info(events).State.Msgs, uint64(0))
 }
+
+func TestABacklogGetsTheModelOfEachStep(t *testing.T) {
+	h, _, c := withServer(t, "")
+	backlog(c, 300)
+	h.start("[feeds.default]\n" + cueSeeds)
+	// A step is a quarter of the records before it, and at least 50.
+	served := map[string]int{}
+	for i, line := range c.Lines(results, 3000)[:2900] {
+		snapshot := line.Get("snapshot")
+		served[snapshot]++
+		if served[snapshot] > max(50, i/4)+50 {
+			t.Fatalf("by record %d, snapshot %s has served %d", i, snapshot, served[snapshot])
+		}
+	}
+}

@@ -26,8 +26,8 @@ def with_head(embed: Embed, known: Texts, labels: Texts, texts: Texts) -> Run:
     return lambda: list(head.predict(embed(texts)))
 
 
-def model2vec(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
-    """Distilled from the same encoder, with its defaults. The folder keeps the result for later jobs."""
+def distilled(job: Job) -> Embed:
+    """Model2Vec from the same encoder, with its defaults. The folder keeps the result for later jobs."""
     from model2vec import StaticModel
     from model2vec.distill import distill
 
@@ -35,7 +35,23 @@ def model2vec(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
     if not folder.exists():
         distill(job["folder"], device="cpu").save_pretrained(folder)
     model = StaticModel.from_pretrained(folder)
-    return with_head(lambda some: model.encode(some, use_multiprocessing=False), known, labels, texts)
+    return lambda some: model.encode(some)
+
+
+def model2vec(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
+    return with_head(distilled(job), known, labels, texts)
+
+
+def model2vec_encode(job: Job, known: Texts, _: Texts, texts: Texts) -> Run:
+    """The embeddings alone, with no answers."""
+    embed = distilled(job)
+    embed(known)
+
+    def run() -> Texts:
+        embed(texts)
+        return []
+
+    return run
 
 
 def word_llama(_: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
@@ -75,7 +91,7 @@ def set_fit(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
 def main(name: str, path: str) -> None:
     torch.set_num_threads(1)
     job = json.loads(Path(path).read_text())
-    peer = {f.__name__: f for f in (model2vec, word_llama, set_fit)}[name]
+    peer = {f.__name__: f for f in (model2vec, model2vec_encode, word_llama, set_fit)}[name]
     known = [row["Text"] for row in job["labelled"]]
     labels = [row["Label"] for row in job["labelled"]]
     with contextlib.redirect_stdout(sys.stderr):

@@ -3,6 +3,7 @@ package llm
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -37,7 +38,8 @@ func TestAServerIsTriedAgain(t *testing.T) {
 		case 1:
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case 2:
-			time.Sleep(400 * time.Millisecond)
+			_, _ = io.Copy(io.Discard, r.Body) // Only then does the server notice that the client has given up.
+			<-r.Context().Done()
 		case 3:
 			fmt.Fprint(w, `{"choices": [{"message": {"content": "B"}}]}`)
 		default:
@@ -45,7 +47,7 @@ func TestAServerIsTriedAgain(t *testing.T) {
 		}
 	}))
 	defer mock.Close()
-	s, q := must(newServer(Options{Name: mock.URL, Model: "m", Timeout: 200 * time.Millisecond})), prompt.Question{Prompts: []string{"?"}, Answers: []string{"a", "b"}}
+	s, q := must(newServer(Options{Name: mock.URL, Model: "m", Timeout: 3 * time.Second})), prompt.Question{Prompts: []string{"?"}, Answers: []string{"a", "b"}}
 	devicetest.MustBeClose(t, "scores", must(s.Score(t.Context(), q))[0], []float32{0.05, 0.95}, 1e-6)
 	if _, err := s.Score(t.Context(), q); err == nil || calls.Load() != 4 {
 		t.Error("a redirect gives", err, "after", calls.Load())

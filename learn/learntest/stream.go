@@ -171,3 +171,14 @@ func (l LLM) Score(_ context.Context, q prompt.Question) (all [][]float32, _ err
 	}
 	return all, nil
 }
+
+// Terse invents n texts of a single cue and a filler word.
+func (s *Stream) Terse(n int) []learn.Example {
+	examples := make([]learn.Example, n)
+	for i := range examples {
+		class := s.rng.IntN(s.Classes)
+		cue := s.cue(class, s.Drift+s.rng.IntN(Cues))
+		examples[i] = learn.Example{Text: fmt.Sprint(cue, " ", s.Topic, s.rng.IntN(50)), Class: class}
+	}
+	return examples
+}

@@ -67,7 +67,7 @@ func each(t *testing.T, names []string, test func(t *testing.T, name string)) {
 var (
 	// Those that need no true labels, and each kind of model.
 	unsupervised = []string{"auto", "sentistream"}
-	everyKind    = append([]string{"auto encoder", "cst ngram", "bst han", "bst bert"}, unsupervised...)
+	everyKind    = append([]string{"auto encoder", "auto static", "cst ngram", "bst han", "bst bert"}, unsupervised...)
 )
 
 func TestFollowsDrift(t *testing.T) {
@@ -217,7 +217,8 @@ func TestStateLevelsOff(t *testing.T) {
 			return size
 		}
 		const records, bytesEach = 12_000, 4
-		if first, second := sizeAfter(2*records), sizeAfter(records); second-first > records*bytesEach {
+		warmUp := map[string]int{"sentistream": 24_000, "auto": 120_000} // until the buffer of pseudo-labels is full
+		if first, second := sizeAfter(warmUp[name]), sizeAfter(records); second-first > records*bytesEach {
 			t.Errorf("the state grew by %d bytes", second-first)
 		}
 		if n := engine.Snapshot().Stats.Vocabulary; n > word2vec.Defaults.MaxWords {

@@ -37,14 +37,15 @@ const (
 
 // An entry is a word, a phrase or the start of one.
 type entry struct {
-	next     uint64  // has the bit of each word that continues a phrase from here
-	weight   float32 // or the factor of a degree, a supposition or a question
-	negated  float32 // the weight of a term after a negation
-	variant  id      // an entry that stands in for this one where the text has its spelling
-	spelling uint8   // of a variant: its index in spellings
-	role     role
-	isFiller bool // A phrase may pass over this word.
-	hasGap   bool // A phrase continues from here with "*".
+	next          uint64  // has the bit of each word that continues a phrase from here
+	weight        float32 // or the factor of a degree, a supposition or a question
+	negated       float32 // the weight of a term after a negation
+	variant       id      // an entry that stands in for this one where the text has its spelling
+	spelling      uint8   // of a variant: its index in spellings
+	role          role
+	isFiller      bool // A phrase may pass over this word.
+	isFalseFriend bool // It means something else in another language.
+	hasGap        bool // A phrase continues from here with "*".
 }
 
 // A lexicon is a trie of phrases. A word's id is also that of the phrase of that word alone.

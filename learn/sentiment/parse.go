@@ -43,6 +43,7 @@ func load(files fs.FS) (*lexicon, error) {
 		}
 	}
 	b.addVADER()
+	b.markFalseFriends()
 	return b.lexicon, nil
 }
 

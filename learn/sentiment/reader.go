@@ -76,6 +76,7 @@ func (r *reader) read(doc text.Doc, weights []float32) {
 	for start := 0; start < len(doc); {
 		taken := r.takeSentence(doc[start:])
 		r.findHits()
+		r.dropFalseFriends(doc)
 		for _, h := range r.hits[:r.hitCount] {
 			negativePart := (h.weight - abs(h.weight)) / 2
 			weight := h.weight + (gain-1)*negativePart

@@ -153,3 +153,14 @@ func BenchmarkLoad(b *testing.B) {
 		}
 	}
 }
+
+func TestAnotherLanguagesWordsAreNotReadAsEnglish(t *testing.T) {
+	for s, want := range map[string]string{
+		"Das Essen war ausgezeichnet": "neutral", "Die Lieferung war 👍": "positive", "Le pain est excellent": "positive",
+		"People die in this war": "negative", "The pain is bad": "negative",
+	} {
+		if reading := score(s); labelOf(reading) != want {
+			t.Errorf("%q: %+v, want %s", s, reading, want)
+		}
+	}
+}

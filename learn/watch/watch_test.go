@@ -129,3 +129,24 @@ func TestTheAskerAvoidsWhatItHasJustAsked(t *testing.T) {
 		t.Errorf("it asked about the same close call %d times", alike)
 	}
 }
+
+func TestANewDomainIsNoSurgeAndOneCanFollowIt(t *testing.T) {
+	var w Watcher
+	stream, rng := learntest.NewStream(2, 1), rand.New(rand.NewPCG(1, 1))
+	surges := func(n int, share float64) (count int) {
+		events, _ := w.Observe(records(stream, n, share, rng), labels)
+		for _, e := range events {
+			if e.Kind == "surge" {
+				count++
+			}
+		}
+		return count
+	}
+	before := surges(5000, 0.5)
+	stream.Topic = "other"
+	unfitted := surges(4000, 0.7) // The model leans one way on the new domain's texts.
+	lopsided := surges(1000, 0.95)
+	if before != 0 || unfitted != 0 || lopsided != 1 {
+		t.Errorf("there were %d, %d and %d surges", before, unfitted, lopsided)
+	}
+}

@@ -41,6 +41,9 @@ func (c *sentimentClasses) logits(z []float32, raw string, doc text.Doc) bool {
 	if c.neutral == learn.NoClass {
 		return reading.Evidence > 0
 	}
+	if reading.Evidence == 0 && !sentiment.MayBeEnglish(raw, doc) {
+		return false
+	}
 	// A plain statement speaks for neutral against the other two, but not against any further label.
 	excess := max(0, neutral-max(negative, positive))
 	z[c.negative] -= excess
