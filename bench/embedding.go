@@ -28,8 +28,8 @@ func runPeer(module, job string, labelled, rows []record.Record) (run peerRun) {
 	return run
 }
 
-func withEncoder(share string, flags ...string) []string {
-	return append(flags, "--encoder", *encoderName, "--teacher-share", share)
+func withEncoder(share string) []string {
+	return []string{"--encoder", *encoderName, "--teacher-share", share}
 }
 
 // benchStatic compares the student's static vectors with others.

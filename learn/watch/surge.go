@@ -22,8 +22,8 @@ const (
 	// The domain has changed if the last texts of a window are this far, by MMD, from those since the change before.
 	newDomainMMD, languageTexts, mostLanguageTexts = 0.012, 60, 2000
 	// A model that does not fit a new domain yet gives one label more often, but without being sure. So for some windows the
-	// mean score has to surge too, to these odds. The old baseline counts as only so many records.
-	settlingWindows, settlingOdds, keptBaseline = 10, 3, 3000
+	// mean score has to surge too, to settlingOdds, or else the share to sweepingOdds. The old baseline counts as only so many records.
+	settlingWindows, settlingOdds, sweepingOdds, keptBaseline = 10, 3, 5, 3000
 )
 
 // Surge reports a label whose share jumps, once for each time that it does.
@@ -111,7 +111,7 @@ func (s *Surge) closeWindow(c *surgeClass, label string) (event *learn.Event) {
 	}
 	isArmed := s.Baseline >= leastBaseline && (!c.Surging || c.Windows > plateauWindows)
 	hasJumped := s.deviations(share, before, records) > surgeZ && hasOdds(share, before, surgeOdds)
-	isSure := s.Settling == 0 || hasOdds(c.Scores/s.Window, before, settlingOdds)
+	isSure := s.Settling == 0 || hasOdds(c.Scores/s.Window, before, settlingOdds) || hasOdds(share, before, sweepingOdds)
 	if isArmed && hasJumped && isSure {
 		c.Surging = true
 		c.Windows = 0
