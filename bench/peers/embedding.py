@@ -1,9 +1,6 @@
 """The peers that embed texts, run as those of headline.py are."""
 
-import contextlib
-import json
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,10 +9,8 @@ import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from bench.peers.timing import Job
+from bench.peers.timing import Job, Run, Texts, answer
 
-Texts = list[str]
-Run = Callable[[], Texts]
 Embed = Callable[[Texts], NDArray[numpy.float32]]
 
 
@@ -88,18 +83,8 @@ def set_fit(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
     return with_head(embed, known, labels, [job["prefix"] + text for text in texts])
 
 
-def main(name: str, path: str) -> None:
-    torch.set_num_threads(1)
-    job = json.loads(Path(path).read_text())
-    peer = {f.__name__: f for f in (model2vec, model2vec_encode, word_llama, set_fit)}[name]
-    known = [row["Text"] for row in job["labelled"]]
-    labels = [row["Label"] for row in job["labelled"]]
-    with contextlib.redirect_stdout(sys.stderr):
-        run = peer(job, known, labels, [row["Text"] for row in job["records"]])
-    began = time.process_time()
-    said = run()
-    print(json.dumps({"CPU": time.process_time() - began, "Said": said}))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    # Otherwise transformers takes our folder of that name for its optional package.
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    torch.set_num_threads(1)
+    answer(model2vec, model2vec_encode, word_llama, set_fit)

@@ -3,11 +3,6 @@
 Training is not timed. The two tools that leave tokenizing to their caller get that for nothing too.
 """
 
-import contextlib
-import json
-import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import fasttext
@@ -26,10 +21,7 @@ from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from bench.peers.bert import onnx_file
 from bench.peers.run import plain, scratch_file
-from bench.peers.timing import Job
-
-Texts = list[str]
-Run = Callable[[], Texts]
+from bench.peers.timing import Job, Run, Texts, answer
 
 
 def polarity(score: float) -> str:
@@ -103,16 +95,5 @@ def onnx_head(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
     return lambda: list(head.predict(embed(texts)))
 
 
-def main(name: str, path: str) -> None:
-    job = json.loads(Path(path).read_text())
-    peer = {f.__name__: f for f in (fast_text, vowpal, river_bayes, vader, tfidf, onnx_head)}[name]
-    known, labels = ([row[key] for row in job["labelled"]] for key in ("Text", "Label"))
-    with contextlib.redirect_stdout(sys.stderr):
-        run = peer(job, known, labels, [row["Text"] for row in job["records"]])
-    began = time.process_time()
-    said = run()
-    print(json.dumps({"CPU": time.process_time() - began, "Said": said}))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    answer(fast_text, vowpal, river_bayes, vader, tfidf, onnx_head)

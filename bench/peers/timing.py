@@ -3,6 +3,7 @@
 Reading the job and preparing batches are not timed, which favours the peer.
 """
 
+import contextlib
 import json
 import sys
 import time
@@ -26,3 +27,21 @@ def main(*jobs: Callable[[Job], Runs]) -> None:
             walls.append(time.perf_counter() - wall)
             cpus.append(time.process_time() - cpu)
     print(json.dumps({"Wall": min(walls), "CPU": min(cpus)}))
+
+
+Texts = list[str]
+Run = Callable[[], Texts]
+
+
+def answer(*peers: Callable[[Job, Texts, Texts, Texts], Run]) -> None:
+    """Train the peer that the command line names, and print its labels and the CPU seconds that they took."""
+    name, path = sys.argv[1:]
+    job = json.loads(Path(path).read_text())
+    peer = {f.__name__: f for f in peers}[name]
+    known = [row["Text"] for row in job["labelled"]]
+    labels = [row["Label"] for row in job["labelled"]]
+    with contextlib.redirect_stdout(sys.stderr):
+        run = peer(job, known, labels, [row["Text"] for row in job["records"]])
+    began = time.process_time()
+    said = run()
+    print(json.dumps({"CPU": time.process_time() - began, "Said": said}))

@@ -118,6 +118,8 @@ func (a *auto) Model() learn.Model {
 		space: a.c.Space, extractors: a.extractors, sources: a.anchor.serving(), blend: a.c.Blend(), unadapted: unadapted.AnchorOnly(),
 		correction: a.lessons.correction(), views: a.teacherViews(), damping: a.c.Standing.Damping(), known: a.c.Truth.Known,
 	}
+	s.restrained = s.blend
+	s.restrained.Sharpness *= 1 - a.c.State.Restraint
 	for _, v := range a.c.Voters {
 		s.voters = append(s.voters, v.Share())
 	}

@@ -109,3 +109,25 @@ func TestStaticVectorsKnowWordsThatNoTrueLabelHas(t *testing.T) {
 		t.Error(accuracy)
 	}
 }
+
+// The texts' cues sort them into two clear groups, which have nothing to do with the labels.
+func TestSelfTrainingAloneDoesNotMakeItSure(t *testing.T) {
+	stream := learntest.NewStream(2, 1)
+	engine := methodtest.Engine(t, New, methodtest.Settings("auto", stream.Labels()))
+	examples := stream.Take(10)
+	for i := range examples {
+		examples[i].Class = i % 2
+	}
+	engine.Teach(examples)
+	confidence := func() (mean float32) {
+		for _, p := range learntest.Predict(engine.Snapshot(), learntest.Texts(stream.Take(500))) {
+			mean += p.Confidence() / 500
+		}
+		return mean
+	}
+	before := confidence()
+	learntest.Label(engine, learntest.Texts(stream.Take(10_000)))
+	if after := confidence(); after > before+0.15 {
+		t.Errorf("confidence went from %.2f to %.2f", before, after)
+	}
+}

@@ -25,6 +25,7 @@ func (a *auto) Step(records []learn.Prediction) []learn.Event {
 		Records: records, Student: a.c.Blend(), Teachers: a.teacherViews(),
 		Mix: a.expectedMix(records), LongRun: a.expectedMix(nil),
 	}
+	a.updateRestraint(s)
 	a.guess(s)
 	core.Align(s.Guesses, s.Mix, a.c.Params.Guesses.AlignRounds)
 	for _, c := range a.components {

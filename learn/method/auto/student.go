@@ -18,6 +18,7 @@ type student struct {
 	sources    *sources
 	correction correction
 	blend      core.Blend
+	restrained core.Blend // the same, for the texts that no teacher has seen
 	unadapted  core.Blend
 	teachers   []*learn.Teacher
 	views      core.TeacherViews
@@ -85,8 +86,12 @@ func (s *student) Predict(batch []learn.Prediction) {
 			kernels.AddScaled(corrected[:len(p.Scores)], 1, p.Scores)
 			inputs = corrected
 		}
-		s.blend.Scores(p.Scores, inputs)
-		s.views.Revise(p)
+		if hasTeacher {
+			s.blend.Scores(p.Scores, inputs)
+			s.views.Revise(p)
+		} else {
+			s.restrained.Scores(p.Scores, inputs)
+		}
 		s.damping.Apply(p.Scores)
 		class, isKnown := s.known.LookUp(p)
 		if isKnown {
@@ -119,16 +124,16 @@ func (s *student) Unadapted(p *learn.Prediction) int {
 func (s *student) Weigh(weights []float32, e learn.Explained) {
 	extractor := s.extractors.Get()
 	defer s.extractors.Put(extractor)
-	scale := s.blend.Sharpness * extractor.Extract(e.Doc).Scale()
+	scale := s.restrained.Sharpness * extractor.Extract(e.Doc).Scale()
 	add := func(part core.Scorer, weight float32) {
 		s.space.Weigh(weights, part.Weights.For(len(e.Doc)), scale*weight, e.Doc, e.Class)
 	}
 	byAnchor := s.blend.Weights[core.AnchorVote]
 	add(s.voters[core.AnchorVote], byAnchor*s.sources.Weights[core.WordSource])
-	s.sources.weigh(weights, s.blend.Sharpness*byAnchor, e)
+	s.sources.weigh(weights, s.restrained.Sharpness*byAnchor, e)
 	add(core.Scorer{Weights: &s.correction.words}, byAnchor)
 	if s.correction.refined != nil {
-		s.correction.refined.Weigh(weights, s.blend.Sharpness*byAnchor, e)
+		s.correction.refined.Weigh(weights, s.restrained.Sharpness*byAnchor, e)
 	}
 	for vote := core.AnchorVote + 1; vote < len(s.voters); vote++ {
 		add(s.voters[vote], s.blend.Weights[vote])

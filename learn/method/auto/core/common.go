@@ -37,7 +37,9 @@ type State struct {
 	Fitted   Blend     `cbor:"Fitted"`   // on the true labels
 	Familiar float32   `cbor:"Familiar"` // from 1 while the stream is like the labelled texts, to 0
 
-	Mix classmix.Estimate `cbor:"Mix,omitzero"` // of the classes in the stream
+	// Restraint is the share that is taken off the sharpness of the student's own answers.
+	Restraint float32           `cbor:"Restraint,omitempty"`
+	Mix       classmix.Estimate `cbor:"Mix,omitzero"` // of the classes in the stream
 
 	// Two components keep these in the same part of a checkpoint.
 	WordList

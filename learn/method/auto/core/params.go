@@ -32,6 +32,8 @@ type AnswerParams struct {
 	Modesty             float32 // multiplies the sharpness: a stream is a little harder than the texts that were labelled before it
 	NeutralBias         float32 // lets "neutral" win where no word leans far either way
 	BlankBias           float32 // of a class that nothing is known about
+	MostGain            float32 // the share of the anchor's doubt that self-training may remove from the confidence
+	RestraintSample     int     // texts of a step that this is measured on
 	// In a new domain the self-trained weights count up to ProvenTimes what the true labels have fitted. That limit half holds
 	// with ProvenLabels of them.
 	ProvenTimes  float32
@@ -209,7 +211,7 @@ func DefaultParams() Params {
 		Steps: base.GrowingSteps{First: 50, Largest: 1000, OneIn: 4},
 		Answers: AnswerParams{
 			SelfWeight: 10, SentimentSelfWeight: 5, Sharpness: 0.7, Modesty: 0.85, NeutralBias: 0.4, BlankBias: -6,
-			ProvenTimes: 3, ProvenLabels: 100,
+			MostGain: 0.22, RestraintSample: 200, ProvenTimes: 3, ProvenLabels: 100,
 		},
 		Fit: FitParams{
 			// Were the anchor free to shrink, the self-trained weights would take its place, and then feed on themselves.
