@@ -55,11 +55,11 @@ func benchStaticSpeed() {
 	}
 }
 
-// benchSetFit takes the streams of short texts that have few labels, which is what SetFit is for.
+// benchSetFit takes the streams of short texts that have few labels, which is what SetFit is for. The headline has two more.
 func benchSetFit() {
 	const sampleRows = 2000
 	for _, s := range allStreams {
-		if !slices.Contains([]string{"tweet_topic", "tweet_emotion", "clinc"}, s.files) {
+		if !slices.Contains([]string{"tweet_topic", "tweet_emotion"}, s.files) {
 			continue
 		}
 		labelled, rows := s.split()

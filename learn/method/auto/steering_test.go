@@ -110,15 +110,12 @@ func TestStaticVectorsKnowWordsThatNoTrueLabelHas(t *testing.T) {
 	}
 }
 
-// The texts' cues sort them into two clear groups, which have nothing to do with the labels.
+// The texts' cues sort them into two clear groups, but four true labels do not prove that those are the labels.
 func TestSelfTrainingAloneDoesNotMakeItSure(t *testing.T) {
 	stream := learntest.NewStream(2, 1)
+	stream.Scrambled = true
 	engine := methodtest.Engine(t, New, methodtest.Settings("auto", stream.Labels()))
-	examples := stream.Take(10)
-	for i := range examples {
-		examples[i].Class = i % 2
-	}
-	engine.Teach(examples)
+	engine.Teach(stream.Take(4))
 	confidence := func() (mean float32) {
 		for _, p := range learntest.Predict(engine.Snapshot(), learntest.Texts(stream.Take(500))) {
 			mean += p.Confidence() / 500
