@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"math"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 )
@@ -34,19 +35,19 @@ func (l *Losses) Look(ctx context.Context, s *Stream) (map[string]uint64, error)
 	lost := map[string]uint64{}
 	places := map[string]place{}
 	for _, consumer := range consumers {
-		now := place{unread: backlog(consumer), acked: consumer.AckFloor.Consumer}
-		first, err := s.firstUnread(ctx, consumer)
+		now, err := s.placeOf(ctx, consumer, info)
 		if err != nil {
 			return nil, err
-		} else if first != nil {
-			now.firstUnread = first.Sequence
 		}
-		places[consumer.Name] = now
-
 		before, known := l.places[consumer.Name]
 		if !known {
 			before = placeBeforeLooking(consumer, info)
 		}
+		// What the stream has removed since its state was read is counted at the next look.
+		if now.acked == before.acked && before.firstUnread >= max(1, info.State.FirstSeq) && now.firstUnread != before.firstUnread {
+			now = before
+		}
+		places[consumer.Name] = now
 		if n := before.lostBy(info.State.FirstSeq, now); n > 0 {
 			lost[consumer.Name] = n
 		}
@@ -55,12 +56,26 @@ func (l *Losses) Look(ctx context.Context, s *Stream) (map[string]uint64, error)
 	return lost, nil
 }
 
+// placeOf returns where a consumer stands. One that wants every message can also lose those that have yet to come.
+func (s *Stream) placeOf(ctx context.Context, consumer *natsjs.ConsumerInfo, stream *natsjs.StreamInfo) (place, error) {
+	if p := placeBeforeLooking(consumer, stream); p.firstUnread != 0 {
+		p.firstUnread = max(p.firstUnread, stream.State.FirstSeq)
+		return p, nil
+	}
+	p := place{unread: backlog(consumer), acked: consumer.AckFloor.Consumer}
+	first, err := s.firstUnread(ctx, consumer)
+	if first != nil {
+		p.firstUnread = first.Sequence
+	}
+	return p, err
+}
+
 // placeBeforeLooking covers what was removed while the daemon was down. A consumer with a filter may have wanted none of it.
 func placeBeforeLooking(consumer *natsjs.ConsumerInfo, stream *natsjs.StreamInfo) place {
 	if filtersOf(consumer) != nil && !sameFilters(filtersOf(consumer), stream.Config.Subjects) {
 		return place{}
 	}
-	return place{firstUnread: answered(consumer) + 1, unread: stream.State.LastSeq, acked: consumer.AckFloor.Consumer}
+	return place{firstUnread: answered(consumer) + 1, unread: math.MaxUint64, acked: consumer.AckFloor.Consumer}
 }
 
 // lostBy counts the messages that were unread at p and are gone now, less those that were read meanwhile.
