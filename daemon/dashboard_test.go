@@ -75,8 +75,10 @@ func TestToolBrowserAsOperator(t *testing.T) {
 	b.shows("#queue", "Nothing to label")
 	b.screenshot("empty")
 
-	for i := range 8 {
-		b.submit(feedAPI+"texts", string(must(json.Marshal(map[string]string{"text": fmt.Sprint(markup, " a great day ", i)}))))
+	filler := learntest.NewStream(2, 1) // Without it they would be near-duplicates, and count once.
+	for range 8 {
+		text := fmt.Sprint(markup, " a great day ", filler.Text(0), filler.Text(0))
+		b.submit(feedAPI+"texts", string(must(json.Marshal(map[string]string{"text": text}))))
 	}
 	b.shows("#asked", markup)
 	b.until(`$("[data-chart=labels] img").naturalWidth > 0 && $("[data-chart=latency] img").naturalWidth > 0`)

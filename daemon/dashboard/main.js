@@ -213,6 +213,7 @@ async function tryText() {
   const weighty = new Set(why.filter(({ weight }) => weight >= why[0].weight / 3).map(({ word }) => word.replace(/^not /, "").toLowerCase()));
   const pieces = Array.from(new Intl.Segmenter(undefined, { granularity: "word" }).segment(text.slice(0, 20000)), ({ segment }) => segment);
   byId("marked").replaceChildren(...pieces.map((piece) => (weighty.has(piece.toLowerCase()) ? make("mark", {}, piece) : piece)));
+  if (result.reason) byId("marked").append(` (no label: ${result.reason})`);
   const best = Object.entries(result.scores ?? {}).sort(([, a], [, b]) => b - a).slice(0, 5);
   fill("scores", best, ([label, value]) =>
     make("label", {}, label === result.label ? make("b", {}, label) : make("span", {}, label), make("progress", { value }), percent(value)));
