@@ -71,6 +71,18 @@ func Combine(y, weights, x []float32) {
 	host.Product(simd.Dense(y, 1, len(y)), simd.Matrix{}, simd.Dense(weights, 1, len(weights)), simd.Dense(x, len(weights), len(y)))
 }
 
+// AddScaledShort is AddScaled for a vector with a number for each class. A call into assembly pays only for many classes.
+func AddScaledShort(y []float32, scale float32, x []float32) {
+	if len(y) >= 16 {
+		AddScaled(y, scale, x)
+		return
+	}
+	x = x[:len(y)]
+	for i := range y {
+		y[i] += scale * x[i]
+	}
+}
+
 // Softmax turns logits into probabilities, in place.
 func Softmax(x []float32) { simd.Softmax(x) }
 

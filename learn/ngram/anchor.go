@@ -154,7 +154,7 @@ func (a *Anchor) learn(e *Example, weights Table, places []uint32, total int, bi
 	z := make([]float32, len(bias))
 	for range steps {
 		weights.Sum(z, places, e.Scale())
-		addScaled(z, 1, bias)
+		kernels.AddScaledShort(z, 1, bias)
 		kernels.Softmax(z)
 		z[e.Class]--
 		for i, place := range places {

@@ -53,7 +53,7 @@ func (c *Counts) Learn(guesses []Guess, anchor Table, mix []float32) {
 	expected := make([]float32, k)
 	total := float32(1e-9)
 	for _, g := range guesses {
-		addScaled(expected, float32(g.Content), g.Probs)
+		kernels.AddScaledShort(expected, float32(g.Content), g.Probs)
 		total += float32(g.Content)
 	}
 	for class := range expected {
@@ -103,8 +103,8 @@ func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
 			sum += rest[j+1]
 		}
 		tally := c.Tallies[int(row)*2*k:][:2*k]
-		addScaled(tally[:k], 1/sum, rest)
-		addScaled(tally[k:], 1, expected)
+		kernels.AddScaledShort(tally[:k], 1/sum, rest)
+		kernels.AddScaledShort(tally[k:], 1, expected)
 	}
 }
 
@@ -147,7 +147,7 @@ func (c *Counts) own() {
 func (c *Counts) smoothing(mix []float32) []float32 {
 	const even = 5 // for each class, if they are equally common
 	smoothing := make([]float32, len(mix))
-	addScaled(smoothing, even*float32(len(mix)), mix)
+	kernels.AddScaledShort(smoothing, even*float32(len(mix)), mix)
 	return smoothing
 }
 

@@ -150,7 +150,7 @@ func (t Table) Sum(logits []float32, rows []uint32, scale float32) {
 		logits[1] = scale * (even + odd)
 	default:
 		for _, row := range rows {
-			addScaled(logits[1:], scale, t[int(row)*width:])
+			kernels.AddScaledShort(logits[1:], scale, t[int(row)*width:])
 		}
 	}
 }
@@ -160,17 +160,6 @@ func (t Table) add(row uint32, scale float32, byClass []float32) {
 	weights := t[int(row)*(len(byClass)-1):]
 	for c, w := range byClass[1:] {
 		weights[c] += scale * (w - byClass[0])
-	}
-}
-
-// addScaled adds scale·x to y. A call into assembly pays only for many classes.
-func addScaled(y []float32, scale float32, x []float32) {
-	if len(y) >= 16 {
-		kernels.AddScaled(y, scale, x)
-		return
-	}
-	for i := range y {
-		y[i] += scale * x[i]
 	}
 }
 

@@ -59,9 +59,9 @@ func (l *Lessons) Learn(fresh []Lesson, logits func(z []float32, lesson *Lesson)
 		}
 		logits(z, lesson)
 		l.Weights.Sum(own, lesson.Rows, lesson.Scale())
-		addScaled(z, 1, own)
+		kernels.AddScaledShort(z, 1, own)
 		kernels.Softmax(z)
-		addScaled(z, -1, lesson.Probs)
+		kernels.AddScaledShort(z, -1, lesson.Probs)
 		for _, row := range lesson.Rows {
 			l.Weights.add(row, -rate*lesson.Scale()*rarity(float32(l.Texts[row]), max(255, float32(len(l.Recent)))), z)
 		}

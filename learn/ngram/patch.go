@@ -3,6 +3,8 @@ package ngram
 import (
 	"slices"
 	"sync/atomic"
+
+	"labeltide/kernels"
 )
 
 // A patch holds the rows of a table that have changed lately. A snapshot shares the table, so a true label that changed it
@@ -108,7 +110,7 @@ func (v *View) Sum(logits []float32, rows []uint32, scale float32) {
 	width := len(logits) - 1
 	if width > 1 {
 		for _, row := range rows {
-			addScaled(logits[1:], scale, v.row(row, width))
+			kernels.AddScaledShort(logits[1:], scale, v.row(row, width))
 		}
 		return
 	}

@@ -116,7 +116,7 @@ func (t *Trainer) Epoch(rng *rand.Rand) {
 		e := &t.examples[i]
 		kept = half(kept, e.Rows, rng)
 		t.Weights.Sum(z, kept, scaleOf(len(kept)))
-		addScaled(z, 1, t.bias)
+		kernels.AddScaledShort(z, 1, t.bias)
 		kernels.Softmax(z)
 		rate := -learningRate * (1 - float32(t.epoch)/float32(t.epochs))
 		if e.Class == learn.NoClass {
@@ -126,7 +126,7 @@ func (t *Trainer) Epoch(rng *rand.Rand) {
 			z[e.Class]--
 			rate *= t.rates[e.Class]
 		}
-		addScaled(t.bias, rate/50, z)
+		kernels.AddScaledShort(t.bias, rate/50, z)
 		rate *= scaleOf(len(kept))
 		for _, row := range kept {
 			t.Weights.add(row, rate*t.rarities[row], z)

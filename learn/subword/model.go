@@ -96,7 +96,7 @@ func (m *Model) AddByTokens(z []float32, r *Reader, raw string) {
 		return
 	}
 	r.sums = slices.Grow(r.sums[:0], 1+len(z))[:1+len(z)]
-	addScaled(z, 1, m.Weights.Bias)
+	kernels.AddScaledShort(z, 1, m.Weights.Bias)
 	addGroup(z, r.sums, m.folded, tokens, 1)
 }
 
@@ -148,20 +148,8 @@ func sumRows(sums, table []float32, rows []uint32) {
 	default:
 		clear(sums)
 		for _, row := range rows {
-			addScaled(sums, 1, table[int(row)*width:])
+			kernels.AddScaledShort(sums, 1, table[int(row)*width:])
 		}
-	}
-}
-
-// addScaled adds scale·x to y. A call into assembly pays only for many classes.
-func addScaled(y []float32, scale float32, x []float32) {
-	if len(y) >= 16 {
-		kernels.AddScaled(y, scale, x)
-		return
-	}
-	x = x[:len(y)]
-	for i := range y {
-		y[i] += scale * x[i]
 	}
 }
 

@@ -42,7 +42,7 @@ func (s *solver) logits(z []float32, x *sample) {
 	if s.dim > 0 {
 		kernels.Dots(z, s.head, x.dense)
 	}
-	addScaled(z, constant, s.bias)
+	kernels.AddScaledShort(z, constant, s.bias)
 	if len(z) == 2 { // The two weights of a row add up to zero.
 		var sum float32
 		for i, row := range x.rows {
@@ -53,7 +53,7 @@ func (s *solver) logits(z []float32, x *sample) {
 		return
 	}
 	for i, row := range x.rows {
-		addScaled(z, x.values[i], s.sparse[int(row)*len(z):])
+		kernels.AddScaledShort(z, x.values[i], s.sparse[int(row)*len(z):])
 	}
 }
 
@@ -102,14 +102,14 @@ func (s *solver) step(i int, probs, change []float32) {
 	gain := x.weight / s.Penalty
 	curve := max(leastCurve, (meanSquare-mean*mean)/square)
 	rate := 1 / (1 + gain*x.square*curve)
-	addScaled(dual, rate, change)
+	kernels.AddScaledShort(dual, rate, change)
 	kernels.Scale(change, rate*gain)
 	s.addSample(x, change)
 }
 
 // addSample adds a sample to each class's weights, times a factor for that class.
 func (s *solver) addSample(x *sample, factors []float32) {
-	addScaled(s.bias, constant, factors)
+	kernels.AddScaledShort(s.bias, constant, factors)
 	for class := 0; s.dim > 0 && class < s.classes; class++ {
 		kernels.AddScaled(s.head[class*s.dim:][:s.dim], factors[class], x.dense)
 	}
@@ -122,7 +122,7 @@ func (s *solver) addSample(x *sample, factors []float32) {
 		return
 	}
 	for i, row := range x.rows {
-		addScaled(s.sparse[int(row)*s.classes:][:s.classes], x.values[i], factors)
+		kernels.AddScaledShort(s.sparse[int(row)*s.classes:][:s.classes], x.values[i], factors)
 	}
 }
 
@@ -140,9 +140,9 @@ func (s *solver) weights() *Weights {
 	}
 	for row, idf := range s.rowIDF {
 		w.Rows[row*width] = idf * idf
-		addScaled(w.Rows[row*width+1:][:s.classes], idf, s.sparse[row*s.classes:])
+		kernels.AddScaledShort(w.Rows[row*width+1:][:s.classes], idf, s.sparse[row*s.classes:])
 	}
-	addScaled(w.Bias, constant, s.bias)
+	kernels.AddScaledShort(w.Bias, constant, s.bias)
 	if s.dim > 0 {
 		kernels.Scale(w.Head, s.scale)
 		for class := range w.Bias {

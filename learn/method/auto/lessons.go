@@ -13,8 +13,8 @@ import (
 	"labeltide/learn/subword"
 )
 
-// lessons is the component through which the student learns the answers that teachers had a hand in. The static vectors learn
-// first, since they carry a lesson furthest, and words and pairs make up the rest.
+// lessons is the component through which the student learns the answers that teachers had a hand in. The static vectors carry
+// a lesson furthest, and words and pairs make up what those lack.
 type lessons struct {
 	core.Idle
 	c       *core.Common

@@ -15,20 +15,21 @@ func (a *auto) updateRestraint(s *core.Step) {
 		return
 	}
 	anchor := s.Student.AnchorOnly()
-	whole := make([]learn.Prediction, len(records))
-	var byAnchor, byWhole float32 // mean confidences
-	for i := range records {
-		scores := make([]float32, len(a.c.Labels))
-		anchor.Scores(scores, records[i].Votes)
-		_, confidence := learn.Top(scores)
-		byAnchor += confidence / float32(len(records))
-		s.Student.Scores(scores, records[i].Votes)
-		_, confidence = learn.Top(scores)
-		byWhole += confidence / float32(len(records))
-		whole[i].Scores = scores
-	}
+	anchorConfidence := base.MeanConfidence(scoredBy(&anchor, records), 1)
+	most := anchorConfidence + p.MostGain*(1-anchorConfidence)
+	student := scoredBy(&s.Student, records)
 	a.c.State.Restraint = 0
-	if most := byAnchor + p.MostGain*(1-byAnchor); byWhole > most {
-		a.c.State.Restraint = max(0, 1-base.PowerFor(whole, most))
+	if base.MeanConfidence(student, 1) > most {
+		a.c.State.Restraint = max(0, 1-base.PowerFor(student, most))
 	}
+}
+
+// scoredBy returns the scores that a blend makes of some records' votes.
+func scoredBy(b *core.Blend, records []learn.Prediction) []learn.Prediction {
+	scored := make([]learn.Prediction, len(records))
+	for i := range records {
+		scored[i].Scores = make([]float32, len(b.Bias))
+		b.Scores(scored[i].Scores, records[i].Votes)
+	}
+	return scored
 }

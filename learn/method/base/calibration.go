@@ -52,7 +52,7 @@ func (c *Calibration) Hold(records []learn.Prediction) {
 	}
 	records = records[:min(sample, len(records))]
 	if c.Confidence == 0 {
-		c.Confidence = meanConfidence(records, 1)
+		c.Confidence = MeanConfidence(records, 1)
 	}
 	c.Power = min(mostPower, max(1/mostPower, c.Power*PowerFor(records, c.Confidence)))
 }
@@ -65,7 +65,7 @@ func PowerFor(records []learn.Prediction, confidence float32) float32 {
 	low, high := 1/mostPower, mostPower
 	for range rounds {
 		middle := math.Sqrt(low * high)
-		if meanConfidence(records, float32(middle)) < confidence {
+		if MeanConfidence(records, float32(middle)) < confidence {
 			low = middle
 		} else {
 			high = middle
@@ -74,7 +74,8 @@ func PowerFor(records []learn.Prediction, confidence float32) float32 {
 	return float32(math.Sqrt(low * high))
 }
 
-func meanConfidence(records []learn.Prediction, power float32) (mean float32) {
+// MeanConfidence is the mean of the best scores, once they are raised to a power.
+func MeanConfidence(records []learn.Prediction, power float32) (mean float32) {
 	var scores []float32
 	for i := range records {
 		scores = append(scores[:0], records[i].Scores...)

@@ -97,7 +97,7 @@ func (k *bertKind) begin(_, training []*fifo.Entry, epochs int, rng *rand.Rand) 
 			if k.env.Stopped() {
 				return nil
 			}
-			trainer.Step(k.tokens(entries), classesOf(entries))
+			trainer.Step(k.tokens(entries), classesOf[int32](entries))
 		}
 		return trainer.Tuned().Values
 	}

@@ -34,7 +34,7 @@ func (s *selfTrainer) calibrate(validation []*fifo.Entry) {
 	if len(held) < base.LeastTrials {
 		return
 	}
-	classes := trueClasses(held)
+	classes := classesOf[int](held)
 	s.state.Calibration = base.Calibrate(trials, classes)
 	s.state.Calibrated = b.Taught
 	if s.PseudoLabels {
@@ -44,7 +44,7 @@ func (s *selfTrainer) calibrate(validation []*fifo.Entry) {
 
 // crossValidate returns enough of the true labels, each with the scores of a model that was trained on the other folds.
 func (s *selfTrainer) crossValidate(truth []*fifo.Entry, mostFolds int, rng *rand.Rand) (held []*fifo.Entry, trials []learn.Prediction) {
-	folds := base.Fold(trueClasses(truth))
+	folds := base.Fold(classesOf[int](truth))
 	for fold := 0; fold < mostFolds && len(held) < base.EnoughTrials; fold++ {
 		var in, out []*fifo.Entry
 		for i, e := range truth {
@@ -73,14 +73,6 @@ func isSparse(validation, all []*fifo.Entry) bool { return 3*base.Folds*len(vali
 
 func trueOf(entries []*fifo.Entry) []*fifo.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e *fifo.Entry) bool { return !e.True })
-}
-
-func trueClasses(entries []*fifo.Entry) []int {
-	classes := make([]int, len(entries))
-	for i, e := range entries {
-		classes[i] = e.Class
-	}
-	return classes
 }
 
 // follow keeps the confidence honest while the model trains on its own answers. It goes by the newest texts of the stream that
@@ -123,7 +115,7 @@ func newGauge(labels []string, truth, held []*fifo.Entry, trials []learn.Predict
 		own[i].Scores = z
 		scoresOf[truth[i]] = z
 	}
-	g := &gauge{Weights: model.Weights, Sharpness: base.Calibrate(own, trueClasses(truth)).Power}
+	g := &gauge{Weights: model.Weights, Sharpness: base.Calibrate(own, classesOf[int](truth)).Power}
 
 	var chance float32
 	for i, e := range held {
@@ -133,7 +125,7 @@ func newGauge(labels []string, truth, held []*fifo.Entry, trials []learn.Predict
 	}
 	const leastEdge = 0.02
 	guessing := 1 / float32(len(labels))
-	g.Gain = max(leastEdge, base.Accuracy(trials, trueClasses(held))-guessing) / max(leastEdge, chance-guessing)
+	g.Gain = max(leastEdge, base.Accuracy(trials, classesOf[int](held))-guessing) / max(leastEdge, chance-guessing)
 	return g
 }
 

@@ -44,7 +44,7 @@ func (k *hanKind) begin(buffer, training []*fifo.Entry, _ int, rng *rand.Rand) f
 			for _, e := range entries {
 				batch.Add(han.Excerpt(nil, e.Tokens()), k.words.Vectors)
 			}
-			trainer.Step(k.words.Table, &batch, classesOf(entries))
+			trainer.Step(k.words.Table, &batch, classesOf[int32](entries))
 		}
 		return trainer.State().Weights
 	}

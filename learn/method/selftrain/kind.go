@@ -39,9 +39,9 @@ func (stateless) parts() map[string]any { return map[string]any{} }
 
 func (stateless) load(learn.Decoder) error { return nil }
 
-func classesOf(entries []*fifo.Entry) (classes []int32) {
+func classesOf[T int | int32](entries []*fifo.Entry) (classes []T) {
 	for _, e := range entries {
-		classes = append(classes, int32(e.Class))
+		classes = append(classes, T(e.Class))
 	}
 	return classes
 }
