@@ -23,21 +23,64 @@ func (c corpus) texts() (texts []string) {
 	return texts
 }
 
-func benchWordPiece() {
-	model := openEncoder()
-	for _, c := range []corpus{{"tweets", tweets.stream, 30_000}, {"reviews", reviews.stream, 3000}} {
-		texts, tokens := c.texts(), 0.0
-		ours := best(func() {
-			var ids []int32
-			tokens = 0
-			for _, text := range texts {
-				ids = model.Tokenizer.Append(ids[:0], text)
-				tokens += float64(len(ids))
-			}
-		})
-		theirs := peerIn("bert", "wordpiece", map[string]any{"folder": model.Dir(), "texts": texts})
-		report("WordPiece, "+c.name+", 1 core", "tokens/s", tokens/ours.Wall, "tokenizers", tokens/theirs.Wall, "")
+// families has a model of each family, and with that each kind of tokenizer.
+var families = []string{
+	"distilbert/distilbert-base-uncased", "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base",
+	"sentence-transformers/all-mpnet-base-v2", "answerdotai/ModernBERT-base",
+}
+
+func benchTokenizers() {
+	for _, name := range families {
+		model := must(hub.FromEnvironment().Encoder(background, name))
+		for _, c := range []corpus{{"tweets", tweets.stream, 30_000}, {"reviews", reviews.stream, 3000}, {"German tweets", "tweets_german", 3000}} {
+			texts, tokens := c.texts(), 0.0
+			ours := best(func() { // The collections between two runs empty the cache of words.
+				var ids []int32
+				tokens = 0
+				for _, text := range texts {
+					ids = model.Tokenizer.Append(ids[:0], text)
+					tokens += float64(len(ids))
+				}
+			})
+			theirs := peerIn("bert", "tokenize", map[string]any{"folder": model.Dir(), "texts": texts})
+			measure := fmt.Sprintf("%s of %s, %s, 1 core", model.Tokenizer.File.Model.Kind(), name, c.name)
+			report(measure, "tokens/s", tokens/ours.Wall, "tokenizers", tokens/theirs.Wall, "")
+		}
+		check(model.Close())
 	}
+}
+
+// benchFamilies measures each in int8, on one core.
+func benchFamilies() {
+	for _, name := range families {
+		model := must(hub.FromEnvironment().Encoder(background, name))
+		exact := must(bert.NewEncoder(&model.Pretrained, cpu.New(0), kernels.F32))
+		quantized := must(bert.NewEncoder(&model.Pretrained, cpu.New(1), kernels.Int8))
+		for i, c := range []corpus{{"tweets", tweets.stream, 96}, {"reviews", reviews.stream, 10}} {
+			in := newBERTInput(exact, c.texts())
+			var embeddings [][]float32
+			ours := best(func() { embeddings = quantized.Embed(in.texts) })
+			theirs := peerIn("bert", "onnx_inference", onnxJob(model, in, 1, kernels.Int8, i))
+			note := fmt.Sprintf("mean cosine to f32 %.4f", meanCosine(embeddings, exact.Embed(in.texts)))
+			report(fmt.Sprintf("%s, int8, %s", name, c.name), "tokens per CPU second", in.tokens/ours.CPU, "ONNX Runtime", in.tokens/theirs.CPU, note)
+		}
+		check(model.Close())
+	}
+}
+
+// onnxJob has the batch sizes that suit the peers best for tweets, which are corpus 0, and for reviews.
+func onnxJob(model *hub.Encoder, in bertInput, cores int, precision kernels.Precision, corpus int) map[string]any {
+	return map[string]any{
+		"folder": model.Dir(), "texts": in.ids, "cores": cores, "precision": precision.String(),
+		"sizes": [][]int{{8, 32}, {1, 4}}[corpus], "repeats": 2,
+	}
+}
+
+func meanCosine(a, b [][]float32) (mean float32) {
+	for i := range a {
+		mean += kernels.Dot(a[i], b[i]) / float32(len(a))
+	}
+	return mean
 }
 
 // bertInput is tokenized texts, with the multiply-adds of a forward pass over them.
@@ -66,10 +109,7 @@ func benchInference() {
 			in, embeddings := newBERTInput(exact, c.texts()), map[kernels.Precision][][]float32{}
 			for _, e := range []*bert.Encoder{exact, quantized} {
 				ours := best(func() { embeddings[e.Precision] = e.Embed(in.texts) })
-				job := map[string]any{
-					"folder": model.Dir(), "texts": in.ids, "cores": cores, "precision": e.Precision.String(),
-					"sizes": [][]int{{8, 32}, {1, 4}}[i], "repeats": 2,
-				}
+				job := onnxJob(model, in, cores, e.Precision, i)
 				note := fmt.Sprintf("%.0f%% of the f32 product's peak", 100*in.work/ours.Wall/peak/float64(cores))
 				row := func(name, function string) {
 					report(fmt.Sprintf("BERT inference, %s, %s, %d cores", e.Precision, c.name, cores), "tokens/s", in.tokens/ours.Wall,
@@ -78,11 +118,7 @@ func benchInference() {
 				if e == exact {
 					row("PyTorch", "pytorch_inference")
 				} else {
-					var cosine float32
-					for i, v := range embeddings[kernels.Int8] {
-						cosine += kernels.Dot(v, embeddings[kernels.F32][i]) / float32(len(in.texts))
-					}
-					note += fmt.Sprintf("; mean cosine to f32 %.4f", cosine)
+					note += fmt.Sprintf("; mean cosine to f32 %.4f", meanCosine(embeddings[kernels.Int8], embeddings[kernels.F32]))
 				}
 				row("ONNX Runtime", "onnx_inference")
 			}

@@ -40,7 +40,7 @@ var benchmarks = []struct {
 	run  func()
 }{
 	{"headline", benchHeadline}, {"classify", benchClassify}, {"files", benchFiles}, {"word2vec", benchWord2vec}, {"han", benchHAN},
-	{"wordpiece", benchWordPiece}, {"bert-inference", benchInference}, {"bert-training", benchFineTuning},
+	{"tokenizers", benchTokenizers}, {"families", benchFamilies}, {"bert-inference", benchInference}, {"bert-training", benchFineTuning},
 	{"llm-speed", benchLLMSpeed}, {"llm-teacher", benchLLMTeacher}, {"llm-useless", benchUselessLLM},
 	{"llm-covid", benchLLMCOVID}, {"bert-covid", benchBERTCOVID}, {"probe", benchProbe},
 	{"student", benchStudent}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
@@ -149,6 +149,7 @@ func best(run func()) timing {
 	t := timing{Wall: 1e9, CPU: 1e9}
 	for range repeats {
 		runtime.GC()
+		runtime.GC() // It takes two to empty a sync.Pool.
 		began, used := time.Now(), cpuTime()
 		run()
 		t = timing{min(t.Wall, time.Since(began).Seconds()), min(t.CPU, cpuTime()-used)}

@@ -82,23 +82,29 @@ func exists(path ...string) bool {
 // isWhole reports whether a folder has the files that an encoder cannot do without.
 func isWhole(dir string) bool {
 	weights, err := (&Encoder{dir: dir}).weightFiles()
-	return err == nil && exists(dir, configFile) && (exists(dir, tokenizerFile) || exists(dir, vocabularyFile)) &&
-		!slices.ContainsFunc(weights, func(name string) bool { return !exists(dir, name) }) &&
-		(!exists(dir, modulesFile) || exists(dir, poolingFile))
+	isMissing := func(name string) bool { return !exists(dir, name) }
+	return err == nil && exists(dir, configFile) && hasTokenizer(dir) && !slices.ContainsFunc(weights, isMissing)
 }
 
-// Encoder opens a folder, or a model of the hub's. It uses the network only for one that is not in the cache.
-func (c *Client) Encoder(ctx context.Context, name string) (*Encoder, error) {
-	dir, err := name, error(nil)
-	if !exists(name) {
-		var r *repo
-		if r, err = c.repo(name); err == nil {
-			if dir = r.cached(); !isWhole(dir) {
-				dir, err = r.pull(ctx)
-			}
-		}
+// knowsUsage reports whether the cache has the files that say how the model is pooled and prompted, or knows that there are none.
+// transformers fetches neither these nor the model's card, and whatever fetches the card takes them too.
+func (r *repo) knowsUsage(dir string) bool {
+	if exists(dir, modulesFile) {
+		return exists(dir, poolingFile) || r.isKnownMissing(dir, poolingFile) || (&Encoder{dir: dir}).isStatic()
 	}
-	var e *Encoder
+	return exists(dir, cardFile) || r.isKnownMissing(dir, modulesFile)
+}
+
+// missingFolder has an empty file for each that the hub lacks, by commit.
+const missingFolder = ".no_exist"
+
+func (r *repo) isKnownMissing(dir, file string) bool {
+	return exists(r.path(missingFolder, filepath.Base(dir), file))
+}
+
+// Encoder opens a folder, or a model of the hub's. It uses the network only for files that are not in the cache.
+func (c *Client) Encoder(ctx context.Context, name string) (e *Encoder, err error) {
+	dir, err := c.folderOf(ctx, name)
 	if err == nil {
 		e, err = OpenEncoder(dir)
 	}
@@ -106,6 +112,28 @@ func (c *Client) Encoder(ctx context.Context, name string) (*Encoder, error) {
 		return nil, fmt.Errorf("encoder %s: %w", name, err)
 	}
 	return e, nil
+}
+
+func (c *Client) folderOf(ctx context.Context, name string) (string, error) {
+	if exists(name) {
+		return name, nil
+	}
+	r, err := c.repo(name)
+	if err != nil {
+		return "", err
+	}
+	dir := r.cached()
+	if !isWhole(dir) {
+		return r.pull(ctx)
+	}
+	if r.knowsUsage(dir) {
+		return dir, nil
+	}
+	r.commit = filepath.Base(dir)
+	if err := r.fetchOptional(ctx, usageFiles); err != nil {
+		return "", fmt.Errorf("the cache lacks the files that say how it is pooled (to do without, name its folder %s): %w", dir, err)
+	}
+	return dir, nil
 }
 
 // Pull brings the cache's copy of an encoder up to date, verifies each file, and returns their folder.
@@ -120,38 +148,52 @@ func (c *Client) Pull(ctx context.Context, name string) (dir string, err error) 
 	return dir, nil
 }
 
+// usageFiles are those of sentence-transformers, and the card. The last two show that those before them are there.
+var usageFiles = []string{poolingFile, lengthFile, promptsFile, modulesFile, cardFile}
+
 func (r *repo) pull(ctx context.Context) (string, error) {
 	config, err := r.fetch(ctx, configFile)
 	if err != nil {
 		return "", err
 	}
-	data, err := os.ReadFile(config)
-	if err == nil { // An unsupported model is refused before its weights come.
-		_, err = parseConfig(data)
-	}
 	dir := filepath.Dir(config)
-	for _, name := range []string{
-		tokenizerFile, tokenizerConfigFile, vocabularyFile, modulesFile, poolingFile, lengthFile, promptsFile, cardFile, shardsFile,
-	} {
-		if err == nil {
-			if _, err = r.fetch(ctx, name); errors.Is(err, fs.ErrNotExist) {
-				err = nil
-			}
+	if err := r.fetchOptional(ctx, slices.Concat(usageFiles, []string{tokenizerFile, tokenizerConfigFile, shardsFile})); err != nil {
+		return "", err
+	}
+	if !exists(dir, tokenizerFile) {
+		if err := r.fetchOptional(ctx, []string{piecesFile, bpePiecesFile, mergesFile, addedFile}); err != nil {
+			return "", err
 		}
 	}
+	e := &Encoder{dir: dir}
+	if err := e.readAllButWeights(); err != nil { // What cannot be run is refused before its weights come.
+		return "", err
+	}
+	weights, err := e.weightFiles()
 	if err != nil {
 		return "", err
 	}
-	weights, err := (&Encoder{dir: dir}).weightFiles()
 	for _, name := range weights {
-		if err == nil {
-			_, err = r.fetch(ctx, name)
+		if _, err := r.fetch(ctx, name); err != nil {
+			return "", err
 		}
-	}
-	if err != nil {
-		return "", err
 	}
 	return dir, r.remember()
+}
+
+// fetchOptional notes in the cache which of the files the hub lacks.
+func (r *repo) fetchOptional(ctx context.Context, files []string) error {
+	for _, name := range files {
+		_, err := r.fetch(ctx, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			marker := r.path(missingFolder, r.commit, name)
+			err = errors.Join(os.MkdirAll(filepath.Dir(marker), 0o755), os.WriteFile(marker, nil, 0o644))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // remember points the revision at the commit that was fetched.

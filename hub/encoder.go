@@ -21,10 +21,12 @@ import (
 	"labeltide/learn/encoder/bert"
 )
 
-// An Encoder is a BERT in a Hugging Face folder. It reads weights from its files when they are asked for.
+// An Encoder is a pretrained model in a Hugging Face folder. It reads weights from its files when they are asked for.
 type Encoder struct {
 	bert.Pretrained
-	// Digest changes with anything that changes the model's results.
+	// IsStatic says that it has only a tokenizer and StaticVectors.
+	IsStatic bool
+	// Digest changes with anything that changes the model's embeddings.
 	Digest string
 
 	dir     string
@@ -35,12 +37,26 @@ type Encoder struct {
 // OpenEncoder reads a folder.
 func OpenEncoder(dir string) (*Encoder, error) {
 	e := &Encoder{dir: dir}
-	for _, step := range []func() error{e.readConfig, e.readTokenizer, e.readPooling, e.readPrefix, e.openWeights} {
-		if err := step(); err != nil {
-			return nil, errors.Join(err, e.Close())
-		}
+	if err := e.readAllButWeights(); err != nil {
+		return nil, err
+	}
+	if err := e.openWeights(); err != nil {
+		return nil, errors.Join(err, e.Close())
 	}
 	return e, nil
+}
+
+func (e *Encoder) readAllButWeights() error {
+	e.IsStatic = e.isStatic()
+	if e.IsStatic {
+		return e.readTokenizer()
+	}
+	for _, step := range []func() error{e.readConfig, e.readTokenizer, e.readPooling, e.readPrefix} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Dir is the folder.
@@ -75,38 +91,8 @@ func (e *Encoder) readConfig() error {
 	if err != nil {
 		return fmt.Errorf("it is not a model's folder: %w", err)
 	}
-	e.Config, err = parseConfig(data)
+	e.Config, err = bert.ParseConfig(data)
 	return err
-}
-
-func parseConfig(data []byte) (bert.Config, error) {
-	c := struct {
-		bert.Config
-		Type       string `json:"model_type"`
-		Activation string `json:"hidden_act"`
-		Position   string `json:"position_embedding_type"`
-		IsDecoder  bool   `json:"is_decoder"`
-	}{
-		Config: bert.Config{Positions: 512, Segments: 2, Epsilon: 1e-12, HiddenDropout: 0.1, AttentionDropout: 0.1},
-		Type:   "bert", Activation: "gelu", Position: "absolute",
-	}
-	err := json.Unmarshal(data, &c)
-	within := func(n, least, most int) bool { return n >= least && n <= most }
-	switch {
-	case c.Type != "bert":
-		err = fmt.Errorf("it is a %.40q model, and only BERT is supported, such as intfloat/e5-small-v2", c.Type)
-	case err != nil:
-		err = fmt.Errorf("%s is damaged: %w", configFile, err)
-	case c.Activation != "gelu":
-		err = fmt.Errorf("its activation is %.40q, and only gelu is supported", c.Activation)
-	case c.Position != "absolute" || c.IsDecoder:
-		err = errors.New("it is a decoder or has relative positions, which are not supported")
-	case !within(c.Vocabulary, 4, 1<<21) || !within(c.Hidden, 1, 1<<13) || !within(c.Layers, 1, 128) || !within(c.Inner, 1, 1<<15) ||
-		!within(c.Positions, 16, 1<<16) || !within(c.Segments, 1, 64) || !within(c.Heads, 1, c.Hidden) || c.Hidden%c.Heads != 0 ||
-		c.Hidden/c.Heads > 128 || !(c.Epsilon >= 0) || min(c.HiddenDropout, c.AttentionDropout) < 0 || max(c.HiddenDropout, c.AttentionDropout) >= 1:
-		err = fmt.Errorf("%s lacks a size, or has one that no BERT has: %+v", configFile, c.Config)
-	}
-	return c.Config, err
 }
 
 const (
@@ -115,10 +101,12 @@ const (
 	cardFile                 = "README.md"
 )
 
+type module struct{ Type string }
+
 // readPooling follows sentence-transformers' files.
 func (e *Encoder) readPooling() error {
 	var (
-		modules []struct{ Type string }
+		modules []module
 		pooling map[string]any
 		length  struct {
 			Most int `json:"max_seq_length"`
@@ -152,7 +140,7 @@ func (e *Encoder) readPooling() error {
 	default:
 		return fmt.Errorf("its pooling is %.80s, and only the mean and [CLS] are supported", mode)
 	}
-	e.MaxTokens = min(e.Positions, max(16, cmp.Or(length.Most, e.Positions)))
+	e.MaxTokens = min(e.MostTokens(), max(16, cmp.Or(length.Most, e.Positions)))
 	return nil
 }
 
@@ -212,7 +200,7 @@ func (e *Encoder) openWeights() error {
 		if err != nil {
 			return err
 		}
-		tensors, err := readTensorFile(name, file, size)
+		tensors, err := readTensorFile(name, e.WeightPrefix(), file, size)
 		if err != nil {
 			return err
 		}
@@ -230,11 +218,10 @@ func (e *Encoder) openWeights() error {
 // describe writes the settings that go into the digest. Checkpoints store the digest, so these bytes are part of the state
 // format: any change makes every feed take its encoder for another.
 func (e *Encoder) describe(w io.Writer) {
-	c, t := &e.Config, &e.Tokenizer.Config
-	fmt.Fprintf(w, "{%d %d %d %d %d %d %d %g %g %g} ",
-		c.Vocabulary, c.Hidden, c.Layers, c.Heads, c.Inner, c.Positions, c.Segments, c.Epsilon, c.HiddenDropout, c.AttentionDropout)
-	fmt.Fprintf(w, "{[%s] %s %s %d %t %t %t} ",
-		strings.Join(t.Pieces, " "), t.Unknown, t.Continuation, t.MaxWordRunes, t.Lowercase, t.StripAccents, t.SplitChinese)
+	c := &e.Config
+	fmt.Fprintf(w, "{%d %d %d %d %d %d %d %g %g %g}%s ",
+		c.Vocabulary, c.Hidden, c.Layers, c.Heads, c.Inner, c.Positions, c.Segments, c.Epsilon, c.HiddenDropout, c.AttentionDropout, c.Variant())
+	e.Tokenizer.Describe(w)
 	pooling := map[bert.Pooling]int{bert.Undeclared: 0, bert.Mean: 1, bert.First: 2}[e.Pooling]
 	fmt.Fprintf(w, "%s %d %d\n", e.Prefix, pooling, e.MaxTokens)
 }

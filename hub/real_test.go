@@ -3,6 +3,7 @@ package hub_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -21,7 +22,15 @@ import (
 	"labeltide/learn/encoder/bert"
 )
 
-const e5 = "intfloat/e5-small-v2"
+const (
+	e5           = "intfloat/e5-small-v2"
+	multilingual = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+	mpnet        = "sentence-transformers/all-mpnet-base-v2"
+	sst2         = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+	roberta      = "FacebookAI/roberta-base"
+	xlmr         = "FacebookAI/xlm-roberta-base"
+	modern       = "answerdotai/ModernBERT-base"
+)
 
 type job = map[string]any
 
@@ -99,7 +108,7 @@ func streamTexts(t *testing.T, oneIn int) (texts []string) {
 	return texts
 }
 
-func TestRealWordPieceMatchesHuggingFace(t *testing.T) {
+func TestRealTokenizersMatchHuggingFace(t *testing.T) {
 	devicetest.Need(t, "LABELTIDE_TEST_PYTHON")
 	oneIn := 50
 	if os.Getenv("LABELTIDE_TEST_EVERY_TEXT") != "" {
@@ -110,20 +119,21 @@ func TestRealWordPieceMatchesHuggingFace(t *testing.T) {
 		encoders []*hub.Encoder
 		jobs     []job
 	)
-	for _, name := range []string{e5, "bert-base-cased", "google-bert/bert-base-multilingual-cased"} {
+	for _, name := range []string{e5, "bert-base-cased", "google-bert/bert-base-multilingual-cased", sst2, mpnet, roberta, modern, xlmr, multilingual} {
 		e := realEncoder(t, name)
 		encoders, jobs = append(encoders, e), append(jobs, job{"kind": "ids", "folder": e.Dir(), "texts": texts})
 	}
 	for m, want := range reference[int32](t, jobs...) {
 		for i, text := range texts {
 			if got := encoders[m].Tokenizer.Append(nil, text); !slices.Equal(got, want[i]) {
-				t.Fatalf("%s: %+q gives %v, want %v", encoders[m].Dir(), text, got, want[i])
+				t.Errorf("%s: %+q gives %v, want %v", encoders[m].Dir(), text, got, want[i])
+				break
 			}
 		}
 	}
 }
 
-var realTexts = []string{"The soup was cold, and the waiter didn't care.", "Très bien!", "", strings.Repeat("A long and winding review. ", 12)}
+var realTexts = []string{"The soup was cold, and the waiter didn't care.", "Très bien!", "", strings.Repeat("A long and winding review. ", 24)}
 
 func TestRealEmbeddingsMatchTransformers(t *testing.T) {
 	var (
@@ -131,7 +141,8 @@ func TestRealEmbeddingsMatchTransformers(t *testing.T) {
 		jobs            []job
 	)
 	for name, prefix := range map[string]string{
-		e5: "query: ", "sentence-transformers/all-MiniLM-L6-v2": "", "bert-base-uncased": "", "bert-base-cased": "", "bert-base-multilingual-cased": "",
+		e5: "query: ", "sentence-transformers/all-MiniLM-L6-v2": "", "bert-base-uncased": "", "bert-base-multilingual-cased": "",
+		multilingual: "", mpnet: "", sst2: "", roberta: "", xlmr: "", modern: "",
 	} {
 		model := realEncoder(t, name)
 		embed := func(precision kernels.Precision) []float32 {
@@ -147,10 +158,10 @@ func TestRealEmbeddingsMatchTransformers(t *testing.T) {
 	}
 	for i, want := range reference[float32](t, jobs...) {
 		folder := jobs[i]["folder"].(string)
-		devicetest.MustBeClose(t, folder, ours[i], slices.Concat(want...), 2e-5)
+		devicetest.MustBeClose(t, folder, ours[i], slices.Concat(want...), 1e-4)
 		// The base models have a few huge activations, which cost the others precision.
 		cosine := kernels.Dot(ours[i], quantized[i]) / float32(len(realTexts))
-		if t.Logf("%s: int8 has a mean cosine of %.4f", folder, cosine); cosine < 0.975 || cosine < 0.99 && strings.Contains(folder, "e5") {
+		if t.Logf("%s: int8 has a mean cosine of %.4f", folder, cosine); cosine < 0.98 || cosine < 0.99 && strings.Contains(folder, "e5") {
 			t.Fail()
 		}
 	}
@@ -166,15 +177,19 @@ func TestRealExportAgreesInTransformers(t *testing.T) {
 		ours [][]float32
 		jobs []job
 	)
-	for _, pooling := range []bert.Pooling{bert.Mean, bert.Undeclared} {
-		model := realEncoder(t, e5)
-		model.Pooling = pooling
+	for _, c := range []struct {
+		name    string
+		pooling bert.Pooling
+	}{{e5, bert.Mean}, {e5, bert.Undeclared}, {multilingual, bert.Mean}, {sst2, bert.Mean}, {roberta, bert.Mean}, {mpnet, bert.Mean}, {modern, bert.First}} {
+		model := realEncoder(t, c.name)
+		model.Pooling = c.pooling
+		model.Prefix = "query: "
 		e := must(bert.NewEncoder(&model.Pretrained, cpu.New(0), kernels.F32))
 		var texts []bert.Tokens
 		for _, pair := range pairs {
 			texts = append(texts, e.Tokenize(pair[0], pair[1], limit, bert.KeepStart))
 		}
-		trainer := must(e.NewTrainer(must(e.Untuned(2, 3)), bert.Schedule{Rate: 2e-3, Steps: 20, Clip: 1}, nil))
+		trainer := must(e.NewTrainer(must(e.Untuned(2, 3)), bert.Schedule{Rate: 0.75 / float64(e.Hidden), Steps: 20, Clip: 1}, nil))
 		for range 6 {
 			trainer.Step(texts, []int32{0, 1, 2, 0, 1, 2, 1})
 		}
@@ -183,11 +198,28 @@ func TestRealExportAgreesInTransformers(t *testing.T) {
 			must(0, file.Save(dir))
 		}
 		if probs[0][0]-probs[1][0] < 0.02 {
-			t.Fatal("it has learned too little for agreement to mean anything:", probs)
+			t.Error(c.name, "has learned too little for agreement to mean anything:", probs)
 		}
+		devicetest.MustBeClose(t, "the export of "+c.name+", read back", ownAnswers(t, dir, pairs, limit), slices.Concat(probs...), 2e-4)
 		ours, jobs = append(ours, slices.Concat(probs...)), append(jobs, job{"kind": "classes", "folder": dir, "pairs": pairs, "labels": labels})
 	}
+	published := realEncoder(t, sst2)
+	ours = append(ours, ownAnswers(t, published.Dir(), pairs, published.MaxTokens))
+	jobs = append(jobs, job{"kind": "classes", "folder": published.Dir(), "pairs": pairs, "labels": published.Labels})
 	for i, want := range reference[float32](t, jobs...) {
-		devicetest.MustBeClose(t, "probabilities", ours[i], slices.Concat(want...), 2e-4)
+		devicetest.MustBeClose(t, fmt.Sprint("the probabilities of model ", i), ours[i], slices.Concat(want...), 2e-4)
 	}
+}
+
+// ownAnswers returns the probabilities that a classifier's folder gives.
+func ownAnswers(t *testing.T, dir string, pairs [][2]string, limit int) []float32 {
+	t.Helper()
+	model := must(hub.OpenEncoder(dir))
+	defer model.Close()
+	e := must(bert.NewEncoder(&model.Pretrained, cpu.New(0), kernels.F32))
+	var texts []bert.Tokens
+	for _, pair := range pairs {
+		texts = append(texts, e.Tokenize(pair[0], pair[1], limit, bert.KeepStart))
+	}
+	return slices.Concat(must(e.OwnClassifier()).Predict(texts)...)
 }

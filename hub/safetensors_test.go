@@ -15,7 +15,7 @@ var halves = tensors(`{"bert.a.LayerNorm.gamma":{"dtype":"F16","shape":[2],"data
 	`"b":{"dtype":"BF16","shape":[1,2],"data_offsets":[4,8]}}`, "\x00\x3c\x00\xc1\x80\x3f\x20\xc0")
 
 func TestHalfPrecisionAndOldNames(t *testing.T) {
-	file, err := readTensorFile("x", bytes.NewReader(halves), int64(len(halves)))
+	file, err := readTensorFile("x", "bert.", bytes.NewReader(halves), int64(len(halves)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func TestHalfPrecisionAndOldNames(t *testing.T) {
 func FuzzSafetensors(f *testing.F) {
 	f.Add(halves)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if file, err := readTensorFile("x", bytes.NewReader(data), int64(len(data))); err == nil {
+		if file, err := readTensorFile("x", "bert.", bytes.NewReader(data), int64(len(data))); err == nil {
 			if values, err := file.read("b", 1, 2); err == nil && len(values) != 2 {
 				t.Error(values)
 			}

@@ -73,7 +73,7 @@ type Stream interface {
 	// Scratch returns a tensor of undefined content that is valid until Reset.
 	Scratch(rows, cols int) Tensor
 	// Narrow is like Scratch, but the device may keep the tensor in the stream's precision. It is only for the operands
-	// of Linear, GELU, SelfAttention and their backward operations.
+	// of Linear, the GELUs, Rotate, SelfAttention and their backward operations.
 	Narrow(rows, cols int) Tensor
 	// Sequences describes a packed batch, valid until Reset. Sequence i has the rows from starts[i] up to
 	// starts[i+1], and none is empty. The caller leaves starts unchanged until then.
@@ -101,9 +101,17 @@ type Stream interface {
 	Tanh(x Tensor)
 	TanhBackward(dy, y Tensor)
 
+	// ReLU and ReLUBackward work as those two do.
+	ReLU(x Tensor)
+	ReLUBackward(dy, y Tensor)
+
 	// GELU computes y = x·Φ(x), and may work in place. GELUBackward turns dy into dx.
 	GELU(y, x Tensor)
 	GELUBackward(dy, x Tensor)
+
+	// GatedGELU sets y (N, D) to the GELU of the left half of x (N, 2D), times its right half.
+	GatedGELU(y, x Tensor)
+	GatedGELUBackward(dx, dy, x Tensor)
 
 	// Dropout sets y to x with some elements zeroed and the rest scaled up. It may work in place, and is its own backward.
 	Dropout(y, x Tensor, drop Drop)
@@ -113,10 +121,15 @@ type Stream interface {
 	// NormBackward turns dy into the gradient of the sum x, and adds to the gradients in dnorm.
 	NormBackward(dy Tensor, dnorm Norm, x Tensor, norm Norm)
 
-	// SelfAttention is scaled dot-product attention within each sequence, with dropout on its probabilities.
+	// SelfAttention is scaled dot-product attention within each sequence.
 	// qkv (N, 3D) holds the queries, keys and values, and each of these and y (N, D) is cut into heads.
-	SelfAttention(y, qkv Tensor, heads int, drop Drop, seqs Sequences)
-	SelfAttentionBackward(dqkv, dy, qkv Tensor, heads int, drop Drop, seqs Sequences)
+	SelfAttention(y, qkv Tensor, how Attention, seqs Sequences)
+	// SelfAttentionBackward adds to dbias, unless that is the zero Tensor.
+	SelfAttentionBackward(dqkv, dbias, dy, qkv Tensor, how Attention, seqs Sequences)
+	// Rotate gives the queries and keys in qkv rotary positions, in place. A row of turns (N, head size) has the cosines of some
+	// angles and then their sines. Element i of a head's first half and of its second are turned by angle i.
+	// The direction is 1, or -1 for the backward pass.
+	Rotate(qkv, turns Tensor, direction float32)
 
 	// BiGRU runs a GRU over each sequence in both directions, from a zero state, with PyTorch's formula.
 	//
@@ -142,6 +155,27 @@ type Stream interface {
 	Clip(limit float32, gradients ...Tensor)
 	// AdamW takes one optimiser step. The weights, their gradient and the two moments have one shape and no gaps.
 	AdamW(w, dw, m, v Tensor, step AdamStep)
+}
+
+// Attention says how a layer attends.
+type Attention struct {
+	Heads int
+	Drop  Drop // of the probabilities
+	// Bias (2·reach+1, Heads) is added to the scores, unless it is the zero Tensor. Its middle row is for a query's own key, and the
+	// next for the key after that. Keys beyond its reach take its first or last row.
+	Bias Tensor
+	// If Window is set, a query sees only the keys up to so many rows away.
+	Window int
+}
+
+// Reach is the greatest distance that the bias tells apart. It panics if the bias has no such shape.
+func (a *Attention) Reach() int {
+	if a.Bias.IsZero() {
+		return 0
+	}
+	reach := max(1, a.Bias.Rows/2)
+	a.Bias.Must(2*reach+1, a.Heads)
+	return reach
 }
 
 // A Norm holds a layer normalisation's weights, each (1, D).

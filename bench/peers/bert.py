@@ -24,8 +24,9 @@ Batch = tuple[Tensor, Tensor]  # ids and mask
 def padded(texts: list[list[int]], size: int) -> list[Batch]:
     batches = []
     for i in range(0, len(texts), size):
-        ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(t) for t in texts[i : i + size]], batch_first=True)
-        batches.append((ids, (ids != 0).long()))
+        rows = [torch.tensor(t) for t in texts[i : i + size]]
+        ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
+        batches.append((ids.clamp(min=0), (ids >= 0).long()))
     return batches
 
 
@@ -57,7 +58,7 @@ def pytorch_inference(job: Job) -> Runs:
 
 def onnx_file(job: Job) -> Path:
     """Export, apply ONNX Runtime's own fusions for BERT, and quantize as Optimum does for AVX2."""
-    plain, quantized = (Path(job["scratch"], f"{name}.onnx") for name in ("f32", "int8"))
+    plain, quantized = (Path(job["scratch"], f"{Path(job['folder']).name}-{name}.onnx") for name in ("f32", "int8"))
     if not quantized.exists():
         model, axes = Hidden(job["folder"], "eager").eval(), {0: "texts", 1: "tokens"}
         config = model.bert.config
@@ -98,13 +99,15 @@ def pytorch_training(job: Job) -> Runs:
     yield partial(train, padded(job["texts"], job["batch"]))
 
 
-def wordpiece(job: Job) -> Runs:
+def tokenize(job: Job) -> Runs:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     tokenizer = tokenizers.Tokenizer.from_file(str(Path(job["folder"], "tokenizer.json")))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
     yield partial(tokenizer.encode_batch_fast, job["texts"], add_special_tokens=False)
 
 
 if __name__ == "__main__":
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    main(pytorch_inference, onnx_inference, pytorch_training, wordpiece)
+    main(pytorch_inference, onnx_inference, pytorch_training, tokenize)

@@ -2,7 +2,9 @@
 package hubtest
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"testing"
 
 	"labeltide/hub"
@@ -12,7 +14,7 @@ import (
 	"labeltide/learn/encoder/bert/berttest"
 )
 
-// Folder writes a tiny BERT that knows these words.
+// Folder writes a tiny BERT that knows these words, and declares no head.
 func Folder(tb testing.TB, words ...string) string {
 	tb.Helper()
 	model, dir := berttest.Random(berttest.Tiny, words...), tb.TempDir()
@@ -27,6 +29,10 @@ func Folder(tb testing.TB, words ...string) string {
 	}
 	files, err := hub.Export(encoder, tuned, []string{"a", "b"}, model.MaxTokens)
 	for _, file := range files {
+		if file.Name == "config.json" {
+			config, _ := io.ReadAll(file.Content) // It is in memory.
+			file.Content = bytes.NewReader(bytes.Replace(config, []byte("ForSequenceClassification"), []byte("Model"), 1))
+		}
 		err = errors.Join(err, file.Save(dir))
 	}
 	if err != nil {

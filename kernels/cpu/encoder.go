@@ -18,6 +18,62 @@ func (s *stream) GELUBackward(dy, x kernels.Tensor) {
 	s.shareElements(len(xs), func(from, to int) { s.routines.GELUBackward(dys[from:to], xs[from:to]) })
 }
 
+func (s *stream) GatedGELU(y, x kernels.Tensor) {
+	ys := onHost(y)
+	xs := onHost(x.Must(y.Rows, 2*y.Cols))
+	s.share(y.Rows, y.Rows*y.Cols*elementWork, func(from, to int) {
+		for i := from; i < to; i++ {
+			s.routines.GELU(ys.Row(i), xs.Row(i)[:y.Cols])
+			s.routines.Multiply(ys.Row(i), xs.Row(i)[y.Cols:])
+		}
+	})
+}
+
+func (s *stream) GatedGELUBackward(dx, dy, x kernels.Tensor) {
+	half := dy.Cols
+	dys := onHost(dy)
+	dxs := onHost(dx.Must(dy.Rows, 2*half))
+	xs := onHost(x.Must(dy.Rows, 2*half))
+	s.share(dy.Rows, x.Rows*x.Cols*elementWork, func(from, to int) {
+		for i := from; i < to; i++ {
+			input, gate := xs.Row(i)[:half], xs.Row(i)[half:]
+			dinput, dgate := dxs.Row(i)[:half], dxs.Row(i)[half:]
+			s.routines.GELU(dgate, input)
+			s.routines.Multiply(dgate, dys.Row(i))
+			copy(dinput, dys.Row(i))
+			s.routines.Multiply(dinput, gate)
+			s.routines.GELUBackward(dinput, input)
+		}
+	})
+}
+
+func (*stream) ReLU(x kernels.Tensor) {
+	xs := flat(x)
+	for i, v := range xs {
+		xs[i] = max(0, v)
+	}
+}
+
+func (*stream) ReLUBackward(dy, y kernels.Tensor) {
+	dys := flat(dy.Must(y.Rows, y.Cols))
+	for i, v := range flat(y) {
+		if v <= 0 {
+			dys[i] = 0
+		}
+	}
+}
+
+func (s *stream) Rotate(qkv, turns kernels.Tensor, direction float32) {
+	half := turns.Cols / 2
+	heads := qkv.Cols / 3 / turns.Cols
+	rows := onHost(qkv.Must(turns.Rows, 3*heads*2*half))
+	angles := onHost(turns)
+	for i := range rows.Rows {
+		queriesAndKeys := rows.Row(i)[:2*heads*turns.Cols]
+		s.routines.Rotate(queriesAndKeys, angles.Row(i)[:half], angles.Row(i)[half:], direction)
+	}
+}
+
 func (s *stream) Dropout(y, x kernels.Tensor, drop kernels.Drop) {
 	ys := flat(y.Must(x.Rows, x.Cols))
 	xs := flat(x)

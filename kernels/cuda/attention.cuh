@@ -21,17 +21,26 @@ struct Source {
   __device__ long long at(int row, int j) const { return (first + row) * stride + column + j; }
 };
 
+// Distances says what the place of a key, as seen from a query, does to its score. kernels.Attention explains it.
+struct Distances {
+  const float *bias;
+  int reach, window;
+};
+
 // A Job is a block's place. blocks lists a sequence and a first row for each.
 struct Job {
   int from, length, first, head, heads, size;
   unsigned seed, threshold;
   float drop_scale, scale;
+  Distances distances;
 
-  __device__ Job(const int *starts, const int *blocks, int size, unsigned seed, unsigned threshold, float drop_scale)
+  __device__ Job(const int *starts, const int *blocks, int size, unsigned seed, unsigned threshold, float drop_scale,
+                 Distances distances)
       : from(starts[blocks[2LL * blockIdx.x]]), length(starts[blocks[2LL * blockIdx.x] + 1] - from),
         first(blocks[2LL * blockIdx.x + 1] + static_cast<int>(threadIdx.x / WARP) * 16),
         head(static_cast<int>(blockIdx.y)), heads(static_cast<int>(gridDim.y)), size(size), seed(seed),
-        threshold(threshold), drop_scale(drop_scale), scale(1 / sqrtf(static_cast<float>(size))) {}
+        threshold(threshold), drop_scale(drop_scale), scale(1 / sqrtf(static_cast<float>(size))), distances(distances) {
+  }
 
   __device__ Source part(Array array, const float *bias, int index, int parts) const {
     return {array, bias, from, parts * heads * size, (index * heads + head) * size, length, size};
@@ -42,6 +51,23 @@ struct Job {
     return threshold == 0 ? 1
                           : dropped(seed + (static_cast<unsigned>((from + key) * heads + head) << 12U) + query,
                                     threshold, drop_scale);
+  }
+  __device__ int bias_index(int ahead) const {
+    const int reach = distances.reach, within = ahead < -reach ? -reach : ahead > reach ? reach : ahead;
+    return (reach + within) * heads + head;
+  }
+  // logit stays finite outside the window, since a row's first tile may have no key within it.
+  __device__ float logit(float product, int query, int key) const {
+    const int ahead = key - query;
+    if (distances.window > 0 && (ahead > distances.window || -ahead > distances.window)) {
+      return -1e30F;
+    }
+    return distances.bias ? product * scale + distances.bias[bias_index(ahead)] : product * scale;
+  }
+  // sees reports whether any of the block's rows is within the window of a tile's. It is the same for all its threads.
+  __device__ bool sees(int tile) const {
+    const int top = first - static_cast<int>(threadIdx.x / WARP) * 16, bottom = top + ATTENTION_THREADS / WARP * 16;
+    return distances.window == 0 || (tile + STREAMED + distances.window > top && tile - distances.window < bottom);
   }
   // stats has two numbers for each query: the log of its softmax's sum, and the mean gradient of its probabilities.
   __device__ long long stats(int query) const { return 2 * (static_cast<long long>(from + query) * heads + head); }
@@ -127,6 +153,9 @@ template <Kind kind> struct Owned {
 template <Kind kind, class Visit>
 __device__ inline void stream(Tile<kind> (&tiles)[2], const Job &job, const Source &a, const Source &b, Visit visit) {
   for (int first = 0; first < job.length; first += STREAMED) {
+    if (!job.sees(first)) {
+      continue;
+    }
     __syncthreads();
     tiles[0].fill(a, first);
     tiles[1].fill(b, first);
@@ -154,7 +183,7 @@ struct Softmax {
   __device__ void take(Sums (&scores)[STREAM_STEPS], const Job &job, int first) {
     float highest[2] = {top[0], top[1]};
     each(scores, [&](float &x, int half, int key) {
-      x = first + key < job.length ? x * job.scale : -INFINITY;
+      x = first + key < job.length ? job.logit(x, job.row(half), first + key) : -INFINITY;
       highest[half] = fmaxf(highest[half], x);
     });
 #pragma unroll
@@ -194,10 +223,47 @@ template <Kind kind> __device__ inline void forward(Array y, Array qkv, const fl
   store(job.part(y, nullptr, 0, 1), out, job);
 }
 
+// A BiasGradient writes a row of the bias's size for each query, unless rows is null. They start as zeros.
+struct BiasGradient {
+  float *rows;
+  float behind[2] = {0, 0}, ahead[2] = {0, 0}; // A lane's sums for the keys at the reach and beyond.
+
+  __device__ float &cell(const Job &job, int half, int distance) const {
+    const long long query = job.from + job.row(half);
+    return rows[query * (2 * job.distances.reach + 1) * job.heads + job.bias_index(distance)];
+  }
+
+  __device__ void take(Sums (&dscores)[STREAM_STEPS], const Job &job, int first) {
+    if (rows == nullptr) {
+      return;
+    }
+    each(dscores, [&](float &x, int half, int key) {
+      const int distance = first + key - job.row(half);
+      if (distance <= -job.distances.reach) {
+        behind[half] += x / job.scale;
+      } else if (distance >= job.distances.reach) {
+        ahead[half] += x / job.scale;
+      } else if (job.row(half) < job.length) {
+        cell(job, half, distance) = x / job.scale;
+      }
+    });
+  }
+
+  __device__ void finish(const Job &job) {
+    for (int half = 0; half < 2 && rows != nullptr; half++) {
+      const float all_behind = warp_sum<4>(behind[half]), all_ahead = warp_sum<4>(ahead[half]);
+      if (job.row(half) < job.length && lane() % 4 == 0) {
+        cell(job, half, -job.distances.reach) = all_behind;
+        cell(job, half, job.distances.reach) = all_ahead;
+      }
+    }
+  }
+};
+
 // backward_queries passes over the keys twice: for the stats, and then for the gradient.
 template <Kind kind>
-__device__ inline void backward_queries(Array dqkv, float *stats, Array dy, Array qkv, const float *bias,
-                                        const Job &job) {
+__device__ inline void backward_queries(BiasGradient dbias, Array dqkv, float *stats, Array dy, Array qkv,
+                                        const float *bias, const Job &job) {
   __shared__ Tile<kind> tiles[2];
   const Owned<kind> queries(job.part(qkv, bias, 0, 3), job), dys(job.part(dy, nullptr, 0, 1), job);
   const Source keys = job.part(qkv, bias, 1, 3), values = job.part(qkv, bias, 2, 3);
@@ -230,12 +296,14 @@ __device__ inline void backward_queries(Array dqkv, float *stats, Array dy, Arra
     queries.add_dots(p, tiles[0], job.size);
     dys.add_dots(dp, tiles[1], job.size);
     each(p, [&](float &x, int half, int key) {
-      x = first + key < job.length ? __expf(x * job.scale - log_sum[half]) : 0;
+      x = first + key < job.length ? __expf(job.logit(x, job.row(half), first + key) - log_sum[half]) : 0;
     });
     each(dp, [&](float &x, int half, int key) { x = x * job.mask(job.row(half), first + key) - mean[half]; });
     multiply(dp, p, job.scale);
     tiles[0].add_weighted(dq, dp, job.size);
+    dbias.take(dp, job, first);
   });
+  dbias.finish(job);
   store(job.part(dqkv, nullptr, 0, 3), dq, job);
 }
 
@@ -252,7 +320,8 @@ __device__ inline void backward_keys(Array dqkv, const float *stats, Array dy, A
     values.add_dots(dp, tiles[1], job.size);
     const auto within = [&](int half, int query) { return first + query < job.length && job.row(half) < job.length; };
     each(p, [&](float &x, int half, int query) {
-      x = within(half, query) ? __expf(x * job.scale - stats[job.stats(first + query)]) : 0;
+      x = within(half, query) ? __expf(job.logit(x, first + query, job.row(half)) - stats[job.stats(first + query)])
+                              : 0;
     });
     each(dp, [&](float &x, int half, int query) {
       x = within(half, query) ? x * job.mask(first + query, job.row(half)) - stats[job.stats(first + query) + 1] : 0;
@@ -266,12 +335,15 @@ __device__ inline void backward_keys(Array dqkv, const float *stats, Array dy, A
   store(job.part(dqkv, nullptr, 2, 3), dv, job);
 }
 
-#define JOB_PARAMS const int *starts, const int *blocks, int size, unsigned seed, unsigned threshold, float drop_scale
-#define JOB Job(starts, blocks, size, seed, threshold, drop_scale)
+#define JOB_PARAMS                                                                                                     \
+  const int *starts, const int *blocks, int size, unsigned seed, unsigned threshold, float drop_scale,                 \
+      const float *distance_bias, int reach, int window
+#define JOB Job(starts, blocks, size, seed, threshold, drop_scale, {distance_bias, reach, window})
 #define ATTENTION_KERNELS(suffix, kind)                                                                                \
   KERNEL attention_##suffix(Array y, Array qkv, const float *bias, JOB_PARAMS) { forward<kind>(y, qkv, bias, JOB); }   \
-  KERNEL attention_queries_##suffix(Array dqkv, float *stats, Array dy, Array qkv, const float *bias, JOB_PARAMS) {    \
-    backward_queries<kind>(dqkv, stats, dy, qkv, bias, JOB);                                                           \
+  KERNEL attention_queries_##suffix(float *dbias, Array dqkv, float *stats, Array dy, Array qkv, const float *bias,    \
+                                    JOB_PARAMS) {                                                                      \
+    backward_queries<kind>({dbias}, dqkv, stats, dy, qkv, bias, JOB);                                                  \
   }                                                                                                                    \
   KERNEL attention_keys_##suffix(Array dqkv, const float *stats, Array dy, Array qkv, const float *bias, JOB_PARAMS) { \
     backward_keys<kind>(dqkv, stats, dy, qkv, bias, JOB);                                                              \

@@ -36,7 +36,17 @@ KERNEL tanh_backward(float *dy, const float *y, int n) {
   each_element(n, [=](int i) { dy[i] *= 1 - y[i] * y[i]; });
 }
 
+KERNEL relu(float *x, const float *bias, int cols, int n) {
+  each_element(n, [=](int i) { x[i] = fmaxf(0, biased(x[i], bias, i % cols)); });
+}
+
+KERNEL relu_backward(float *dy, const float *y, int n) {
+  each_element(n, [=](int i) { dy[i] = y[i] > 0 ? dy[i] : 0; });
+}
+
 __device__ inline float phi(float x) { return 0.5F * (1 + erff(x * 0.70710678F)); }
+
+__device__ inline float gelu_slope(float x) { return phi(x) + x * 0.39894228F * expf(-0.5F * x * x); }
 
 KERNEL gelu(Array y, Array x, const float *bias, int cols, int n) {
   each_element(n, [=](int i) {
@@ -48,7 +58,47 @@ KERNEL gelu(Array y, Array x, const float *bias, int cols, int n) {
 KERNEL gelu_backward(Array dy, Array x, const float *bias, int cols, int n) {
   each_element(n, [=](int i) {
     const float v = biased(x.get(i), bias, i % cols);
-    dy.set(i, dy.get(i) * (phi(v) + v * 0.39894228F * expf(-0.5F * v * v)));
+    dy.set(i, dy.get(i) * gelu_slope(v));
+  });
+}
+
+// A Gated element is one of the left half of x, with its gate in the right half. cols is the width of a half.
+struct Gated {
+  long long at;
+  float input, gate;
+
+  __device__ Gated(Array x, const float *bias, int cols, int i)
+      : at(2LL * i - i % cols), input(biased(x.get(at), bias, i % cols)),
+        gate(biased(x.get(at + cols), bias, i % cols + cols)) {}
+};
+
+KERNEL gated_gelu(Array y, Array x, const float *bias, int cols, int n) {
+  each_element(n, [=](int i) {
+    const Gated g(x, bias, cols, i);
+    y.set(i, g.input * phi(g.input) * g.gate);
+  });
+}
+
+KERNEL gated_gelu_backward(Array dx, Array dy, Array x, const float *bias, int cols, int n) {
+  each_element(n, [=](int i) {
+    const Gated g(x, bias, cols, i);
+    dx.set(g.at, dy.get(i) * g.gate * gelu_slope(g.input));
+    dx.set(g.at + cols, dy.get(i) * g.input * phi(g.input));
+  });
+}
+
+// rotate has a thread take an element of a head's first half with that of its second. The values only get their bias.
+KERNEL rotate(Array qkv, const float *bias, const float *turns, float direction, int half, int cols, int n) {
+  each_element(n, [=](int i) {
+    const long long row = i / (cols / 2);
+    const int angle = i % half, column = 2 * (i % (cols / 2)) - angle;
+    const long long at = row * cols + column;
+    const float a = biased(qkv.get(at), bias, column), b = biased(qkv.get(at + half), bias, column + half);
+    const bool turned = column < cols / 3 * 2;
+    const float cosine = turned ? turns[row * 2 * half + angle] : 1;
+    const float sine = turned ? direction * turns[(row * 2 + 1) * half + angle] : 0;
+    qkv.set(at, a * cosine - b * sine);
+    qkv.set(at + half, b * cosine + a * sine);
   });
 }
 

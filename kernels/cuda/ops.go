@@ -149,6 +149,25 @@ func (s *stream) TanhBackward(dy, y kernels.Tensor) {
 	s.elementwise("tanh_backward", y, s.changed(dy.Must(y.Rows, y.Cols)), s.settled(y))
 }
 
+func (s *stream) ReLU(x kernels.Tensor) {
+	_, bias := s.unbiased(x)
+	s.elementwise("relu", x, s.replaced(x), bias, x.Cols)
+}
+
+func (s *stream) ReLUBackward(dy, y kernels.Tensor) {
+	s.elementwise("relu_backward", y, s.changed(dy.Must(y.Rows, y.Cols)), s.settled(y))
+}
+
+func (s *stream) GatedGELU(y, x kernels.Tensor) {
+	values, bias := s.unbiased(x.Must(y.Rows, 2*y.Cols))
+	s.elementwise("gated_gelu", y, s.replaced(y), values, bias, y.Cols)
+}
+
+func (s *stream) GatedGELUBackward(dx, dy, x kernels.Tensor) {
+	values, bias := s.unbiased(x.Must(dy.Rows, 2*dy.Cols))
+	s.elementwise("gated_gelu_backward", dy, s.replaced(dx.Must(x.Rows, x.Cols)), s.settled(dy), values, bias, dy.Cols)
+}
+
 func (s *stream) GELU(y, x kernels.Tensor) {
 	values, bias := s.unbiased(x)
 	s.elementwise("gelu", x, s.replaced(y.Must(x.Rows, x.Cols)), values, bias, x.Cols)
@@ -184,29 +203,50 @@ func (s *stream) NormBackward(dy kernels.Tensor, dnorm kernels.Norm, x kernels.T
 	s.addColumnSums(s.changed(dnorm.Gain), factorOf(dgains, x))
 }
 
-func (s *stream) attention(name string, qkv kernels.Tensor, heads int, drop kernels.Drop, seqs kernels.Sequences, args ...any) {
+func (s *stream) attention(name string, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences, args ...any) {
 	const threads = 4 * warp
-	size := qkv.Cols / 3 / heads
+	size := qkv.Cols / 3 / how.Heads
 	batch := uploaded(seqs)
 	if size > kernels.MaxGPUHead {
 		panic("kernels: the heads are too large for a GPU")
 	}
-	values, bias := s.unbiased(qkv.Must(seqs.Rows(), 3*heads*size))
-	mask := drop.Mask()
-	s.launch(name+"_"+s.Precision.String(), [2]int{batch.nBlocks, heads}, threads,
-		append(args, values, bias, batch.starts, batch.blocks, size, mask.Seed, mask.Threshold, mask.Scale)...)
-}
-
-func (s *stream) SelfAttention(y, qkv kernels.Tensor, heads int, drop kernels.Drop, seqs kernels.Sequences) {
-	s.attention("attention", qkv, heads, drop, seqs, s.replaced(y.Must(qkv.Rows, qkv.Cols/3)))
-}
-
-func (s *stream) SelfAttentionBackward(dqkv, dy, qkv kernels.Tensor, heads int, drop kernels.Drop, seqs kernels.Sequences) {
-	defer s.release(s.arena.Place)
-	stats := s.raw(s.Scratch(qkv.Rows, 2*heads))
-	for _, name := range []string{"attention_queries", "attention_keys"} {
-		s.attention(name, qkv, heads, drop, seqs, s.replaced(dqkv.Must(qkv.Rows, qkv.Cols)), stats, s.settled(dy.Must(qkv.Rows, qkv.Cols/3)))
+	values, bias := s.unbiased(qkv.Must(seqs.Rows(), 3*how.Heads*size))
+	mask := how.Drop.Mask()
+	var distanceBias array
+	if !how.Bias.IsZero() {
+		distanceBias = s.settled(how.Bias)
 	}
+	args = append(args, values, bias, batch.starts, batch.blocks, size, mask.Seed, mask.Threshold, mask.Scale, distanceBias, how.Reach(), how.Window)
+	s.launch(name+"_"+s.Precision.String(), [2]int{batch.nBlocks, how.Heads}, threads, args...)
+}
+
+func (s *stream) SelfAttention(y, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences) {
+	s.attention("attention", qkv, how, seqs, s.replaced(y.Must(qkv.Rows, qkv.Cols/3)))
+}
+
+func (s *stream) SelfAttentionBackward(dqkv, dbias, dy, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences) {
+	defer s.release(s.arena.Place)
+	stats := s.raw(s.Scratch(qkv.Rows, 2*how.Heads))
+	var byQuery kernels.Tensor
+	if !dbias.IsZero() {
+		byQuery = s.Scratch(qkv.Rows, dbias.Must(how.Bias.Rows, how.Heads).Rows*how.Heads)
+		s.Zero(byQuery)
+	}
+	dys := s.settled(dy.Must(qkv.Rows, qkv.Cols/3))
+	dqkvs := s.replaced(dqkv.Must(qkv.Rows, qkv.Cols))
+	s.attention("attention_queries", qkv, how, seqs, s.raw(byQuery), dqkvs, stats, dys)
+	s.attention("attention_keys", qkv, how, seqs, dqkvs, stats, dys)
+	if !dbias.IsZero() {
+		s.addColumnSums(s.changed(dbias), factorOf(s.raw(byQuery), byQuery))
+	}
+}
+
+func (s *stream) Rotate(qkv, turns kernels.Tensor, direction float32) {
+	half := turns.Cols / 2
+	heads := qkv.Cols / 3 / turns.Cols
+	_, bias := s.unbiased(qkv.Must(turns.Rows, 3*heads*2*half))
+	pairs := kernels.Tensor{Rows: qkv.Rows, Cols: qkv.Cols / 2}
+	s.elementwise("rotate", pairs, s.replaced(qkv), bias, s.settled(turns), direction, half, qkv.Cols)
 }
 
 // stateOf returns the size of a GRU's state, given its recurrent weights.

@@ -132,3 +132,45 @@ func (s isa) adam() {
 		})
 	})
 }
+
+func (s isa) multiply() {
+	s.function("multiply", "func(y, x []float32)", func() {
+		y, n := loadSlice("y")
+		x, _ := loadSlice("x")
+		upTo(n, s.bytes/4, func(i reg.Register) {
+			t := s.regs[0]
+			VMOVUPS(at(y).Idx(i, 4), t)
+			VMULPS(at(x).Idx(i, 4), t, t)
+			VMOVUPS(t, at(y).Idx(i, 4))
+		})
+	})
+}
+
+func (s isa) rotate() {
+	s.function("rotate", "func(x, cosines, sines []float32, direction float32)", func() {
+		direction, cos, sin, a, b, t := s.regs[0], s.regs[1], s.regs[2], s.regs[3], s.regs[4], s.regs[5]
+		VBROADCASTSS(arg("direction"), direction)
+		x, n := loadSlice("x")
+		cosines, half := loadSlice("cosines")
+		sines, _ := loadSlice("sines")
+		end := GP64()
+		LEAQ(at(x).Idx(n, 4), end)
+		upTo(half, s.bytes/4, func(i reg.Register) {
+			VMOVUPS(at(cosines).Idx(i, 4), cos)
+			VMULPS(at(sines).Idx(i, 4), direction, sin)
+			head := GP64()
+			LEAQ(at(x).Idx(i, 4), head)
+			while(head, end, 0, func() {
+				VMOVUPS(at(head), a)
+				VMOVUPS(at(head).Idx(half, 4), b)
+				VMULPS(a, cos, t)
+				VFNMADD231PS(b, sin, t)
+				VMOVUPS(t, at(head))
+				VMULPS(b, cos, t)
+				VFMADD231PS(a, sin, t)
+				VMOVUPS(t, at(head).Idx(half, 4))
+				LEAQ(at(head).Idx(half, 8), head)
+			})
+		})
+	})
+}

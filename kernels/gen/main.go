@@ -50,6 +50,8 @@ func main() {
 		set.int8Tiles("int8Tiles", withWords)
 		set.times("gelu", centredPhi)
 		set.times("geluBackward", centredSlope)
+		set.multiply()
+		set.rotate()
 		set.addNorm()
 		set.softmaxColumns()
 		set.softmaxColumnsBackward()

@@ -128,9 +128,53 @@ var operations = map[string]func(t *trial, size int){
 		y := t.random(n, heads*d)
 		dqkv := t.random(n, 3*heads*d)
 		t.Blend(qkv, 3, qkv, 0)
-		t.SelfAttention(y, qkv, heads, drop, seqs)
-		t.SelfAttentionBackward(dqkv, t.random(n, heads*d), qkv, heads, drop, seqs)
+		how := kernels.Attention{Heads: heads, Drop: drop}
+		t.SelfAttention(y, qkv, how, seqs)
+		t.SelfAttentionBackward(dqkv, kernels.Tensor{}, t.random(n, heads*d), qkv, how, seqs)
 		t.keep(y, dqkv)
+	},
+	"attention by distance": func(t *trial, size int) {
+		const heads, d = 2, 8
+		seqs := t.Sequences([]int32{0, 3, 20 + t.rng.Int32N(int32(min(130, 12*size)))})
+		n := seqs.Rows()
+		qkv := t.random(n, 3*heads*d)
+		y := t.random(n, heads*d)
+		dqkv := t.random(n, 3*heads*d)
+		bias := t.random(3+2*t.rng.IntN(20), heads)
+		dbias := t.random(bias.Rows, heads)
+		t.Blend(qkv, 3, qkv, 0)
+		for _, window := range []int{0, 1 + t.rng.IntN(16)} {
+			how := kernels.Attention{Heads: heads, Drop: kernels.Drop{Rate: 0.2, Seed: 1}, Bias: bias, Window: window}
+			t.SelfAttention(y, qkv, how, seqs)
+			t.SelfAttentionBackward(dqkv, dbias, t.random(n, heads*d), qkv, how, seqs)
+			t.keep(y, dqkv, dbias)
+		}
+	},
+	"rotate": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(size)
+		d := []int{2, 16, 26, 64}[t.rng.IntN(4)]
+		qkv := t.Narrow(n, 3*2*d)
+		t.Linear(qkv, t.random(n, 4), t.random(4, qkv.Cols), t.random(1, qkv.Cols))
+		for _, direction := range []float32{1, -1} {
+			t.Rotate(qkv, t.random(n, d), direction)
+			t.keep(qkv)
+		}
+	},
+	"gated gelu": func(t *trial, size int) {
+		y := t.random(1+t.rng.IntN(size), t.width())
+		x := t.Narrow(y.Rows, 2*y.Cols)
+		dx := t.random(x.Rows, x.Cols)
+		t.Linear(x, t.random(y.Rows, 16), t.random(16, x.Cols), t.random(1, x.Cols))
+		t.GatedGELU(y, x)
+		t.GatedGELUBackward(dx, t.random(y.Rows, y.Cols), x)
+		t.keep(y, dx)
+	},
+	"relu": func(t *trial, size int) {
+		x := t.random(1+t.rng.IntN(size), t.width())
+		dy := t.random(x.Rows, x.Cols)
+		t.ReLU(x)
+		t.ReLUBackward(dy, x)
+		t.keep(x, dy)
 	},
 	"clip": func(t *trial, size int) {
 		a := t.random(1, 1+t.rng.IntN(200*size))
@@ -171,7 +215,7 @@ var operations = map[string]func(t *trial, size int){
 		dinner := t.filled(t.Narrow(n, d))
 		for range 4 {
 			t.Linear(qkv, t.filled(x), w, b)
-			t.SelfAttention(context, qkv, 2, kernels.Drop{}, seqs)
+			t.SelfAttention(context, qkv, kernels.Attention{Heads: 2}, seqs)
 			t.Linear(sum, context, square, bias)
 			t.AddNorm(x, sum, x, norm)
 			t.Linear(inner, x, square, bias)

@@ -9,20 +9,19 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"labeltide/kernels"
 	"labeltide/learn/encoder/bert"
-	"labeltide/learn/tokenizer/wordpiece"
+	"labeltide/learn/tokenizer"
 )
 
-// Vectors are immutable, and safe for concurrent use. Each has two halves with a mean length of 1: what the encoder makes of
+// Vectors are immutable, and safe for concurrent use. Those of an encoder have two halves with a mean length of 1: what the encoder makes of
 // the token alone, and the token's input embedding. The first knows more of tone, and the second more of topic.
 type Vectors struct {
 	Dim int
 
-	tokenizer *wordpiece.Tokenizer
+	tokenizer *tokenizer.Tokenizer
 	values    []byte    // (tokens, Dim), each an int8
 	scales    []float32 // by token; 0 for one that means nothing, such as [UNK]
 }
@@ -74,13 +73,13 @@ func Distil(encoder *bert.Encoder, stopped func() bool) (*Vectors, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := encoder.Weights("embeddings.word_embeddings.weight", encoder.Vocabulary, encoder.Hidden)
+	table, err := encoder.WordEmbeddings()
 	if err != nil {
 		return nil, fmt.Errorf("reading the input embeddings: %w", err)
 	}
 	inputs := make([][]float32, len(tokens))
 	for i, token := range tokens {
-		inputs[i] = slices.Clone(table[int(token)*encoder.Hidden:][:encoder.Hidden])
+		inputs[i] = table[int(token)*encoder.Hidden:][:encoder.Hidden]
 	}
 	centre(outputs)
 	centre(inputs)
@@ -90,7 +89,7 @@ func Distil(encoder *bert.Encoder, stopped func() bool) (*Vectors, error) {
 	for _, x := range inputs {
 		inputLength += length(x) / float32(len(inputs))
 	}
-	v := newVectors(encoder)
+	v := newVectors(encoder.Tokenizer, 2*encoder.Hidden)
 	for i, token := range tokens {
 		kernels.Scale(outputs[i], 1/length(outputs[i]))
 		kernels.Scale(inputs[i], 1/inputLength)
@@ -99,18 +98,31 @@ func Distil(encoder *bert.Encoder, stopped func() bool) (*Vectors, error) {
 	return v, nil
 }
 
-func newVectors(encoder *bert.Encoder) *Vectors {
-	tokens := len(encoder.Tokenizer.Pieces)
-	dim := 2 * encoder.Hidden
-	return &Vectors{Dim: dim, tokenizer: encoder.Tokenizer, values: make([]byte, tokens*dim), scales: make([]float32, tokens)}
+// FromTable takes the vectors of a static model, which read sets x to. They are scaled to the mean length of an encoder's.
+func FromTable(cutter *tokenizer.Tokenizer, dim int, read func(x []float32, token int32)) *Vectors {
+	v := newVectors(cutter, dim)
+	tokens := meaningful(cutter)
+	x := make([]float32, dim)
+	var meanLength float32
+	for _, token := range tokens {
+		read(x, token)
+		v.set(token, x)
+		meanLength += length(x) / float32(len(tokens))
+	}
+	kernels.Scale(v.scales, math.Sqrt2/max(1e-9, meanLength))
+	return v
+}
+
+func newVectors(cutter *tokenizer.Tokenizer, dim int) *Vectors {
+	tokens := len(cutter.Pieces)
+	return &Vectors{Dim: dim, tokenizer: cutter, values: make([]byte, tokens*dim), scales: make([]float32, tokens)}
 }
 
 // meaningful lists all tokens but those like [UNK] and [unused7].
-func meaningful(tokenizer *wordpiece.Tokenizer) (tokens []int32) {
-	for token, piece := range tokenizer.Pieces {
-		isSpecial := piece == tokenizer.Unknown || strings.HasPrefix(piece, "[") && strings.HasSuffix(piece, "]")
-		if !isSpecial {
-			tokens = append(tokens, int32(token))
+func meaningful(cutter *tokenizer.Tokenizer) (tokens []int32) {
+	for token := range int32(len(cutter.Pieces)) {
+		if !cutter.IsSpecial(token) {
+			tokens = append(tokens, token)
 		}
 	}
 	return tokens
@@ -125,7 +137,7 @@ func readAlone(encoder *bert.Encoder, tokens []int32, stopped func() bool) (embe
 		}
 		texts := make([]bert.Tokens, len(chunk))
 		for i, token := range chunk {
-			texts[i].IDs = []int32{encoder.Opens, token, encoder.Ends}
+			texts[i].IDs = []int32{encoder.Tokenizer.Opens, token, encoder.Tokenizer.Ends}
 		}
 		embeddings = append(embeddings, encoder.Embed(texts)...)
 	}
@@ -172,7 +184,7 @@ func (v *Vectors) Bytes() []byte {
 
 // FromBytes takes back what Bytes returned for the same encoder.
 func FromBytes(encoder *bert.Encoder, data []byte) (*Vectors, error) {
-	v := newVectors(encoder)
+	v := newVectors(encoder.Tokenizer, 2*encoder.Hidden)
 	scales := kernels.Bytes(v.scales)
 	size := len(v.values) + len(scales)
 	if len(data) != size+crc32.Size || binary.LittleEndian.Uint32(data[size:]) != crc32.ChecksumIEEE(data[:size]) {

@@ -81,6 +81,20 @@ func (s *x86) GELU(y, x []float32) { s.padded(s.geluAsm, y, x, x) }
 
 func (s *x86) GELUBackward(dy, x []float32) { s.padded(s.geluBackwardAsm, dy, dy, x) }
 
+func (s *x86) Multiply(y, x []float32) {
+	n := s.whole(len(y))
+	s.multiplyAsm(y[:n], x[:n])
+	s.narrower.Multiply(y[n:], x[n:])
+}
+
+func (s *x86) Rotate(x, cosines, sines []float32, direction float32) {
+	if s.whole(len(cosines)) != len(cosines) {
+		s.narrower.Rotate(x, cosines, sines, direction)
+		return
+	}
+	s.rotateAsm(x, cosines, sines, direction)
+}
+
 func (*x86) Dropout(y, x []float32, first uint32, mask Mask) {
 	n := len(x) &^ 7
 	dropoutAVX2(y[:n], x[:n], mask.Seed+first, mask.Threshold, mask.Scale)

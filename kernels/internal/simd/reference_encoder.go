@@ -19,6 +19,27 @@ func (Reference) GELUBackward(dy, x []float32) {
 	}
 }
 
+// Multiply implements Routines.
+func (Reference) Multiply(y, x []float32) {
+	for i := range y {
+		y[i] *= x[i]
+	}
+}
+
+// Rotate implements Routines.
+func (Reference) Rotate(x, cosines, sines []float32, direction float32) {
+	half := len(cosines)
+	for head := x; len(head) > 0; head = head[2*half:] {
+		for i, cos := range cosines {
+			sin := direction * sines[i]
+			a := head[i]
+			b := head[half+i]
+			head[i] = a*cos - b*sin
+			head[half+i] = b*cos + a*sin
+		}
+	}
+}
+
 // Dropout implements Routines.
 func (Reference) Dropout(y, x []float32, first uint32, mask Mask) {
 	for i, v := range x {

@@ -58,6 +58,11 @@ type AdamFactors struct {
 type encoderRoutines interface {
 	GELU(y, x []float32)
 	GELUBackward(dy, x []float32)
+	// Multiply multiplies each element of y by that of x.
+	Multiply(y, x []float32)
+	// Rotate takes x as heads that are twice as long as the cosines, and turns element i of each half by angle i. The direction
+	// is 1, or -1 to turn back.
+	Rotate(x, cosines, sines []float32, direction float32)
 	// Dropout takes the index of its first element in the mask.
 	Dropout(y, x []float32, first uint32, mask Mask)
 	AddNorm(y, x, residual, gain, bias []float32, epsilon float32)

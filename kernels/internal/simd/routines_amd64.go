@@ -38,6 +38,8 @@ func newAVX2() *x86 {
 		blendAsm:           blendAVX2,
 		tanhAsm:            tanhAVX2,
 		tanhBackwardAsm:    tanhBackwardAVX2,
+		multiplyAsm:        multiplyAVX2,
+		rotateAsm:          rotateAVX2,
 		adamAsm:            adamAVX2,
 		gatesAsm:           gatesAVX2,
 		gatesTapedAsm:      gatesTapedAVX2,
@@ -61,6 +63,8 @@ func newAVX512(narrower Routines) *x86 {
 		blendAsm:           blendAVX512,
 		tanhAsm:            tanhAVX512,
 		tanhBackwardAsm:    tanhBackwardAVX512,
+		multiplyAsm:        multiplyAVX512,
+		rotateAsm:          rotateAVX512,
 		adamAsm:            adamAVX512,
 		gatesAsm:           gatesAVX512,
 		gatesTapedAsm:      gatesTapedAVX512,
@@ -95,6 +99,8 @@ type x86 struct {
 	blendAsm                                  func(y, x []float32, keep, scale float32)
 	tanhAsm                                   func(x []float32)
 	tanhBackwardAsm                           func(dy, y []float32)
+	multiplyAsm                               func(y, x []float32)
+	rotateAsm                                 func(x, cosines, sines []float32, direction float32)
 	adamAsm                                   func(w, dw, m, v []float32, factors *float32)
 	gatesAsm, gatesTapedAsm, gatesBackwardAsm gatesFunc
 	tilesAsm                                  [3]tilesFunc // by precision

@@ -57,6 +57,12 @@ func geluAVX2(y []float32, factor []float32, x []float32)
 func geluBackwardAVX2(y []float32, factor []float32, x []float32)
 
 //go:noescape
+func multiplyAVX2(y []float32, x []float32)
+
+//go:noescape
+func rotateAVX2(x []float32, cosines []float32, sines []float32, direction float32)
+
+//go:noescape
 func addNormAVX2(y []float32, x []float32, residual []float32, gain []float32, bias []float32, perColumn float32, epsilon float32)
 
 //go:noescape
@@ -118,6 +124,12 @@ func geluAVX512(y []float32, factor []float32, x []float32)
 
 //go:noescape
 func geluBackwardAVX512(y []float32, factor []float32, x []float32)
+
+//go:noescape
+func multiplyAVX512(y []float32, x []float32)
+
+//go:noescape
+func rotateAVX512(x []float32, cosines []float32, sines []float32, direction float32)
 
 //go:noescape
 func addNormAVX512(y []float32, x []float32, residual []float32, gain []float32, bias []float32, perColumn float32, epsilon float32)

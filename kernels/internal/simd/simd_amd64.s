@@ -4078,6 +4078,74 @@ DATA constant36<>+48(SB)/8, $0x3e96d0673e96d067
 DATA constant36<>+56(SB)/8, $0x3e96d0673e96d067
 GLOBL constant36<>(SB), RODATA|NOPTR, $64
 
+// func multiplyAVX2(y []float32, x []float32)
+// Requires: AVX
+TEXT ·multiplyAVX2(SB), $0-48
+	MOVQ y_base+0(FP), AX
+	MOVQ y_len+8(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ x_len+32(FP), BX
+	XORQ BX, BX
+	CMPQ BX, CX
+	JGE  done160
+
+loop159:
+	VMOVUPS (AX)(BX*4), Y0
+	VMULPS  (DX)(BX*4), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+	CMPQ    BX, CX
+	JLT     loop159
+
+done160:
+	VZEROUPPER
+	RET
+
+// func rotateAVX2(x []float32, cosines []float32, sines []float32, direction float32)
+// Requires: AVX, FMA3
+TEXT ·rotateAVX2(SB), $0-76
+	VBROADCASTSS direction+72(FP), Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	MOVQ         cosines_base+24(FP), DX
+	MOVQ         cosines_len+32(FP), BX
+	MOVQ         sines_base+48(FP), SI
+	MOVQ         sines_len+56(FP), DI
+	LEAQ         (AX)(CX*4), CX
+	XORQ         DI, DI
+	CMPQ         DI, BX
+	JGE          done162
+
+loop161:
+	VMOVUPS (DX)(DI*4), Y1
+	VMULPS  (SI)(DI*4), Y0, Y2
+	LEAQ    (AX)(DI*4), R8
+	CMPQ    R8, CX
+	JGE     done164
+
+loop163:
+	VMOVUPS      (R8), Y3
+	VMOVUPS      (R8)(BX*4), Y4
+	VMULPS       Y3, Y1, Y5
+	VFNMADD231PS Y4, Y2, Y5
+	VMOVUPS      Y5, (R8)
+	VMULPS       Y4, Y1, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VMOVUPS      Y5, (R8)(BX*4)
+	LEAQ         (R8)(BX*8), R8
+	ADDQ         $0x00000000, R8
+	CMPQ         R8, CX
+	JLT          loop163
+
+done164:
+	ADDQ $0x00000008, DI
+	CMPQ DI, BX
+	JLT  loop161
+
+done162:
+	VZEROUPPER
+	RET
+
 // func addNormAVX2(y []float32, x []float32, residual []float32, gain []float32, bias []float32, perColumn float32, epsilon float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·addNormAVX2(SB), $0-128
@@ -4090,18 +4158,18 @@ TEXT ·addNormAVX2(SB), $0-128
 	VXORPS Y0, Y0, Y0
 	XORQ   SI, SI
 	CMPQ   SI, CX
-	JGE    done160
+	JGE    done166
 
-loop159:
+loop165:
 	VMOVUPS (DX)(SI*4), Y1
 	VADDPS  (BX)(SI*4), Y1, Y1
 	VMOVUPS Y1, (DX)(SI*4)
 	VADDPS  Y1, Y0, Y0
 	ADDQ    $0x00000008, SI
 	CMPQ    SI, CX
-	JLT     loop159
+	JLT     loop165
 
-done160:
+done166:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -4113,16 +4181,16 @@ done160:
 	VXORPS       Y0, Y0, Y0
 	XORQ         BX, BX
 	CMPQ         BX, CX
-	JGE          done162
+	JGE          done168
 
-loop161:
+loop167:
 	VSUBPS      (DX)(BX*4), Y2, Y1
 	VFMADD231PS Y1, Y1, Y0
 	ADDQ        $0x00000008, BX
 	CMPQ        BX, CX
-	JLT         loop161
+	JLT         loop167
 
-done162:
+done168:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -4141,9 +4209,9 @@ done162:
 	MOVQ         bias_len+104(FP), DI
 	XORQ         DI, DI
 	CMPQ         DI, CX
-	JGE          done164
+	JGE          done170
 
-loop163:
+loop169:
 	VSUBPS      (DX)(DI*4), Y2, Y1
 	VMULPS      Y3, Y1, Y1
 	VMOVUPS     (SI)(DI*4), Y0
@@ -4151,9 +4219,9 @@ loop163:
 	VMOVUPS     Y0, (AX)(DI*4)
 	ADDQ        $0x00000008, DI
 	CMPQ        DI, CX
-	JLT         loop163
+	JLT         loop169
 
-done164:
+done170:
 	VZEROUPPER
 	RET
 
@@ -4180,9 +4248,9 @@ TEXT ·softmaxColumnsAVX2(SB), $0-60
 	MOVQ DX, SI
 	SUBQ $0x0000003f, SI
 	CMPQ BX, SI
-	JGE  done166
+	JGE  done172
 
-loop165:
+loop171:
 	VMOVUPS      constant38<>+0(SB), Y9
 	VMOVUPS      constant39<>+0(SB), Y10
 	VMOVUPS      constant40<>+0(SB), Y11
@@ -4198,24 +4266,24 @@ loop165:
 	VXORPS       Y3, Y3, Y3
 	MOVQ         BX, DI
 	CMPQ         DI, CX
-	JGE          done168
+	JGE          done174
 
-loop167:
+loop173:
 	VMAXPS (AX)(DI*1), Y0, Y0
 	VMAXPS 32(AX)(DI*1), Y1, Y1
 	ADDQ   DX, DI
 	ADDQ   $0x00000000, DI
 	CMPQ   DI, CX
-	JLT    loop167
+	JLT    loop173
 
-done168:
+done174:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	MOVQ   BX, DI
 	CMPQ   DI, CX
-	JGE    done170
+	JGE    done176
 
-loop169:
+loop175:
 	VMOVUPS     (AX)(DI*1), Y6
 	VFMSUB213PS Y0, Y4, Y6
 	VMAXPS      Y6, Y5, Y6
@@ -4251,17 +4319,17 @@ loop169:
 	ADDQ        DX, DI
 	ADDQ        $0x00000000, DI
 	CMPQ        DI, CX
-	JLT         loop169
+	JLT         loop175
 
-done170:
+done176:
 	VMOVUPS constant9<>+0(SB), Y6
 	VDIVPS  Y2, Y6, Y2
 	VDIVPS  Y3, Y6, Y3
 	MOVQ    BX, DI
 	CMPQ    DI, CX
-	JGE     done172
+	JGE     done178
 
-loop171:
+loop177:
 	VMULPS  (AX)(DI*1), Y2, Y6
 	VMOVUPS Y6, (AX)(DI*1)
 	VMULPS  32(AX)(DI*1), Y3, Y6
@@ -4269,20 +4337,20 @@ loop171:
 	ADDQ    DX, DI
 	ADDQ    $0x00000000, DI
 	CMPQ    DI, CX
-	JLT     loop171
+	JLT     loop177
 
-done172:
+done178:
 	ADDQ $0x00000040, BX
 	CMPQ BX, SI
-	JLT  loop165
+	JLT  loop171
 
-done166:
+done172:
 	MOVQ DX, SI
 	SUBQ $0x0000001f, SI
 	CMPQ BX, SI
-	JGE  done174
+	JGE  done180
 
-loop173:
+loop179:
 	VMOVUPS      constant38<>+0(SB), Y9
 	VMOVUPS      constant39<>+0(SB), Y10
 	VMOVUPS      constant40<>+0(SB), Y11
@@ -4298,23 +4366,23 @@ loop173:
 	VXORPS       Y3, Y3, Y3
 	MOVQ         BX, DI
 	CMPQ         DI, CX
-	JGE          done176
+	JGE          done182
 
-loop175:
+loop181:
 	VMAXPS (AX)(DI*1), Y0, Y0
 	ADDQ   DX, DI
 	ADDQ   $0x00000000, DI
 	CMPQ   DI, CX
-	JLT    loop175
+	JLT    loop181
 
-done176:
+done182:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	MOVQ   BX, DI
 	CMPQ   DI, CX
-	JGE    done178
+	JGE    done184
 
-loop177:
+loop183:
 	VMOVUPS     (AX)(DI*1), Y6
 	VFMSUB213PS Y0, Y4, Y6
 	VMAXPS      Y6, Y5, Y6
@@ -4334,30 +4402,30 @@ loop177:
 	ADDQ        DX, DI
 	ADDQ        $0x00000000, DI
 	CMPQ        DI, CX
-	JLT         loop177
+	JLT         loop183
 
-done178:
+done184:
 	VMOVUPS constant9<>+0(SB), Y6
 	VDIVPS  Y2, Y6, Y2
 	VDIVPS  Y3, Y6, Y3
 	MOVQ    BX, DI
 	CMPQ    DI, CX
-	JGE     done180
+	JGE     done186
 
-loop179:
+loop185:
 	VMULPS  (AX)(DI*1), Y2, Y6
 	VMOVUPS Y6, (AX)(DI*1)
 	ADDQ    DX, DI
 	ADDQ    $0x00000000, DI
 	CMPQ    DI, CX
-	JLT     loop179
+	JLT     loop185
 
-done180:
+done186:
 	ADDQ $0x00000020, BX
 	CMPQ BX, SI
-	JLT  loop173
+	JLT  loop179
 
-done174:
+done180:
 	VZEROUPPER
 	RET
 
@@ -4464,56 +4532,6 @@ TEXT ·softmaxColumnsBackwardAVX2(SB), $0-60
 	MOVQ BX, DI
 	SUBQ $0x0000003f, DI
 	CMPQ SI, DI
-	JGE  done182
-
-loop181:
-	VBROADCASTSS scale+56(FP), Y2
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         SI, R8
-	CMPQ         R8, CX
-	JGE          done184
-
-loop183:
-	VMOVUPS     (AX)(R8*1), Y3
-	VFMADD231PS (DX)(R8*1), Y3, Y0
-	VMOVUPS     32(AX)(R8*1), Y3
-	VFMADD231PS 32(DX)(R8*1), Y3, Y1
-	ADDQ        BX, R8
-	ADDQ        $0x00000000, R8
-	CMPQ        R8, CX
-	JLT         loop183
-
-done184:
-	MOVQ SI, R8
-	CMPQ R8, CX
-	JGE  done186
-
-loop185:
-	VMOVUPS (AX)(R8*1), Y3
-	VSUBPS  Y0, Y3, Y3
-	VMULPS  (DX)(R8*1), Y3, Y3
-	VMULPS  Y2, Y3, Y3
-	VMOVUPS Y3, (AX)(R8*1)
-	VMOVUPS 32(AX)(R8*1), Y3
-	VSUBPS  Y1, Y3, Y3
-	VMULPS  32(DX)(R8*1), Y3, Y3
-	VMULPS  Y2, Y3, Y3
-	VMOVUPS Y3, 32(AX)(R8*1)
-	ADDQ    BX, R8
-	ADDQ    $0x00000000, R8
-	CMPQ    R8, CX
-	JLT     loop185
-
-done186:
-	ADDQ $0x00000040, SI
-	CMPQ SI, DI
-	JLT  loop181
-
-done182:
-	MOVQ BX, DI
-	SUBQ $0x0000001f, DI
-	CMPQ SI, DI
 	JGE  done188
 
 loop187:
@@ -4527,6 +4545,8 @@ loop187:
 loop189:
 	VMOVUPS     (AX)(R8*1), Y3
 	VFMADD231PS (DX)(R8*1), Y3, Y0
+	VMOVUPS     32(AX)(R8*1), Y3
+	VFMADD231PS 32(DX)(R8*1), Y3, Y1
 	ADDQ        BX, R8
 	ADDQ        $0x00000000, R8
 	CMPQ        R8, CX
@@ -4543,17 +4563,65 @@ loop191:
 	VMULPS  (DX)(R8*1), Y3, Y3
 	VMULPS  Y2, Y3, Y3
 	VMOVUPS Y3, (AX)(R8*1)
+	VMOVUPS 32(AX)(R8*1), Y3
+	VSUBPS  Y1, Y3, Y3
+	VMULPS  32(DX)(R8*1), Y3, Y3
+	VMULPS  Y2, Y3, Y3
+	VMOVUPS Y3, 32(AX)(R8*1)
 	ADDQ    BX, R8
 	ADDQ    $0x00000000, R8
 	CMPQ    R8, CX
 	JLT     loop191
 
 done192:
-	ADDQ $0x00000020, SI
+	ADDQ $0x00000040, SI
 	CMPQ SI, DI
 	JLT  loop187
 
 done188:
+	MOVQ BX, DI
+	SUBQ $0x0000001f, DI
+	CMPQ SI, DI
+	JGE  done194
+
+loop193:
+	VBROADCASTSS scale+56(FP), Y2
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         SI, R8
+	CMPQ         R8, CX
+	JGE          done196
+
+loop195:
+	VMOVUPS     (AX)(R8*1), Y3
+	VFMADD231PS (DX)(R8*1), Y3, Y0
+	ADDQ        BX, R8
+	ADDQ        $0x00000000, R8
+	CMPQ        R8, CX
+	JLT         loop195
+
+done196:
+	MOVQ SI, R8
+	CMPQ R8, CX
+	JGE  done198
+
+loop197:
+	VMOVUPS (AX)(R8*1), Y3
+	VSUBPS  Y0, Y3, Y3
+	VMULPS  (DX)(R8*1), Y3, Y3
+	VMULPS  Y2, Y3, Y3
+	VMOVUPS Y3, (AX)(R8*1)
+	ADDQ    BX, R8
+	ADDQ    $0x00000000, R8
+	CMPQ    R8, CX
+	JLT     loop197
+
+done198:
+	ADDQ $0x00000020, SI
+	CMPQ SI, DI
+	JLT  loop193
+
+done194:
 	VZEROUPPER
 	RET
 
@@ -4565,70 +4633,6 @@ TEXT ·panel1AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x000000ff, DX
 	CMPQ CX, DX
-	JGE  done194
-
-loop193:
-	MOVQ    init+8(FP), BX
-	TESTQ   BX, BX
-	JZ      zeros195
-	ADDQ    CX, BX
-	VMOVUPS (BX), Z0
-	VMOVUPS 64(BX), Z1
-	VMOVUPS 128(BX), Z2
-	VMOVUPS 192(BX), Z3
-	JMP     ready196
-
-zeros195:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-
-ready196:
-	MOVQ a+16(FP), BX
-	MOVQ aStride+48(FP), SI
-	MOVQ aStep+56(FP), DI
-	MOVQ b+24(FP), R8
-	MOVQ bStride+64(FP), R9
-	ADDQ CX, R8
-	LEAQ (SI)(SI*2), R10
-	LEAQ (SI)(SI*4), SI
-	MOVQ depth+80(FP), SI
-	XORQ R10, R10
-	CMPQ R10, SI
-	JGE  done198
-
-loop197:
-	VMOVUPS      (R8), Z10
-	VMOVUPS      64(R8), Z11
-	VMOVUPS      128(R8), Z12
-	VMOVUPS      192(R8), Z13
-	VBROADCASTSS (BX), Z14
-	VFMADD231PS  Z10, Z14, Z0
-	VFMADD231PS  Z11, Z14, Z1
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	ADDQ         DI, BX
-	ADDQ         R9, R8
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, SI
-	JLT          loop197
-
-done198:
-	MOVQ    c+0(FP), BX
-	ADDQ    CX, BX
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    $0x00000100, CX
-	CMPQ    CX, DX
-	JLT     loop193
-
-done194:
-	MOVQ AX, DX
-	SUBQ $0x0000007f, DX
-	CMPQ CX, DX
 	JGE  done200
 
 loop199:
@@ -4638,11 +4642,15 @@ loop199:
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
 	JMP     ready202
 
 zeros201:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
 
 ready202:
 	MOVQ a+16(FP), BX
@@ -4659,11 +4667,15 @@ ready202:
 	JGE  done204
 
 loop203:
-	VMOVUPS      (R8), Z12
-	VMOVUPS      64(R8), Z13
+	VMOVUPS      (R8), Z10
+	VMOVUPS      64(R8), Z11
+	VMOVUPS      128(R8), Z12
+	VMOVUPS      192(R8), Z13
 	VBROADCASTSS (BX), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
+	VFMADD231PS  Z10, Z14, Z0
+	VFMADD231PS  Z11, Z14, Z1
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
 	ADDQ         DI, BX
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R10
@@ -4675,27 +4687,83 @@ done204:
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
-	ADDQ    $0x00000080, CX
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    $0x00000100, CX
 	CMPQ    CX, DX
 	JLT     loop199
 
 done200:
-	SUBQ $0x0000003f, AX
-	CMPQ CX, AX
+	MOVQ AX, DX
+	SUBQ $0x0000007f, DX
+	CMPQ CX, DX
 	JGE  done206
 
 loop205:
-	MOVQ    init+8(FP), DX
-	TESTQ   DX, DX
+	MOVQ    init+8(FP), BX
+	TESTQ   BX, BX
 	JZ      zeros207
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z0
+	ADDQ    CX, BX
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
 	JMP     ready208
 
 zeros207:
 	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
 
 ready208:
+	MOVQ a+16(FP), BX
+	MOVQ aStride+48(FP), SI
+	MOVQ aStep+56(FP), DI
+	MOVQ b+24(FP), R8
+	MOVQ bStride+64(FP), R9
+	ADDQ CX, R8
+	LEAQ (SI)(SI*2), R10
+	LEAQ (SI)(SI*4), SI
+	MOVQ depth+80(FP), SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  done210
+
+loop209:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VBROADCASTSS (BX), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	ADDQ         DI, BX
+	ADDQ         R9, R8
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, SI
+	JLT          loop209
+
+done210:
+	MOVQ    c+0(FP), BX
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, DX
+	JLT     loop205
+
+done206:
+	SUBQ $0x0000003f, AX
+	CMPQ CX, AX
+	JGE  done212
+
+loop211:
+	MOVQ    init+8(FP), DX
+	TESTQ   DX, DX
+	JZ      zeros213
+	ADDQ    CX, DX
+	VMOVUPS (DX), Z0
+	JMP     ready214
+
+zeros213:
+	VXORPS Z0, Z0, Z0
+
+ready214:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -4707,9 +4775,9 @@ ready208:
 	MOVQ depth+80(FP), BX
 	XORQ R9, R9
 	CMPQ R9, BX
-	JGE  done210
+	JGE  done216
 
-loop209:
+loop215:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -4717,17 +4785,17 @@ loop209:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R9
 	CMPQ         R9, BX
-	JLT          loop209
+	JLT          loop215
 
-done210:
+done216:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop205
+	JLT     loop211
 
-done206:
+done212:
 	VZEROUPPER
 	RET
 
@@ -4739,12 +4807,12 @@ TEXT ·panel2AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x000000ff, DX
 	CMPQ CX, DX
-	JGE  done212
+	JGE  done218
 
-loop211:
+loop217:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros213
+	JZ      zeros219
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -4755,9 +4823,9 @@ loop211:
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z7
-	JMP     ready214
+	JMP     ready220
 
-zeros213:
+zeros219:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4767,7 +4835,7 @@ zeros213:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-ready214:
+ready220:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -4779,9 +4847,9 @@ ready214:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done216
+	JGE  done222
 
-loop215:
+loop221:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -4800,9 +4868,9 @@ loop215:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop215
+	JLT          loop221
 
-done216:
+done222:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -4816,33 +4884,33 @@ done216:
 	VMOVUPS Z7, 192(BX)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, DX
-	JLT     loop211
+	JLT     loop217
 
-done212:
+done218:
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done218
+	JGE  done224
 
-loop217:
+loop223:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros219
+	JZ      zeros225
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z3
-	JMP     ready220
+	JMP     ready226
 
-zeros219:
+zeros225:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready220:
+ready226:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -4854,9 +4922,9 @@ ready220:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done222
+	JGE  done228
 
-loop221:
+loop227:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -4869,9 +4937,9 @@ loop221:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop221
+	JLT          loop227
 
-done222:
+done228:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -4881,28 +4949,28 @@ done222:
 	VMOVUPS Z3, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop217
+	JLT     loop223
 
-done218:
+done224:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done224
+	JGE  done230
 
-loop223:
+loop229:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros225
+	JZ      zeros231
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
-	JMP     ready226
+	JMP     ready232
 
-zeros225:
+zeros231:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 
-ready226:
+ready232:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -4914,9 +4982,9 @@ ready226:
 	MOVQ depth+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done228
+	JGE  done234
 
-loop227:
+loop233:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -4926,9 +4994,9 @@ loop227:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, R9
-	JLT          loop227
+	JLT          loop233
 
-done228:
+done234:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -4936,9 +5004,9 @@ done228:
 	VMOVUPS Z1, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop223
+	JLT     loop229
 
-done224:
+done230:
 	VZEROUPPER
 	RET
 
@@ -4950,12 +5018,12 @@ TEXT ·panel3AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done230
+	JGE  done236
 
-loop229:
+loop235:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros231
+	JZ      zeros237
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -4965,9 +5033,9 @@ loop229:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
-	JMP     ready232
+	JMP     ready238
 
-zeros231:
+zeros237:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4975,7 +5043,7 @@ zeros231:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 
-ready232:
+ready238:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -4987,9 +5055,9 @@ ready232:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done234
+	JGE  done240
 
-loop233:
+loop239:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -5005,9 +5073,9 @@ loop233:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop233
+	JLT          loop239
 
-done234:
+done240:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -5020,31 +5088,31 @@ done234:
 	VMOVUPS Z5, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop229
+	JLT     loop235
 
-done230:
+done236:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done236
+	JGE  done242
 
-loop235:
+loop241:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros237
+	JZ      zeros243
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z2
-	JMP     ready238
+	JMP     ready244
 
-zeros237:
+zeros243:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 
-ready238:
+ready244:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -5056,9 +5124,9 @@ ready238:
 	MOVQ depth+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done240
+	JGE  done246
 
-loop239:
+loop245:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -5070,9 +5138,9 @@ loop239:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, R9
-	JLT          loop239
+	JLT          loop245
 
-done240:
+done246:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5082,9 +5150,9 @@ done240:
 	VMOVUPS Z2, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop235
+	JLT     loop241
 
-done236:
+done242:
 	VZEROUPPER
 	RET
 
@@ -5096,12 +5164,12 @@ TEXT ·panel4AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done242
+	JGE  done248
 
-loop241:
+loop247:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros243
+	JZ      zeros249
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -5114,9 +5182,9 @@ loop241:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
-	JMP     ready244
+	JMP     ready250
 
-zeros243:
+zeros249:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5126,7 +5194,7 @@ zeros243:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-ready244:
+ready250:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -5138,9 +5206,9 @@ ready244:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done246
+	JGE  done252
 
-loop245:
+loop251:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -5159,9 +5227,9 @@ loop245:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop245
+	JLT          loop251
 
-done246:
+done252:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -5177,17 +5245,17 @@ done246:
 	VMOVUPS Z7, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop241
+	JLT     loop247
 
-done242:
+done248:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done248
+	JGE  done254
 
-loop247:
+loop253:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros249
+	JZ      zeros255
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -5196,15 +5264,15 @@ loop247:
 	VMOVUPS (DX), Z2
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z3
-	JMP     ready250
+	JMP     ready256
 
-zeros249:
+zeros255:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready250:
+ready256:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -5216,9 +5284,9 @@ ready250:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done252
+	JGE  done258
 
-loop251:
+loop257:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -5232,9 +5300,9 @@ loop251:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop251
+	JLT          loop257
 
-done252:
+done258:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5246,9 +5314,9 @@ done252:
 	VMOVUPS Z3, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop247
+	JLT     loop253
 
-done248:
+done254:
 	VZEROUPPER
 	RET
 
@@ -5260,12 +5328,12 @@ TEXT ·panel5AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done254
+	JGE  done260
 
-loop253:
+loop259:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros255
+	JZ      zeros261
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -5281,9 +5349,9 @@ loop253:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
-	JMP     ready256
+	JMP     ready262
 
-zeros255:
+zeros261:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5295,7 +5363,7 @@ zeros255:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 
-ready256:
+ready262:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -5307,9 +5375,9 @@ ready256:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done258
+	JGE  done264
 
-loop257:
+loop263:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -5331,9 +5399,9 @@ loop257:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop257
+	JLT          loop263
 
-done258:
+done264:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -5352,17 +5420,17 @@ done258:
 	VMOVUPS Z9, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop253
+	JLT     loop259
 
-done254:
+done260:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done260
+	JGE  done266
 
-loop259:
+loop265:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros261
+	JZ      zeros267
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -5373,16 +5441,16 @@ loop259:
 	VMOVUPS (DX), Z3
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z4
-	JMP     ready262
+	JMP     ready268
 
-zeros261:
+zeros267:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 
-ready262:
+ready268:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -5394,9 +5462,9 @@ ready262:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done264
+	JGE  done270
 
-loop263:
+loop269:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -5412,9 +5480,9 @@ loop263:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop263
+	JLT          loop269
 
-done264:
+done270:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5428,9 +5496,9 @@ done264:
 	VMOVUPS Z4, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop259
+	JLT     loop265
 
-done260:
+done266:
 	VZEROUPPER
 	RET
 
@@ -5442,12 +5510,12 @@ TEXT ·panel6AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done266
+	JGE  done272
 
-loop265:
+loop271:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros267
+	JZ      zeros273
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -5466,9 +5534,9 @@ loop265:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z10
 	VMOVUPS 64(BX), Z11
-	JMP     ready268
+	JMP     ready274
 
-zeros267:
+zeros273:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5482,7 +5550,7 @@ zeros267:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 
-ready268:
+ready274:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -5494,9 +5562,9 @@ ready268:
 	MOVQ depth+80(FP), R12
 	XORQ R13, R13
 	CMPQ R13, R12
-	JGE  done270
+	JGE  done276
 
-loop269:
+loop275:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -5521,9 +5589,9 @@ loop269:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R13
 	CMPQ         R13, R12
-	JLT          loop269
+	JLT          loop275
 
-done270:
+done276:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -5545,17 +5613,17 @@ done270:
 	VMOVUPS Z11, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop265
+	JLT     loop271
 
-done266:
+done272:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done272
+	JGE  done278
 
-loop271:
+loop277:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros273
+	JZ      zeros279
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -5568,9 +5636,9 @@ loop271:
 	VMOVUPS (DX), Z4
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z5
-	JMP     ready274
+	JMP     ready280
 
-zeros273:
+zeros279:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5578,7 +5646,7 @@ zeros273:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 
-ready274:
+ready280:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -5590,9 +5658,9 @@ ready274:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done276
+	JGE  done282
 
-loop275:
+loop281:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -5610,9 +5678,9 @@ loop275:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop275
+	JLT          loop281
 
-done276:
+done282:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5628,9 +5696,9 @@ done276:
 	VMOVUPS Z5, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop271
+	JLT     loop277
 
-done272:
+done278:
 	VZEROUPPER
 	RET
 
@@ -5644,16 +5712,16 @@ TEXT ·dotAVX512(SB), $0-52
 	VXORPS Z0, Z0, Z0
 	XORQ   BX, BX
 	CMPQ   BX, CX
-	JGE    done278
+	JGE    done284
 
-loop277:
+loop283:
 	VMOVUPS     (AX)(BX*4), Z1
 	VFMADD231PS (DX)(BX*4), Z1, Z0
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop277
+	JLT         loop283
 
-done278:
+done284:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -5677,17 +5745,17 @@ TEXT ·blendAVX512(SB), $0-56
 	VBROADCASTSS scale+52(FP), Z1
 	XORQ         BX, BX
 	CMPQ         BX, CX
-	JGE          done280
+	JGE          done286
 
-loop279:
+loop285:
 	VMULPS      (AX)(BX*4), Z0, Z2
 	VFMADD231PS (DX)(BX*4), Z1, Z2
 	VMOVUPS     Z2, (AX)(BX*4)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop279
+	JLT         loop285
 
-done280:
+done286:
 	VZEROUPPER
 	RET
 
@@ -5701,9 +5769,9 @@ TEXT ·tanhAVX512(SB), $0-24
 	MOVQ CX, BX
 	SUBQ $0x000000ff, BX
 	CMPQ DX, BX
-	JGE  done282
+	JGE  done288
 
-loop281:
+loop287:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     64(AX)(DX*1), Z1
 	VMOVUPS     128(AX)(DX*1), Z2
@@ -5768,15 +5836,15 @@ loop281:
 	VMOVUPS     Z3, 192(AX)(DX*1)
 	ADDQ        $0x00000100, DX
 	CMPQ        DX, BX
-	JLT         loop281
+	JLT         loop287
 
-done282:
+done288:
 	MOVQ CX, BX
 	SUBQ $0x0000007f, BX
 	CMPQ DX, BX
-	JGE  done284
+	JGE  done290
 
-loop283:
+loop289:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     64(AX)(DX*1), Z1
 	VMOVUPS     constant0<>+0(SB), Z14
@@ -5811,14 +5879,14 @@ loop283:
 	VMOVUPS     Z1, 64(AX)(DX*1)
 	ADDQ        $0x00000080, DX
 	CMPQ        DX, BX
-	JLT         loop283
+	JLT         loop289
 
-done284:
+done290:
 	SUBQ $0x0000003f, CX
 	CMPQ DX, CX
-	JGE  done286
+	JGE  done292
 
-loop285:
+loop291:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     constant0<>+0(SB), Z14
 	VMOVUPS     constant1<>+0(SB), Z15
@@ -5838,9 +5906,9 @@ loop285:
 	VMOVUPS     Z0, (AX)(DX*1)
 	ADDQ        $0x00000040, DX
 	CMPQ        DX, CX
-	JLT         loop285
+	JLT         loop291
 
-done286:
+done292:
 	VZEROUPPER
 	RET
 
@@ -5853,18 +5921,18 @@ TEXT ·tanhBackwardAVX512(SB), $0-48
 	MOVQ y_len+32(FP), BX
 	XORQ BX, BX
 	CMPQ BX, CX
-	JGE  done288
+	JGE  done294
 
-loop287:
+loop293:
 	VMOVUPS      (DX)(BX*4), Z0
 	VFNMADD213PS constant9<>+0(SB), Z0, Z0
 	VMULPS       (AX)(BX*4), Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, CX
-	JLT          loop287
+	JLT          loop293
 
-done288:
+done294:
 	VZEROUPPER
 	RET
 
@@ -5890,9 +5958,9 @@ TEXT ·adamAVX512(SB), $0-104
 	MOVQ         v_len+80(FP), DI
 	XORQ         DI, DI
 	CMPQ         DI, CX
-	JGE          done290
+	JGE          done296
 
-loop289:
+loop295:
 	VADDPS       (DX)(DI*4), Z7, Z8
 	VMULPS       (BX)(DI*4), Z0, Z9
 	VFMADD231PS  Z8, Z1, Z9
@@ -5909,9 +5977,9 @@ loop289:
 	VMOVUPS      Z8, (AX)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, CX
-	JLT          loop289
+	JLT          loop295
 
-done290:
+done296:
 	VZEROUPPER
 	RET
 
@@ -5926,9 +5994,9 @@ TEXT ·gatesAVX512(SB), $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done292
+	JGE  done298
 
-loop291:
+loop297:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -5942,9 +6010,9 @@ loop291:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done294
+	JGE     done300
 
-loop293:
+loop299:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -6102,15 +6170,15 @@ loop293:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop293
+	JLT         loop299
 
-done294:
+done300:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done296
+	JGE  done302
 
-loop295:
+loop301:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -6196,15 +6264,15 @@ loop295:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop295
+	JLT         loop301
 
-done296:
+done302:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done298
+	JGE  done304
 
-loop297:
+loop303:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMULPS      constant10<>+0(SB), Z0, Z0
@@ -6254,15 +6322,15 @@ loop297:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop297
+	JLT         loop303
 
-done298:
+done304:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop291
+	JLT  loop297
 
-done292:
+done298:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -6271,9 +6339,9 @@ done292:
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done300
+	JGE  done306
 
-loop299:
+loop305:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -6287,9 +6355,9 @@ loop299:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done302
+	JGE     done308
 
-loop301:
+loop307:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -6383,15 +6451,15 @@ loop301:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop301
+	JLT         loop307
 
-done302:
+done308:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done304
+	JGE  done310
 
-loop303:
+loop309:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -6443,15 +6511,15 @@ loop303:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop303
+	JLT         loop309
 
-done304:
+done310:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done306
+	JGE  done312
 
-loop305:
+loop311:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -6482,15 +6550,15 @@ loop305:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop305
+	JLT         loop311
 
-done306:
+done312:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop299
+	JLT  loop305
 
-done300:
+done306:
 	VZEROUPPER
 	RET
 
@@ -6505,9 +6573,9 @@ TEXT ·gatesTapedAVX512(SB), $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done308
+	JGE  done314
 
-loop307:
+loop313:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -6521,9 +6589,9 @@ loop307:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done310
+	JGE     done316
 
-loop309:
+loop315:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -6689,15 +6757,15 @@ loop309:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop309
+	JLT         loop315
 
-done310:
+done316:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done312
+	JGE  done318
 
-loop311:
+loop317:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -6787,15 +6855,15 @@ loop311:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop311
+	JLT         loop317
 
-done312:
+done318:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done314
+	JGE  done320
 
-loop313:
+loop319:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMULPS      constant10<>+0(SB), Z0, Z0
@@ -6847,15 +6915,15 @@ loop313:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop313
+	JLT         loop319
 
-done314:
+done320:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop307
+	JLT  loop313
 
-done308:
+done314:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -6864,9 +6932,9 @@ done308:
 	MOVQ rows_len+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done316
+	JGE  done322
 
-loop315:
+loop321:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -6880,9 +6948,9 @@ loop315:
 	MOVQ    DI, R13
 	SUBQ    $0x000000ff, R13
 	CMPQ    R12, R13
-	JGE     done318
+	JGE     done324
 
-loop317:
+loop323:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -6988,15 +7056,15 @@ loop317:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R12
 	CMPQ        R12, R13
-	JLT         loop317
+	JLT         loop323
 
-done318:
+done324:
 	MOVQ DI, R13
 	SUBQ $0x0000007f, R13
 	CMPQ R12, R13
-	JGE  done320
+	JGE  done326
 
-loop319:
+loop325:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -7054,15 +7122,15 @@ loop319:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R12
 	CMPQ        R12, R13
-	JLT         loop319
+	JLT         loop325
 
-done320:
+done326:
 	MOVQ DI, R13
 	SUBQ $0x0000003f, R13
 	CMPQ R12, R13
-	JGE  done322
+	JGE  done328
 
-loop321:
+loop327:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -7096,15 +7164,15 @@ loop321:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R12
 	CMPQ        R12, R13
-	JLT         loop321
+	JLT         loop327
 
-done322:
+done328:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop315
+	JLT  loop321
 
-done316:
+done322:
 	VZEROUPPER
 	RET
 
@@ -7120,9 +7188,9 @@ TEXT ·gatesBackwardAVX512(SB), $0-96
 	MOVQ    rows_len+80(FP), R10
 	XORQ    R11, R11
 	CMPQ    R11, R10
-	JGE     done324
+	JGE     done330
 
-loop323:
+loop329:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -7136,9 +7204,9 @@ loop323:
 	MOVQ    DI, R13
 	SUBQ    $0x0000003f, R13
 	CMPQ    R12, R13
-	JGE     done326
+	JGE     done332
 
-loop325:
+loop331:
 	VMOVUPS      (AX), Z1
 	VADDPS       (DX), Z1, Z1
 	VMULPS       (SI)(DI*1), Z1, Z2
@@ -7171,15 +7239,15 @@ loop325:
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000040, R12
 	CMPQ         R12, R13
-	JLT          loop325
+	JLT          loop331
 
-done326:
+done332:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop323
+	JLT  loop329
 
-done324:
+done330:
 	VZEROUPPER
 	RET
 
@@ -7197,9 +7265,9 @@ TEXT ·tilesAVX512(SB), $0-208
 	MOVQ panel+184(FP), R11
 	XORQ R12, R12
 	CMPQ R12, width+192(FP)
-	JGE  done328
+	JGE  done334
 
-loop327:
+loop333:
 	XORQ    CX, CX
 	MOVQ    init_0+48(FP), R13
 	VMOVUPS (R13)(R12*1), Z0
@@ -7222,9 +7290,9 @@ loop327:
 	MOVQ    depth+200(FP), R13
 	SUBQ    $0x0000001f, R13
 	CMPQ    CX, R13
-	JGE     done330
+	JGE     done336
 
-loop329:
+loop335:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -7390,13 +7458,13 @@ loop329:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	CMPQ         CX, R13
-	JLT          loop329
+	JLT          loop335
 
-done330:
+done336:
 	CMPQ CX, depth+200(FP)
-	JGE  done332
+	JGE  done338
 
-loop331:
+loop337:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -7420,9 +7488,9 @@ loop331:
 	ADDQ         $0x00000040, R10
 	ADDQ         $0x00000004, CX
 	CMPQ         CX, depth+200(FP)
-	JLT          loop331
+	JLT          loop337
 
-done332:
+done338:
 	ADDQ    panel+184(FP), R10
 	MOVQ    c_0+0(FP), CX
 	VMOVUPS Z0, (CX)(R12*1)
@@ -7444,9 +7512,9 @@ done332:
 	VMOVUPS Z11, 64(CX)(R12*1)
 	ADDQ    $0x00000080, R12
 	CMPQ    R12, width+192(FP)
-	JLT     loop327
+	JLT     loop333
 
-done328:
+done334:
 	VZEROUPPER
 	RET
 
@@ -7464,9 +7532,9 @@ TEXT ·int8TilesAVX512(SB), $896-208
 	MOVQ panel+184(FP), R11
 	XORQ R12, R12
 	CMPQ R12, width+192(FP)
-	JGE  done334
+	JGE  done340
 
-loop333:
+loop339:
 	XORQ    CX, CX
 	VMOVUPS (R10), Z12
 	VMOVUPS Z12, (SP)
@@ -7475,9 +7543,9 @@ loop333:
 	ADDQ    $0x00000040, R10
 	ADDQ    $0x00000040, R10
 	CMPQ    CX, depth+200(FP)
-	JGE     done336
+	JGE     done342
 
-loop335:
+loop341:
 	VMOVUPS (R10), Z0
 	VMOVUPS (R10)(R11*1), Z1
 	VMOVUPS (R10), Z2
@@ -7492,7 +7560,7 @@ loop335:
 	VMOVUPS (R10)(R11*1), Z11
 	ADDQ    $0x00000040, R10
 
-run337:
+run343:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VPBROADCASTD (DX)(CX*1), Z14
@@ -7754,7 +7822,7 @@ run337:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	TESTQ        $0x0000007f, CX
-	JNZ          run337
+	JNZ          run343
 	VMOVUPS      constant11<>+0(SB), Z15
 	VPMADDWD     Z15, Z0, Z0
 	VPMADDWD     Z15, Z1, Z1
@@ -7769,7 +7837,7 @@ run337:
 	VPMADDWD     Z15, Z10, Z10
 	VPMADDWD     Z15, Z11, Z11
 	CMPQ         CX, $0x00000080
-	JEQ          first338
+	JEQ          first344
 	VPADDD       128(SP), Z0, Z0
 	VPADDD       192(SP), Z1, Z1
 	VPADDD       256(SP), Z2, Z2
@@ -7783,7 +7851,7 @@ run337:
 	VPADDD       768(SP), Z10, Z10
 	VPADDD       832(SP), Z11, Z11
 
-first338:
+first344:
 	VMOVUPS Z0, 128(SP)
 	VMOVUPS Z1, 192(SP)
 	VMOVUPS Z2, 256(SP)
@@ -7798,9 +7866,9 @@ first338:
 	VMOVUPS Z11, 832(SP)
 	ADDQ    $0x00000000, CX
 	CMPQ    CX, depth+200(FP)
-	JLT     loop335
+	JLT     loop341
 
-done336:
+done342:
 	VMOVUPS      (SP), Z12
 	VMOVUPS      64(SP), Z13
 	VCVTDQ2PS    Z0, Z0
@@ -7872,9 +7940,9 @@ done336:
 	VMOVUPS      Z11, 64(CX)(R12*1)
 	ADDQ         $0x00000080, R12
 	CMPQ         R12, width+192(FP)
-	JLT          loop333
+	JLT          loop339
 
-done334:
+done340:
 	VZEROUPPER
 	RET
 
@@ -7892,9 +7960,9 @@ TEXT ·geluAVX512(SB), $0-72
 	MOVQ CX, DI
 	SUBQ $0x000000ff, DI
 	CMPQ SI, DI
-	JGE  done340
+	JGE  done346
 
-loop339:
+loop345:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     64(BX)(SI*1), Z1
 	VMOVUPS     128(BX)(SI*1), Z2
@@ -7979,15 +8047,15 @@ loop339:
 	VMOVUPS     Z3, 192(AX)(SI*1)
 	ADDQ        $0x00000100, SI
 	CMPQ        SI, DI
-	JLT         loop339
+	JLT         loop345
 
-done340:
+done346:
 	MOVQ CX, DI
 	SUBQ $0x0000007f, DI
 	CMPQ SI, DI
-	JGE  done342
+	JGE  done348
 
-loop341:
+loop347:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     64(BX)(SI*1), Z1
 	VMOVUPS     constant12<>+0(SB), Z14
@@ -8032,14 +8100,14 @@ loop341:
 	VMOVUPS     Z1, 64(AX)(SI*1)
 	ADDQ        $0x00000080, SI
 	CMPQ        SI, DI
-	JLT         loop341
+	JLT         loop347
 
-done342:
+done348:
 	SUBQ $0x0000003f, CX
 	CMPQ SI, CX
-	JGE  done344
+	JGE  done350
 
-loop343:
+loop349:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     constant12<>+0(SB), Z14
 	VMOVUPS     constant13<>+0(SB), Z15
@@ -8064,9 +8132,9 @@ loop343:
 	VMOVUPS     Z0, (AX)(SI*1)
 	ADDQ        $0x00000040, SI
 	CMPQ        SI, CX
-	JLT         loop343
+	JLT         loop349
 
-done344:
+done350:
 	VZEROUPPER
 	RET
 
@@ -8084,9 +8152,9 @@ TEXT ·geluBackwardAVX512(SB), $0-72
 	MOVQ CX, DI
 	SUBQ $0x000000ff, DI
 	CMPQ SI, DI
-	JGE  done346
+	JGE  done352
 
-loop345:
+loop351:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     64(BX)(SI*1), Z1
 	VMOVUPS     128(BX)(SI*1), Z2
@@ -8175,15 +8243,15 @@ loop345:
 	VMOVUPS     Z3, 192(AX)(SI*1)
 	ADDQ        $0x00000100, SI
 	CMPQ        SI, DI
-	JLT         loop345
+	JLT         loop351
 
-done346:
+done352:
 	MOVQ CX, DI
 	SUBQ $0x0000007f, DI
 	CMPQ SI, DI
-	JGE  done348
+	JGE  done354
 
-loop347:
+loop353:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     64(BX)(SI*1), Z1
 	VMOVUPS     constant24<>+0(SB), Z14
@@ -8230,14 +8298,14 @@ loop347:
 	VMOVUPS     Z1, 64(AX)(SI*1)
 	ADDQ        $0x00000080, SI
 	CMPQ        SI, DI
-	JLT         loop347
+	JLT         loop353
 
-done348:
+done354:
 	SUBQ $0x0000003f, CX
 	CMPQ SI, CX
-	JGE  done350
+	JGE  done356
 
-loop349:
+loop355:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     constant24<>+0(SB), Z14
 	VMOVUPS     constant25<>+0(SB), Z15
@@ -8263,9 +8331,77 @@ loop349:
 	VMOVUPS     Z0, (AX)(SI*1)
 	ADDQ        $0x00000040, SI
 	CMPQ        SI, CX
-	JLT         loop349
+	JLT         loop355
 
-done350:
+done356:
+	VZEROUPPER
+	RET
+
+// func multiplyAVX512(y []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·multiplyAVX512(SB), $0-48
+	MOVQ y_base+0(FP), AX
+	MOVQ y_len+8(FP), CX
+	MOVQ x_base+24(FP), DX
+	MOVQ x_len+32(FP), BX
+	XORQ BX, BX
+	CMPQ BX, CX
+	JGE  done358
+
+loop357:
+	VMOVUPS (AX)(BX*4), Z0
+	VMULPS  (DX)(BX*4), Z0, Z0
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $0x00000010, BX
+	CMPQ    BX, CX
+	JLT     loop357
+
+done358:
+	VZEROUPPER
+	RET
+
+// func rotateAVX512(x []float32, cosines []float32, sines []float32, direction float32)
+// Requires: AVX, AVX512F
+TEXT ·rotateAVX512(SB), $0-76
+	VBROADCASTSS direction+72(FP), Z0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	MOVQ         cosines_base+24(FP), DX
+	MOVQ         cosines_len+32(FP), BX
+	MOVQ         sines_base+48(FP), SI
+	MOVQ         sines_len+56(FP), DI
+	LEAQ         (AX)(CX*4), CX
+	XORQ         DI, DI
+	CMPQ         DI, BX
+	JGE          done360
+
+loop359:
+	VMOVUPS (DX)(DI*4), Z1
+	VMULPS  (SI)(DI*4), Z0, Z2
+	LEAQ    (AX)(DI*4), R8
+	CMPQ    R8, CX
+	JGE     done362
+
+loop361:
+	VMOVUPS      (R8), Z3
+	VMOVUPS      (R8)(BX*4), Z4
+	VMULPS       Z3, Z1, Z5
+	VFNMADD231PS Z4, Z2, Z5
+	VMOVUPS      Z5, (R8)
+	VMULPS       Z4, Z1, Z5
+	VFMADD231PS  Z3, Z2, Z5
+	VMOVUPS      Z5, (R8)(BX*4)
+	LEAQ         (R8)(BX*8), R8
+	ADDQ         $0x00000000, R8
+	CMPQ         R8, CX
+	JLT          loop361
+
+done362:
+	ADDQ $0x00000010, DI
+	CMPQ DI, BX
+	JLT  loop359
+
+done360:
 	VZEROUPPER
 	RET
 
@@ -8281,18 +8417,18 @@ TEXT ·addNormAVX512(SB), $0-128
 	VXORPS Z0, Z0, Z0
 	XORQ   SI, SI
 	CMPQ   SI, CX
-	JGE    done352
+	JGE    done364
 
-loop351:
+loop363:
 	VMOVUPS (DX)(SI*4), Z1
 	VADDPS  (BX)(SI*4), Z1, Z1
 	VMOVUPS Z1, (DX)(SI*4)
 	VADDPS  Z1, Z0, Z0
 	ADDQ    $0x00000010, SI
 	CMPQ    SI, CX
-	JLT     loop351
+	JLT     loop363
 
-done352:
+done364:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -8306,16 +8442,16 @@ done352:
 	VXORPS        Z0, Z0, Z0
 	XORQ          BX, BX
 	CMPQ          BX, CX
-	JGE           done354
+	JGE           done366
 
-loop353:
+loop365:
 	VSUBPS      (DX)(BX*4), Z2, Z1
 	VFMADD231PS Z1, Z1, Z0
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop353
+	JLT         loop365
 
-done354:
+done366:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -8336,9 +8472,9 @@ done354:
 	MOVQ          bias_len+104(FP), DI
 	XORQ          DI, DI
 	CMPQ          DI, CX
-	JGE           done356
+	JGE           done368
 
-loop355:
+loop367:
 	VSUBPS      (DX)(DI*4), Z2, Z1
 	VMULPS      Z3, Z1, Z1
 	VMOVUPS     (SI)(DI*4), Z0
@@ -8346,9 +8482,9 @@ loop355:
 	VMOVUPS     Z0, (AX)(DI*4)
 	ADDQ        $0x00000010, DI
 	CMPQ        DI, CX
-	JLT         loop355
+	JLT         loop367
 
-done356:
+done368:
 	VZEROUPPER
 	RET
 
@@ -8365,9 +8501,9 @@ TEXT ·softmaxColumnsAVX512(SB), $0-60
 	MOVQ DX, SI
 	SUBQ $0x0000007f, SI
 	CMPQ BX, SI
-	JGE  done358
+	JGE  done370
 
-loop357:
+loop369:
 	VMOVUPS      constant38<>+0(SB), Z9
 	VMOVUPS      constant39<>+0(SB), Z10
 	VMOVUPS      constant40<>+0(SB), Z11
@@ -8383,24 +8519,24 @@ loop357:
 	VXORPS       Z3, Z3, Z3
 	MOVQ         BX, DI
 	CMPQ         DI, CX
-	JGE          done360
+	JGE          done372
 
-loop359:
+loop371:
 	VMAXPS (AX)(DI*1), Z0, Z0
 	VMAXPS 64(AX)(DI*1), Z1, Z1
 	ADDQ   DX, DI
 	ADDQ   $0x00000000, DI
 	CMPQ   DI, CX
-	JLT    loop359
+	JLT    loop371
 
-done360:
+done372:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	MOVQ   BX, DI
 	CMPQ   DI, CX
-	JGE    done362
+	JGE    done374
 
-loop361:
+loop373:
 	VMOVUPS     (AX)(DI*1), Z6
 	VFMSUB213PS Z0, Z4, Z6
 	VMAXPS      Z6, Z5, Z6
@@ -8436,17 +8572,17 @@ loop361:
 	ADDQ        DX, DI
 	ADDQ        $0x00000000, DI
 	CMPQ        DI, CX
-	JLT         loop361
+	JLT         loop373
 
-done362:
+done374:
 	VMOVUPS constant9<>+0(SB), Z6
 	VDIVPS  Z2, Z6, Z2
 	VDIVPS  Z3, Z6, Z3
 	MOVQ    BX, DI
 	CMPQ    DI, CX
-	JGE     done364
+	JGE     done376
 
-loop363:
+loop375:
 	VMULPS  (AX)(DI*1), Z2, Z6
 	VMOVUPS Z6, (AX)(DI*1)
 	VMULPS  64(AX)(DI*1), Z3, Z6
@@ -8454,20 +8590,20 @@ loop363:
 	ADDQ    DX, DI
 	ADDQ    $0x00000000, DI
 	CMPQ    DI, CX
-	JLT     loop363
+	JLT     loop375
 
-done364:
+done376:
 	ADDQ $0x00000080, BX
 	CMPQ BX, SI
-	JLT  loop357
+	JLT  loop369
 
-done358:
+done370:
 	MOVQ DX, SI
 	SUBQ $0x0000003f, SI
 	CMPQ BX, SI
-	JGE  done366
+	JGE  done378
 
-loop365:
+loop377:
 	VMOVUPS      constant38<>+0(SB), Z9
 	VMOVUPS      constant39<>+0(SB), Z10
 	VMOVUPS      constant40<>+0(SB), Z11
@@ -8483,23 +8619,23 @@ loop365:
 	VXORPS       Z3, Z3, Z3
 	MOVQ         BX, DI
 	CMPQ         DI, CX
-	JGE          done368
+	JGE          done380
 
-loop367:
+loop379:
 	VMAXPS (AX)(DI*1), Z0, Z0
 	ADDQ   DX, DI
 	ADDQ   $0x00000000, DI
 	CMPQ   DI, CX
-	JLT    loop367
+	JLT    loop379
 
-done368:
+done380:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	MOVQ   BX, DI
 	CMPQ   DI, CX
-	JGE    done370
+	JGE    done382
 
-loop369:
+loop381:
 	VMOVUPS     (AX)(DI*1), Z6
 	VFMSUB213PS Z0, Z4, Z6
 	VMAXPS      Z6, Z5, Z6
@@ -8519,30 +8655,30 @@ loop369:
 	ADDQ        DX, DI
 	ADDQ        $0x00000000, DI
 	CMPQ        DI, CX
-	JLT         loop369
+	JLT         loop381
 
-done370:
+done382:
 	VMOVUPS constant9<>+0(SB), Z6
 	VDIVPS  Z2, Z6, Z2
 	VDIVPS  Z3, Z6, Z3
 	MOVQ    BX, DI
 	CMPQ    DI, CX
-	JGE     done372
+	JGE     done384
 
-loop371:
+loop383:
 	VMULPS  (AX)(DI*1), Z2, Z6
 	VMOVUPS Z6, (AX)(DI*1)
 	ADDQ    DX, DI
 	ADDQ    $0x00000000, DI
 	CMPQ    DI, CX
-	JLT     loop371
+	JLT     loop383
 
-done372:
+done384:
 	ADDQ $0x00000040, BX
 	CMPQ BX, SI
-	JLT  loop365
+	JLT  loop377
 
-done366:
+done378:
 	VZEROUPPER
 	RET
 
@@ -8559,17 +8695,17 @@ TEXT ·softmaxColumnsBackwardAVX512(SB), $0-60
 	MOVQ BX, DI
 	SUBQ $0x0000007f, DI
 	CMPQ SI, DI
-	JGE  done374
+	JGE  done386
 
-loop373:
+loop385:
 	VBROADCASTSS scale+56(FP), Z2
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         SI, R8
 	CMPQ         R8, CX
-	JGE          done376
+	JGE          done388
 
-loop375:
+loop387:
 	VMOVUPS     (AX)(R8*1), Z3
 	VFMADD231PS (DX)(R8*1), Z3, Z0
 	VMOVUPS     64(AX)(R8*1), Z3
@@ -8577,14 +8713,14 @@ loop375:
 	ADDQ        BX, R8
 	ADDQ        $0x00000000, R8
 	CMPQ        R8, CX
-	JLT         loop375
+	JLT         loop387
 
-done376:
+done388:
 	MOVQ SI, R8
 	CMPQ R8, CX
-	JGE  done378
+	JGE  done390
 
-loop377:
+loop389:
 	VMOVUPS (AX)(R8*1), Z3
 	VSUBPS  Z0, Z3, Z3
 	VMULPS  (DX)(R8*1), Z3, Z3
@@ -8598,41 +8734,41 @@ loop377:
 	ADDQ    BX, R8
 	ADDQ    $0x00000000, R8
 	CMPQ    R8, CX
-	JLT     loop377
+	JLT     loop389
 
-done378:
+done390:
 	ADDQ $0x00000080, SI
 	CMPQ SI, DI
-	JLT  loop373
+	JLT  loop385
 
-done374:
+done386:
 	MOVQ BX, DI
 	SUBQ $0x0000003f, DI
 	CMPQ SI, DI
-	JGE  done380
+	JGE  done392
 
-loop379:
+loop391:
 	VBROADCASTSS scale+56(FP), Z2
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         SI, R8
 	CMPQ         R8, CX
-	JGE          done382
+	JGE          done394
 
-loop381:
+loop393:
 	VMOVUPS     (AX)(R8*1), Z3
 	VFMADD231PS (DX)(R8*1), Z3, Z0
 	ADDQ        BX, R8
 	ADDQ        $0x00000000, R8
 	CMPQ        R8, CX
-	JLT         loop381
+	JLT         loop393
 
-done382:
+done394:
 	MOVQ SI, R8
 	CMPQ R8, CX
-	JGE  done384
+	JGE  done396
 
-loop383:
+loop395:
 	VMOVUPS (AX)(R8*1), Z3
 	VSUBPS  Z0, Z3, Z3
 	VMULPS  (DX)(R8*1), Z3, Z3
@@ -8641,14 +8777,14 @@ loop383:
 	ADDQ    BX, R8
 	ADDQ    $0x00000000, R8
 	CMPQ    R8, CX
-	JLT     loop383
+	JLT     loop395
 
-done384:
+done396:
 	ADDQ $0x00000040, SI
 	CMPQ SI, DI
-	JLT  loop379
+	JLT  loop391
 
-done380:
+done392:
 	VZEROUPPER
 	RET
 
@@ -8666,9 +8802,9 @@ TEXT ·bf16TilesAVX512(SB), $0-208
 	MOVQ panel+184(FP), R11
 	XORQ R12, R12
 	CMPQ R12, width+192(FP)
-	JGE  done386
+	JGE  done398
 
-loop385:
+loop397:
 	XORQ    CX, CX
 	MOVQ    init_0+48(FP), R13
 	VMOVUPS (R13)(R12*1), Z0
@@ -8691,9 +8827,9 @@ loop385:
 	MOVQ    depth+200(FP), R13
 	SUBQ    $0x0000001f, R13
 	CMPQ    CX, R13
-	JGE     done388
+	JGE     done400
 
-loop387:
+loop399:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -8955,13 +9091,13 @@ loop387:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	CMPQ         CX, R13
-	JLT          loop387
+	JLT          loop399
 
-done388:
+done400:
 	CMPQ CX, depth+200(FP)
-	JGE  done390
+	JGE  done402
 
-loop389:
+loop401:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -8997,9 +9133,9 @@ loop389:
 	ADDQ         $0x00000040, R10
 	ADDQ         $0x00000004, CX
 	CMPQ         CX, depth+200(FP)
-	JLT          loop389
+	JLT          loop401
 
-done390:
+done402:
 	ADDQ    panel+184(FP), R10
 	MOVQ    c_0+0(FP), CX
 	VMOVUPS Z0, (CX)(R12*1)
@@ -9021,9 +9157,9 @@ done390:
 	VMOVUPS Z11, 64(CX)(R12*1)
 	ADDQ    $0x00000080, R12
 	CMPQ    R12, width+192(FP)
-	JLT     loop385
+	JLT     loop397
 
-done386:
+done398:
 	VZEROUPPER
 	RET
 
@@ -9041,9 +9177,9 @@ TEXT ·vnniTilesAVX512(SB), $128-208
 	MOVQ panel+184(FP), R11
 	XORQ R12, R12
 	CMPQ R12, width+192(FP)
-	JGE  done392
+	JGE  done404
 
-loop391:
+loop403:
 	XORQ    CX, CX
 	VMOVUPS (R10), Z12
 	VMOVUPS Z12, (SP)
@@ -9064,12 +9200,12 @@ loop391:
 	VMOVUPS (R10)(R11*1), Z11
 	ADDQ    $0x00000040, R10
 	CMPQ    CX, depth+200(FP)
-	JGE     done394
+	JGE     done406
 
-loop393:
+loop405:
 	ADDQ $0x00000040, R10
 
-run395:
+run407:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -9235,12 +9371,12 @@ run395:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	TESTQ        $0x0000007f, CX
-	JNZ          run395
+	JNZ          run407
 	ADDQ         $0x00000000, CX
 	CMPQ         CX, depth+200(FP)
-	JLT          loop393
+	JLT          loop405
 
-done394:
+done406:
 	VMOVUPS      (SP), Z12
 	VMOVUPS      64(SP), Z13
 	VCVTDQ2PS    Z0, Z0
@@ -9312,9 +9448,9 @@ done394:
 	VMOVUPS      Z11, 64(CX)(R12*1)
 	ADDQ         $0x00000080, R12
 	CMPQ         R12, width+192(FP)
-	JLT          loop391
+	JLT          loop403
 
-done392:
+done404:
 	VZEROUPPER
 	RET
 
@@ -9326,9 +9462,9 @@ TEXT ·transposeAVX2(SB), $0-40
 	MOVQ width+32(FP), DX
 	XORQ BX, BX
 	CMPQ BX, DX
-	JGE  done397
+	JGE  done409
 
-loop396:
+loop408:
 	MOVQ       CX, SI
 	VMOVUPS    (SI)(BX*1), Y0
 	ADDQ       srcStride+24(FP), SI
@@ -9388,9 +9524,9 @@ loop396:
 	ADDQ       dstStride+16(FP), AX
 	ADDQ       $0x00000020, BX
 	CMPQ       BX, DX
-	JLT        loop396
+	JLT        loop408
 
-done397:
+done409:
 	VZEROUPPER
 	RET
 
@@ -9405,9 +9541,9 @@ TEXT ·pairAVX2(SB), $0-72
 	MOVQ high_len+56(FP), SI
 	XORQ SI, SI
 	CMPQ SI, CX
-	JGE  done399
+	JGE  done411
 
-loop398:
+loop410:
 	VMOVUPS  (DX)(SI*4), Y0
 	VPSRLD   $0x10, Y0, Y2
 	VPAND    constant47<>+0(SB), Y2, Y2
@@ -9423,9 +9559,9 @@ loop398:
 	VMOVUPS  Y0, (AX)(SI*4)
 	ADDQ     $0x00000008, SI
 	CMPQ     SI, CX
-	JLT      loop398
+	JLT      loop410
 
-done399:
+done411:
 	VZEROUPPER
 	RET
 
@@ -9465,9 +9601,9 @@ TEXT ·extentAVX2(SB), $0-32
 	VXORPS Y12, Y12, Y12
 	XORQ   DX, DX
 	CMPQ   DX, CX
-	JGE    done401
+	JGE    done413
 
-loop400:
+loop412:
 	VMOVUPS     (AX)(DX*4), Y0
 	VFMADD231PS Y0, Y0, Y8
 	VANDPS      constant49<>+0(SB), Y0, Y0
@@ -9486,11 +9622,11 @@ loop400:
 	VMAXPS      Y3, Y7, Y7
 	LEAQ        32(DX), BX
 	CMPQ        BX, CX
-	JEQ         end403
+	JEQ         end415
 	TESTQ       $0x0000007f, BX
-	JNZ         within402
+	JNZ         within414
 
-end403:
+end415:
 	VADDPS       Y8, Y9, Y0
 	VADDPS       Y10, Y11, Y1
 	VADDPS       Y0, Y1, Y0
@@ -9503,12 +9639,12 @@ end403:
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 
-within402:
+within414:
 	ADDQ $0x00000020, DX
 	CMPQ DX, CX
-	JLT  loop400
+	JLT  loop412
 
-done401:
+done413:
 	VMAXPS       Y4, Y5, Y0
 	VMAXPS       Y6, Y7, Y1
 	VMAXPS       Y0, Y1, Y0
@@ -9551,9 +9687,9 @@ TEXT ·quantizeAVX2(SB), $0-52
 	VMOVUPS      packOrder<>+0(SB), Y5
 	XORQ         BX, BX
 	CMPQ         BX, DX
-	JGE          done405
+	JGE          done417
 
-loop404:
+loop416:
 	VMULPS    (CX)(BX*4), Y4, Y0
 	VCVTPS2DQ Y0, Y0
 	VMULPS    32(CX)(BX*4), Y4, Y1
@@ -9570,9 +9706,9 @@ loop404:
 	VMOVUPS   Y0, (AX)(BX*1)
 	ADDQ      $0x00000020, BX
 	CMPQ      BX, DX
-	JLT       loop404
+	JLT       loop416
 
-done405:
+done417:
 	VZEROUPPER
 	RET
 
@@ -9605,9 +9741,9 @@ TEXT ·dropoutAVX2(SB), $0-60
 	VBROADCASTSS scale+56(FP), Y2
 	XORQ         BX, BX
 	CMPQ         BX, CX
-	JGE          done407
+	JGE          done419
 
-loop406:
+loop418:
 	VMOVAPS  Y0, Y3
 	VPMULLD  constant51<>+0(SB), Y3, Y3
 	VPSRLD   $0x0f, Y3, Y4
@@ -9624,9 +9760,9 @@ loop406:
 	VPADDD   constant54<>+0(SB), Y0, Y0
 	ADDQ     $0x00000008, BX
 	CMPQ     BX, CX
-	JLT      loop406
+	JLT      loop418
 
-done407:
+done419:
 	VZEROUPPER
 	RET
 
@@ -9685,9 +9821,9 @@ TEXT ·cbowAVX2(SB), $80-76
 	MOVQ width+24(FP), BX
 	XORQ SI, SI
 	CMPQ SI, CX
-	JGE  done409
+	JGE  done421
 
-loop408:
+loop420:
 	MOVQ         reach+56(FP), DI
 	MOVBQZX      (DI)(SI*1), DI
 	MOVQ         SI, R9
@@ -9733,7 +9869,7 @@ loop408:
 	ADDQ         $0x14, DX
 	LEAQ         1(SI), DI
 	CMPQ         DI, CX
-	JGE          last410
+	JGE          last422
 	MOVLQSX      (DX), DI
 	IMULQ        BX, DI
 	ADDQ         out+8(FP), DI
@@ -9760,7 +9896,7 @@ loop408:
 	PREFETCHT0   (DI)
 	PREFETCHT0   64(DI)
 
-last410:
+last422:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
@@ -9769,18 +9905,18 @@ last410:
 	VXORPS Y9, Y9, Y9
 	XORQ   DI, DI
 	CMPQ   DI, BX
-	JGE    done412
+	JGE    done424
 
-loop411:
+loop423:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   R9, R8
 	CMPQ   R8, R10
-	JGE    done414
+	JGE    done426
 
-loop413:
+loop425:
 	MOVQ    R8, R11
 	CMPQ    R8, SI
 	SBBQ    $-1, R11
@@ -9793,9 +9929,9 @@ loop413:
 	VADDPS  96(R11)(DI*1), Y3, Y3
 	ADDQ    $0x00000001, R8
 	CMPQ    R8, R10
-	JLT     loop413
+	JLT     loop425
 
-done414:
+done426:
 	MOVQ        mean+16(FP), R8
 	VMULPS      Y10, Y0, Y0
 	VMOVUPS     Y0, (R8)(DI*1)
@@ -9837,9 +9973,9 @@ done414:
 	VFMADD231PS 96(R8)(DI*1), Y3, Y9
 	ADDQ        $0x00000080, DI
 	CMPQ        DI, BX
-	JLT         loop411
+	JLT         loop423
 
-done412:
+done424:
 	VHADDPS      Y5, Y4, Y4
 	VHADDPS      Y7, Y6, Y6
 	VHADDPS      Y9, Y8, Y8
@@ -9873,9 +10009,9 @@ done412:
 	VMOVUPS      Y4, (SP)
 	XORQ         DI, DI
 	CMPQ         DI, BX
-	JGE          done416
+	JGE          done428
 
-loop415:
+loop427:
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
@@ -9995,9 +10131,9 @@ loop415:
 	VMOVUPS      Y12, 96(R8)(DI*1)
 	MOVQ         R9, R8
 	CMPQ         R8, R10
-	JGE          done418
+	JGE          done430
 
-loop417:
+loop429:
 	MOVQ    R8, R11
 	CMPQ    R8, SI
 	SBBQ    $-1, R11
@@ -10014,19 +10150,19 @@ loop417:
 	VMOVUPS Y12, 96(R11)(DI*1)
 	ADDQ    $0x00000001, R8
 	CMPQ    R8, R10
-	JLT     loop417
+	JLT     loop429
 
-done418:
+done430:
 	ADDQ $0x00000080, DI
 	CMPQ DI, BX
-	JLT  loop415
+	JLT  loop427
 
-done416:
+done428:
 	ADDQ $0x00000001, SI
 	CMPQ SI, CX
-	JLT  loop408
+	JLT  loop420
 
-done409:
+done421:
 	VZEROUPPER
 	RET
 
@@ -10040,15 +10176,15 @@ TEXT ·prefetch(SB), NOSPLIT, $0-56
 	MOVQ width+48(FP), BX
 	XORQ SI, SI
 	CMPQ SI, DX
-	JGE  done420
+	JGE  done432
 
-loop419:
+loop431:
 	MOVL       (CX)(SI*4), DI
 	IMULQ      BX, DI
 	PREFETCHT0 (AX)(DI*4)
 	ADDQ       $0x00000001, SI
 	CMPQ       SI, DX
-	JLT        loop419
+	JLT        loop431
 
-done420:
+done432:
 	RET

@@ -8,6 +8,7 @@ import (
 
 	"labeltide/kernels"
 	"labeltide/learn/text"
+	"labeltide/learn/tokenizer"
 )
 
 // Tokens is a text as an encoder reads it.
@@ -24,10 +25,11 @@ type Encoder struct {
 	Device    kernels.Device
 	Precision kernels.Precision
 
-	net     net
-	prefix  []int32
-	stems   stems
-	streams chan kernels.Stream
+	net         net
+	prefix      []int32
+	afterPrefix *tokenizer.Tokenizer
+	stems       stems
+	streams     chan kernels.Stream
 }
 
 // NewEncoder loads a model for inference at a precision.
@@ -38,15 +40,19 @@ func NewEncoder(model *Pretrained, device kernels.Device, precision kernels.Prec
 		return nil, fmt.Errorf("its heads are wider than %d, so it runs on the CPU only", kernels.MaxGPUHead)
 	}
 	e := &Encoder{
-		Pretrained: model, Device: device, Precision: precision, prefix: model.Tokenizer.Append(nil, model.Prefix),
-		net: net{Config: &model.Config, onMean: model.Pooling == Mean, embeddings: newEmbeddings(&model.Config)}, streams: make(chan kernels.Stream, device.Streams()),
+		Pretrained: model, Device: device, Precision: precision,
+		net: net{Config: &model.Config, readout: model.readout(), embeddings: newEmbeddings(&model.Config)}, streams: make(chan kernels.Stream, device.Streams()),
 	}
+	e.prefix, e.afterPrefix = model.Tokenizer.Following(model.Prefix)
 	e.stems.kept = map[string][]float32{}
 	for range cap(e.streams) {
 		e.streams <- device.NewStream(kernels.Use{Precision: precision})
 	}
 	for i := range model.Layers {
 		e.net.layers = append(e.net.layers, newLayer(&model.Config, i))
+	}
+	if model.family().isModern {
+		e.each(1, func(s kernels.Stream, _ int) { e.net.rotary = newRotaryTables(&model.Config, device, s) })
 	}
 	parts := e.net.parts(-1)
 	errs := make([]error, len(parts))
@@ -106,12 +112,13 @@ const (
 
 // Tokenize returns up to limit tokens for a text, with its target as the second segment.
 func (e *Encoder) Tokenize(whole, target string, limit int, cut Cut) Tokens {
-	first := e.Tokenizer.Append(nil, text.Clip(whole))
+	frame := &e.Tokenizer.Frame
+	first := e.afterPrefix.Append(nil, text.Clip(whole))
 	var second []int32
-	room := min(limit, e.Positions) - 2 - len(e.prefix)
+	room := min(limit, e.MostTokens()) - 2 - len(e.prefix)
 	if target != "" {
-		second = e.Tokenizer.Append(nil, text.Clip(target))
-		room--
+		second = e.afterPrefix.Append(nil, text.Clip(target))
+		room -= len(frame.Between)
 	}
 	room = max(2, room)
 	// The longer segment gives way first.
@@ -124,14 +131,21 @@ func (e *Encoder) Tokenize(whole, target string, limit int, cut Cut) Tokens {
 	if cut == KeepEnds {
 		copy(first[keep/2:], first[len(first)-(keep-keep/2):])
 	}
-	t := Tokens{IDs: slices.Concat([]int32{e.Opens}, e.prefix, first[:keep], []int32{e.Ends})}
+	t := Tokens{IDs: slices.Concat([]int32{frame.Opens}, e.prefix, first[:keep])}
 	if target != "" {
+		t.IDs = append(t.IDs, frame.Between...)
 		if e.Segments > 1 {
 			t.Second = len(t.IDs)
 		}
-		t.IDs = append(append(t.IDs, second...), e.Ends)
+		t.IDs = append(t.IDs, second...)
 	}
+	t.IDs = append(t.IDs, frame.Ends)
 	return t
+}
+
+// FramedTokenizer returns a tokenizer.json that gives what Tokenize does.
+func (e *Encoder) FramedTokenizer() (*tokenizer.File, error) {
+	return e.afterPrefix.Framed(e.prefix, e.Segments)
 }
 
 // cutBatches returns where batches of up to so many tokens start, and the end. A longer text is a batch by itself.
@@ -156,18 +170,18 @@ func (e *Encoder) eachBatch(n *net, texts []Tokens, do func(p *pass, from int)) 
 	kernels.Shrinking(func() {
 		starts := cutBatches(texts, e.Device.BatchRows())
 		e.each(len(starts)-1, func(s kernels.Stream, job int) {
-			do(n.newPass(s, newBatch(texts[starts[job]:starts[job+1]]), n.Layers, nil), starts[job])
+			do(n.newPass(s, texts[starts[job]:starts[job+1]], n.Layers, nil), starts[job])
 		})
 	})
 }
 
 // run returns a row of a width for each text. A text's row does not depend on the others.
-func (e *Encoder) run(n *net, texts []Tokens, width int, output func(*pass) kernels.Tensor) [][]float32 {
+func (e *Encoder) run(n *net, texts []Tokens, width int, write func(p *pass, out []float32)) [][]float32 {
 	out := make([]float32, len(texts)*width)
 	most := max(1, e.Device.BatchRows()*e.Device.Streams()/2) // It bounds the stems in hand.
 	for from := 0; from < len(texts); from += most {
 		e.eachBatch(n, e.withStems(texts[from:min(len(texts), from+most)], n.lowest), func(p *pass, first int) {
-			p.Read(out[(from+first)*width:], output(p))
+			write(p, out[(from+first)*width:])
 		})
 	}
 	return slices.Collect(slices.Chunk(out, width))
@@ -175,14 +189,19 @@ func (e *Encoder) run(n *net, texts []Tokens, width int, output func(*pass) kern
 
 // Embed returns each text's embedding, with the pooling that the model declares and a length of 1.
 func (e *Encoder) Embed(texts []Tokens) [][]float32 {
-	embeddings := e.run(&e.net, texts, e.Hidden, func(p *pass) kernels.Tensor {
+	embeddings := e.run(&e.net, texts, e.Hidden, func(p *pass, out []float32) {
 		if e.Pooling == First {
-			return p.encode(true)
+			p.Read(out, p.encode(true))
+		} else {
+			p.Read(out, p.meanOf(p.encode(false)))
 		}
-		return p.meanPooled()
 	})
 	for _, v := range embeddings {
-		kernels.Scale(v, float32(1/math.Sqrt(float64(kernels.Dot(v, v))+1e-24)))
+		toUnitLength(v)
 	}
 	return embeddings
+}
+
+func toUnitLength(v []float32) {
+	kernels.Scale(v, float32(1/math.Sqrt(float64(kernels.Dot(v, v))+1e-24)))
 }

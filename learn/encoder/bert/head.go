@@ -6,90 +6,152 @@ import (
 	"labeltide/kernels"
 )
 
-// A meanTape holds the activations of pooling by the mean, which is attention with a query that prefers nothing.
-type meanTape struct {
-	x, alpha, query, mean kernels.Tensor
-	unit                  kernels.Norm
+// A readout is how the top layer's tokens become the one vector that a head reads.
+type readout int
+
+const (
+	firstToken readout = iota
+	plainMean
+	normalisedMean // a mean that a standard head on the first token can be given too: see exportMean
+)
+
+// ownReadout is that of the family's classifier in transformers.
+func (c *Config) ownReadout() readout {
+	if c.modern.HeadPooling == "mean" {
+		return plainMean
+	}
+	return firstToken
 }
 
-func (p *pass) meanPooled() kernels.Tensor {
-	m := &p.meanTape
-	m.x = p.encode(false)
-	m.mean = p.Scratch(p.seqs.Len(), p.Hidden)
-	m.query = p.zeroed(p.Scratch(1, p.Hidden))
-	m.alpha = p.Scratch(m.x.Rows, 1)
-	p.Attend(m.mean, m.alpha, m.x, m.x, m.query, p.seqs)
-	return m.mean
+// readout is the one to fine-tune with: the model's pooling, as far as an export can have it.
+func (m *Pretrained) readout() readout {
+	f := m.family()
+	switch {
+	case m.Pooling == First:
+		return firstToken
+	case m.Pooling == Undeclared || f.names.distanceBias != "": // With that bias, no attention prefers nothing.
+		return m.ownReadout()
+	case f.isModern:
+		return plainMean
+	}
+	return normalisedMean
 }
 
-// normalisedMean is a mean that a standard BERT can compute too: see Export.
-func (p *pass) normalisedMean() kernels.Tensor {
-	m := &p.meanTape
-	mean := p.meanPooled()
-	m.unit = kernels.Norm{Gain: p.Scratch(1, p.Hidden), Bias: m.query, Epsilon: p.Epsilon}
-	p.Write(m.unit.Gain, slices.Repeat([]float32{1}, p.Hidden))
-	y := p.zeroed(p.Scratch(mean.Rows, p.Hidden))
-	p.AddNorm(y, mean, y, m.unit)
+// A headTape holds the activations above the top layer. Pooling by the mean is attention with a query that prefers nothing.
+type headTape struct {
+	tokens, alpha, query, mean kernels.Tensor
+	unit                       kernels.Norm
+	read, dense, activated     kernels.Tensor // what the head takes in, and in ModernBERT that before and after the GELU
+}
+
+func (p *pass) meanOf(tokens kernels.Tensor) kernels.Tensor {
+	t := &p.headTape
+	t.tokens = tokens
+	t.mean = p.Scratch(p.seqs.Len(), p.Hidden)
+	t.query = p.zeroed(p.Scratch(1, p.Hidden))
+	t.alpha = p.Scratch(tokens.Rows, 1)
+	p.Attend(t.mean, t.alpha, tokens, tokens, t.query, p.seqs)
+	return t.mean
+}
+
+// normalised returns the layer normalisation of x, and leaves x as it is.
+func (p *pass) normalised(x kernels.Tensor, norm kernels.Norm) kernels.Tensor {
+	y := p.zeroed(p.Scratch(x.Rows, x.Cols))
+	p.AddNorm(y, x, y, norm)
 	return y
 }
 
-func (p *pass) normalisedMeanBackward(dy kernels.Tensor) kernels.Tensor {
-	m := &p.meanTape
-	unused := p.zeroed(p.Scratch(1, p.Hidden))
-	p.NormBackward(dy, kernels.Norm{Gain: unused, Bias: unused}, m.mean, m.unit)
-	dx := p.Scratch(m.x.Rows, p.Hidden)
-	p.AttendBackward(dx, p.Scratch(m.x.Rows, p.Hidden), unused, dy, m.alpha, m.x, m.x, m.query, p.seqs)
-	return dx
-}
-
-// features returns what the head's pooler takes in, and what it hands to the classifier.
-func (p *pass) features() (first, pooled kernels.Tensor) {
-	if p.onMean {
-		first = p.normalisedMean()
-	} else {
-		first = p.encode(true)
+// readOut runs the encoder, and returns a vector for each text.
+func (p *pass) readOut() kernels.Tensor {
+	if p.readout == firstToken {
+		return p.encode(true)
 	}
-	pooled = p.Scratch(first.Rows, p.Hidden)
-	p.Linear(pooled, first, p.head.pooler.w, p.head.pooler.b)
-	p.Tanh(pooled)
-	return first, pooled
+	mean := p.meanOf(p.encode(false))
+	if p.readout == plainMean {
+		return mean
+	}
+	t := &p.headTape
+	t.unit = kernels.Norm{Gain: p.Scratch(1, p.Hidden), Bias: t.query, Epsilon: p.Epsilon}
+	p.Write(t.unit.Gain, slices.Repeat([]float32{1}, p.Hidden))
+	return p.normalised(mean, t.unit)
 }
 
-func (p *pass) classify(pooled kernels.Tensor) kernels.Tensor {
-	probs := p.Scratch(pooled.Rows, p.head.classifier.b.Cols)
-	p.Linear(probs, pooled, p.head.classifier.w, p.head.classifier.b)
+// readOutBackward returns the gradient of the top layer's output.
+func (p *pass) readOutBackward(dread kernels.Tensor) kernels.Tensor {
+	if p.readout == firstToken {
+		return dread
+	}
+	t := &p.headTape
+	unused := p.zeroed(p.Scratch(1, p.Hidden))
+	if p.readout == normalisedMean {
+		p.NormBackward(dread, kernels.Norm{Gain: unused, Bias: unused}, t.mean, t.unit)
+	}
+	dtokens := p.Scratch(t.tokens.Rows, p.Hidden)
+	p.AttendBackward(dtokens, p.Scratch(t.tokens.Rows, p.Hidden), unused, dread, t.alpha, t.tokens, t.tokens, t.query, p.seqs)
+	return dtokens
+}
+
+// features returns what the head hands to its classifier.
+func (p *pass) features(read kernels.Tensor) kernels.Tensor {
+	t := &p.headTape
+	t.read = read
+	t.dense = p.Scratch(read.Rows, p.Hidden)
+	p.Linear(t.dense, read, p.head.dense.w, p.head.dense.b)
+	switch p.family().headActivation {
+	case tanh:
+		p.Tanh(t.dense)
+	case relu:
+		p.ReLU(t.dense)
+	case normalisedGELU:
+		t.activated = p.Scratch(read.Rows, p.Hidden)
+		p.GELU(t.activated, t.dense)
+		return p.normalised(t.activated, p.head.norm)
+	}
+	return t.dense
+}
+
+// featuresBackward adds to grad, and returns the gradient of what the head read.
+func (p *pass) featuresBackward(grad *head, dfeatures kernels.Tensor) kernels.Tensor {
+	t := &p.headTape
+	switch p.family().headActivation {
+	case tanh:
+		p.TanhBackward(dfeatures, t.dense)
+	case relu:
+		p.ReLUBackward(dfeatures, t.dense)
+	case normalisedGELU:
+		p.NormBackward(dfeatures, grad.norm, t.activated, p.head.norm)
+		p.GELUBackward(dfeatures, t.dense)
+	}
+	dread := p.zeroed(p.Scratch(t.read.Rows, p.Hidden))
+	p.LinearBackward(dread, grad.dense.w, grad.dense.b, dfeatures, t.read, p.head.dense.w)
+	return dread
+}
+
+func (p *pass) logits(features kernels.Tensor) kernels.Tensor {
+	logits := p.Scratch(features.Rows, p.head.classifier.b.Cols)
+	p.Linear(logits, features, p.head.classifier.w, p.head.classifier.b)
+	return logits
+}
+
+func (p *pass) classify(features kernels.Tensor) kernels.Tensor {
+	probs := p.logits(features)
 	p.Softmax(probs)
 	return probs
 }
 
 // learn adds a share of the gradient of the batch's mean cross-entropy to grad.
 func (p *pass) learn(grad *net, classes []int32, share float32) {
-	first, pooled := p.features()
+	features := p.features(p.readOut())
 	drop := p.drop(p.HiddenDropout)
-	dropped := p.Scratch(pooled.Rows, p.Hidden)
-	p.Dropout(dropped, pooled, drop)
+	dropped := p.Scratch(features.Rows, p.Hidden)
+	p.Dropout(dropped, features, drop)
 	dlogits := p.classify(dropped)
 	p.CrossEntropyBackward(dlogits, classes)
 	p.Blend(dlogits, share, dlogits, 0)
 
-	dpooled := p.zeroed(p.Scratch(first.Rows, p.Hidden))
-	dy := p.zeroed(p.Scratch(first.Rows, p.Hidden))
-	p.LinearBackward(dpooled, grad.head.classifier.w, grad.head.classifier.b, dlogits, dropped, p.head.classifier.w)
-	p.dropInPlace(dpooled, drop)
-	p.TanhBackward(dpooled, pooled)
-	p.LinearBackward(dy, grad.head.pooler.w, grad.head.pooler.b, dpooled, first, p.head.pooler.w)
-	if p.onMean {
-		dy = p.normalisedMeanBackward(dy)
-	}
-	for i, t := range slices.Backward(p.tapes) {
-		i += max(0, p.trained)
-		dy = p.backward(p.layers[i], grad.layers[i], t, dy, i > p.trained)
-	}
-	if e := grad.embeddings; p.trained < 0 {
-		p.dropInPlace(dy, p.embeddedDrop)
-		p.NormBackward(dy, e.norm, p.embedded, p.embeddings.norm)
-		p.GatherBackward(e.words, dy, p.ids)
-		p.GatherBackward(e.positions, dy, p.positions)
-		p.GatherBackward(e.segments, dy, p.segments)
-	}
+	dfeatures := p.zeroed(p.Scratch(features.Rows, p.Hidden))
+	p.LinearBackward(dfeatures, grad.head.classifier.w, grad.head.classifier.b, dlogits, dropped, p.head.classifier.w)
+	p.dropInPlace(dfeatures, drop)
+	dread := p.featuresBackward(grad.head, dfeatures)
+	p.encodeBackward(grad, p.readOutBackward(dread))
 }

@@ -12,8 +12,9 @@ type net struct {
 	embeddings *embeddings
 	layers     []*layer
 	head       *head
-	onMean     bool // the head reads the tokens' mean, not [CLS]
-	lowest     int  // the first layer that is not the pretrained encoder's, or -1 for the embeddings
+	readout    readout
+	rotary     rotaryTables // in ModernBERT
+	lowest     int          // the first layer that is not the pretrained encoder's, or -1 for the embeddings
 }
 
 // A batch is texts packed without padding.
@@ -23,7 +24,7 @@ type batch struct {
 	texts                    []Tokens
 }
 
-func newBatch(texts []Tokens) *batch {
+func newBatch(texts []Tokens, firstPosition int) *batch {
 	b := &batch{starts: []int32{0}, texts: texts}
 	for _, t := range texts {
 		b.ids = append(b.ids, t.IDs...)
@@ -32,7 +33,7 @@ func newBatch(texts []Tokens) *batch {
 			if t.Second > 0 && i >= t.Second {
 				segment = 1
 			}
-			b.positions = append(b.positions, int32(i))
+			b.positions = append(b.positions, int32(firstPosition+i))
 			b.segments = append(b.segments, segment)
 		}
 		b.starts = append(b.starts, int32(len(b.ids)))
@@ -55,21 +56,46 @@ type pass struct {
 	embedded     kernels.Tensor // (N, H), before the norm
 	embeddedDrop kernels.Drop
 	tapes        []*tape // of the trained layers
-	dinner, dqkv kernels.Tensor
-	meanTape     meanTape
+	headTape     headTape
+
+	// Only some families have these, which are the same for many layers.
+	distanceBias, ddistanceBias kernels.Tensor
+	turns                       rotaryTables // (N, head size)
+
+	dactive, dinner, dqkv kernels.Tensor // spare memory
+}
+
+// A flow is what goes from one half of a layer to the next, or its gradient. The next half reads normed, and adds its result to the
+// residual. That is normed itself, and so the zero Tensor here, in all families but ModernBERT.
+type flow struct{ normed, residual kernels.Tensor }
+
+// carried is what the next half adds its result to.
+func (f flow) carried() kernels.Tensor {
+	if f.residual.IsZero() {
+		return f.normed
+	}
+	return f.residual
 }
 
 // A tape holds a layer's activations. In the top layer of a net that reads [CLS] only, the rows from context on are those.
 type tape struct {
 	x, qkv, allContext        kernels.Tensor // (N, H), (N, 3H), (N, H)
 	context, attendedSum, mid kernels.Tensor // (rows, H)
-	inner, active             kernels.Tensor // (rows, Inner)
+	inner, active             kernels.Tensor // (rows, Inner), and the first twice that with a gate
 	fedSum, y                 kernels.Tensor // (rows, H)
 	attention, attended, fed  kernels.Drop
 }
 
-func (n *net) newPass(s kernels.Stream, b *batch, trained int, rng *rand.Rand) *pass {
-	return &pass{Stream: s, net: n, batch: b, seqs: s.Sequences(b.starts), trained: trained, rng: rng}
+func (n *net) newPass(s kernels.Stream, texts []Tokens, trained int, rng *rand.Rand) *pass {
+	b := newBatch(texts, n.firstPosition())
+	p := &pass{Stream: s, net: n, batch: b, seqs: s.Sequences(b.starts), trained: trained, rng: rng}
+	if !n.embeddings.distanceBias.IsZero() {
+		p.distanceBias = p.gathered(n.embeddings.distanceBias, bucketByDistance)
+	}
+	if n.family().isModern {
+		p.turns = rotaryTables{global: p.gathered(n.rotary.global, b.positions), local: p.gathered(n.rotary.local, b.positions)}
+	}
+	return p
 }
 
 func (p *pass) drop(rate float32) kernels.Drop {
@@ -99,8 +125,15 @@ func (p *pass) zeroed(t kernels.Tensor) kernels.Tensor {
 func (p *pass) embed() kernels.Tensor {
 	e := p.embeddings
 	p.embedded = p.gathered(e.words, p.ids)
-	x := p.gathered(e.positions, p.positions)
-	p.Blend(x, 1, p.gathered(e.segments, p.segments), 1)
+	x := p.Scratch(len(p.ids), p.Hidden)
+	if e.positions.IsZero() {
+		p.Zero(x)
+	} else {
+		p.Gather(x, e.positions, p.positions)
+	}
+	if !e.segments.IsZero() {
+		p.Blend(x, 1, p.gathered(e.segments, p.segments), 1)
+	}
 	p.AddNorm(x, p.embedded, x, e.norm)
 	if p.trained < 0 {
 		p.embeddedDrop = p.drop(p.HiddenDropout)
@@ -109,24 +142,32 @@ func (p *pass) embed() kernels.Tensor {
 	return x
 }
 
-// encode returns the top layer's output: for every token, or for each text's first.
-func (p *pass) encode(firstOnly bool) (x kernels.Tensor) {
-	from := 0
+// start returns the input of the first layer that the pass has to run.
+func (p *pass) start() (in flow, layer int) {
 	if p.texts[0].stem == nil {
-		x = p.embed()
-	} else {
-		x = p.Scratch(len(p.ids), p.Hidden)
-		from = p.lowest
-		for i, t := range p.texts {
-			p.Write(x.View(int(p.starts[i])*p.Hidden, 1, len(t.stem)), t.stem)
-		}
+		return flow{normed: p.embed()}, 0
 	}
+	stems := p.Scratch(len(p.ids), p.Hidden)
+	for i, t := range p.texts {
+		p.Write(stems.View(int(p.starts[i])*p.Hidden, 1, len(t.stem)), t.stem)
+	}
+	if p.family().isModern {
+		return flow{normed: p.normalised(stems, p.layers[p.lowest-1].fed), residual: stems}, p.lowest
+	}
+	return flow{normed: stems}, p.lowest
+}
+
+// encode returns the top layer's output: for every token, or for each text's first.
+func (p *pass) encode(firstOnly bool) kernels.Tensor { return p.runLayers(firstOnly).normed }
+
+func (p *pass) runLayers(firstOnly bool) flow {
+	x, from := p.start()
 	if firstOnly && from == len(p.layers) {
-		return p.gathered(x, p.firsts())
+		return flow{normed: p.gathered(x.normed, p.firsts())}
 	}
 	var shared *tape // Frozen layers work in one place, which stays in the cache.
 	for i := from; i < len(p.layers); i++ {
-		rows, t := x.Rows, shared
+		rows, t := len(p.ids), shared
 		if firstOnly && i == len(p.layers)-1 {
 			rows = p.seqs.Len()
 			t = nil
@@ -146,7 +187,7 @@ func (p *pass) encode(firstOnly bool) (x kernels.Tensor) {
 func (p *pass) newTape(rows int, kept bool) *tape {
 	n := len(p.ids)
 	h := p.Hidden
-	t := &tape{qkv: p.Narrow(n, 3*h), attendedSum: p.Scratch(rows, h), mid: p.Scratch(rows, h), inner: p.Narrow(rows, p.Inner)}
+	t := &tape{qkv: p.Narrow(n, 3*h), attendedSum: p.Scratch(rows, h), mid: p.Scratch(rows, h), inner: p.Narrow(rows, p.upWidth())}
 	if rows == n {
 		t.allContext = p.Narrow(n, h)
 	} else {
@@ -155,9 +196,11 @@ func (p *pass) newTape(rows int, kept bool) *tape {
 	t.active = t.inner
 	t.fedSum = t.attendedSum
 	t.y = t.mid
-	if kept {
+	if kept || p.family().isModern {
 		t.active = p.Narrow(rows, p.Inner)
 		t.fedSum = p.Scratch(rows, h)
+	}
+	if kept {
 		t.y = p.Scratch(rows, h)
 		t.attention = p.drop(p.AttentionDropout)
 		t.attended = p.drop(p.HiddenDropout)
@@ -166,69 +209,51 @@ func (p *pass) newTape(rows int, kept bool) *tape {
 	return t
 }
 
-func (p *pass) forward(l *layer, t *tape, x kernels.Tensor) kernels.Tensor {
-	p.Linear(t.qkv, x, l.qkv.w, l.qkv.b)
-	p.SelfAttention(t.allContext, t.qkv, p.Heads, t.attention, p.seqs)
-	t.x = x
+func (p *pass) forward(l *layer, t *tape, in flow) flow {
+	t.x = in.normed
+	p.Linear(t.qkv, t.x, l.qkv.w, l.qkv.b)
+	p.rotate(l, t.qkv, 1)
+	p.SelfAttention(t.allContext, t.qkv, p.attention(l, t), p.seqs)
 	t.context = t.allContext
-	if t.mid.Rows < x.Rows {
+	carried := in.carried()
+	if t.mid.Rows < t.x.Rows {
 		t.context = p.gathered(t.allContext, p.firsts())
-		x = p.gathered(x, p.firsts())
+		carried = p.gathered(carried, p.firsts())
 	}
 	p.Linear(t.attendedSum, t.context, l.out.w, l.out.b)
 	p.dropInPlace(t.attendedSum, t.attended)
-	p.AddNorm(t.mid, t.attendedSum, x, l.attended)
+	mid := p.addNorm(t.mid, t.attendedSum, carried, l.attended)
 
-	p.Linear(t.inner, t.mid, l.up.w, l.up.b)
-	p.GELU(t.active, t.inner)
+	p.Linear(t.inner, mid.normed, l.up.w, l.up.b)
+	if p.family().isModern {
+		p.GatedGELU(t.active, t.inner)
+	} else {
+		p.GELU(t.active, t.inner)
+	}
 	p.Linear(t.fedSum, t.active, l.down.w, l.down.b)
 	p.dropInPlace(t.fedSum, t.fed)
-	p.AddNorm(t.y, t.fedSum, t.mid, l.fed)
-	return t.y
+	return p.addNorm(t.y, t.fedSum, mid.carried(), l.fed)
 }
 
-// backward adds to grad, and returns the gradient of the layer's input if that is wanted. It reuses the memory of each
-// activation for a gradient once it has served.
-func (p *pass) backward(l, grad *layer, t *tape, dy kernels.Tensor, wanted bool) (dx kernels.Tensor) {
-	// Each sum's gradient goes on to the residual as it is, and to the product through its dropout.
-	throughNorm := func(sum kernels.Tensor, norm, dnorm kernels.Norm, drop kernels.Drop) kernels.Tensor {
-		p.NormBackward(dy, dnorm, sum, norm)
-		p.Dropout(sum, dy, drop)
-		return sum
+// addNorm ends a half of a layer, whose result is in sum.
+func (p *pass) addNorm(y, sum, carried kernels.Tensor, norm kernels.Norm) flow {
+	p.AddNorm(y, sum, carried, norm)
+	if p.family().isModern {
+		return flow{normed: y, residual: sum}
 	}
-	dfed := throughNorm(t.fedSum, l.fed, grad.fed, t.fed)
-	dinner := p.zeroed(p.spare(&p.dinner, t.inner))
-	p.LinearBackward(dinner, grad.down.w, grad.down.b, dfed, t.active, l.down.w)
-	p.GELUBackward(dinner, t.inner)
-	p.LinearBackward(dy, grad.up.w, grad.up.b, dinner, t.mid, l.up.w)
-
-	dattended := throughNorm(t.attendedSum, l.attended, grad.attended, t.attended)
-	dcontext := p.zeroed(t.mid)
-	p.LinearBackward(dcontext, grad.out.w, grad.out.b, dattended, t.context, l.out.w)
-	if dy.Rows < t.x.Rows {
-		dcontext = p.spread(dcontext)
-		dy = p.spread(dy)
-	}
-	dqkv := p.spare(&p.dqkv, t.qkv)
-	p.SelfAttentionBackward(dqkv, dcontext, t.qkv, p.Heads, t.attention, p.seqs)
-	if wanted {
-		dx = dy
-	}
-	p.LinearBackward(dx, grad.qkv.w, grad.qkv.b, dqkv, t.x, l.qkv.w)
-	return dx
+	return flow{normed: y}
 }
 
-// spare returns a tensor like another, which the layers share.
-func (p *pass) spare(kept *kernels.Tensor, like kernels.Tensor) kernels.Tensor {
-	if kept.Rows != like.Rows {
-		*kept = p.Narrow(like.Rows, like.Cols)
-	}
-	return *kept
+func (p *pass) attention(l *layer, t *tape) kernels.Attention {
+	return kernels.Attention{Heads: p.Heads, Drop: t.attention, Bias: p.distanceBias, Window: l.window}
 }
 
-// spread takes the gradient of each text's first token to one for all tokens.
-func (p *pass) spread(dfirsts kernels.Tensor) kernels.Tensor {
-	all := p.zeroed(p.Scratch(len(p.ids), dfirsts.Cols))
-	p.GatherBackward(all, dfirsts, p.firsts())
-	return all
+func (p *pass) rotate(l *layer, qkv kernels.Tensor, direction float32) {
+	turns := p.turns.global
+	if l.window > 0 {
+		turns = p.turns.local
+	}
+	if !turns.IsZero() {
+		p.Rotate(qkv, turns, direction)
+	}
 }

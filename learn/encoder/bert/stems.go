@@ -42,9 +42,9 @@ func (e *Encoder) withStems(texts []Tokens, layer int) []Tokens {
 	}
 	c.mu.Unlock()
 
-	below := &net{Config: e.net.Config, embeddings: e.net.embeddings, layers: e.net.layers[:layer]}
+	below := &net{Config: e.net.Config, embeddings: e.net.embeddings, layers: e.net.layers[:layer], rotary: e.net.rotary}
 	e.eachBatch(below, missing, func(p *pass, from int) {
-		x := p.encode(false)
+		x := p.runLayers(false).carried()
 		for i, first := range p.firsts() {
 			stem := make([]float32, len(missing[from+i].IDs)*e.Hidden)
 			p.Read(stem, x.View(int(first)*e.Hidden, 1, len(stem)))

@@ -64,8 +64,11 @@ func (t *Trainer) gradients(texts []Tokens, classes []int32) (all []kernels.Tens
 	starts := cutBatches(texts, min(t.passTokens, 5*t.encoder.Device.BatchRows()))
 	for i, to := range starts[1:] {
 		from := starts[i]
-		t.net.newPass(t.stream, newBatch(texts[from:to]), t.lowest, t.rng).learn(t.grad, classes[from:to], float32(to-from)/float32(len(texts)))
+		t.net.newPass(t.stream, texts[from:to], t.lowest, t.rng).learn(t.grad, classes[from:to], float32(to-from)/float32(len(texts)))
 		t.stream.Reset()
+	}
+	for _, p := range t.grad.parts(t.lowest) {
+		p.zeroLacking(t.stream)
 	}
 	return all
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
-	"labeltide/kernels"
 	"labeltide/learn"
 )
 
@@ -28,7 +28,10 @@ func (c *Config) lowest(layers int) int {
 
 // above returns a net with new parts from a layer on, which have no weights yet.
 func (n *net) above(lowest, classes int) *net {
-	top := &net{Config: n.Config, onMean: n.onMean, lowest: lowest, embeddings: n.embeddings, layers: slices.Clone(n.layers), head: newHead(n.Config, classes)}
+	top := new(*n)
+	top.lowest = lowest
+	top.layers = slices.Clone(n.layers)
+	top.head = newHead(n.Config, classes)
 	if lowest < 0 {
 		top.embeddings = newEmbeddings(n.Config)
 	}
@@ -45,17 +48,7 @@ func (e *Encoder) Untuned(layers, classes int) (*Tuned, error) {
 	parts := e.net.above(lowest, classes).parts(lowest)
 	tuned.Values = make([]float32, 0, sizeOfAll(parts))
 	for _, p := range parts {
-		values, err := p.read(func(name string, rows, cols int) ([]float32, error) {
-			if name == "classifier.weight" || name == "classifier.bias" {
-				return make([]float32, rows*cols), nil
-			}
-			values, err := e.Weights(name, rows, cols)
-			// A pretrained pooler is for [CLS]. In its place, the vector passes through almost as it is.
-			if p == parts[len(parts)-1] && (e.net.onMean || errors.Is(err, ErrNoWeight)) {
-				return diagonal(rows, cols, 0.25), nil
-			}
-			return values, err
-		})
+		values, err := p.read(e.untunedWeight)
 		if err != nil {
 			return nil, err
 		}
@@ -64,30 +57,63 @@ func (e *Encoder) Untuned(layers, classes int) (*Tuned, error) {
 	return tuned, nil
 }
 
-// diagonal returns a multiple of the identity, or for a vector zeros.
-func diagonal(rows, cols int, value float32) []float32 {
-	values := make([]float32, rows*cols)
-	for i := 0; rows > 1 && i < rows; i++ {
-		values[i*cols+i] = value
+// untunedWeight is a Source. Where the model has no head that suits, the vector passes through the head almost as it is.
+func (e *Encoder) untunedWeight(name string, rows, cols int) ([]float32, error) {
+	const gain = 0.25 // Most values then stay where the activation is about straight.
+	f := e.family()
+	module, isMatrixOrGain := strings.CutSuffix(name, ".weight")
+	module = strings.TrimSuffix(module, ".bias")
+	if module == f.names.classifier {
+		return make([]float32, rows*cols), nil
+	}
+	values, err := e.Weights(name, rows, cols)
+	isHeads := module == f.names.dense || module == f.names.denseNorm
+	suits := e.net.readout == e.ownReadout() && !errors.Is(err, ErrNoWeight)
+	switch {
+	case !isHeads || suits:
+		return values, err
+	case module == f.names.dense && isMatrixOrGain:
+		return diagonal(rows, gain), nil
+	case isMatrixOrGain || f.headActivation == relu:
+		return slices.Repeat([]float32{1}, cols), nil
+	}
+	return make([]float32, cols), nil
+}
+
+// diagonal returns a multiple of the identity.
+func diagonal(size int, value float32) []float32 {
+	values := make([]float32, size*size)
+	for i := range size {
+		values[i*size+i] = value
 	}
 	return values
 }
 
-// SetClassifier replaces the last linear layer: weights (Classes, Hidden) on Features, and a bias for each class.
-func (t *Tuned) SetClassifier(weights, bias []float32) {
-	end := len(t.Values) - t.Classes
-	hidden := len(weights) / t.Classes
-	copy(t.Values[end:], bias)
-	move(t.Values[end-hidden-len(weights):], 1, t.Classes, weights, hidden, 1, t.Classes, hidden) // The pooler's bias lies between.
+// classifierPlaces says where the last linear layer's weights (Hidden, Classes) and its biases start among some tuned values.
+func (c *Config) classifierPlaces(t *Tuned) (weights, bias int) {
+	h := newHead(c, t.Classes)
+	start := len(t.Values) - size(h.params)
+	return start + h.offsetOf(&h.classifier.w), start + h.offsetOf(&h.classifier.b)
 }
 
-// Inherit returns the weights for another label set. hidden is the encoder's width.
-func (t *Tuned) Inherit(classes learn.ClassMap, hidden int) *Tuned {
-	bias := len(t.Values) - t.Classes
-	poolerBias := bias - hidden
-	weights := poolerBias - hidden*t.Classes
-	return &Tuned{Layers: t.Layers, Classes: classes.Classes, Values: slices.Concat(
-		t.Values[:weights], classes.MeanRows(t.Values[weights:poolerBias]), t.Values[poolerBias:bias], classes.Mean(t.Values[bias:]))}
+// SetClassifier replaces the last linear layer: weights (Classes, Hidden) on Features, and a bias for each class.
+func (c *Config) SetClassifier(t *Tuned, weights, bias []float32) {
+	weightsAt, biasAt := c.classifierPlaces(t)
+	move(t.Values[weightsAt:], 1, t.Classes, weights, c.Hidden, 1, t.Classes, c.Hidden)
+	copy(t.Values[biasAt:], bias)
+}
+
+// Inherit returns tuned weights for another label set.
+func (c *Config) Inherit(t *Tuned, classes learn.ClassMap) *Tuned {
+	weightsAt, biasAt := c.classifierPlaces(t)
+	weightsEnd := weightsAt + c.Hidden*t.Classes
+	values := slices.Concat(
+		t.Values[:weightsAt],
+		classes.MeanRows(t.Values[weightsAt:weightsEnd]),
+		t.Values[weightsEnd:biasAt],
+		classes.Mean(t.Values[biasAt:]),
+	)
+	return &Tuned{Layers: t.Layers, Classes: classes.Classes, Values: values}
 }
 
 // eachPart visits the tuned parts of a new net with their values.
@@ -103,36 +129,4 @@ func (e *Encoder) eachPart(tuned *Tuned, visit func(p *part, values []float32)) 
 		values = values[size(p.params):]
 	}
 	return n, nil
-}
-
-// A Classifier is a fine-tuned encoder. It is immutable, and safe for concurrent use.
-type Classifier struct {
-	*Encoder
-	tuned *net
-}
-
-// Classifier puts tuned weights on the device. It shares the layers below them.
-func (e *Encoder) Classifier(tuned *Tuned) (*Classifier, error) {
-	var n *net
-	var err error
-	e.each(1, func(s kernels.Stream, _ int) {
-		n, err = e.eachPart(tuned, func(p *part, values []float32) { p.pack(e.Device, s, e.Precision, values) })
-	})
-	return &Classifier{e, n}, err
-}
-
-// Predict returns each text's class probabilities.
-func (c *Classifier) Predict(texts []Tokens) [][]float32 {
-	return c.run(c.tuned, texts, c.tuned.head.classifier.b.Cols, func(p *pass) kernels.Tensor {
-		_, pooled := p.features()
-		return p.classify(pooled)
-	})
-}
-
-// Features returns what the last linear layer is given for each text.
-func (c *Classifier) Features(texts []Tokens) [][]float32 {
-	return c.run(c.tuned, texts, c.Hidden, func(p *pass) kernels.Tensor {
-		_, pooled := p.features()
-		return pooled
-	})
 }

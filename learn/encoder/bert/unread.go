@@ -1,7 +1,6 @@
 package bert
 
 import (
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -9,16 +8,21 @@ import (
 // Unread is the share of a text that the vocabulary has no words for: emoji and scripts that it lacks, and alphabets that it
 // can only spell out letter by letter. Punctuation does not count either way.
 func (e *Encoder) Unread(t Tokens) float32 {
-	const unknownWeight = 2 // One unknown token stands for a whole word or a run of emoji, which often carries the meaning.
+	const (
+		unknownWeight = 2 // One unknown token stands for a whole word or a run of emoji, which often carries the meaning.
+		partWeight    = 0.25
+	)
 	var read, unread float32
 	for _, id := range t.IDs[1+len(e.prefix):] {
-		piece := strings.TrimPrefix(e.Tokenizer.Pieces[id], e.Tokenizer.Continuation)
+		piece := e.Tokenizer.Spelling(id)
 		first, size := utf8.DecodeRuneInString(piece)
 		isSingle := size == len(piece)
 		switch {
-		case piece == e.Tokenizer.Unknown:
+		case id == e.Tokenizer.Unknown:
 			unread += unknownWeight
-		case id == e.Ends || isSingle && unicode.IsPunct(first):
+		case id == e.Tokenizer.Ends || piece == "" || isSingle && unicode.IsPunct(first):
+		case !utf8.ValidString(piece): // It is some bytes of a character, which the model may yet know.
+			unread += partWeight
 		case isSingle && isForeignLetter(first):
 			unread++
 		default:

@@ -1,29 +1,16 @@
-// Package bert runs and fine-tunes BERT encoders of any size.
+// Package bert runs and fine-tunes BERT and its relatives, of any size. They are one transformer, and family.go has the table of
+// their differences.
 package bert
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 
 	"labeltide/kernels"
-	"labeltide/learn/tokenizer/wordpiece"
+	"labeltide/learn/tokenizer"
 )
 
-// Config holds an encoder's sizes, under the names of a Hugging Face config.json.
-type Config struct {
-	Vocabulary       int     `json:"vocab_size"`
-	Hidden           int     `json:"hidden_size"`
-	Layers           int     `json:"num_hidden_layers"`
-	Heads            int     `json:"num_attention_heads"`
-	Inner            int     `json:"intermediate_size"`
-	Positions        int     `json:"max_position_embeddings"`
-	Segments         int     `json:"type_vocab_size"`
-	Epsilon          float32 `json:"layer_norm_eps"`
-	HiddenDropout    float32 `json:"hidden_dropout_prob"`
-	AttentionDropout float32 `json:"attention_probs_dropout_prob"`
-}
-
-// A Source returns a weight by its name and shape in Hugging Face's BertModel. A vector has one row.
+// A Source returns a weight by its name and shape in transformers, without the family's prefix. A vector has one row.
 type Source func(name string, rows, cols int) ([]float32, error)
 
 // ErrNoWeight is what a Source wraps for a name that it lacks.
@@ -32,12 +19,11 @@ var ErrNoWeight = errors.New("no such weight")
 // Pretrained is a model as it came.
 type Pretrained struct {
 	Config
-	Weights     Source
-	Tokenizer   *wordpiece.Tokenizer
-	Opens, Ends int32  // the ids of [CLS] and [SEP]
-	Prefix      string // goes before every text
-	Pooling     Pooling
-	MaxTokens   int
+	Weights   Source
+	Tokenizer *tokenizer.Tokenizer
+	Prefix    string // goes before every text
+	Pooling   Pooling
+	MaxTokens int
 }
 
 // A Pooling is how a model says that its tokens become one vector.
@@ -54,7 +40,8 @@ const (
 type param struct {
 	tensor     *kernels.Tensor
 	rows, cols int
-	names      []string
+	names      []string // none for a bias that the model lacks, which stays zero
+	isVector   bool
 	isLinear   bool // it is (In, Out) here, and (Out, In) there
 }
 
@@ -69,30 +56,38 @@ type linear struct{ w, b kernels.Tensor } // (In, Out), (1, Out)
 
 // A layout lists a part's weights.
 type layout struct {
-	prefix            string
+	*Config
 	matrices, vectors []param
 }
 
-func (l *layout) names(suffix string, modules ...string) (names []string) {
+func withSuffix(suffix string, modules ...string) (names []string) {
 	for _, module := range modules {
-		names = append(names, l.prefix+module+suffix)
+		names = append(names, module+suffix)
 	}
 	return names
 }
 
 func (l *layout) table(t *kernels.Tensor, rows, cols int, module string) {
-	l.matrices = append(l.matrices, param{t, rows, cols, l.names(".weight", module), false})
+	l.matrices = append(l.matrices, param{tensor: t, rows: rows, cols: cols, names: withSuffix(".weight", module)})
 }
 
-func (l *layout) linear(t *linear, in, out int, modules ...string) {
-	l.matrices = append(l.matrices, param{&t.w, in, out * len(modules), l.names(".weight", modules...), true})
-	l.vectors = append(l.vectors, param{&t.b, 1, out * len(modules), l.names(".bias", modules...), false})
+// bias adds one that every family has, but ModernBERT only if its config says so.
+func (l *layout) bias(t *kernels.Tensor, cols int, isInModern bool, modules ...string) {
+	if l.family().isModern && !isInModern {
+		modules = nil
+	}
+	l.vectors = append(l.vectors, param{tensor: t, rows: 1, cols: cols, names: withSuffix(".bias", modules...), isVector: true})
 }
 
-func (l *layout) norm(n *kernels.Norm, c *Config, module string) {
-	n.Epsilon = c.Epsilon
-	l.vectors = append(l.vectors,
-		param{&n.Gain, 1, c.Hidden, l.names(".weight", module), false}, param{&n.Bias, 1, c.Hidden, l.names(".bias", module), false})
+func (l *layout) linear(t *linear, in, out int, isBiasInModern bool, modules ...string) {
+	l.matrices = append(l.matrices, param{tensor: &t.w, rows: in, cols: out, names: withSuffix(".weight", modules...), isLinear: true})
+	l.bias(&t.b, out, isBiasInModern, modules...)
+}
+
+func (l *layout) norm(n *kernels.Norm, module string) {
+	n.Epsilon = l.Epsilon
+	l.vectors = append(l.vectors, param{tensor: &n.Gain, rows: 1, cols: l.Hidden, names: withSuffix(".weight", module), isVector: true})
+	l.bias(&n.Bias, l.Hidden, l.modern.NormBias, module)
 }
 
 func (l *layout) part() part {
@@ -113,55 +108,19 @@ func sizeOfAll(parts []*part) (n int) {
 	return n
 }
 
-type embeddings struct {
-	part
-	words, positions, segments kernels.Tensor
-	norm                       kernels.Norm
+// offsetOf is where one of the part's tensors starts among its values.
+func (p *part) offsetOf(t *kernels.Tensor) int {
+	i := slices.IndexFunc(p.params, func(w param) bool { return w.tensor == t })
+	return size(p.params[:i])
 }
 
-func newEmbeddings(c *Config) *embeddings {
-	e := &embeddings{}
-	l := layout{prefix: "embeddings."}
-	l.table(&e.words, c.Vocabulary, c.Hidden, "word_embeddings")
-	l.table(&e.positions, c.Positions, c.Hidden, "position_embeddings")
-	l.table(&e.segments, c.Segments, c.Hidden, "token_type_embeddings")
-	l.norm(&e.norm, c, "LayerNorm")
-	e.part = l.part()
-	return e
-}
-
-type layer struct {
-	part
-	qkv, out, up, down linear
-	attended, fed      kernels.Norm
-}
-
-func newLayer(c *Config, i int) *layer {
-	y := &layer{}
-	l := layout{prefix: fmt.Sprintf("encoder.layer.%d.", i)}
-	l.linear(&y.qkv, c.Hidden, c.Hidden, "attention.self.query", "attention.self.key", "attention.self.value")
-	l.linear(&y.out, c.Hidden, c.Hidden, "attention.output.dense")
-	l.norm(&y.attended, c, "attention.output.LayerNorm")
-	l.linear(&y.up, c.Hidden, c.Inner, "intermediate.dense")
-	l.linear(&y.down, c.Inner, c.Hidden, "output.dense")
-	l.norm(&y.fed, c, "output.LayerNorm")
-	y.part = l.part()
-	return y
-}
-
-// A head is that of Hugging Face's BertForSequenceClassification.
-type head struct {
-	part
-	pooler, classifier linear
-}
-
-func newHead(c *Config, classes int) *head {
-	h := &head{}
-	l := layout{}
-	l.linear(&h.pooler, c.Hidden, c.Hidden, "pooler.dense")
-	l.linear(&h.classifier, c.Hidden, classes, "classifier")
-	h.part = l.part()
-	return h
+// zeroLacking zeroes the biases that the model lacks.
+func (p *part) zeroLacking(s kernels.Stream) {
+	for _, w := range p.params {
+		if w.names == nil {
+			s.Zero(*w.tensor)
+		}
+	}
 }
 
 // allocate gives the part zeros.
@@ -186,41 +145,56 @@ func (p *part) pack(device kernels.Device, s kernels.Stream, precision kernels.P
 	s.Wait()
 }
 
-// eachPiece visits Hugging Face's weights. at gives the place among the part's values of their element (i, j), as
-// first + i·down + j·across.
-func (p *part) eachPiece(visit func(name string, rows, cols, first, down, across int) error) error {
+// A piece is one of Hugging Face's weights. Its element (i, j) is at first + i·down + j·across among the part's values.
+type piece struct {
+	name                string
+	rows, cols          int
+	isVector            bool
+	first, down, across int
+}
+
+func (p *part) pieces(yield func(piece) bool) {
 	for i, w := range p.params {
 		for n, name := range w.names {
 			width := w.cols / len(w.names)
-			rows := w.rows
-			cols := width
-			down := w.cols
-			across := 1
+			c := piece{name: name, rows: w.rows, cols: width, isVector: w.isVector, first: size(p.params[:i]) + n*width, down: w.cols, across: 1}
 			if w.isLinear {
-				rows, cols, down, across = cols, rows, across, down
+				c.rows, c.cols = c.cols, c.rows
+				c.down, c.across = c.across, c.down
 			}
-			if err := visit(name, rows, cols, size(p.params[:i])+n*width, down, across); err != nil {
-				return err
+			if !yield(c) {
+				return
 			}
 		}
 	}
-	return nil
 }
 
 // read returns the part's values.
 func (p *part) read(source Source) ([]float32, error) {
 	values := make([]float32, size(p.params))
-	return values, p.eachPiece(func(name string, rows, cols, first, down, across int) error {
-		piece, err := source(name, rows, cols)
-		if err == nil {
-			move(values[first:], down, across, piece, cols, 1, rows, cols)
+	for c := range p.pieces {
+		theirs, err := source(c.name, c.rows, c.cols)
+		if err != nil {
+			return nil, err
 		}
-		return err
-	})
+		move(values[c.first:], c.down, c.across, theirs, c.cols, 1, c.rows, c.cols)
+	}
+	return values, nil
+}
+
+// WordEmbeddings returns the input embedding of each token, (Vocabulary, Hidden).
+func (m *Pretrained) WordEmbeddings() ([]float32, error) {
+	return m.Weights(m.family().names.words+".weight", m.Vocabulary, m.Hidden)
 }
 
 // move copies a matrix between two layouts, in bands that keep both in the cache.
 func move(dst []float32, dstDown, dstAcross int, src []float32, srcDown, srcAcross, rows, cols int) {
+	if dstAcross == 1 && srcAcross == 1 {
+		for i := range rows {
+			copy(dst[i*dstDown:][:cols], src[i*srcDown:])
+		}
+		return
+	}
 	const band = 16
 	for top := 0; top < rows; top += band {
 		for j := range cols {

@@ -79,7 +79,7 @@ func (k *bertKind) begin(_, training []*fifo.Entry, epochs int, rng *rand.Rand) 
 	head := probe.Fit(samples, probe.Options{Penalty: 0.3, Steps: 150})
 	start := *k.untuned
 	start.Values = slices.Clone(start.Values)
-	start.SetClassifier(head.Weights, head.Bias)
+	k.encoder.SetClassifier(&start, head.Weights, head.Bias)
 	if k.Layers == 0 {
 		return func() learn.Weights { return start.Values }
 	}
@@ -111,7 +111,7 @@ func (k *bertKind) model(weights learn.Weights) (learn.Model, error) {
 
 func (k *bertKind) inherit(weights learn.Weights, classes learn.ClassMap) learn.Weights {
 	old := bert.Tuned{Layers: k.Layers, Classes: len(classes.To), Values: weights}
-	return old.Inherit(classes, k.encoder.Hidden).Values
+	return k.encoder.Inherit(&old, classes).Values
 }
 
 // FineTuned is the model of a method that trains BERT.

@@ -8,7 +8,7 @@ import (
 
 	"labeltide/learn/encoder/bert"
 	"labeltide/learn/text"
-	"labeltide/learn/tokenizer/wordpiece"
+	"labeltide/learn/tokenizer"
 )
 
 // Tiny is just large enough for its feed-forward weights to be packed.
@@ -23,14 +23,12 @@ func Random(config bert.Config, words ...string) *bert.Pretrained {
 	for c := '!'; c <= '~'; c++ {
 		pieces = append(pieces, string(c), "##"+string(c))
 	}
-	tokenizer, err := wordpiece.New(wordpiece.Config{
-		Pieces: pieces, Unknown: "[UNK]", Continuation: "##", MaxWordRunes: 100, Lowercase: true, StripAccents: true, SplitChinese: true,
-	})
+	cutter, err := tokenizer.New(tokenizer.BERTFile(pieces))
 	if err != nil {
 		panic(err)
 	}
 	config.Vocabulary = max(config.Vocabulary, len(pieces))
-	return &bert.Pretrained{Config: config, Weights: weights, Tokenizer: tokenizer, Opens: 2, Ends: 3, Pooling: bert.Mean, MaxTokens: config.Positions}
+	return &bert.Pretrained{Config: config, Weights: weights, Tokenizer: cutter, Pooling: bert.Mean, MaxTokens: config.Positions}
 }
 
 func weights(name string, rows, cols int) ([]float32, error) {

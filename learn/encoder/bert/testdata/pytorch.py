@@ -1,4 +1,4 @@
-"""Write a tiny BERT with random weights, and what PyTorch computes with it: outputs, gradients and optimiser steps.
+"""Write a tiny model of each family, and what PyTorch computes with it: outputs, gradients and optimiser steps.
 
 Run it from the repository's root with `make fixtures`.
 """
@@ -7,6 +7,7 @@ import gzip
 import json
 import random
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -14,37 +15,52 @@ import transformers
 from learn.han.testdata.pytorch import numbers
 
 HERE = Path(__file__).parent
-CONFIG = {
+SIZES = {
     "vocab_size": 40,
-    "hidden_size": 32,
+    "hidden_size": 16,
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
-    "intermediate_size": 48,
+    "intermediate_size": 24,
     "max_position_embeddings": 64,
+}
+UNUSED_IDS = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 1, "cls_token_id": 1, "sep_token_id": 1}
+FAMILIES: dict[str, dict[str, Any]] = {
+    "bert": {**SIZES, "hidden_size": 32, "intermediate_size": 48},
+    "distilbert": {**SIZES, "hidden_dim": 24},
+    "roberta": {**SIZES, "type_vocab_size": 1},
+    "mpnet": {**SIZES, "max_position_embeddings": 142},
+    "modernbert": {**SIZES, **UNUSED_IDS, "num_hidden_layers": 3, "local_attention": 10, "classifier_pooling": "mean"},
 }
 CLASSES, STEPS, WARMUP, RATE, DECAY, CLIP = 3, 10, 3, 2e-3, 0.1, 0.5
 
 
-def main() -> None:
+def fixture_of(family: str, settings: dict[str, Any]) -> dict[str, Any]:
     torch.manual_seed(1)
     rng = random.Random(1)
-    config = transformers.BertConfig.from_dict({**CONFIG, "num_labels": CLASSES})
-    model = transformers.BertForSequenceClassification(config).eval()  # Dropout's masks would differ from ours.
-    weights = {name.removeprefix("bert."): weight for name, weight in model.named_parameters()}
+    config = transformers.AutoConfig.for_model(family, **settings, num_labels=CLASSES)
+    # Dropout's masks would differ from ours.
+    model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    weights = dict(model.named_parameters())
     for name, weight in weights.items():
-        torch.nn.init.normal_(weight, float(name.endswith("LayerNorm.weight")), 0.2)
+        torch.nn.init.normal_(weight, float(name.lower().endswith("norm.weight")), 0.2)
     tensors = {f"start.{name}": weight.detach().clone() for name, weight in weights.items()}
 
-    texts = [[rng.randrange(1, 40) for _ in range(length)] for length in (2, 60, 7, 17, 3, 33)]
-    seconds = [0, 50, 3, 0, 0, 0]
+    longest = config.max_position_embeddings - 4
+    texts = [[rng.randrange(2, 40) for _ in range(length)] for length in (2, longest, 7, 17, 3, 33)]
+    seconds = [0, 50, 3, 0, 0, 0] if family == "bert" else [0] * len(texts)
     classes = [rng.randrange(CLASSES) for _ in texts]
-    ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(text) for text in texts], batch_first=True)
-    segments = torch.stack([(torch.arange(ids.shape[1]) >= second) & (second > 0) for second in seconds])
-    batch = {"input_ids": ids, "attention_mask": ids != 0, "token_type_ids": segments.long()}
+    rows = [torch.tensor(text) for text in texts]
+    ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=config.pad_token_id)
+    mask = ids != config.pad_token_id
+    batch = {"input_ids": ids, "attention_mask": mask}
+    if family == "bert":
+        segments = [(torch.arange(longest) >= second) & (second > 0) for second in seconds]
+        batch["token_type_ids"] = torch.stack(segments).long()
     with torch.no_grad():
-        tensors["probs"] = model(**batch).logits.softmax(1)
-        hidden = model.bert(**batch).last_hidden_state
-        tensors["mean"] = torch.nn.functional.normalize((hidden * (ids != 0)[..., None]).sum(1))
+        tensors["logits"] = model(**batch).logits
+        tensors["probs"] = tensors["logits"].softmax(1)
+        hidden = model.base_model(**batch).last_hidden_state
+        tensors["mean"] = torch.nn.functional.normalize((hidden * mask[..., None]).sum(1))
         tensors["first"] = torch.nn.functional.normalize(hidden[:, 0])
 
     groups = [
@@ -62,15 +78,16 @@ def main() -> None:
         optimiser.step()
     tensors |= {f"trained.{name}": weight.detach() for name, weight in weights.items()}
 
-    fixture = {
-        "config": {**CONFIG, "type_vocab_size": 2, "layer_norm_eps": 1e-12},
+    config.architectures = [type(model).__name__]
+    return {
+        "file": json.loads(config.to_json_string()),
         "texts": [{"ids": text, "second": second} for text, second in zip(texts, seconds, strict=True)],
         "classes": classes,
         "schedule": {"rate": RATE, "decay": DECAY, "steps": STEPS, "warmup": WARMUP, "clip": CLIP},
         "tensors": {name: numbers(tensor) for name, tensor in tensors.items()},
     }
-    (HERE / "pytorch.json.gz").write_bytes(gzip.compress(json.dumps(fixture).encode(), mtime=0))
 
 
 if __name__ == "__main__":
-    main()
+    fixtures = {family: fixture_of(family, settings) for family, settings in FAMILIES.items()}
+    (HERE / "pytorch.json.gz").write_bytes(gzip.compress(json.dumps(fixtures).encode(), mtime=0))

@@ -1,4 +1,4 @@
-package wordpiece
+package tokenizer
 
 import (
 	"slices"
@@ -12,7 +12,7 @@ type node struct{ base, parent, id int32 }
 
 const nowhere, root = 0, 1
 
-var vacant = node{parent: -1, id: -1}
+var vacant = node{parent: -1, id: None}
 
 func (t trie) next(at int32, b byte) int32 {
 	if child := t[at].base + int32(b); t[child].parent == at {
@@ -27,6 +27,19 @@ func (t trie) walk(s string) int32 {
 		at = t.next(at, b)
 	}
 	return at
+}
+
+// longestPiece returns the longest piece that leads on from a node with the start of a text, or None.
+func longestPiece[Text string | []byte](t trie, at int32, text Text) (id int32, length int) {
+	id = None
+	for i := 0; i < len(text) && at != nowhere; i++ {
+		at = t.next(at, text[i])
+		if t[at].id != None {
+			id = t[at].id
+			length = i + 1
+		}
+	}
+	return id, length
 }
 
 func newTrie(pieces []string) trie {
