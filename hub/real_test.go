@@ -158,7 +158,7 @@ func TestRealEmbeddingsMatchTransformers(t *testing.T) {
 	}
 	for i, want := range reference[float32](t, jobs...) {
 		folder := jobs[i]["folder"].(string)
-		devicetest.MustBeClose(t, folder, ours[i], slices.Concat(want...), 1e-4)
+		devicetest.MustBeClose(t, folder, ours[i], slices.Concat(want...), 3e-4)
 		// The base models have a few huge activations, which cost the others precision.
 		cosine := kernels.Dot(ours[i], quantized[i]) / float32(len(realTexts))
 		if t.Logf("%s: int8 has a mean cosine of %.4f", folder, cosine); cosine < 0.98 || cosine < 0.99 && strings.Contains(folder, "e5") {

@@ -22,6 +22,10 @@ type BERT struct {
 	Batch          int     `toml:"batch"`
 	Rate           float64 `toml:"rate"`
 	TrainPrecision string  `toml:"train_precision"`
+
+	// These are for an encoder that has a classification head.
+	LabelMap   map[string]string `toml:"label_map"` // the feed's name for some of its labels, or "" to leave one out
+	IgnoreHead bool              `toml:"ignore_head"`
 }
 
 // A Scalar may be written as a number or as a string.
@@ -122,6 +126,7 @@ func (f *Feed) checkModels(check *checker) {
 	b := &f.BERT
 	_, err = b.TrainedLayers()
 	check.works("bert.layers", err)
+	check.that(len(b.LabelMap) == 0 || f.Encoder != "" && f.Traits().TakesTeachers, "bert.label_map", "is for a classifier that teaches the method auto")
 	check.that(b.MaxTokens >= 16 && b.MaxTokens <= 4096, "bert.max_tokens", "must be from 16 to 4096")
 	check.that(b.Prefix == nil || len(*b.Prefix) <= 200, "bert.prefix", "must be at most 200 bytes")
 	check.that(b.Batch >= 1 && b.Batch <= 4096, "bert.batch", "must be from 1 to 4096")

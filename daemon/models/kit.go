@@ -16,12 +16,13 @@ type Kit struct {
 	// Wrap, if set, stands between each engine and its method. Tests inject faults with it.
 	Wrap func(learn.Method) learn.Method
 
-	feed    *config.Feed
-	cores   int
-	whyCPU  error
-	encoder *encoder // or nil
-	llm     llm.LLM  // or nil
-	prompt  prompt.Settings
+	feed       *config.Feed
+	cores      int
+	whyCPU     error
+	encoder    *encoder // or nil
+	headLabels []string // as in method.Identity, but as the config spells them
+	llm        llm.LLM  // or nil
+	prompt     prompt.Settings
 }
 
 // WhyCPU says why the feed is on the CPU, if it would have taken a GPU.
@@ -37,8 +38,11 @@ func (k *Kit) Because() string {
 
 // EncoderName is empty without an encoder.
 func (k *Kit) EncoderName() string {
-	if k.Encoder == nil {
+	if k.encoder == nil {
 		return ""
+	}
+	if k.encoder.files.IsStatic {
+		return k.feed.Encoder + ", static"
 	}
 	return fmt.Sprintf("%s in %s", k.feed.Encoder, k.Encoder.Precision)
 }
@@ -63,9 +67,13 @@ func (k *Kit) Settings() method.Settings {
 	if feed.Traits().TrainsModel {
 		s.Model = feed.Model
 	}
-	if k.Encoder != nil {
+	if k.encoder != nil {
 		s.Encoder = k.encoder.digest
-		s.BERT.MaxTokens = min(feed.BERT.MaxTokens, k.Encoder.MaxTokens)
+		s.BERT.MaxTokens = min(feed.BERT.MaxTokens, k.encoder.files.MaxTokens) // A static model's is 0.
+	}
+	if k.Classifier != nil {
+		s.Encoder += " with its head"
+		s.HeadLabels = k.headLabels
 	}
 	if feed.Traits().TakesTeachers && feed.TeacherShare == 0 {
 		s.BERT.MaxTokens = 0

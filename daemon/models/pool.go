@@ -39,10 +39,11 @@ type encoderKey struct {
 }
 
 type encoder struct {
-	files   *hub.Encoder
-	loaded  *bert.Encoder
-	digest  string
-	vectors *static.Vectors // nil until a feed needs them
+	files      *hub.Encoder
+	loaded     *bert.Encoder    // nil for a static model
+	classifier *bert.Classifier // nil until a feed needs it
+	digest     string
+	vectors    *static.Vectors // nil until a feed needs them
 }
 
 // Kit returns what a feed works with. Its training gives up when ctx ends.
@@ -58,11 +59,7 @@ func (p *Pool) Kit(ctx context.Context, feed *config.Feed) (*Kit, error) {
 		if err != nil {
 			return nil, err
 		}
-		kit.Encoder = kit.encoder.loaded
-	}
-	if feed.UsesEncoder() && feed.Traits().TakesTeachers {
-		kit.Vectors, err = p.vectorsOf(ctx, kit.encoder)
-		if err != nil {
+		if err := p.useEncoder(ctx, kit, feed); err != nil {
 			return nil, fmt.Errorf("encoder %s: %w", feed.Encoder, err)
 		}
 	}
@@ -136,7 +133,10 @@ func (p *Pool) openEncoder(ctx context.Context, feed *config.Feed, device kernel
 	if feed.BERT.Prefix != nil {
 		files.Prefix = *feed.BERT.Prefix
 	}
-	loaded, err := bert.NewEncoder(&files.Pretrained, device, key.precision)
+	var loaded *bert.Encoder
+	if !files.IsStatic {
+		loaded, err = bert.NewEncoder(&files.Pretrained, device, key.precision)
+	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("encoder %s: %w", feed.Encoder, err), files.Close())
 	}
@@ -147,11 +147,28 @@ func (p *Pool) openEncoder(ctx context.Context, feed *config.Feed, device kernel
 	return p.encoders[key], nil
 }
 
-func (p *Pool) vectorsOf(ctx context.Context, e *encoder) (vectors *static.Vectors, err error) {
-	if e.vectors == nil {
+// useEncoder gives a kit what its method needs of its encoder.
+func (p *Pool) useEncoder(ctx context.Context, kit *Kit, feed *config.Feed) (err error) {
+	e := kit.encoder
+	kit.Encoder = e.loaded
+	if !feed.Traits().TakesTeachers {
+		if e.files.IsStatic {
+			return errors.New("it is a static model, which only the method auto can use")
+		}
+		return nil
+	}
+	if err := kit.takeHead(feed); err != nil {
+		return err
+	}
+	switch {
+	case e.vectors != nil:
+	case e.files.IsStatic:
+		e.vectors, err = e.files.StaticVectors()
+	default:
 		e.vectors, err = p.Hub.Vectors(ctx, e.loaded, e.files.Digest, p.Log)
 	}
-	return e.vectors, err
+	kit.Vectors = e.vectors
+	return err
 }
 
 // KeepOnly releases the models that none of these kits has.

@@ -47,8 +47,8 @@ type Meanings struct {
 	Descriptions map[string]string
 }
 
-// New takes the labels from the config, or else from the examples and seed words, or else those that the feed had.
-// The operator's edits lie over all of them.
+// New takes the labels from the config, or else from the examples, the seed words and the encoder's own head, or else those
+// that the feed had. The operator's edits lie over all of them.
 func New(in Ingredients) (*Recipe, error) {
 	set, err := learn.NewLabelSet(slices.Concat(in.labels(), in.Edits.Added))
 	if err != nil {
@@ -57,6 +57,9 @@ func New(in Ingredients) (*Recipe, error) {
 	r := &Recipe{Settings: in.Settings, Set: set}
 	r.Labels = set.Names
 	r.Formerly = in.Edits.formerly()
+	if err := r.matchHead(&in.Edits); err != nil {
+		return nil, err
+	}
 	if err := r.addDescriptions(&in); err != nil {
 		return nil, fmt.Errorf("descriptions: %w", err)
 	}
@@ -77,6 +80,8 @@ func (in *Ingredients) labels() []string {
 	}
 	named = slices.Concat(named, sortedKeys(in.Feed.SeedWords), sortedKeys(in.Feed.Descriptions))
 	switch {
+	case len(in.Settings.HeadLabels) > 0:
+		return in.withLabelsLeftOut(in.withHeadLabels(in.Edits.currentNames(named)))
 	case len(named) > 0:
 		return in.withLabelsLeftOut(in.Edits.currentNames(named))
 	case len(in.Had.Labels) > 0:

@@ -84,6 +84,7 @@ func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
 func ModelsDiffer(a, b *Settings) bool {
 	same := a.Method == b.Method && a.Model == b.Model && a.Seed == b.Seed &&
 		a.Encoder == b.Encoder && a.BERT == b.BERT && a.LLM == b.LLM &&
+		slices.Equal(a.HeadLabels, b.HeadLabels) &&
 		slices.Equal(a.Labels, b.Labels) && maps.EqualFunc(a.SeedWords, b.SeedWords, slices.Equal) &&
 		maps.Equal(a.Descriptions, b.Descriptions) && maps.Equal(a.Formerly, b.Formerly)
 	return !same

@@ -21,7 +21,10 @@ func (h *Head) Logits(z, x []float32) {
 }
 
 // A Sample is a vector with a weight for each class. Their sum is how much it counts.
-type Sample struct{ X, Target []float32 }
+type Sample struct {
+	X, Target []float32
+	Offset    []float32 // if it is set, the head's logits are added to these
+}
 
 // A problem holds samples that are centred and have a mean length of 1, so that one penalty suits every encoder.
 // Each ends in a constant, for the bias.
@@ -132,6 +135,9 @@ func Fit(samples []Sample, options Options) *Head {
 	rate := 1 / (p.curvature() + penalty)
 	for step := range options.Steps {
 		p.gradient(grad, ahead, func(i int, z []float32) {
+			if samples[i].Offset != nil {
+				kernels.AddScaledShort(z, 1, samples[i].Offset)
+			}
 			kernels.Softmax(z)
 			for c := range z {
 				z[c] = z[c]*p.weights[i] - samples[i].Target[c]

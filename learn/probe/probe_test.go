@@ -20,7 +20,7 @@ func noisy(n int, scale, shift float32) []Sample {
 		for j := range x {
 			x[j] = scale*(x[j]+float32(rng.NormFloat64())) + shift
 		}
-		samples[i] = Sample{x, target}
+		samples[i] = Sample{X: x, Target: target}
 	}
 	return samples
 }

@@ -36,8 +36,7 @@ type Model struct {
 
 	rowOf   []uint16 // by slot
 	vectors *static.Vectors
-	// folded is like Rows, by token. A head over a sum of vectors is a sum of each vector's logits, so serving needs no vectors.
-	folded []float32
+	folded  *foldedTable // nil without them
 }
 
 // New makes weights ready to serve. vectors are those that they were fitted with, or nil.
@@ -45,7 +44,7 @@ func New(weights *Weights, vectors *static.Vectors) *Model {
 	m := &Model{Weights: weights, rowOf: rowsBySlot(weights.Slots)}
 	if vectors != nil && len(weights.IDF) == vectors.Tokens() && len(weights.Head) == len(weights.Bias)*vectors.Dim {
 		m.vectors = vectors
-		m.fold()
+		m.folded = newFoldedTable(weights, vectors)
 	}
 	return m
 }
@@ -56,19 +55,6 @@ func rowsBySlot(slots []uint32) []uint16 {
 		rows[slot] = uint16(i + 1)
 	}
 	return rows
-}
-
-func (m *Model) fold() {
-	width := 1 + len(m.Weights.Bias)
-	m.folded = make([]float32, m.vectors.Tokens()*width)
-	x := make([]float32, m.vectors.Dim)
-	for token, idf := range m.Weights.IDF {
-		row := m.folded[token*width:][:width]
-		m.vectors.Read(x, int32(token))
-		kernels.Dots(row[1:], m.Weights.Head, x)
-		row[0] = idf
-		kernels.Scale(row, idf)
-	}
 }
 
 // Logits sets z for a text and its tokens. It reports whether the model knows anything of the text, and if not sets zeros.
@@ -85,7 +71,7 @@ func (m *Model) Logits(z []float32, r *Reader, raw string, doc text.Doc) (isKnow
 	copy(z, m.Weights.Bias)
 	addGroup(z, r.sums, m.Weights.Rows, f.words, m.Weights.WordLength)
 	addGroup(z, r.sums, m.Weights.Rows, f.grams, m.Weights.GramLength)
-	addGroup(z, r.sums, m.folded, f.tokens, 1)
+	addGroup(z, r.sums, m.folded.with(f.tokens), f.tokens, 1)
 	return true
 }
 
@@ -97,7 +83,7 @@ func (m *Model) AddByTokens(z []float32, r *Reader, raw string) {
 	}
 	r.sums = slices.Grow(r.sums[:0], 1+len(z))[:1+len(z)]
 	kernels.AddScaledShort(z, 1, m.Weights.Bias)
-	addGroup(z, r.sums, m.folded, tokens, 1)
+	addGroup(z, r.sums, m.folded.with(tokens), tokens, 1)
 }
 
 // toRows turns slots into rows, in place, and reports whether any has a row of its own.
@@ -158,11 +144,12 @@ func sumRows(sums, table []float32, rows []uint32) {
 func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
 	var r Reader
 	sums := make([]float32, 1+len(m.Weights.Bias))
-	tables := [][]float32{m.Weights.Rows, m.Weights.Rows, m.folded}
+	tables := [][]float32{m.Weights.Rows, m.Weights.Rows, m.folded.with(nil)}
 	rowsOf := func(raw string, doc text.Doc) [][]uint32 {
 		f := r.read(raw, doc, m.vectors, m.Weights.SpelledWords)
 		m.toRows(f.words)
 		m.toRows(f.grams)
+		m.folded.with(f.tokens)
 		return [][]uint32{f.words, f.grams, f.tokens}
 	}
 	scales := []float32{m.Weights.WordLength, m.Weights.GramLength, 1}

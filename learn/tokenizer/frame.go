@@ -60,12 +60,14 @@ func mentions(value gjson.Result, text string) bool {
 // belongs to a text's first word.
 func (t *Tokenizer) Following(prefix string) ([]int32, *Tokenizer) {
 	trimmed := strings.TrimSuffix(prefix, " ")
-	ids := t.Append(nil, trimmed)
-	plain, isBPE := t.model.(*bpe)
+	own, isBPE := t.model.(*bpe)
 	if !isBPE || trimmed == prefix {
-		return ids, t
+		return t.Append(nil, prefix), t
 	}
-	spaced := *plain
+	unspaced := *own
+	unspaced.addsSpace = false
+	ids := unspaced.append(nil, t.normalise(trimmed))
+	spaced := *own
 	spaced.addsSpace = true
 	splitter := maps.Clone(*t.File.Splitter.flattened("pretokenizers")[0])
 	splitter["add_prefix_space"] = true

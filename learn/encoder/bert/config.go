@@ -1,6 +1,7 @@
 package bert
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -64,7 +65,9 @@ var ErrDamagedConfig = errors.New("config.json is damaged")
 // ParseConfig reads a config.json, or says what in it is not supported.
 func ParseConfig(data []byte) (Config, error) {
 	var settings map[string]any
-	if err := json.Unmarshal(data, &settings); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber() // An export has to spell 2.0 as it was, or transformers refuses it.
+	if err := decoder.Decode(&settings); err != nil {
 		return Config{}, fmt.Errorf("%w: %w", ErrDamagedConfig, err)
 	}
 	modelType, _ := settings["model_type"].(string)

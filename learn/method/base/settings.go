@@ -31,7 +31,9 @@ type Identity struct {
 	Seed         uint64              `cbor:"Seed"`
 	Encoder      string              `cbor:"Encoder"` // the digest of its files, or empty
 	BERT         BERTSettings        `cbor:"BERT"`
-	LLM          string              `cbor:"LLM"` // what tells it from another, or empty
+	// HeadLabels has the label, or "", for each class of the head that the encoder came with, if that teaches.
+	HeadLabels []string `cbor:"HeadLabels,omitempty"`
+	LLM        string   `cbor:"LLM"` // what tells it from another, or empty
 }
 
 // Tuning is the settings that may change under a model.

@@ -189,6 +189,17 @@ type EncoderParams struct {
 	// A pseudo-label counts this much of a true label, less PoolCut where the true labels apply in full.
 	PoolWeight, PoolCut float32
 	LeastCommonness     float32 // of a class, times an equal share, when its pseudo-labels are weighed up
+
+	OwnHead OwnHeadParams
+}
+
+// OwnHeadParams say how far the head that an encoder came with is believed.
+type OwnHeadParams struct {
+	Sharpness    float32 // of its logits: a fine-tuned model is too sure of itself, above all on texts unlike its own
+	LeastScore   float32 // that it is believed to give
+	UnknownBelow float32 // how far the logit of a label that it lacks lies below the mean of the others
+	MixStart     float32 // The mix of its answers starts as if this many texts had been of all classes alike,
+	MixMemory    float32 // and a text's weight in it falls to 1/e after this many more.
 }
 
 // LLMParams say how far the LLM is believed.
@@ -257,6 +268,7 @@ func DefaultParams() Params {
 			LongSteps: 100, FoldSteps: 40, ShortSteps: 15, RestoreRounds: 3,
 			StudentWeight: 5, Sharpness: 1.3, Commonness: 0.47, Modesty: 0.93, StudentScale: 0.06,
 			OthersSay: 0.18, PoolSay: 10.0 / 3, PoolSharpness: 3, PoolWeight: 0.26, PoolCut: 0.1, LeastCommonness: 0.1,
+			OwnHead: OwnHeadParams{Sharpness: 0.5, LeastScore: 1e-4, UnknownBelow: 1, MixStart: 10, MixMemory: 500},
 		},
 		LLM: LLMParams{
 			MostHeard: 500, LeaningStart: 10, Scale: 0.06, MostWeight: 2, OutrightWeight: 1.5, LeastWeight: 0.1, UsefulWeight: 0.3,

@@ -18,6 +18,7 @@ import (
 
 // An encoderTeacher is a frozen encoder under two linear heads. As in the student, an anchor comes from true labels and a prior,
 // and the other head also learns from the stream. The prior is the embeddings of the labels' own names.
+// An encoder that is a classifier has its own head in their place: see own_head.go.
 //
 // This file has the teacher and what it learns from the stream. encoder_truth.go has what it learns from true labels.
 type encoderTeacher struct {
@@ -27,6 +28,7 @@ type encoderTeacher struct {
 	maxTokens int
 	teacher   *learn.Teacher
 	names     []float32 // (classes, dim), centred
+	own       *ownHead  // or nil
 	usual     core.Blend
 	state     encoderState
 }
@@ -41,6 +43,7 @@ type encoderState struct {
 	Naming   float32     `cbor:"Naming"`            // the strength of the prior
 	Unfitted int         `cbor:"Unfitted"`          // true labels since the last cross-validation
 	Waiting  bool        `cbor:"Waiting,omitempty"` // the anchor has not seen some of those
+	OwnMix   []float32   `cbor:"OwnMix,omitempty"`  // counts of its own head's answers
 	Fitted   core.Blend  `cbor:"Fitted"`            // Its inputs are the heads' mean and the student.
 }
 
@@ -57,7 +60,11 @@ func NewEncoder(c *core.Common, settings base.Settings, env base.Env) core.Teach
 	p := &c.Params.Encoder
 	t := &encoderTeacher{c: c, env: env, maxTokens: settings.BERT.MaxTokens}
 	t.teacher = &learn.Teacher{Name: learn.ByEncoder, Share: settings.TeacherShare, MaxBytes: bytesPerToken * t.maxTokens, Consult: t.consult}
-	t.names = t.embedNames(&settings)
+	t.own = newOwnHead(&settings, &p.OwnHead)
+	t.names = make([]float32, len(c.Labels)*env.Encoder.Hidden)
+	if t.own == nil {
+		t.names = t.embedNames(&settings)
+	}
 	t.usual = core.Blend{Weights: []float32{1, p.StudentWeight}, Bias: make([]float32, len(c.Labels)), Sharpness: p.Sharpness}
 	t.state.Fitted = t.usual.Clone()
 	t.startFromNames()
@@ -79,7 +86,7 @@ func (t *encoderTeacher) consult(_ context.Context, chosen []*learn.Prediction) 
 			texts = append(texts, tokens)
 		}
 	}
-	for i, x := range t.env.Encoder.Embed(texts) {
+	for i, x := range t.env.EmbedTokens(texts) {
 		readable[i].Embedding = x
 	}
 	return nil
@@ -129,6 +136,9 @@ func scaleLogs(scores []float32, scale float32) {
 	}
 }
 
+// width is that of what consult leaves in a prediction.
+func (t *encoderTeacher) width() int { return t.env.Encoder.Hidden + t.own.width() }
+
 // Learn adds the step's embedded texts to the pool, and trains the head on it.
 func (t *encoderTeacher) Learn(s *core.Step) {
 	t.catchUp()
@@ -137,8 +147,11 @@ func (t *encoderTeacher) Learn(s *core.Step) {
 	before := len(t.state.Pool)
 	for i := range s.Records {
 		record := &s.Records[i]
-		if len(record.Embedding)*classes != len(t.names) {
+		if len(record.Embedding) != t.width() {
 			continue
+		}
+		if t.own != nil && record.Sampled {
+			t.state.OwnMix = t.own.countMix(t.state.OwnMix, record.Embedding)
 		}
 		logits := make([]float32, classes)
 		s.Student.Scores(logits, record.Votes)
@@ -178,7 +191,7 @@ func (t *encoderTeacher) trainHead(mix []float32) {
 	guesses := make([]ngram.Guess, len(s.Pool))
 	for i, e := range s.Pool {
 		z := make([]float32, len(mix))
-		head.Logits(z, e.X)
+		t.own.judge(z, &head, e.X)
 		kernels.AddScaled(z, p.PoolSay, e.Logits)
 		kernels.Scale(z, p.PoolSharpness)
 		kernels.Softmax(z)
@@ -192,12 +205,23 @@ func (t *encoderTeacher) trainHead(mix []float32) {
 		for class := range g.Probs {
 			g.Probs[class] *= weight / max(p.LeastCommonness, mix[class]*float32(len(mix)))
 		}
-		samples = append(samples, probe.Sample{X: s.Pool[i].X, Target: g.Probs})
+		samples = append(samples, t.own.sample(s.Pool[i].X, g.Probs))
 	}
 	s.Head = t.fit(samples, s.Head, s.Naming, p.ShortSteps)
 }
 
-func (*encoderTeacher) Mix() []float32 { return nil }
+func (t *encoderTeacher) Mix() []float32 {
+	if t.state.OwnMix == nil {
+		return nil
+	}
+	mix := slices.Clone(t.state.OwnMix)
+	var sum float32
+	for _, count := range mix {
+		sum += count
+	}
+	kernels.Scale(mix, 1/sum)
+	return mix
+}
 
 func (t *encoderTeacher) Save(parts map[string]any) { parts[encoderPart] = &t.state }
 
@@ -248,11 +272,13 @@ func (t *encoderTeacher) View() core.TeacherView {
 	p := &t.c.Params.Encoder
 	blend := t.usual.Toward(&t.state.Fitted, t.c.Reliance())
 	blend.Sharpness *= p.Modesty
-	return &encoderView{t.meanHead(), blend, p.StudentScale}
+	return &encoderView{head: t.meanHead(), own: t.own, width: t.width(), blend: blend, studentScale: p.StudentScale}
 }
 
 type encoderView struct {
 	head         probe.Head
+	own          *ownHead
+	width        int
 	blend        core.Blend
 	studentScale float32
 }
@@ -264,11 +290,11 @@ func (*encoderView) Advise([]float32, float32, *learn.Prediction) {}
 
 func (v *encoderView) Revise(p *learn.Prediction) {
 	classes := len(p.Scores)
-	if len(p.Embedding)*classes != len(v.head.Weights) {
+	if len(p.Embedding) != v.width {
 		return
 	}
 	inputs := make([]float32, 2*classes)
-	v.head.Logits(inputs[:classes], p.Embedding)
+	v.own.judge(inputs[:classes], &v.head, p.Embedding)
 	copy(inputs[classes:], p.Scores)
 	scaleLogs(inputs[classes:], v.studentScale)
 	v.blend.Scores(p.Scores, inputs)

@@ -106,7 +106,7 @@ func (t *encoderTeacher) embed(texts map[*embedded]learn.Example) {
 		for i, x := range t.env.Embed(examples, t.maxTokens) {
 			chunk[i].X = slices.Clone(x)
 			chunk[i].Logits = make([]float32, len(t.c.Labels))
-			s.Anchor.Logits(chunk[i].Logits, x)
+			t.own.judge(chunk[i].Logits, s.Anchor, x)
 		}
 	}
 }
@@ -128,7 +128,7 @@ func (t *encoderTeacher) samples(examples []*embedded) (samples []probe.Sample) 
 		target := make([]float32, classes)
 		target[e.Class] = float32(len(examples)+leaning*classes) / float32(classes*(sizes[e.Class]+leaning))
 		target[e.Class] *= t.c.Standing.Maturity[e.Class]
-		samples = append(samples, probe.Sample{X: e.X, Target: target})
+		samples = append(samples, t.own.sample(e.X, target))
 	}
 	return samples
 }
@@ -180,7 +180,7 @@ func (t *encoderTeacher) crossValidate() {
 	p := &t.c.Params.Encoder
 	s := &t.state
 	namings := p.Namings[:]
-	if len(s.Truth) < p.FewLabels {
+	if len(s.Truth) < p.FewLabels || t.own != nil {
 		namings = namings[:1]
 	}
 	least := math.Inf(1)
@@ -212,7 +212,7 @@ func (t *encoderTeacher) holdOut(naming float32) (logits [][]float32, loss float
 		head := t.fit(t.samples(rest), nil, naming, p.FoldSteps)
 		for i := fold; i < len(truth); i += p.Folds {
 			logits[i] = make([]float32, len(t.c.Labels))
-			head.Logits(logits[i], truth[i].X)
+			t.own.judge(logits[i], head, truth[i].X)
 			probs := slices.Clone(logits[i])
 			kernels.Softmax(probs)
 			class := truth[i].Class

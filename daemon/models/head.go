@@ -1,0 +1,51 @@
+package models
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"labeltide/daemon/config"
+	"labeltide/learn"
+)
+
+// takeHead lets the head that the encoder came with teach, if it has one and the feed wants it.
+func (k *Kit) takeHead(feed *config.Feed) (err error) {
+	e := k.encoder
+	if len(e.files.Labels) == 0 || feed.BERT.IgnoreHead {
+		if len(feed.BERT.LabelMap) > 0 {
+			return fmt.Errorf("--label-map is for an encoder with a classification head, and none is in use")
+		}
+		return nil
+	}
+	if e.files.IsMultiLabel {
+		return fmt.Errorf("its head gives several labels a text: do without it with --ignore-head")
+	}
+	k.headLabels, err = mapLabels(e.files.Labels, feed.BERT.LabelMap)
+	if err != nil {
+		return err
+	}
+	if e.classifier == nil {
+		e.classifier, err = e.loaded.OwnClassifier()
+	}
+	k.Classifier = e.classifier
+	return err
+}
+
+// mapLabels returns the feed's name for each of a head's labels, or "" for one that is left out.
+func mapLabels(own []string, names map[string]string) ([]string, error) {
+	mapped := slices.Clone(own)
+	for _, from := range slices.Sorted(maps.Keys(names)) {
+		class := slices.IndexFunc(own, func(label string) bool { return learn.Fold(label) == learn.Fold(from) })
+		if class < 0 {
+			return nil, fmt.Errorf("--label-map: %.60q is not one of its labels (%.300s)", from, strings.Join(own, ", "))
+		}
+		mapped[class] = strings.TrimSpace(names[from])
+	}
+	kept := slices.DeleteFunc(slices.Clone(mapped), func(label string) bool { return label == "" })
+	if _, err := learn.NewLabelSet(kept); err != nil {
+		return nil, fmt.Errorf("the labels of its head: %w", err)
+	}
+	return mapped, nil
+}
