@@ -73,6 +73,22 @@ func (m ClassMap) MeanRows(old []float32) (rows []float32) {
 	return rows
 }
 
+// MeanColumns is Mean for each column of a matrix (old classes, columns).
+func (m ClassMap) MeanColumns(old []float32) []float32 {
+	width := len(old) / len(m.To)
+	mapped := make([]float32, m.Classes*width)
+	column := make([]float32, len(m.To))
+	for i := range width {
+		for class := range column {
+			column[class] = old[class*width+i]
+		}
+		for class, value := range m.Mean(column) {
+			mapped[class*width+i] = value
+		}
+	}
+	return mapped
+}
+
 // A Damping has a factor for each class's score, which is below 1 for a class that little is known about. Nil leaves all alone.
 type Damping []float32
 

@@ -32,6 +32,7 @@ type engineState struct {
 	Routers [MaxTeachers]Router `cbor:"Routers"`
 
 	NearDuplicates neardup.Index `cbor:"NearDuplicates,omitzero"`
+	Languages      languages     `cbor:"Languages,omitzero"`
 }
 
 // NewEngine returns an engine that labels on up to this many cores. Its snapshots have ids from firstID on.
@@ -80,6 +81,7 @@ func (e *Engine) learned(learn func()) {
 // Teach learns from true labels at once.
 func (e *Engine) Teach(examples []Example) {
 	if len(examples) > 0 {
+		e.state.Languages.teach(examples)
 		e.learned(func() { e.method.Teach(examples) })
 	}
 }
@@ -94,6 +96,7 @@ func (e *Engine) TeachEach(messages [][]Example) {
 // Reteach makes these the true labels, oldest first. Those that are not among them lose their force. What was
 // learned from the stream stays.
 func (e *Engine) Reteach(truth []Example) {
+	e.state.Languages.teach(truth)
 	e.learned(func() { e.method.Reteach(truth) })
 }
 
@@ -198,6 +201,7 @@ func (e *Engine) take(records []Prediction) {
 		p := &records[i]
 		p.Repeat = e.state.Seen.has(p.Key) || e.state.NearDuplicates.Again(p.Doc, p.Target)
 		e.state.Seen.add(p.Key)
+		e.state.Languages.observe(p)
 		if !p.Repeat && len(p.Doc) > 0 && p.Class != NoClass && !e.Frozen {
 			e.state.Pending = append(e.state.Pending, *p)
 			e.pendingBytes += p.bytes()

@@ -13,6 +13,7 @@ type Heritage struct {
 	Seeds   [][]string // by old class
 
 	SameEncoder bool // so embeddings still hold
+	SameVectors bool // its static vectors are the same
 	SameLLM     bool
 	SameModel   bool // so the part WeightsPart still fits, but for its classes
 }
@@ -44,6 +45,7 @@ func (e *Engine) Inherit(h *Heritage, truth []Example) error {
 	}
 	old.Version = e.state.Version
 	e.state = old
+	e.state.Languages.teach(truth)
 	e.changed()
 
 	for i := range e.state.Pending {

@@ -104,6 +104,7 @@ func Inherit(engine *learn.Engine, from Settings, parts map[string][]byte, class
 		Classes:     learn.ClassMap{To: classes, Classes: len(now.Labels)},
 		Seeds:       from.Seeds(),
 		SameEncoder: sameEncoder,
+		SameVectors: from.Encoder == now.Encoder,
 		SameLLM:     from.LLM == now.LLM,
 		SameModel:   sameEncoder && from.Model == now.Model && from.BERT == now.BERT,
 	}, truth)

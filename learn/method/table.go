@@ -19,15 +19,16 @@ const Default = "auto"
 
 // Traits are what a method needs, and how it is run.
 type Traits struct {
-	TrainsModel     bool // it trains the kind of model that Settings.Model names
-	Prompts         bool // its only model is the LLM
-	TakesTeachers   bool // an encoder and an LLM may help it
-	EmbedsExamples  bool // it prompts, and chooses its examples with an encoder if it has one
-	FilesOnly       bool // it cannot serve a feed
-	WholeFile       bool // it takes the whole stream as one step before it answers
-	ReadsTrueLabels bool // it is given the true labels of the stream
-	Adapts          bool // it learns from unlabelled texts, step by step
-	KnowsNeutral    bool // beside "positive" and "negative", it gives "neutral" without any example
+	TrainsModel        bool // it trains the kind of model that Settings.Model names
+	Prompts            bool // its only model is the LLM
+	TakesTeachers      bool // an encoder and an LLM may help it
+	EmbedsExamples     bool // it prompts, and chooses its examples with an encoder if it has one
+	FilesOnly          bool // it cannot serve a feed
+	WholeFile          bool // it takes the whole stream as one step before it answers
+	ReadsTrueLabels    bool // it is given the true labels of the stream
+	Adapts             bool // it learns from unlabelled texts, step by step
+	LearnsWithoutTexts bool // it can go on from a model that has shed its texts
+	KnowsNeutral       bool // beside "positive" and "negative", it gives "neutral" without any example
 }
 
 // A row of the table is one method.
@@ -38,7 +39,7 @@ type row struct {
 
 // methods is the only place that knows the methods' names.
 var methods = map[string]row{
-	"auto":        {Traits{TakesTeachers: true, Adapts: true, KnowsNeutral: true}, auto.New},
+	"auto":        {Traits{TakesTeachers: true, Adapts: true, LearnsWithoutTexts: true, KnowsNeutral: true}, auto.New},
 	"sentistream": {Traits{Adapts: true}, sentistream.New},
 	"bst":         {Traits{TrainsModel: true, Adapts: true}, selftrain.Buffered.New},
 	"cst":         {Traits{TrainsModel: true, Adapts: true}, selftrain.Cumulative.New},

@@ -54,7 +54,9 @@ func Fit(prior *Prior, examples []*Example, contrast Contrast, rng *rand.Rand) *
 	}
 	width := space.Classes - 1
 	start := make(Table, len(dense.rows)*width)
-	prior.addTo(start, func(row uint32) int32 { return dense.places[row] - 1 })
+	for place, row := range dense.rows {
+		copy(start.row(uint32(place), width), a.Weights.row(row, width))
+	}
 	train := func(labelled []Example) Table {
 		t := newTrainer(start, append(labelled, unlabelled...), contrast.Excluded, space.Classes, Epochs(len(labelled)))
 		for range t.epochs {

@@ -14,6 +14,8 @@ import (
 
 // A Prior is what is known of words before any label.
 type Prior struct {
+	Base Table // the weights that the rest is added to, or nil
+
 	space Space
 	terms []term
 }
@@ -28,7 +30,9 @@ type term struct {
 func NewPrior(space Space) *Prior { return &Prior{space: space} }
 
 // Clone returns a copy that can be added to.
-func (p *Prior) Clone() *Prior { return &Prior{p.space, slices.Clip(p.terms)} }
+func (p *Prior) Clone() *Prior {
+	return &Prior{Base: p.Base, space: p.space, terms: slices.Clip(p.terms)}
+}
 
 func (p *Prior) add(token text.Token, class int, weight, negated float32) {
 	p.terms = append(p.terms,
@@ -102,21 +106,15 @@ var polarity = sync.OnceValue(func() map[text.Token]float32 {
 	return ratings
 })
 
-// addTo adds the prior to weights. index gives the place of a row there, or -1.
-func (p *Prior) addTo(weights Table, index func(row uint32) int32) {
-	byClass := make([]float32, p.space.Classes)
-	for _, t := range p.terms {
-		if row := index(t.row); row >= 0 {
-			byClass[t.class] = t.weight
-			weights.add(uint32(row), 1, byClass)
-			byClass[t.class] = 0
-		}
-	}
-}
-
 // Weights returns the prior as a new table.
 func (p *Prior) Weights() Table {
 	weights := p.space.newWeights()
-	p.addTo(weights, func(row uint32) int32 { return int32(row) })
+	copy(weights, p.Base)
+	byClass := make([]float32, p.space.Classes)
+	for _, t := range p.terms {
+		byClass[t.class] = t.weight
+		weights.add(t.row, 1, byClass)
+		byClass[t.class] = 0
+	}
 	return weights
 }

@@ -20,6 +20,14 @@ func (h *Head) Logits(z, x []float32) {
 	kernels.AddScaled(z, 1, h.Bias)
 }
 
+// Plus returns the head with a multiple of another added.
+func (h *Head) Plus(scale float32, other *Head) *Head {
+	sum := &Head{Weights: slices.Clone(h.Weights), Bias: slices.Clone(h.Bias)}
+	kernels.AddScaled(sum.Weights, scale, other.Weights)
+	kernels.AddScaled(sum.Bias, scale, other.Bias)
+	return sum
+}
+
 // A Sample is a vector with a weight for each class. Their sum is how much it counts.
 type Sample struct {
 	X, Target []float32
@@ -108,6 +116,7 @@ func (p *problem) curvature() float32 {
 // Options say how to fit.
 type Options struct {
 	From *Head // or nil, to start from the prior
+	Base *Head // if it is set, only what it lacks is fitted and penalised
 	// The penalty is on the weights' squared distance from the prior, or from zeros. Both are for samples of length 1.
 	Prior   []float32
 	Penalty float32
@@ -116,6 +125,25 @@ type Options struct {
 
 // Fit takes steps of accelerated gradient descent. It needs a sample.
 func Fit(samples []Sample, options Options) *Head {
+	base := options.Base
+	if base == nil {
+		return fit(samples, options)
+	}
+	samples = slices.Clone(samples)
+	for i, s := range samples {
+		samples[i].Offset = make([]float32, len(base.Bias))
+		base.Logits(samples[i].Offset, s.X)
+		if s.Offset != nil {
+			kernels.AddScaled(samples[i].Offset, 1, s.Offset)
+		}
+	}
+	if options.From != nil {
+		options.From = options.From.Plus(-1, base)
+	}
+	return fit(samples, options).Plus(1, base)
+}
+
+func fit(samples []Sample, options Options) *Head {
 	p := newProblem(samples)
 	k := len(samples[0].Target)
 	from := options.From

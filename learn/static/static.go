@@ -9,10 +9,12 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"labeltide/kernels"
 	"labeltide/learn/encoder/bert"
+	"labeltide/learn/language"
 	"labeltide/learn/tokenizer"
 )
 
@@ -22,12 +24,20 @@ type Vectors struct {
 	Dim int
 
 	tokenizer *tokenizer.Tokenizer
+	languages language.Set
+	once      sync.Once // for those
 	values    []byte    // (tokens, Dim), each an int8
 	scales    []float32 // by token; 0 for one that means nothing, such as [UNK]
 }
 
 // Tokens is the size of the vocabulary.
 func (v *Vectors) Tokens() int { return len(v.scales) }
+
+// Languages returns those that the vocabulary was made for.
+func (v *Vectors) Languages() language.Set {
+	v.once.Do(func() { v.languages = language.KnownTo(v.tokenizer) })
+	return v.languages
+}
 
 // Append adds the tokens of a text that have a vector.
 func (v *Vectors) Append(tokens []int32, text string) []int32 {

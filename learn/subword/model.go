@@ -176,3 +176,21 @@ func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
 func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }
 
 func log(x float32) float32 { return float32(math.Log(float64(x))) }
+
+// Inherit returns the weights for another label set. Those for static vectors go, unless the vectors are the same.
+func (w *Weights) Inherit(classes learn.ClassMap, sameVectors bool) *Weights {
+	next := *w
+	next.Bias = classes.Mean(w.Bias)
+	next.Rows = nil
+	for row := range slices.Chunk(w.Rows, 1+len(w.Bias)) {
+		next.Rows = append(next.Rows, row[0])
+		next.Rows = append(next.Rows, classes.Mean(row[1:])...)
+	}
+	if sameVectors && len(w.Head) > 0 {
+		next.Head = classes.MeanColumns(w.Head)
+	} else {
+		next.Head = nil
+		next.IDF = nil
+	}
+	return &next
+}

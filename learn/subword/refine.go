@@ -188,28 +188,10 @@ func (r *Refiner) Inherit(classes learn.ClassMap) {
 		return
 	}
 	r.Y = classes.Mean(r.Y)
-	r.YX = meanOfRows(classes, r.YX, len(r.X))
+	r.YX = classes.MeanColumns(r.YX)
 	if len(r.Head) > 0 {
 		r.Bias = classes.Mean(r.Bias)
-		r.Head = meanOfRows(classes, r.Head, len(r.X))
+		r.Head = classes.MeanColumns(r.Head)
 	}
 	r.model = nil
-}
-
-// meanOfRows maps each column of a matrix (classes, width).
-func meanOfRows(classes learn.ClassMap, matrix []float32, width int) (mapped []float32) {
-	column := make([]float32, len(matrix)/width)
-	for i := range width {
-		for class := range column {
-			column[class] = matrix[class*width+i]
-		}
-		values := classes.Mean(column)
-		if mapped == nil {
-			mapped = make([]float32, len(values)*width)
-		}
-		for class, value := range values {
-			mapped[class*width+i] = value
-		}
-	}
-	return mapped
 }

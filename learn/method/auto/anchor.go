@@ -10,6 +10,7 @@ import (
 	"labeltide/learn/method/cotrain"
 	"labeltide/learn/ngram"
 	"labeltide/learn/static"
+	"labeltide/learn/subword"
 	"labeltide/learn/text"
 )
 
@@ -22,6 +23,7 @@ type anchor struct {
 	vectors   *static.Vectors   // or nil
 	sentiment *sentimentClasses // or nil
 	sources   *sources
+	byNames   *subword.Model // knows only the labels' names; nil until it is needed
 	reader    sourceReader
 	isNew     bool // it has been trained from scratch since the blends were fitted
 }
@@ -72,6 +74,7 @@ func (a *anchor) Reteach(l *core.Labels) {
 // learn notes the background, and trains on the true labels that have trickled in.
 func (a *anchor) Learn(s *core.Step) {
 	a.noteBackground(s.Records)
+	a.noteLanguages(s.Records)
 	t := &a.c.Truth
 	hasGrown := t.Unfitted > 0 && a.c.Params.Truth.StepOneIn*t.Unfitted >= len(t.Examples)
 	hasMoreContrast := a.needsContrast() && len(a.c.State.Background) > 2*a.c.State.Contrasted
@@ -102,18 +105,25 @@ func (a *anchor) fit() {
 	t.Trim(a.c.Params.Truth.MostRows)
 	hasSources := t.Sources != nil || t.HasTexts()
 	t.TrimTexts(a.c.Params.Sources.MostTexts)
-	prior := a.settings.SeedPrior()
-	if !hasSources { // The word model then has to know sentiment itself.
-		prior = a.settings.Prior()
+	prior := a.wordPrior(hasSources)
+	if t.Foundation != nil {
+		prior.Base = t.Foundation.Words
 	}
 	a.completePrior(prior, contrast.Excluded)
-	t.Anchor = ngram.Fit(prior, core.Plain(t.Examples), contrast, rand.New(a.c.State.Random))
+	t.Anchor = ngram.Fit(prior, core.Plain(t.Trainable()), contrast, rand.New(a.c.State.Random))
 	t.Unfitted = 0
 	a.c.Standing.SetExamples(t.Sizes)
 	if hasSources {
 		a.fitSources()
 	}
 	a.isNew = true
+}
+
+func (a *anchor) wordPrior(hasSources bool) *ngram.Prior {
+	if !hasSources { // The word model then has to know sentiment itself.
+		return a.settings.Prior()
+	}
+	return a.settings.SeedPrior()
 }
 
 // needsContrast reports whether a newcomer has true labels.

@@ -87,6 +87,9 @@ func (a *auto) startBlendAnew() {
 
 // refit fits the blends to true labels, and returns those as trials.
 func (a *auto) refit(held []*core.Taught, steps int) []core.Trial {
+	if a.c.RestsOnWithheld() {
+		return a.c.TrialsOf(held)
+	}
 	trials := a.c.TrialsOf(held)
 	p := &a.c.Params.Fit
 	a.c.State.Fitted.Fit(p, core.Fitting{Trials: trials, Mix: a.c.TrueMix(), Usual: &a.c.Usual, Commonness: p.Commonness, Steps: steps})

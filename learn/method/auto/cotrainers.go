@@ -16,10 +16,12 @@ import (
 // coTrainers is SentiStream's lexicon and HAN as a component. They see the stream through word vectors, so their mistakes are
 // not the student's. They are costly, so they vote and train in one step of a few, on a sample of its records.
 type coTrainers struct {
-	c       *core.Common
-	modules *cotrain.Modules
-	state   coTrainerState
-	sample  []learn.Prediction // with their votes; nil unless they have voted in this step
+	c        *core.Common
+	settings base.Settings
+	device   kernels.Device
+	modules  *cotrain.Modules
+	state    coTrainerState
+	sample   []learn.Prediction // with their votes; nil unless they have voted in this step
 }
 
 const coTrainersPart = "panel"
@@ -31,7 +33,7 @@ type coTrainerState struct {
 }
 
 func newCoTrainers(c *core.Common, settings base.Settings, env base.Env) *coTrainers {
-	return &coTrainers{c: c, modules: cotrain.New(settings, env.Device, c.Standing)}
+	return &coTrainers{c: c, settings: settings, device: env.Device, modules: cotrain.New(settings, env.Device, c.Standing)}
 }
 
 // say is a module's weight: none up to a poor agreement, and rising from there.

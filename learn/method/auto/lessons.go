@@ -136,7 +136,7 @@ func (l *lessons) Inherit(h *core.Heritage) error {
 		return err
 	}
 	l.state.Lessons = l.state.Inherit(h.Classes)
-	if !h.SameEncoder {
+	if !h.SameVectors {
 		l.state.Refiner = subword.Refiner{}
 	}
 	l.state.Refiner.Inherit(h.Classes)

@@ -75,6 +75,9 @@ func (st *selfTrained) Load(decode learn.Decoder) error {
 	}
 	st.counts = &counts
 	st.trusted = &trusted
+	if trusted.Space.Classes == 0 { // See ShedTexts.
+		st.trust()
+	}
 	return nil
 }
 

@@ -16,7 +16,7 @@ import (
 // sources add to the word model's logits. They are immutable.
 type sources struct {
 	core.Sources
-	subword   *subword.Model    // or nil
+	subwords  []subwordVoter    // mostly one, or none
 	sentiment *sentimentClasses // or nil
 }
 
@@ -56,6 +56,17 @@ func (c *sentimentClasses) logits(z []float32, raw string, doc text.Doc) bool {
 type sourceReader struct {
 	subword.Reader
 	inputs []float32 // (sources, classes)
+	logits []float32
+}
+
+// addSubwords adds the logits of some subword models to z, and reports whether any knows anything of the text.
+func (r *sourceReader) addSubwords(z []float32, voters []subwordVoter, raw string, doc text.Doc) (isKnown bool) {
+	r.logits = slices.Grow(r.logits[:0], len(z))[:len(z)]
+	for _, voter := range voters {
+		isKnown = voter.model.Logits(r.logits, &r.Reader, raw, doc) || isKnown
+		kernels.AddScaledShort(z, voter.share, r.logits)
+	}
+	return isKnown
 }
 
 // addTo turns the word model's logits for a text into the anchor's. It reports whether another source knows anything of it.
@@ -64,9 +75,7 @@ func (s *sources) addTo(z []float32, r *sourceReader, raw string, doc text.Doc) 
 	r.inputs = slices.Grow(r.inputs[:0], core.SourceCount*classes)[:core.SourceCount*classes]
 	clear(r.inputs)
 	copy(r.inputs, z)
-	if s.subword != nil {
-		isKnown = s.subword.Logits(r.inputs[core.SubwordSource*classes:][:classes], &r.Reader, raw, doc)
-	}
+	isKnown = r.addSubwords(r.inputs[core.SubwordSource*classes:][:classes], s.subwords, raw, doc)
 	if s.sentiment != nil {
 		isKnown = s.sentiment.logits(r.inputs[core.SentimentSource*classes:], raw, doc) || isKnown
 	}
@@ -116,8 +125,8 @@ func (s *sources) logSumOfSpoken(z []float32) float32 {
 
 // weigh adds scale times each token's part in a class's margin to weights, for all sources but the word model.
 func (s *sources) weigh(weights []float32, scale float32, e learn.Explained) {
-	if s.subword != nil {
-		s.subword.Weigh(weights, scale*s.Weights[core.SubwordSource], e)
+	for _, voter := range s.subwords {
+		voter.model.Weigh(weights, scale*voter.share*s.Weights[core.SubwordSource], e)
 	}
 	if s.sentiment == nil {
 		return
@@ -138,6 +147,17 @@ func (a *anchor) fitSources() {
 	classes := len(a.c.Labels)
 	s := &sources{sentiment: a.sentiment}
 	subwordLogits := a.fitSubword(s)
+	s.subwords = a.subwordVoters(&s.Sources)
+	earlier := s.subwords
+	var ownShare float32
+	if s.Subword != nil {
+		earlier = s.subwords[:len(s.subwords)-1]
+		ownShare = s.subwords[len(earlier)].share
+	}
+	s.Languages = a.taughtLanguages()
+	if a.c.RestsOnWithheld() {
+		s.Languages = a.sources.Languages
+	}
 
 	var trials []core.Trial
 	inputsOf := map[*core.Taught][]float32{}
@@ -150,9 +170,12 @@ func (a *anchor) fitSources() {
 		}
 		inputs := make([]float32, core.SourceCount*classes)
 		copy(inputs, e.Held)
-		copy(inputs[core.SubwordSource*classes:], subwordLogits[e])
+		doc = text.Append(doc[:0], e.Text)
+		bySubwords := inputs[core.SubwordSource*classes:][:classes]
+		copy(bySubwords, subwordLogits[e])
+		kernels.Scale(bySubwords, ownShare)
+		a.reader.addSubwords(bySubwords, earlier, e.Text, doc)
 		if s.sentiment != nil {
-			doc = text.Append(doc[:0], e.Text)
 			s.sentiment.logits(inputs[core.SentimentSource*classes:], e.Text, doc)
 		}
 		inputsOf[e] = inputs
@@ -173,7 +196,7 @@ func (a *anchor) fitSubword(s *sources) map[*core.Taught][]float32 {
 	silent := a.c.Standing.Newcomers()
 	spoken := 0
 	for class, size := range t.Sizes {
-		silent[class] = silent[class] || size == 0 && a.vectors == nil
+		silent[class] = silent[class] || size == 0 && a.vectors == nil || size > 0 && a.isUnknownToFoundation(class)
 		if !silent[class] {
 			spoken++
 		}
@@ -196,18 +219,25 @@ func (a *anchor) fitSubword(s *sources) map[*core.Taught][]float32 {
 			used = append(used, e)
 		}
 	}
+	if t.Foundation != nil && len(used) == 0 {
+		return nil
+	}
 	model, held := subword.Fit(task, a.c.Params.Sources.Subword, rand.New(a.c.State.Random))
-	s.subword = model
 	s.Subword = model.Weights
+	s.Sizes = make([]float32, len(silent))
 	logits := make(map[*core.Taught][]float32, len(used))
 	for i, e := range used {
 		logits[e] = held[i]
+		s.Sizes[e.Class]++
 	}
 	return logits
 }
 
 // weighSources returns the weights that suit some trials best.
 func (a *anchor) weighSources(trials []core.Trial) []float32 {
+	if a.c.RestsOnWithheld() {
+		return a.c.Truth.Foundation.Weights
+	}
 	p := &a.c.Params.Sources
 	usual := core.Blend{Weights: p.Usual[:], Bias: make([]float32, len(a.c.Labels)), Sharpness: 1}
 	fit := a.c.Params.Fit
@@ -235,6 +265,7 @@ func (a *anchor) serving() *sources {
 	s.Weights = slices.Clone(s.Weights)
 	kernels.Scale(s.Weights, fitted)
 	kernels.AddScaled(s.Weights, 1-fitted, foreign[:])
+	a.leanOnNames(&s)
 	return &s
 }
 
@@ -250,9 +281,5 @@ func (a *anchor) loadSources() {
 		a.sources = wordsAlone()
 		return
 	}
-	s := &sources{Sources: *stored, sentiment: a.sentiment}
-	if stored.Subword != nil {
-		s.subword = subword.New(stored.Subword, a.vectors)
-	}
-	a.setSources(s)
+	a.setSources(&sources{Sources: *stored, subwords: a.subwordVoters(stored), sentiment: a.sentiment})
 }

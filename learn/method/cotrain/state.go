@@ -127,3 +127,12 @@ func (m *Modules) Forget(forms []learn.Example) (ownWords map[text.Token]bool) {
 	m.lexicon.Drop(func(word text.Token) bool { return ownWords[word.Bare()] })
 	return ownWords
 }
+
+// ShedTexts empties the buffers.
+func (m *Modules) ShedTexts() {
+	b := &m.buffers
+	b.Truth = newBuffer(m.classes, truthSize)
+	b.Pseudo = newBuffer(m.classes, pseudoSize)
+	b.Fresh = nil
+	b.Untrained = 0
+}

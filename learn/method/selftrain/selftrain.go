@@ -200,6 +200,13 @@ func (s *selfTrainer) Forget(forms []learn.Example) {
 	s.standing.SetExamples(s.state.Buffer.Evidence())
 }
 
+// ShedTexts implements learn.TextShedder.
+func (s *selfTrainer) ShedTexts() {
+	s.state.Buffer = fifo.Buffer{Guessed: s.state.Buffer.Guessed}
+	s.state.Buffer.Index(len(s.Labels))
+	s.state.Untrained = 0
+}
+
 func (s *selfTrainer) Save() map[string]any {
 	parts := s.kind.parts()
 	parts[fifo.SelfTrainingPart] = &s.state

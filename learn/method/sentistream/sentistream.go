@@ -260,3 +260,6 @@ func (m *model) Predict(batch []learn.Prediction) {
 func (m *model) Weigh(weights []float32, e learn.Explained) {
 	m.voters.Weigh(weights, e.Doc, e.Class)
 }
+
+// ShedTexts implements learn.TextShedder.
+func (s *sentiStream) ShedTexts() { s.modules.ShedTexts() }

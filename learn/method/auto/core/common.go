@@ -37,6 +37,10 @@ type State struct {
 	Fitted   Blend     `cbor:"Fitted"`   // on the true labels
 	Familiar float32   `cbor:"Familiar"` // from 1 while the stream is like the labelled texts, to 0
 
+	// OtherLanguage is the share of the stream in a language that the static vectors know, and the true labels are not in.
+	OtherLanguage float32 `cbor:"OtherLanguage,omitempty"`
+	// NamesDoubt rises from 0 to 1 as the true labels show the labels' names to say nothing.
+	NamesDoubt float32 `cbor:"NamesDoubt,omitempty"`
 	// Restraint is the share that is taken off the sharpness of the student's own answers.
 	Restraint float32           `cbor:"Restraint,omitempty"`
 	Mix       classmix.Estimate `cbor:"Mix,omitzero"` // of the classes in the stream

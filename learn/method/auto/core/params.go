@@ -67,11 +67,12 @@ type Pull struct {
 
 // TruthParams say how true labels are held, learned and trusted.
 type TruthParams struct {
-	MostRows     int // features of all examples
-	MessageOneIn int // The anchor is trained from scratch for a message with one in so many of the true labels,
-	StepOneIn    int // and at a step when one in so many has come since.
-	HalfTrusted  int // with this many, they count half in the blend and the expected mix
-	MixLeaning   int // examples that are added to each class in their mix
+	MostRows        int // features of all examples
+	MessageOneIn    int // The anchor is trained from scratch for a message with one in so many of the true labels,
+	StepOneIn       int // and at a step when one in so many has come since.
+	HalfTrusted     int // with this many, they count half in the blend and the expected mix
+	ReplaceWithheld int // with this many, blends are fitted again, however many true labels are withheld
+	MixLeaning      int // examples that are added to each class in their mix
 
 	// The stream is foreign when the anchor knows this share as much of its features as of a labelled text's, and familiar at
 	// this share. Restaurant reviews know 0.77 as much of film reviews as of their own.
@@ -93,8 +94,12 @@ type SourceParams struct {
 	WordPull, OtherPull Pull
 	// Their weights on a stream that is unlike the labelled texts, with the built-in sentiment and without.
 	ForeignSentiment, Foreign [SourceCount]float32
-	LeastExamples             int // of a class, before its held-out logits mean anything
-	Steps                     int // of Newton's method
+	// The same in another language, where the labels' names have a share of the subword model's say. It takes this share of the stream.
+	OtherLanguage                          [SourceCount]float32
+	OtherLanguageNames, LeastOtherLanguage float32
+	TellingNames                           float32 // how far above guessing the names alone must be on the true labels, to have all of that share
+	LeastExamples                          int     // of a class, before its held-out logits mean anything
+	Steps                                  int     // of Newton's method
 }
 
 // GuessParams shape the soft pseudo-labels.
@@ -162,20 +167,21 @@ type GuardParams struct {
 
 // EncoderParams are for the encoder's heads.
 type EncoderParams struct {
-	MostUnread    float32    // the share of a text that the encoder may be unable to read
-	MostLabels    int        // true labels that are held with their embeddings
-	MostPool      int        // texts of the stream, likewise
-	LeastPool     int        // before the head trains on them
-	Namings       [3]float32 // strengths of the prior from the labels' names, of which cross-validation picks one
-	UntaughtBoost float32    // times the first of them, before any true label
-	FewLabels     int        // below which the first is taken untested
-	Folds         int
-	Penalty       float32 // on the distance from the prior, with two classes
-	ClassLeaning  int     // examples that are added to each class when classes are made to count equally
-	LongSteps     int     // of gradient descent, after cross-validation
-	FoldSteps     int     // the same, within it
-	ShortSteps    int     // the same, in a step
-	RestoreRounds int     // of those on the pool, after the heads have started anew
+	MostUnread         float32    // the share of a text that the encoder may be unable to read
+	MostLabels         int        // true labels that are held with their embeddings
+	MostPool           int        // texts of the stream, likewise
+	LeastPool          int        // before the head trains on them
+	Namings            [3]float32 // strengths of the prior from the labels' names, of which cross-validation picks one
+	UntaughtBoost      float32    // times the first of them, before any true label
+	OtherLanguageNames float32    // their share of the heads' say, in another language than the true labels'
+	FewLabels          int        // below which the first is taken untested
+	Folds              int
+	Penalty            float32 // on the distance from the prior, with two classes
+	ClassLeaning       int     // examples that are added to each class when classes are made to count equally
+	LongSteps          int     // of gradient descent, after cross-validation
+	FoldSteps          int     // the same, within it
+	ShortSteps         int     // the same, in a step
+	RestoreRounds      int     // of those on the pool, after the heads have started anew
 
 	StudentWeight float32 // of the student's scaled log-scores beside the heads' 1, where no true label says otherwise
 	Sharpness     float32 // of that blend, likewise
@@ -234,13 +240,14 @@ func DefaultParams() Params {
 		},
 		Truth: TruthParams{
 			MostRows:     8 << 20, // some 300,000 tweets or 25,000 reviews
-			MessageOneIn: 20, StepOneIn: 10, HalfTrusted: 20, MixLeaning: 2,
+			MessageOneIn: 20, StepOneIn: 10, HalfTrusted: 20, ReplaceWithheld: 200, MixLeaning: 2,
 			Foreign: 0.73, Familiar: 0.98, SameDomain: 0.55, FamiliarSample: 200,
 			BackgroundTexts: 400, BackgroundPerStep: 100, BackgroundTokens: 256,
 		},
 		Sources: SourceParams{
 			Subword: subword.DefaultParams(), SpelledWords: 80, MostTexts: 4000, Usual: [SourceCount]float32{1, 1, 1},
 			ForeignSentiment: [SourceCount]float32{0.3, 0.3, 1}, Foreign: [SourceCount]float32{1, 0.3, 0},
+			OtherLanguage: [SourceCount]float32{0.1, 1, 1}, OtherLanguageNames: 0.75, TellingNames: 0.25, LeastOtherLanguage: 0.1,
 			// Only the word model learns a single label at once, so it always keeps some say.
 			WordPull:      Pull{Toward: 1, Strength: 2, Least: 0.3},
 			OtherPull:     Pull{Toward: 1, Strength: 2},
@@ -264,7 +271,7 @@ func DefaultParams() Params {
 		},
 		Encoder: EncoderParams{
 			MostUnread: 0.4, MostLabels: 4000, MostPool: 3000, LeastPool: 30,
-			Namings: [3]float32{8, 3, 0}, UntaughtBoost: 1.5, FewLabels: 40, Folds: 4, Penalty: 0.95, ClassLeaning: 2,
+			Namings: [3]float32{8, 3, 0}, UntaughtBoost: 1.5, OtherLanguageNames: 0.4, FewLabels: 40, Folds: 4, Penalty: 0.95, ClassLeaning: 2,
 			LongSteps: 100, FoldSteps: 40, ShortSteps: 15, RestoreRounds: 3,
 			StudentWeight: 5, Sharpness: 1.3, Commonness: 0.47, Modesty: 0.93, StudentScale: 0.06,
 			OthersSay: 0.18, PoolSay: 10.0 / 3, PoolSharpness: 3, PoolWeight: 0.26, PoolCut: 0.1, LeastCommonness: 0.1,

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"labeltide/learn"
@@ -16,7 +17,8 @@ type Truth struct {
 	Anchor   *ngram.Anchor `cbor:"Anchor"`
 	Unfitted int           `cbor:"Unfitted"` // labels since the anchor was last trained from scratch
 	// Sources is nil for as long as most true labels are from a checkpoint that did not hold their texts.
-	Sources *Sources `cbor:"Sources,omitempty"`
+	Sources    *Sources    `cbor:"Sources,omitempty"`
+	Foundation *Foundation `cbor:"Foundation,omitempty"` // nil unless texts have been withheld
 
 	Sizes []int `cbor:"-"` // examples, by class
 	Rows  int   `cbor:"-"` // of all examples
@@ -29,7 +31,8 @@ type Taught struct {
 	TextKeys
 	At uint64 `cbor:"At"` // the number of records before it
 	// Text is what the subword model is trained on. Only the newest true labels keep it.
-	Text string `cbor:"Text,omitempty"`
+	Text       string `cbor:"Text,omitempty"`
+	IsWithheld bool   `cbor:"Withheld,omitempty"` // it has neither text nor features
 }
 
 // Index works out all that follows from Examples.
@@ -99,9 +102,10 @@ func KeysOf(examples []*Taught) []TextKeys {
 
 // Replace makes these the examples, and reports whether they differ from those before. If so, the anchor has yet to be fitted.
 func (t *Truth) Replace(examples []*Taught) (differ bool) {
+	examples = append(t.withheldBeside(examples), examples...)
 	differ = len(examples) != len(t.Examples)
 	for i, place := range Match(KeysOf(t.Examples), KeysOf(examples)) {
-		if place < 0 || t.Examples[place].Class != examples[i].Class {
+		if place < 0 || t.Examples[place].Class != examples[i].Class || t.Examples[place].IsWithheld != examples[i].IsWithheld {
 			differ = true
 			continue
 		}
@@ -123,7 +127,7 @@ func (t *Truth) Trim(mostRows int) {
 		rows[e.Class] += len(e.Rows)
 	}
 	t.Examples = slices.DeleteFunc(t.Examples, func(e *Taught) bool {
-		drop := t.Rows > mostRows && rows[e.Class] > mostRows/len(rows)
+		drop := !e.IsWithheld && t.Rows > mostRows && rows[e.Class] > mostRows/len(rows)
 		if drop {
 			rows[e.Class] -= len(e.Rows)
 			t.count(e, -1)
@@ -158,6 +162,11 @@ func (t *Truth) Inherit(h *learn.Heritage) error {
 	var old Truth
 	if err := h.Decode(TruthPart, &old); err != nil {
 		return err
+	}
+	t.Foundation = old.Foundation
+	if t.Foundation != nil {
+		t.Foundation.Inherit(h)
+		t.Sources.Languages = cmp.Or(old.Sources, t.Sources).Languages
 	}
 	t.Examples = learn.Reclass(old.Examples, h.Classes, func(e **Taught) *int { return &(*e).Class })
 	return nil

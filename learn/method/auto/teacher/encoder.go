@@ -43,8 +43,10 @@ type encoderState struct {
 	Naming   float32     `cbor:"Naming"`            // the strength of the prior
 	Unfitted int         `cbor:"Unfitted"`          // true labels since the last cross-validation
 	Waiting  bool        `cbor:"Waiting,omitempty"` // the anchor has not seen some of those
-	OwnMix   []float32   `cbor:"OwnMix,omitempty"`  // counts of its own head's answers
-	Fitted   core.Blend  `cbor:"Fitted"`            // Its inputs are the heads' mean and the student.
+	// Foundation is the anchor as it was when the embeddings of its true labels were shed. Later fits build on it, in place of the names.
+	Foundation *probe.Head `cbor:"Foundation,omitempty"`
+	OwnMix     []float32   `cbor:"OwnMix,omitempty"` // counts of its own head's answers
+	Fitted     core.Blend  `cbor:"Fitted"`           // Its inputs are the heads' mean and the student.
 }
 
 type embedded struct {
@@ -114,7 +116,22 @@ func (t *encoderTeacher) startFromNames() {
 	s := &t.state
 	s.Naming = p.Namings[0]
 	s.Anchor = &probe.Head{Weights: t.prior(p.UntaughtBoost * s.Naming), Bias: make([]float32, len(t.c.Labels))}
+	if s.Foundation != nil {
+		s.Anchor = s.Foundation
+	}
 	s.Head = s.Anchor
+}
+
+// ShedTexts implements learn.TextShedder.
+func (t *encoderTeacher) ShedTexts() {
+	s := &t.state
+	if t.canFit() {
+		s.Foundation = s.Anchor
+	}
+	s.Truth = nil
+	s.Pool = nil
+	s.Unfitted = 0
+	s.Waiting = false
 }
 
 func (t *encoderTeacher) prior(strength float32) []float32 {
@@ -126,7 +143,11 @@ func (t *encoderTeacher) prior(strength float32) []float32 {
 func (t *encoderTeacher) fit(samples []probe.Sample, from *probe.Head, naming float32, steps int) *probe.Head {
 	// The more classes there are, the larger the logits that it takes to be sure of one.
 	penalty := t.c.Params.Encoder.Penalty / float32(math.Pow(math.Log2(float64(len(t.c.Labels))), 0.7))
-	return probe.Fit(samples, probe.Options{From: from, Prior: t.prior(naming), Penalty: penalty, Steps: steps})
+	options := probe.Options{From: from, Base: t.state.Foundation, Penalty: penalty, Steps: steps}
+	if options.Base == nil {
+		options.Prior = t.prior(naming)
+	}
+	return probe.Fit(samples, options)
 }
 
 // scaleLogs turns the student's scores into an input of the teacher's blend, in place.
@@ -253,26 +274,32 @@ func (t *encoderTeacher) Inherit(h *core.Heritage) error {
 	t.state.Truth = old.Truth
 	t.state.Pool = old.Pool
 	t.state.Fitted = old.Fitted
+	if f := old.Foundation; f != nil {
+		t.state.Foundation = &probe.Head{Weights: h.Classes.MeanColumns(f.Weights), Bias: h.Classes.Mean(f.Bias)}
+	}
 	return nil
 }
 
 // meanHead is the mean of the two.
 func (t *encoderTeacher) meanHead() probe.Head {
-	mean := func(a, b []float32) []float32 {
-		sum := slices.Clone(a)
-		kernels.Scale(sum, 0.5)
-		kernels.AddScaled(sum, 0.5, b)
-		return sum
-	}
-	s := &t.state
-	return probe.Head{Weights: mean(s.Head.Weights, s.Anchor.Weights), Bias: mean(s.Head.Bias, s.Anchor.Bias)}
+	mean := t.state.Head.Plus(1, t.state.Anchor)
+	kernels.Scale(mean.Weights, 0.5)
+	kernels.Scale(mean.Bias, 0.5)
+	return *mean
 }
 
 func (t *encoderTeacher) View() core.TeacherView {
 	p := &t.c.Params.Encoder
 	blend := t.usual.Toward(&t.state.Fitted, t.c.Reliance())
 	blend.Sharpness *= p.Modesty
-	return &encoderView{head: t.meanHead(), own: t.own, width: t.width(), blend: blend, studentScale: p.StudentScale}
+	head := t.meanHead()
+	if other := t.c.State.OtherLanguage; other > 0 && t.own == nil { // The names mean the same in every language.
+		share := other * p.OtherLanguageNames * (1 - t.c.State.NamesDoubt)
+		kernels.Scale(head.Weights, 1-share)
+		kernels.Scale(head.Bias, 1-share)
+		kernels.AddScaled(head.Weights, share*p.UntaughtBoost*p.Namings[0], t.names)
+	}
+	return &encoderView{head: head, own: t.own, width: t.width(), blend: blend, studentScale: p.StudentScale}
 }
 
 type encoderView struct {
