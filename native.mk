@@ -59,8 +59,13 @@ $(GGUF)/%.gguf: $(LLAMA_SOURCE)/pyproject.toml
 
 TEST_GGUFS := $(foreach model,SmolLM2-135M-Instruct flan-t5-small,$(GGUF)/$(model)-f16.gguf $(GGUF)/$(model)-q8_0.gguf)
 
-provide: $(EMULATOR) $(LIBLLAMAS) $(TEST_GGUFS) $(VENV)/installed
+OLLAMA := $(NATIVE)/ollama-0.24.0/bin/ollama
+$(OLLAMA):
+	micromamba create $(FORGE) -p $(NATIVE)/ollama-0.24.0 'ollama=0.24.0=cpu*'
+
+provide: $(OLLAMA) $(EMULATOR) $(LIBLLAMAS) $(TEST_GGUFS) $(VENV)/installed
 
 NATIVE_ENV := LABELTIDE_TEST_NATIVE=1 LABELTIDE_TEST_PYTHON=$(abspath $(VENV))/bin/python LABELTIDE_TEST_GGUF=$(GGUF) \
 	LABELTIDE_TEST_EMULATOR=$(EMULATOR) LABELTIDE_TEST_CUDA_INCLUDE=$(CUDA_INCLUDE) \
-	LABELTIDE_TEST_LIBLLAMAS=$(subst $() ,:,$(LIBLLAMAS)) LABELTIDE_TEST_LLAMA_SERVER=$(NATIVE)/llama-9222/bin/llama-server
+	LABELTIDE_TEST_LIBLLAMAS=$(subst $() ,:,$(LIBLLAMAS)) LABELTIDE_TEST_LLAMA_SERVER=$(NATIVE)/llama-9222/bin/llama-server \
+	LABELTIDE_TEST_LLAMA_SOURCE=$(LLAMA_SOURCE)/vendor/llama.cpp LABELTIDE_TEST_OLLAMA=$(OLLAMA)

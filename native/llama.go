@@ -50,6 +50,9 @@ type Llama struct {
 	ContextDefaults func() LlamaDefaults                          `c:"llama_context_default_params"`
 	LoadModel       func(path string, params LlamaParams) Handle  `c:"llama_model_load_from_file"`
 	NewContext      func(model Handle, params LlamaParams) Handle `c:"llama_init_from_model"`
+	FreeModel       func(model Handle)                            `c:"llama_model_free"`
+	IsRecurrent     func(model Handle) bool                       `c:"llama_model_is_recurrent"`
+	IsHybrid        func(model Handle) bool                       `c:"llama_model_is_hybrid"`
 	Describe        func(model Handle, to []byte, n uint64) int32 `c:"llama_model_desc"`
 	HasEncoder      func(model Handle) bool                       `c:"llama_model_has_encoder"`
 	HasDecoder      func(model Handle) bool                       `c:"llama_model_has_decoder"`

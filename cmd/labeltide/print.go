@@ -88,7 +88,8 @@ func printFeedModels(table io.Writer, f *wire.FeedStatus) {
 		fmt.Fprintf(table, "  encoder\t%s\n", printable(f.Encoder))
 	}
 	if f.LLM != nil {
-		fmt.Fprintf(table, "  LLM\t%s on %s, started again %d times\n", printable(f.LLM.Model), f.LLM.Device, f.LLM.Restarts)
+		fmt.Fprintf(table, "  LLM\t%s on %s, started again %d times, no answer to %d texts\n",
+			printable(f.LLM.Model), f.LLM.Device, f.LLM.Restarts, f.LLM.Unanswered)
 	}
 	for _, e := range f.Examples {
 		fmt.Fprintf(table, "  example\t%s: %.100s\n", printable(e.Label), printable(e.Text))

@@ -62,6 +62,9 @@ func (f *Feed) Problems() []string {
 			problems = append(problems, err.Error())
 		}
 	}
+	if llm := f.kit.LLMInfo(); llm != nil && llm.Problem != "" {
+		problems = append(problems, llm.Problem)
+	}
 	return append(problems, f.parts.Telemetry.Health.Problems()...)
 }
 

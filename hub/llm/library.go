@@ -42,7 +42,8 @@ func openLibrary() (l *library, err error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.log.Len() < 1<<20 {
-			if l.log.WriteString(text); level == native.LlamaError {
+			l.log.WriteString(text)
+			if level == native.LlamaError {
 				l.errors = append(l.errors, text...)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -40,16 +41,16 @@ func TestAServerIsTriedAgain(t *testing.T) {
 		case 2:
 			_, _ = io.Copy(io.Discard, r.Body) // Only then does the server notice that the client has given up.
 			<-r.Context().Done()
-		case 3:
+		case 3, 4:
 			fmt.Fprint(w, `{"choices": [{"message": {"content": "B"}}]}`)
 		default:
 			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 		}
 	}))
 	defer mock.Close()
-	s, q := must(newServer(Options{Name: mock.URL, Model: "m", Timeout: 3 * time.Second})), prompt.Question{Prompts: []string{"?"}, Answers: []string{"a", "b"}}
+	s, q := must(newServer(Options{Name: mock.URL, Model: "m", Timeout: time.Second}, slog.Default())), prompt.Question{Prompts: []string{"?"}, Answers: []string{"a", "b"}}
 	devicetest.MustBeClose(t, "scores", must(s.Score(t.Context(), q))[0], []float32{0.05, 0.95}, 1e-6)
-	if _, err := s.Score(t.Context(), q); err == nil || calls.Load() != 4 {
+	if _, err := s.Score(t.Context(), q); err == nil || calls.Load() != 5 {
 		t.Error("a redirect gives", err, "after", calls.Load())
 	}
 }
@@ -84,4 +85,35 @@ func FuzzNamed(f *testing.F) {
 			t.Error(class)
 		}
 	})
+}
+
+func TestLayersThatDoNotFitStayOnTheHost(t *testing.T) {
+	const log = "print_info: n_layer               = 32\n"
+	var tried []int
+	for layers, more := fewerLayers(allLayers, log); more; layers, more = fewerLayers(layers, log) {
+		tried = append(tried, layers)
+	}
+	if fmt.Sprint(tried) != "[28 24 20 16 12 8 4 0]" {
+		t.Error(tried)
+	}
+	if _, more := fewerLayers(allLayers, "invalid magic"); more {
+		t.Error("a file that is no model is tried again")
+	}
+}
+
+func TestEveryGPUInUseIsNamed(t *testing.T) {
+	const log = `load_tensors: offloaded 20/33 layers to GPU
+load_tensors:   CPU_Mapped model buffer size =  1981.00 MiB
+load_tensors:        CUDA0 model buffer size =  1200.00 MiB
+load_tensors:        CUDA2 model buffer size =  1300.00 MiB`
+	gpus := gpusAmong([]string{"CUDA0", "CUDA1", "CUDA2", "BLAS", "CPU"})
+	if got := placement(log, gpus); got != "CUDA0 and CUDA2, 20 of 33 layers" {
+		t.Error(got)
+	}
+	t.Setenv("CUDA_VISIBLE_DEVICES", "4,7")
+	for device, want := range map[string]string{"cuda": "4", "cuda:1": "7", "cpu": ""} {
+		if env := childEnvironment(device); env[len(env)-1] != "CUDA_VISIBLE_DEVICES="+want {
+			t.Error(device, env[len(env)-1])
+		}
+	}
 }

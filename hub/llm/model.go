@@ -1,12 +1,11 @@
 package llm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"runtime"
-	"slices"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,89 +19,116 @@ type model struct {
 	*library
 	handle, vocabulary, context, memory native.Handle
 	hasEncoder                          bool
-	before, after                       []int32 // the chat template around a prompt
-	isChat, onGPU                       bool
-	limit                               int // tokens in the context, or for an encoder in one batch
+	isChat                              bool
+	onGPU                               bool
+	limit                               int   // tokens in the context, or for an encoder in one batch
+	texts                               int32 // that run together. The sequences are the shared prefix, one for each text, and one for an answer to each.
+
+	before, after []int32 // the chat template around a prompt
+	ending        string  // after, as text
 
 	prefix []int32 // what sequence 0 holds
 }
 
-// The sequences are the shared prefix, one for each text, and one for an answer to each.
+// mostTexts is how many run together in a model whose sequences share one cache. A recurrent layer has a whole state for
+// each sequence instead, of up to hundreds of megabytes in all, so such a model takes one text at a time.
 const mostTexts = 16
 
-var offloaded = regexp.MustCompile(`offloaded ([1-9]\d*)/(\d+) layers to GPU`)
+var (
+	errNoText     = errors.New("it gives embeddings, not text")
+	errNotNumbers = errors.New("the model's logits are not numbers: try another quantization of it")
+)
 
+// load puts as many layers on the GPUs as fit there.
 func (l *library) load(options Options) (*model, Info, error) {
-	params := l.ModelDefaults().LlamaParams
-	if options.Device == "cpu" {
-		copy(bytesOf(&params)[native.LlamaGPULayers:], ints(0))
+	info := l.info()
+	gpus := gpusAmong(info.Devices)
+	layers := allLayers
+	if options.Device == "cpu" || len(gpus) == 0 {
+		layers = 0
 	}
-	m := &model{library: l, handle: l.LoadModel(options.Name, params)}
-	if m.handle == 0 {
-		return nil, Info{}, fmt.Errorf("llama.cpp cannot load it: %s", l.cause())
-	} else if !l.HasDecoder(m.handle) {
-		return nil, Info{}, errors.New("it gives embeddings, not text")
+	m, err := l.loadWith(options, layers)
+	for err != nil {
+		var isWorthTrying bool
+		layers, isWorthTrying = fewerLayers(layers, l.logged())
+		if !isWorthTrying || errors.Is(err, errNoText) {
+			return nil, Info{}, err
+		}
+		m, err = l.loadWith(options, layers)
 	}
-	m.vocabulary, m.hasEncoder = l.Vocabulary(m.handle), l.HasEncoder(m.handle)
 
-	size, micro := int32(options.Context), int32(512)
-	if m.hasEncoder { // It takes a whole prompt at once, and its memory grows with the square.
-		size = min(size, 2048)
-		micro = size
-	} else {
-		size = min(size, max(512, l.TrainedContext(m.handle)))
+	description := make([]byte, 256)
+	l.Describe(m.handle, description, uint64(len(description)))
+	info.Model = unix.ByteSliceToString(description)
+	where := placement(l.logged(), gpus)
+	m.onGPU = where != ""
+	info.Device = cmp.Or(where, "cpu")
+	info.Sequences = int(m.sequences())
+	err = m.readTemplate()
+	info.Ending = m.ending
+	return m, info, err
+}
+
+func (l *library) loadWith(options Options, gpuLayers int) (*model, error) {
+	l.forget()
+	params := l.ModelDefaults().LlamaParams
+	copy(bytesOf(&params)[native.LlamaGPULayers:], ints(int32(gpuLayers)))
+	m := &model{library: l, handle: l.LoadModel(options.Name, params), texts: mostTexts}
+	if m.handle == 0 {
+		return nil, fmt.Errorf("llama.cpp cannot load it: %s", l.cause())
 	}
-	params = l.ContextDefaults().LlamaParams
-	copy(bytesOf(&params), ints(size, size, micro, 1+2*mostTexts))
-	copy(bytesOf(&params)[l.layout.Threads:], ints(int32(options.Threads), int32(options.Threads)))
-	bytesOf(&params)[l.layout.Embeddings+native.LlamaUnified] = 1
-	if m.hasEncoder { // Flash attention cannot take T5's position bias, and some builds abort instead of saying so.
-		copy(bytesOf(&params)[l.layout.RopeScaling+native.LlamaFlashAttention:], ints(0))
+	if !l.HasDecoder(m.handle) {
+		return nil, errNoText
 	}
-	if m.context = l.NewContext(m.handle, params); m.context == 0 {
-		return nil, Info{}, fmt.Errorf("llama.cpp cannot make a context of %d tokens: %s", size, l.cause())
+	m.vocabulary = l.Vocabulary(m.handle)
+	m.hasEncoder = l.HasEncoder(m.handle)
+	if l.IsRecurrent(m.handle) || l.IsHybrid(m.handle) {
+		m.texts = 1
 	}
-	m.memory, m.limit = l.Memory(m.context), int(min(l.Context(m.context), l.Batch(m.context)))
+	if err := m.makeContext(options); err != nil {
+		l.FreeModel(m.handle)
+		return nil, err
+	}
+	m.memory = l.Memory(m.context)
+	m.limit = int(min(l.Context(m.context), l.Batch(m.context)))
 	if m.hasEncoder {
 		m.limit = min(m.limit, int(l.MicroBatch(m.context)))
 	} else if m.memory == 0 {
-		return nil, Info{}, errors.New("it gives embeddings, not text")
+		return nil, errNoText
 	}
-
-	info, description := l.info(), make([]byte, 256)
-	l.Describe(m.handle, description, uint64(len(description)))
-	info.Model, info.Device = unix.ByteSliceToString(description), "cpu"
-	if layers := offloaded.FindStringSubmatch(l.logged()); layers != nil && info.Devices[0] != "CPU" && info.Devices[0] != "BLAS" {
-		m.onGPU = true
-		info.Device = fmt.Sprintf("%s, %s of %s layers", info.Devices[0], layers[1], layers[2])
-	}
-	return m, info, m.readTemplate()
+	return m, nil
 }
 
-func (l *library) info() Info {
-	return Info{Library: l.Path, Build: l.layout.Build, Devices: l.devices(), HasVectors: regexp.MustCompile(`(AVX2|NEON) = 1`).MatchString(l.SystemInfo())}
-}
+func (m *model) sequences() int32 { return 1 + 2*m.texts }
 
-// readTemplate tokenizes what the chat template puts around a user's message. Only these parts may have special tokens.
-func (m *model) readTemplate() error {
-	const mark = "\x01\x02"
-	template := m.ChatTemplate(m.handle, nil)
-	if m.isChat = template != "" && !m.hasEncoder; m.isChat {
-		chat, out := []native.LlamaMessage{{Role: unsafe.StringData("user\x00"), Content: unsafe.StringData(mark + "\x00")}}, make([]byte, 1<<16)
-		n := m.ApplyTemplate(template, chat, 1, true, out, int32(len(out)))
-		before, after, found := strings.Cut(string(out[:min(len(out), max(0, int(n)))]), mark)
-		if !found {
-			return errors.New("llama.cpp does not know its chat template: run it in llama-server, and give --llm the URL")
-		}
-		if strings.Contains(template, "enable_thinking") && strings.Contains(template, "<think>") && !strings.Contains(after, "<think>") {
-			after += "<think>\n\n</think>\n\n" // The answer is wanted at once.
-		}
-		m.before, m.after = m.tokenize(before, false, true), m.tokenize(after, false, true)
+func (m *model) makeContext(options Options) error {
+	size := int32(options.Context)
+	microBatch := int32(512)
+	if m.hasEncoder { // It takes a whole prompt at once, and its memory grows with the square.
+		size = min(size, 2048)
+		microBatch = size
+	} else {
+		size = min(size, max(512, m.TrainedContext(m.handle)))
 	}
-	if bos := m.BOS(m.vocabulary); !m.hasEncoder && m.AddsBOS(m.vocabulary) && (len(m.before) == 0 || m.before[0] != bos) {
-		m.before = slices.Insert(m.before, 0, bos)
+	params := m.ContextDefaults().LlamaParams
+	fields := bytesOf(&params)
+	copy(fields, ints(size, size, microBatch, m.sequences()))
+	copy(fields[m.layout.Threads:], ints(int32(options.Threads), int32(options.Threads)))
+	fields[m.layout.Embeddings+native.LlamaUnified] = 1
+	if m.hasEncoder { // Flash attention cannot take T5's position bias, and some builds abort instead of saying so.
+		copy(fields[m.layout.RopeScaling+native.LlamaFlashAttention:], ints(0))
+	}
+	m.context = m.NewContext(m.handle, params)
+	if m.context == 0 {
+		return fmt.Errorf("llama.cpp cannot make a context of %d tokens: %s", size, m.cause())
 	}
 	return nil
+}
+
+var vectorInstructions = regexp.MustCompile(`(AVX2|NEON) = 1`)
+
+func (l *library) info() Info {
+	return Info{Library: l.Path, Build: l.layout.Build, Devices: l.devices(), HasVectors: vectorInstructions.MatchString(l.SystemInfo())}
 }
 
 func (m *model) tokenize(text string, addSpecial, parseSpecial bool) []int32 {
@@ -134,13 +160,18 @@ func (m *model) run(call func(native.Handle, native.LlamaBatch) int32, pieces []
 	)
 	for i, p := range pieces {
 		for n, token := range p.tokens {
-			tokens, positions, counts = append(tokens, token), append(positions, int32(p.position+n)), append(counts, 1)
-			sequences, outputs = append(sequences, &pieces[i].sequence), append(outputs, 0)
+			tokens = append(tokens, token)
+			positions = append(positions, int32(p.position+n))
+			counts = append(counts, 1)
+			sequences = append(sequences, &pieces[i].sequence)
+			outputs = append(outputs, 0)
 		}
-		if len(p.tokens) == 0 || p.position+len(p.tokens) > m.limit || len(tokens) > m.limit || p.sequence > 2*mostTexts {
+		if len(p.tokens) == 0 || p.position+len(p.tokens) > m.limit || len(tokens) > m.limit || p.sequence >= m.sequences() {
 			return nil, fmt.Errorf("a batch does not fit the context of %d tokens", m.limit)
 		}
-		outputs[len(tokens)-1], lasts = 1, append(lasts, int32(len(tokens)-1))
+		last := len(tokens) - 1
+		outputs[last] = 1
+		lasts = append(lasts, int32(last))
 	}
 	batch := native.LlamaBatch{
 		Count: int32(len(tokens)), Tokens: &tokens[0], Positions: &positions[0], SequenceNs: &counts[0], Sequences: &sequences[0],
@@ -150,7 +181,8 @@ func (m *model) run(call func(native.Handle, native.LlamaBatch) int32, pieces []
 	}
 	m.forget()
 	status := call(m.context, batch)
-	if runtime.KeepAlive(batch); status != 0 {
+	runtime.KeepAlive(batch)
+	if status != 0 {
 		return nil, fmt.Errorf("llama.cpp failed with status %d: %s", status, m.cause())
 	}
 	for i := 0; wantsLogits && i < len(lasts); i++ {

@@ -5,10 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"labeltide/ingest/natstest"
 	"labeltide/kernels/devicetest"
 	"labeltide/learn"
 	"labeltide/learn/prompt"
@@ -139,25 +135,52 @@ func TestRealFilesThatAreNoModel(t *testing.T) {
 	}
 }
 
-func TestRealServer(t *testing.T) {
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	port := listener.Addr().(*net.TCPAddr).Port
-	listener.Close()
-	server := exec.CommandContext(t.Context(), devicetest.Need(t, "LABELTIDE_TEST_LLAMA_SERVER"),
-		"-m", gguf(t, chatModel, "q8_0"), "--host", "127.0.0.1", "--port", fmt.Sprint(port), "-c", "512", "-np", "1", "-t", "1", "--api-key", "secret")
-	must(0, server.Start())
-	t.Cleanup(func() { _ = server.Wait() })
-	url := fmt.Sprint("http://127.0.0.1:", port)
-	natstest.Eventually(t, "the server has loaded", func() bool {
-		response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url+"/health", nil)))
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	})
-	q := prompt.Question{
-		Prompts: []string{"What is the capital of France?", "What is the capital of Italy?", strings.Repeat("too long ", 600)}, Answers: []string{"rome", "paris"},
+// inventModel writes a tiny model with testdata/invent.py.
+func inventModel(t *testing.T, args ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "invented.gguf")
+	cmd := exec.CommandContext(t.Context(), devicetest.Need(t, "LABELTIDE_TEST_PYTHON"), append([]string{"-B", "testdata/invent.py", path}, args...)...)
+	cmd.Env = append(os.Environ(), "PYTHONPATH="+filepath.Join(devicetest.Need(t, "LABELTIDE_TEST_LLAMA_SOURCE"), "gguf-py"))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
 	}
-	if _, err := open(t, "", url, time.Minute).Score(t.Context(), q); err == nil || !strings.Contains(err.Error(), "LABELTIDE_LLM_KEY") {
-		t.Error("without the key:", err)
+	return path
+}
+
+// Each model has a real template, and writes a label only after one token. Anywhere else it starts to think.
+func TestRealModelsThatThinkAreMendedOrRefused(t *testing.T) {
+	templates := filepath.Join(devicetest.Need(t, "LABELTIDE_TEST_LLAMA_SOURCE"), "models", "templates")
+	for _, c := range []struct{ template, answersAfter, want string }{
+		{"openai-gpt-oss-120b", "<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
+		{"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", "\n\n", "<｜Assistant｜><think>\n\n</think>\n\n"},
+		{"Qwen-Qwen3-0.6B", "\n\n", "assistant\n<think>\n\n</think>\n\n"},
+		{"GLM-4.6", "<think></think>", "<|assistant|>\n<think></think>"},
+		{"GLM-4.7-Flash", "<|assistant|></think>", "<|assistant|></think>"},
+		{"Qwen-Qwen2.5-7B-Instruct", "\n", "<|im_start|>assistant\n"},
+	} {
+		name := inventModel(t, "thinker", filepath.Join(templates, c.template+".jinja"), c.answersAfter)
+		for _, library := range libraries(t) {
+			if info := open(t, library, name, time.Minute).Info(); !strings.HasSuffix(info.Ending, c.want) {
+				t.Errorf("%s on %s: the prompt ends with %q", c.template, info.Build, info.Ending)
+			}
+		}
 	}
-	t.Setenv("LABELTIDE_LLM_KEY", "secret")
-	devicetest.MustBeClose(t, "scores", slices.Concat(must(open(t, "", url, time.Minute).Score(t.Context(), q))...), []float32{0.05, 0.95, 0.95, 0.05, 0.5, 0.5}, 1e-6)
+	stubborn := inventModel(t, "thinker", filepath.Join(templates, "Qwen-QwQ-32B.jinja"), "<never>")
+	_, err := Open(t.Context(), Options{Name: stubborn, Threads: 1, Context: 512}, slog.Default())
+	if err == nil || !strings.Contains(err.Error(), "must think first") {
+		t.Error(err)
+	}
+}
+
+func TestRealRecurrentModelKeepsFewStates(t *testing.T) {
+	name := inventModel(t, "mamba")
+	for _, library := range libraries(t) {
+		model := open(t, library, name, time.Minute)
+		together := must(model.Score(t.Context(), question(texts...)))
+		if model.Info().Sequences != 3 || slices.Equal(together[0], together[2]) {
+			t.Error(model.Info(), together)
+		}
+		fresh := open(t, library, name, time.Minute)
+		devicetest.MustBeClose(t, "a text after others", together[2], must(fresh.Score(t.Context(), question(texts[2])))[0], 1e-4)
+	}
 }

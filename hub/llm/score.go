@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -69,48 +68,82 @@ func (f *fork) weigh(scores, logits []float32) {
 const groupTokens = 256
 
 func (m *model) score(q prompt.Question) (all [][]float32, err error) {
-	const tail, leastText = 24, 64 // tokens: what is kept of a cut prompt's end, and the room that a text must have
-	answers, among, longest := make([][]int32, len(q.Answers)), make([]int, len(q.Answers)), 0
-	for i, answer := range q.Answers {
-		if !m.isChat && !m.hasEncoder {
-			answer = " " + answer
-		}
-		answers[i], among[i] = m.tokenize(answer, false, false), i
-	}
-	forks := forksOf(answers, among, nil)
+	const leastText = 64 // tokens: the room that a text must have
+	forks := m.forksOfAnswers(q.Answers)
+	longestPath := 0
 	for _, f := range forks {
-		longest = max(longest, len(f.path))
+		longestPath = max(longestPath, len(f.path))
 	}
+	room := m.limit - longestPath - 1
 	shared := slices.Concat(m.before, m.tokenize(q.Shared, false, false))
-	room := m.limit - longest - 1
 	if len(shared)+leastText > room {
 		return nil, fmt.Errorf("the prompt has %d tokens before the text, and the context %d: raise prompt.context, or shorten it", len(shared), m.limit)
 	}
-	if shared = shared[:max(0, len(shared)-2)]; m.hasEncoder { // Its last tokens may merge with a text's first.
+	shared = shared[:max(0, len(shared)-2)] // Its last tokens may merge with a text's first.
+	if m.hasEncoder {
 		shared = nil
 	}
 	prompts := make([][]int32, len(q.Prompts))
 	for i, text := range q.Prompts {
-		tokens := slices.Concat(m.before, m.tokenize(text, m.hasEncoder, false), m.after)
-		if len(tokens) > room {
-			tokens = slices.Delete(tokens, room-tail, len(tokens)-tail)
-		}
-		for prompts[i] = tokens; len(shared) > 0 && (len(shared) >= len(tokens) || !slices.Equal(shared, tokens[:len(shared)])); {
-			shared = shared[:len(shared)-1]
-		}
+		prompts[i] = m.tokenizePrompt(text, room)
+		shared = commonStart(shared, prompts[i])
 	}
-	for len(prompts) > 0 && err == nil {
-		n, tokens := 1, len(prompts[0])-len(shared)+longest
-		for ; n < min(len(prompts), mostTexts); n++ {
-			if tokens += len(prompts[n]) - len(shared) + longest; tokens > min(m.groupTokens(), room-len(shared)) {
-				break
-			}
+	for len(prompts) > 0 {
+		n := m.groupSize(prompts, longestPath-len(shared), room-len(shared))
+		scores, err := m.scoreGroup(shared, prompts[:n], forks, len(q.Answers))
+		if err != nil {
+			return all, err
 		}
-		var scores [][]float32
-		scores, err = m.scoreGroup(shared, prompts[:n], forks, len(answers))
-		all, prompts = append(all, scores...), prompts[n:]
+		all = append(all, scores...)
+		prompts = prompts[n:]
 	}
-	return all, err
+	return all, nil
+}
+
+func (m *model) forksOfAnswers(answers []string) []fork {
+	var tokens [][]int32
+	var all []int
+	for i, answer := range answers {
+		if !m.isChat && !m.hasEncoder {
+			answer = " " + answer
+		}
+		tokens = append(tokens, m.tokenize(answer, false, false))
+		all = append(all, i)
+	}
+	return forksOf(tokens, all, nil)
+}
+
+// tokenizePrompt cuts a prompt that is too long short of its end, which asks for the answer.
+func (m *model) tokenizePrompt(text string, room int) []int32 {
+	tail := 16 + max(8, len(m.after))
+	tokens := slices.Concat(m.before, m.tokenize(text, m.hasEncoder, false), m.after)
+	if len(tokens) > room {
+		return slices.Delete(tokens, room-tail, len(tokens)-tail)
+	}
+	return tokens
+}
+
+// commonStart returns as much of shared as a prompt starts with, short of the prompt's last token.
+func commonStart(shared, prompt []int32) []int32 {
+	n := 0
+	for n < len(shared) && n < len(prompt)-1 && shared[n] == prompt[n] {
+		n++
+	}
+	return shared[:n]
+}
+
+// groupSize is how many of the first prompts run together. Each takes its length plus extra tokens of the room.
+func (m *model) groupSize(prompts [][]int32, extra, room int) int {
+	tokens := len(prompts[0]) + extra
+	n := 1
+	for n < min(len(prompts), int(m.texts)) {
+		tokens += len(prompts[n]) + extra
+		if tokens > min(m.groupTokens(), room) {
+			break
+		}
+		n++
+	}
+	return n
 }
 
 func (m *model) groupTokens() int {
@@ -133,12 +166,13 @@ func (m *model) start(shared []int32, prompts [][]int32) ([][]float32, error) {
 		}
 		return m.follow(prompts, nil)
 	}
-	for sequence := range int32(2 * mostTexts) {
+	for sequence := range 2 * m.texts {
 		m.Remove(m.memory, 1+sequence, -1, -1)
 	}
 	if !slices.Equal(m.prefix, shared) {
 		m.Clear(m.memory, false)
-		if m.prefix = nil; len(shared) > 0 {
+		m.prefix = nil
+		if len(shared) > 0 {
 			if _, err := m.run(m.Decode, []piece{{0, 0, shared}}, true); err != nil {
 				return nil, err
 			}
@@ -162,9 +196,9 @@ func (m *model) follow(prompts [][]int32, path []int32) ([][]float32, error) {
 		if text := int32(1 + i); m.hasEncoder {
 			pieces[i] = piece{text, 0, append([]int32{max(0, m.DecoderStart(m.handle))}, path...)}
 		} else {
-			pieces[i] = piece{text + mostTexts, len(tokens), path}
-			m.Remove(m.memory, text+mostTexts, -1, -1)
-			m.Copy(m.memory, text, text+mostTexts, -1, -1)
+			pieces[i] = piece{text + m.texts, len(tokens), path}
+			m.Remove(m.memory, text+m.texts, -1, -1)
+			m.Copy(m.memory, text, text+m.texts, -1, -1)
 		}
 	}
 	return m.run(m.Decode, pieces, true)
@@ -184,8 +218,9 @@ func (m *model) scoreGroup(shared []int32, prompts [][]int32, forks []fork, answ
 			return nil, err
 		}
 		for i, row := range logits {
-			if f.weigh(scores[i], row); !(slices.Max(scores[i]) >= 0) {
-				return nil, errors.New("the model's logits are not numbers: try another quantization of it")
+			f.weigh(scores[i], row)
+			if math.IsNaN(float64(slices.Max(scores[i]))) {
+				return nil, errNotNumbers
 			}
 		}
 	}

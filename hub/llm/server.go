@@ -1,188 +1,164 @@
 package llm
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
-	"net/url"
-	"os"
-	"slices"
-	"strings"
+	"log/slog"
 	"sync/atomic"
-	"time"
-	"unicode"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
-	"labeltide/learn"
 	"labeltide/learn/prompt"
 )
 
+// atOnce is how many requests a server is sent at a time.
+const atOnce = 4
+
 // A server has OpenAI's API, as llama-server, Ollama and vLLM do. It is asked for greedy text.
 type server struct {
-	base   *url.URL
-	key    string
-	client http.Client
-	model  atomic.Pointer[string]
+	endpoint *endpoint
+	tally    tally
+	life     context.Context
+	end      func()
+
+	negotiating *semaphore.Weighted
+	model       atomic.Pointer[string]  // empty until the server has listed its own
+	dialect     atomic.Pointer[dialect] // nil until it has been negotiated
 }
 
-func newServer(options Options) (*server, error) {
-	base, err := url.Parse(strings.TrimSuffix(strings.TrimSuffix(options.Name, "/"), "/chat/completions"))
-	if err != nil || base.Host == "" {
-		return nil, errors.New("it is not a URL like http://127.0.0.1:8080")
-	} else if base.Path == "" {
-		base.Path = "/v1"
+func newServer(options Options, log *slog.Logger) (*server, error) {
+	endpoint, err := newEndpoint(options)
+	if err != nil {
+		return nil, err
 	}
-	// There is no proxy and no redirect: texts go to this server only.
-	s := &server{base: base, key: os.Getenv("LABELTIDE_LLM_KEY"), client: http.Client{
-		Timeout: options.Timeout, Transport: &http.Transport{MaxIdleConnsPerHost: atOnce},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	s := &server{endpoint: endpoint, negotiating: semaphore.NewWeighted(1)}
+	s.tally.log = log
+	s.tally.advice = "check that the model follows instructions and can answer without thinking, and that the prompts fit its context"
+	s.life, s.end = context.WithCancel(context.Background())
 	s.model.Store(&options.Model)
 	return s, nil
 }
 
-const atOnce = 4
-
-var retryPause = 250 * time.Millisecond
-
-// call retries what may pass. No error has the server's words, which may quote a text.
-func (s *server) call(ctx context.Context, method, path string, body, into any) error {
-	const attempts = 4
-	data, err := json.Marshal(body)
-	for attempt := 1; err == nil; attempt++ {
-		passes, err := s.attempt(ctx, method, path, data, into)
-		if !passes || attempt == attempts {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(retryPause << attempt):
-		}
+// whileOpen returns a context that also ends when the client is closed.
+func (s *server) whileOpen(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopWatching := context.AfterFunc(s.life, cancel)
+	return ctx, func() {
+		stopWatching()
+		cancel()
 	}
+}
+
+// Prepare implements prompt.Preparer.
+func (s *server) Prepare(ctx context.Context, q prompt.Question) error {
+	ctx, release := s.whileOpen(ctx)
+	defer release()
+	_, err := s.dialectFor(ctx, q)
 	return err
 }
 
-// errRefused is the server's answer to one prompt, such as that it is too long.
-var errRefused = errors.New("the LLM server refused a prompt")
-
-func (s *server) attempt(ctx context.Context, method, path string, body []byte, into any) (passes bool, err error) {
-	if method == http.MethodGet {
-		body = nil
+// dialectFor negotiates the first time that it is called.
+func (s *server) dialectFor(ctx context.Context, q prompt.Question) (*dialect, error) {
+	if err := s.negotiating.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, s.base.JoinPath(path).String(), bytes.NewReader(body))
+	defer s.negotiating.Release(1)
+	if known := s.dialect.Load(); known != nil {
+		return known, nil
+	}
+	if err := s.chooseModel(ctx); err != nil {
+		return nil, err
+	}
+	chosen, err := s.negotiate(ctx, q)
+	s.dialect.Store(chosen)
+	return chosen, err
+}
+
+// chooseModel takes the first that the server lists, unless one is named.
+func (s *server) chooseModel(ctx context.Context) error {
+	if *s.model.Load() != "" {
+		return nil
+	}
+	var list struct{ Data []struct{ ID string } }
+	if err := s.endpoint.call(ctx, "models", nil, &list); err != nil {
+		return err
+	}
+	if len(list.Data) == 0 {
+		return errors.New("the LLM server has no model")
+	}
+	s.model.Store(&list.Data[0].ID)
+	return nil
+}
+
+func (s *server) complete(ctx context.Context, d *dialect, text string, answers []string) (*completion, error) {
+	body, err := d.request(*s.model.Load(), text, answers)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	if request.Header.Set("Content-Type", "application/json"); s.key != "" {
-		request.Header.Set("Authorization", "Bearer "+s.key)
+	var reply struct{ Choices []completion }
+	if err := s.endpoint.call(ctx, "chat/completions", body, &reply); err != nil {
+		return nil, err
 	}
-	response, err := s.client.Do(request)
-	if err != nil {
-		return true, fmt.Errorf("the LLM server does not answer: %w", err)
+	if len(reply.Choices) == 0 {
+		return nil, errors.New("the LLM server's reply has no choices")
 	}
-	defer response.Body.Close()
-	switch code := response.StatusCode; code {
-	case http.StatusOK:
-		if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(into); err != nil {
-			return true, errors.New("the LLM server's reply is not the JSON of OpenAI's API")
-		}
-		return false, nil
-	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
-		return false, fmt.Errorf("%w (%s): check its context size, and prompt.model", errRefused, response.Status)
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return false, fmt.Errorf("the LLM server answered %s: set LABELTIDE_LLM_KEY", response.Status)
-	default:
-		return code >= 500 || code == http.StatusTooManyRequests, fmt.Errorf("the LLM server answered %s to /%s: check the URL, and prompt.model", response.Status, path)
-	}
+	return &reply.Choices[0], nil
 }
 
-func (s *server) complete(ctx context.Context, text string, longest int) (string, error) {
-	if *s.model.Load() == "" {
-		var list struct{ Data []struct{ ID string } }
-		if err := s.call(ctx, http.MethodGet, "models", nil, &list); err != nil {
-			return "", err
-		} else if len(list.Data) == 0 {
-			return "", errors.New("the LLM server has no model")
-		}
-		s.model.Store(&list.Data[0].ID)
-	}
-	var answer struct {
-		Choices []struct{ Message struct{ Content string } }
-	}
-	err := s.call(ctx, http.MethodPost, "chat/completions", map[string]any{
-		"model": *s.model.Load(), "messages": []map[string]string{{"role": "user", "content": text}}, "temperature": 0,
-		"max_tokens": 12 + longest/2, "chat_template_kwargs": map[string]bool{"enable_thinking": false},
-	}, &answer)
-	if err != nil {
-		return "", err
-	} else if len(answer.Choices) == 0 {
-		return "", errors.New("the LLM server's reply has no choices")
-	}
-	return answer.Choices[0].Message.Content, nil
-}
-
-func words(s string) []string {
-	return strings.FieldsFunc(learn.Fold(s), func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N, unicode.M, unicode.So) })
-}
-
-// named returns the answer that a reply names first, or -1. Of two that start at one word, the longer counts.
-func named(reply string, answers []string) int {
-	if exact := slices.IndexFunc(answers, func(a string) bool { return learn.Fold(a) == learn.Fold(reply) }); exact >= 0 {
-		return exact
-	}
-	for said := words(reply); len(said) > 0; said = said[1:] {
-		best, length := -1, 0
-		for i, answer := range answers {
-			if want := words(answer); len(want) > length && len(want) <= len(said) && slices.Equal(want, said[:len(want)]) {
-				best, length = i, len(want)
-			}
-		}
-		if best >= 0 {
-			return best
-		}
-	}
-	return -1
-}
-
-// Score gives most to the answer that is named. If none is, the scores are even.
+// Score implements prompt.LLM.
 func (s *server) Score(ctx context.Context, q prompt.Question) ([][]float32, error) {
-	const trust = 0.9
-	all, k, longest := make([][]float32, len(q.Prompts)), float32(len(q.Answers)), 0
-	for _, answer := range q.Answers {
-		longest = max(longest, len(answer))
+	ctx, release := s.whileOpen(ctx)
+	defer release()
+	d, err := s.dialectFor(ctx, q)
+	if err != nil {
+		return nil, err
 	}
+	all := make([][]float32, len(q.Prompts))
+	isDone := make([]bool, len(q.Prompts))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for i, text := range q.Prompts {
-		group.Go(func() error {
-			reply, err := s.complete(ctx, text, longest)
-			if errors.Is(err, errRefused) { // If it takes another text, this one alone must not hold up the feed.
-				_, err = s.complete(ctx, q.Shared+"text", longest)
-			}
-			if answer := named(reply, q.Answers); err == nil && answer < 0 {
-				all[i] = slices.Repeat([]float32{1 / k}, len(q.Answers))
-			} else if err == nil {
-				all[i] = slices.Repeat([]float32{(1 - trust) / k}, len(q.Answers))
-				all[i][answer] += trust
-			}
+		group.Go(func() (err error) {
+			all[i], err = s.scoreOne(ctx, d, text, q)
+			isDone[i] = err == nil
 			return err
 		})
 	}
-	err := group.Wait()
-	if missing := slices.IndexFunc(all, func(scores []float32) bool { return scores == nil }); missing >= 0 {
-		all = all[:missing]
+	err = group.Wait()
+	done := 0
+	for done < len(all) && isDone[done] {
+		done++
 	}
-	return all, err
+	s.tally.count(all[:done])
+	return all[:done], err
 }
 
-func (*server) HasLikelihoods() bool { return false }
+// scoreOne gives no answer to a text that the server refuses, so that it does not hold up the feed.
+func (s *server) scoreOne(ctx context.Context, d *dialect, text string, q prompt.Question) ([]float32, error) {
+	reply, err := s.complete(ctx, d, text, q.Answers)
+	if err == nil {
+		return reply.scores(q.Answers), nil
+	}
+	if errors.Is(err, errRefused) {
+		_, err = s.complete(ctx, d, plainPrompt(q), q.Answers)
+	}
+	if errors.Is(err, errRefused) { // The server has been replaced by one that takes other options.
+		s.dialect.Store(nil)
+	}
+	return nil, err
+}
 
-func (s *server) Info() Info { return Info{Model: *s.model.Load(), Device: "server " + s.base.Host} }
+func (s *server) HasLikelihoods() bool {
+	d := s.dialect.Load()
+	return d != nil && d.logprobs
+}
 
-func (s *server) Close() { s.client.CloseIdleConnections() }
+func (s *server) Info() Info {
+	return s.tally.addTo(Info{Model: *s.model.Load(), Device: "server " + s.endpoint.base.Host})
+}
+
+func (s *server) Close() {
+	s.end()
+	s.endpoint.client.CloseIdleConnections()
+}

@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -41,6 +42,12 @@ type Info struct {
 	Devices    []string `json:"-"`
 	HasVectors bool     `json:"-"`
 
+	Ending    string `json:"prompt_ending,omitempty"` // what stands between a prompt and its answer
+	Sequences int    `json:"-"`
+
+	Unanswered uint64 `json:"unanswered"` // texts that it gave no label
+	Problem    string `json:"-"`          // if there are many of those lately
+
 	Restarts uint64 `json:"restarts"`
 	PID      int    `json:"pid,omitempty"`
 }
@@ -60,9 +67,11 @@ func IsURL(name string) bool {
 // Open loads a file's model, or returns a client of a server, which need not be up yet.
 func Open(ctx context.Context, options Options, log *slog.Logger) (LLM, error) {
 	if IsURL(options.Name) {
-		return newServer(options)
+		return newServer(options, log)
 	}
 	s := &supervisor{options: options, log: log, turn: make(chan struct{}, 1)}
+	s.tally.log = log
+	s.tally.advice = "they crash llama.cpp, so try another build of it"
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, s.end)()
 	if err := s.start(); err != nil {
@@ -89,6 +98,7 @@ type supervisor struct {
 	life    context.Context
 	end     func()
 	info    atomic.Pointer[Info]
+	tally   tally
 
 	turn  chan struct{} // holds a token while the child is in use
 	child *child        // or nil
@@ -124,38 +134,61 @@ func (f *firstLines) take() (text string) {
 }
 
 func (s *supervisor) start() error {
-	c := &child{cmd: exec.CommandContext(s.life, "/proc/self/exe")} // It is still there after an upgrade.
-	c.cmd.Args[0], c.cmd.Stderr, c.cmd.SysProcAttr = "labeltide-llm", &c.stderr, &syscall.SysProcAttr{Setpgid: true}
-	c.cmd.Env = append(os.Environ(), childVariable+"=1", "GGML_NO_BACKTRACE=1", "GOTRACEBACK=none",
-		"LD_LIBRARY_PATH="+strings.TrimSuffix(native.BundledLibraries()+":"+os.Getenv("LD_LIBRARY_PATH"), ":"))
-	if ordinal, is := strings.CutPrefix(s.options.Device, "cuda:"); is {
-		c.cmd.Env = append(c.cmd.Env, "CUDA_VISIBLE_DEVICES="+visible(ordinal))
-	} else if s.options.Device == "cpu" {
-		c.cmd.Env = append(c.cmd.Env, "CUDA_VISIBLE_DEVICES=")
-	}
-	replies, theirs, err := os.Pipe()
+	const leastTimeToLoad = 10 * time.Minute
+	c, err := startChild(s.life, s.options.Device)
 	if err != nil {
 		return err
 	}
+	s.child = c
+	r, err := s.exchange(s.options, max(s.options.Timeout, leastTimeToLoad))
+	if err != nil {
+		s.stop()
+		return err
+	}
+	r.Info.PID = c.cmd.Process.Pid
+	if earlier := s.info.Load(); earlier != nil {
+		r.Info.Restarts = earlier.Restarts + 1
+	}
+	s.info.Store(&r.Info)
+	return nil
+}
+
+func startChild(ctx context.Context, device string) (*child, error) {
+	c := &child{cmd: exec.CommandContext(ctx, "/proc/self/exe")} // It is still there after an upgrade.
+	c.cmd.Args[0] = "labeltide-llm"
+	c.cmd.Stderr = &c.stderr
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	c.cmd.Env = childEnvironment(device)
+	replies, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
 	c.cmd.ExtraFiles = []*os.File{theirs}
 	stdin, err := c.cmd.StdinPipe()
 	if err == nil {
 		err = c.cmd.Start()
 	}
-	if theirs.Close(); err != nil {
-		return errors.Join(err, replies.Close())
-	}
-	c.in, c.out, c.replies, s.child = gob.NewEncoder(stdin), gob.NewDecoder(replies), replies, c
-	r, err := s.exchange(s.options, max(s.options.Timeout, 10*time.Minute))
 	if err != nil {
-		s.stop()
-		return err
+		return nil, errors.Join(err, replies.Close())
 	}
-	if r.Info.PID = c.cmd.Process.Pid; s.info.Load() != nil {
-		r.Info.Restarts = s.info.Load().Restarts + 1
+	c.in = gob.NewEncoder(stdin)
+	c.out = gob.NewDecoder(replies)
+	c.replies = replies
+	return c, nil
+}
+
+// childEnvironment shows llama.cpp only the GPU that a device names, since it spreads a model over all that it sees.
+func childEnvironment(device string) []string {
+	libraries := strings.TrimSuffix(native.BundledLibraries()+":"+os.Getenv("LD_LIBRARY_PATH"), ":")
+	env := append(os.Environ(), childVariable+"=1", "GGML_NO_BACKTRACE=1", "GOTRACEBACK=none", "LD_LIBRARY_PATH="+libraries)
+	switch kind, ordinal, _ := strings.Cut(device, ":"); kind {
+	case "cuda":
+		return append(env, "CUDA_VISIBLE_DEVICES="+visible(cmp.Or(ordinal, "0")))
+	case "cpu":
+		return append(env, "CUDA_VISIBLE_DEVICES=")
 	}
-	s.info.Store(&r.Info)
-	return nil
+	return env
 }
 
 // visible returns the driver's name for one of the GPUs that this process sees.
@@ -172,7 +205,8 @@ func visible(ordinal string) string {
 func (s *supervisor) stop() (state string) {
 	if c := s.child; c != nil {
 		_ = c.cmd.Process.Kill() // It may have ended already.
-		state, s.child = fmt.Sprint(errors.Join(c.cmd.Wait(), c.replies.Close())), nil
+		state = fmt.Sprint(errors.Join(c.cmd.Wait(), c.replies.Close()))
+		s.child = nil
 	}
 	return state
 }
@@ -215,7 +249,8 @@ func (s *supervisor) ask(q prompt.Question) (scores [][]float32, err error) {
 	const attempts = 4
 	for attempt := 0; attempt < attempts && s.life.Err() == nil; attempt++ {
 		var r reply
-		if err = nil; s.child == nil {
+		err = nil
+		if s.child == nil {
 			err = s.start()
 		}
 		if err == nil {
@@ -230,7 +265,7 @@ func (s *supervisor) ask(q prompt.Question) (scores [][]float32, err error) {
 	return nil, errors.Join(err, s.life.Err())
 }
 
-// askAround keeps one text that crashes every child from holding up the rest. That one gets even scores.
+// askAround keeps one text that crashes every child from holding up the rest. That one gets no answer.
 func (s *supervisor) askAround(q prompt.Question) ([][]float32, error) {
 	scores, err := s.ask(q)
 	if _, crashed := errors.AsType[crash](err); !crashed || s.life.Err() != nil {
@@ -239,18 +274,19 @@ func (s *supervisor) askAround(q prompt.Question) ([][]float32, error) {
 	with := func(prompts ...string) prompt.Question {
 		return prompt.Question{Shared: q.Shared, Prompts: prompts, Answers: q.Answers}
 	}
-	if _, plainErr := s.ask(with(q.Shared + "text")); plainErr != nil {
+	if _, plainErr := s.ask(with(plainPrompt(q))); plainErr != nil {
 		return nil, err
 	} else if len(q.Prompts) == 1 {
 		if scores, err := s.ask(q); err == nil {
 			return scores, nil
 		}
-		s.log.Warn("a text crashes llama.cpp, and gets even scores")
-		return [][]float32{slices.Repeat([]float32{1 / float32(len(q.Answers))}, len(q.Answers))}, nil
+		s.log.Warn("a text crashes llama.cpp, and gets no answer")
+		return [][]float32{nil}, nil
 	}
 	for _, text := range q.Prompts {
 		one, err := s.askAround(with(text))
-		if scores = append(scores, one...); err != nil {
+		scores = append(scores, one...)
+		if err != nil {
 			return scores, err
 		}
 	}
@@ -271,11 +307,13 @@ func (s *supervisor) Score(ctx context.Context, q prompt.Question) (all [][]floa
 			defer func() { <-s.turn }()
 			var err error
 			scores, err = s.askAround(prompt.Question{Shared: q.Shared, Prompts: prompts, Answers: q.Answers})
+			s.tally.count(scores)
 			done <- err
 		}()
 		select {
 		case err := <-done:
-			if all = append(all, scores...); err != nil {
+			all = append(all, scores...)
+			if err != nil {
 				return all, err
 			}
 		case <-ctx.Done():
@@ -287,7 +325,7 @@ func (s *supervisor) Score(ctx context.Context, q prompt.Question) (all [][]floa
 
 func (*supervisor) HasLikelihoods() bool { return true }
 
-func (s *supervisor) Info() Info { return *s.info.Load() }
+func (s *supervisor) Info() Info { return s.tally.addTo(*s.info.Load()) }
 
 func (s *supervisor) Close() {
 	s.end()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +18,8 @@ import (
 
 // An LLM is safe for concurrent use.
 type LLM interface {
-	// Score returns, for each prompt, the probability of each answer. After an error, it may return those of the first few.
+	// Score returns, for each prompt, the probability of each answer, or nothing if the model gave no answer to it.
+	// After an error, it may return those of the first few.
 	Score(ctx context.Context, q Question) ([][]float32, error)
 	// HasLikelihoods is false for a model that only names its answer.
 	HasLikelihoods() bool
@@ -94,8 +94,8 @@ type Prompter struct {
 	// Typical texts show how the model leans. Set them before the first call of Advise.
 	Typical []learn.Example
 
-	mu   sync.Mutex
-	bias []float32 // nil until it has been measured
+	mu          sync.Mutex
+	calibration *calibration // nil before the first call of Advise, and after one has failed
 }
 
 // New takes settings that have been checked.
@@ -169,65 +169,4 @@ func (p *Prompter) Question(texts []learn.Example) (q Question, err error) {
 		q.Answers = append(q.Answers, label.Name)
 	}
 	return q, nil
-}
-
-func (p *Prompter) score(ctx context.Context, texts []learn.Example) ([][]float32, error) {
-	q, err := p.Question(texts)
-	if err != nil {
-		return nil, err
-	}
-	return p.llm.Score(ctx, q)
-}
-
-// measureBias takes the geometric mean of the model's answers to typical texts. Until there are any, it asks about texts
-// that say nothing, as Zhao et al. (2021) do. That is far less reliable.
-func (p *Prompter) measureBias(ctx context.Context) ([]float32, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.bias != nil || !p.llm.HasLikelihoods() {
-		return p.bias, nil
-	}
-	texts := p.Typical
-	if len(texts) == 0 {
-		texts = []learn.Example{{Text: "N/A"}, {Text: "..."}, {Text: "text"}}
-	}
-	all, err := p.score(ctx, texts)
-	if err != nil {
-		return nil, err
-	}
-	p.bias = slices.Repeat([]float32{1}, len(p.fields.Labels))
-	for _, scores := range all {
-		for c, score := range scores {
-			p.bias[c] *= float32(math.Pow(float64(score)+1e-6, 1/float64(len(all))))
-		}
-	}
-	return p.bias, nil
-}
-
-// Advise sets each prediction's Advice.
-func (p *Prompter) Advise(ctx context.Context, chosen []*learn.Prediction) error {
-	bias, err := p.measureBias(ctx)
-	if err != nil {
-		return err
-	}
-	texts := make([]learn.Example, len(chosen))
-	for i, prediction := range chosen {
-		texts[i] = prediction.Allowed()
-	}
-	all, err := p.score(ctx, texts)
-	for i, scores := range all {
-		var sum float32
-		for c := range scores {
-			scores[c] += 1e-9
-			if bias != nil {
-				scores[c] /= bias[c]
-			}
-			sum += scores[c]
-		}
-		for c := range scores {
-			scores[c] /= sum
-		}
-		chosen[i].Advice = scores
-	}
-	return err
 }

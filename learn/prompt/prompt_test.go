@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 	"unicode/utf8"
 
 	"labeltide/learn"
@@ -49,6 +51,46 @@ func TestALeaningIsCorrected(t *testing.T) {
 	if err := New(leaning{}, Settings{MaxBytes: 100}, labels, nil).Advise(t.Context(), []*learn.Prediction{p}); err != nil || p.Advice[0] < 0.72 || p.Advice[0] > 0.73 {
 		t.Error(p.Advice, err)
 	}
+}
+
+// slow takes a second for each prompt, and has no answer to one about nothing.
+type slow struct{ leaning }
+
+func (s slow) Score(ctx context.Context, q Question) ([][]float32, error) {
+	select {
+	case <-time.After(time.Duration(len(q.Prompts)) * time.Second):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	all, err := s.leaning.Score(ctx, q)
+	for i, prompt := range q.Prompts {
+		if strings.Contains(prompt, "N/A") {
+			all[i] = nil
+		}
+	}
+	return all, err
+}
+
+func TestASlowModelIsCalibratedBeyondAnyDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		prompter := New(slow{}, Settings{MaxBytes: 100}, labels, nil)
+		advice := func(text string) []float32 {
+			hurried, cancel := context.WithTimeout(t.Context(), 1400*time.Millisecond)
+			defer cancel()
+			p := &learn.Prediction{Input: learn.Input{Text: text}}
+			_ = prompter.Advise(hurried, []*learn.Prediction{p})
+			return p.Advice
+		}
+		if early := append(advice("jab"), advice("jab")...); early != nil {
+			t.Error("advice before the calibration:", early)
+		}
+		if third := advice("jab"); len(third) == 0 || third[0] < 0.72 || third[0] > 0.73 {
+			t.Error("advice after it:", third)
+		}
+		if invented := advice("N/A"); invented != nil {
+			t.Error("advice without an answer:", invented)
+		}
+	})
 }
 
 func FuzzAsText(f *testing.F) {

@@ -11,6 +11,7 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/fifo"
+	"labeltide/learn/prompt"
 	"labeltide/learn/word2vec"
 )
 
@@ -88,8 +89,8 @@ func (p *prompting) NextStep() learn.StepLimits {
 
 func (p *prompting) Step(records []learn.Prediction) []learn.Event {
 	if p.PseudoLabels {
-		isTie := func(r learn.Prediction) bool { return learn.Lead(r.Scores) == 0 } // It shows nothing.
-		p.state.Buffer.Guess(slices.DeleteFunc(slices.Clone(records), isTie))
+		showsNothing := func(r learn.Prediction) bool { return r.Undecided != "" || learn.Lead(r.Scores) == 0 }
+		p.state.Buffer.Guess(slices.DeleteFunc(slices.Clone(records), showsNothing))
 		p.standing.Observe(len(records))
 	}
 	if p.PseudoLabels || p.state.Unchosen > 0 {
@@ -214,8 +215,11 @@ func (m *model) Teachers() []*learn.Teacher { return []*learn.Teacher{&m.teacher
 func (m *model) Predict(batch []learn.Prediction) {
 	m.Undecided.Predict(batch)
 	for i := range batch {
-		if p := &batch[i]; len(p.Advice) == len(p.Scores) {
+		p := &batch[i]
+		if len(p.Advice) == len(p.Scores) {
 			copy(p.Scores, p.Advice)
+		} else {
+			p.Undecided = prompt.NoAnswer
 		}
 	}
 }
