@@ -4,7 +4,7 @@ ARCHES  ?= amd64 arm64
 NFPM    := $(TOOLS)/nfpm
 PUT     := install -D -m 644
 
-.PHONY: install package
+.PHONY: install package test-boot
 install: stage-$(shell go env GOARCH) ## install into PREFIX: as root with the service, otherwise into ~/.local
 	bin/$</install.sh
 
@@ -15,6 +15,19 @@ package: $(ARCHES:%=stage-%) $(NFPM) ## build a .deb, an .rpm and a tarball into
 		tar --owner 0 --group 0 --transform 's/^\./labeltide/' -czf $$name.tar.gz -C bin/stage-$$arch .; \
 		for kind in deb rpm; do \
 			(cd bin/stage-$$arch && ARCH=$$arch VERSION=$(VERSION) $(NFPM) package -f $(CURDIR)/systemd/nfpm.yaml -t $$name.$$kind); done; done
+
+# The release that a boot test upgrades from.
+RELEASED := 6189900
+BOOT     ?= $(CURDIR)/bin/boot
+
+test-boot: $(BOOT)/released.deb ## boot Debian in qemu, and install, upgrade, kill and reboot the service; needs root, debootstrap and qemu-system-x86
+	$(MAKE) package ARCHES=amd64
+	systemd/boot/run.sh $(BOOT) $< dist/labeltide_$(VERSION)_amd64.deb
+
+$(BOOT)/released.deb: $(NFPM)
+	mkdir -p $(BOOT)
+	set -e; source=$$(mktemp -d); trap 'rm -rf "$$source"' EXIT; git archive $(RELEASED) | tar -x -C "$$source"; \
+		$(MAKE) -C "$$source" package ARCHES=amd64 TOOLS=$(TOOLS); cp "$$source"/dist/*.deb $@
 
 stage-%: build
 	rm -rf bin/$@

@@ -51,7 +51,7 @@ func (d *daemon) newRunner(all *config.Config, name string) *runner {
 }
 
 func stampOf(cfg *config.Feed) (stamp string) {
-	for _, path := range []string{cfg.Labelled, cfg.Prompt.Template} {
+	for _, path := range append([]string{cfg.Prompt.Template}, cfg.Labelled...) {
 		if info, err := os.Stat(path); err == nil {
 			stamp += fmt.Sprint(info.Size(), info.ModTime())
 		}
@@ -72,7 +72,7 @@ func (d *daemon) prepare(ctx context.Context, r *runner) error {
 		kit.Wrap = func(m learn.Method) learn.Method { return wrap(r.config.Name, m) }
 	}
 	d.log.Info("loading", "feed", r.config.Name, "device", kit.Device.Name(), "because", kit.Because())
-	if r.rows, err = recipe.ReadLabelled(ctx, r.config); err != nil {
+	if r.rows, err = recipe.ReadLabelled(ctx, r.config, d.log); err != nil {
 		return err
 	}
 	r.kit = kit

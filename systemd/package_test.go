@@ -32,7 +32,7 @@ func TestToolPackages(t *testing.T) {
 			systemd-analyze verify ./*.service 2>&1 | tee verified; test ! -s verified
 			systemd-analyze security --offline=true --threshold=25 ./labeltide.service | tail -1
 			mkdir -p root/etc; systemd-sysusers --root "$PWD/root" "$PWD/labeltide/usr/lib/sysusers.d/labeltide.conf"
-			grep -q ^labeltide: root/etc/passwd`,
+			grep -q ^labeltide: root/etc/passwd; test "$(grep -cE '^(video|render):.*:labeltide$' root/etc/group)" = 2`,
 		"an ordinary user installs the tarball and runs it": unpack + `
 			mkdir -m 777 home; as=; [ "$(id -u)" != 0 ] || as='setpriv --reuid 65534 --regid 65534 --clear-groups'
 			HOME=$PWD/home $as labeltide/install.sh

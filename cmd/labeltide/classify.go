@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
+	"labeltide/ingest/file"
 )
 
 func classifyCommand() *cobra.Command {
@@ -25,25 +24,24 @@ func classifyCommand() *cobra.Command {
 	s.addFeed()
 	in := newInput(s)
 	feedOption(s, flags.StringSliceVar, "keep", func(f *config.Feed) *[]string { return &f.Input.Keep }, "`fields` to pass through to the result")
-	output := flags.StringP("output", "o", "", "write to this `file`, as CSV if its name ends in .csv or .tsv")
-	flags.BoolVar(&in.rows, "csv", false, "write CSV: the input's columns, and the results beside them")
+	output := addOutput(cmd, "write CSV: the input's columns, and the results beside them")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		switch strings.ToLower(filepath.Ext(*output)) {
-		case ".csv", ".tsv":
-			in.rows = true
-		case ".xlsx":
-			return errors.New("--output writes JSON Lines or CSV: name a .csv file, which spreadsheets open")
+		format, err := output.format()
+		if err != nil {
+			return err
 		}
-		in.quiet = *output == "" && isTerminal(cmd.OutOrStdout()) // The results show the progress.
+		in.rows = file.WritesTable(format)
+		in.quiet = output.path == "" && isTerminal(cmd.OutOrStdout()) // The results show the progress.
 		run, files, err := fileRun(s, in, args)
 		if err != nil {
 			return err
 		}
 		defer run.Close()
-		if *output == "" {
+		run.Output = format
+		if output.path == "" {
 			return run.Classify(cmd.Context(), files[0], cmd.OutOrStdout())
 		}
-		return classifyToFile(cmd.Context(), run, files[0], *output)
+		return classifyToFile(cmd.Context(), run, files[0], output.path)
 	}
 	return cmd
 }
@@ -51,7 +49,7 @@ func classifyCommand() *cobra.Command {
 // classifyToFile keeps the output even if some records could not be read, since each of them has its result too.
 func classifyToFile(ctx context.Context, run *offline.FileRun, source offline.File, path string) error {
 	var unreadable error
-	inputs := []string{source.Name, run.Feed.Labelled}
+	inputs := append([]string{source.Name}, run.Feed.Labelled...)
 	err := writeFile(path, 0o666, inputs, func(w io.Writer) error {
 		err := run.Classify(ctx, source, w)
 		if errors.Is(err, offline.ErrUnreadable) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,8 @@ func evalCommand() *cobra.Command {
 	e.settings = newSettings(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&e.options.First, "first", "0.5%", "the first `N` or N% of rows keep their labels; none by default with --labelled")
+	flags.BoolVar(&e.options.Shuffle, "shuffle", false, "shuffle the rows first, by --seed")
+	flags.IntVar(&e.options.Folds, "folds", 0, "cross-validate: score each of `N` parts with the labels of all the others")
 	flags.StringVar(&e.options.By, "by", "domain", "group by domain, file, year, quarter, month, week or day")
 	flags.StringVar(&e.options.Ask, "ask", "", "let the feed ask for this `share` of the hidden labels, such as 1%")
 	flags.BoolVar(&e.options.AskAtRandom, "ask-at-random", false, "give it as many labels, of random rows")
@@ -42,11 +45,18 @@ func evalCommand() *cobra.Command {
 	e.settings.addFeed()
 	flags.Lookup("method").Usage += "; several are compared, as in bst,cst"
 	e.input = newInput(e.settings)
+	cmd.MarkFlagsMutuallyExclusive("folds", "first")
+	for _, inOrder := range []string{"protocol", "domains"} {
+		cmd.MarkFlagsMutuallyExclusive("folds", inOrder)
+		cmd.MarkFlagsMutuallyExclusive("shuffle", inOrder)
+	}
 	feedOption(e.settings, flags.StringVar, "domain-field", func(f *config.Feed) *string { return &f.Input.Domain }, "the domain's `field`")
 	return cmd
 }
 
 func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
+	e.input.readsLabels = true
+	e.input.needsLabels = len(names) == 1 // Of several files, one may be only to adapt to.
 	feeds, err := eachMethod(e.settings)
 	if err != nil {
 		return err
@@ -67,7 +77,7 @@ func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
 		err = compare()
 	} else {
 		// The report's file is opened first, so that a wrong path does not waste a long run.
-		inputs := append([]string{run.Feed.Labelled}, names...)
+		inputs := slices.Concat(run.Feed.Labelled, names)
 		err = writeFile(e.report, 0o666, inputs, func(w io.Writer) error {
 			if err := compare(); err != nil {
 				return err
@@ -84,7 +94,7 @@ func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
 // setImpliedOptions changes the defaults that other flags make unfit.
 func (e *evalFlags) setImpliedOptions(feed *config.Feed) {
 	isGiven := e.settings.flags().Changed
-	if feed.Labelled != "" && !isGiven("first") {
+	if len(feed.Labelled) > 0 && !isGiven("first") {
 		e.options.First = "0"
 	}
 	if e.options.Domains != nil && !isGiven("protocol") {

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
 
 	"labeltide/daemon/models"
 	"labeltide/daemon/offline"
@@ -23,12 +26,40 @@ func fileRun(s *settings, in *input, names []string) (*offline.FileRun, []offlin
 	if err != nil {
 		return nil, nil, err
 	}
-	files, err := in.open(names, file.Options{Shape: feed.Input.Shape})
+	files, err := in.open(names, in.options(feed))
 	if err != nil {
 		return nil, nil, err
 	}
 	pool := &models.Pool{Hub: hubClient(s.cmd), Device: c.Device, Log: logger(s.cmd)}
 	return &offline.FileRun{Feed: feed, Pool: pool}, files, nil
+}
+
+// outputFlags choose where a command writes, and in which format.
+type outputFlags struct {
+	path  string
+	asCSV bool
+}
+
+func addOutput(cmd *cobra.Command, csvUsage string) *outputFlags {
+	o := &outputFlags{}
+	cmd.Flags().StringVarP(&o.path, "output", "o", "", "write to this `file`, as a table if its name ends in .csv, .tsv or .parquet")
+	cmd.Flags().BoolVar(&o.asCSV, "csv", false, csvUsage)
+	return o
+}
+
+func (o *outputFlags) format() (string, error) {
+	named := file.FormatOfName(o.path)
+	switch extension := strings.ToLower(filepath.Ext(o.path)); {
+	case named == file.FormatWorkbook:
+		return "", errors.New("--output writes JSON Lines, CSV or Parquet: name a .csv file, which spreadsheets open")
+	case extension == ".gz" || extension == ".zst":
+		return "", errors.New("--output does not compress: leave it out, and pipe the output to gzip or zstd")
+	case o.asCSV && named == "":
+		return file.FormatCSV, nil
+	case o.asCSV && named != file.FormatCSV && named != file.FormatTSV:
+		return "", fmt.Errorf("--csv cannot apply to a file named %s", filepath.Base(o.path))
+	}
+	return named, nil
 }
 
 // writeFile leaves a file as it was unless all of the new one is written, and never replaces an input.

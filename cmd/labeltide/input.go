@@ -7,10 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"labeltide/daemon/config"
@@ -21,21 +24,25 @@ import (
 
 // input opens the files that a command is given.
 type input struct {
-	cmd    *cobra.Command
-	format string
-	sheet  string
-	rows   bool // for CSV output
-	quiet  bool // no progress bar
+	cmd                      *cobra.Command
+	format                   string
+	sheet                    string
+	rows                     bool // for a table as output
+	readsLabels, needsLabels bool
+	notes                    sync.Map // that have been shown, since eval reads a file more than once
+	quiet                    bool     // no progress bar
 }
 
 func newInput(s *settings) *input {
 	type feed = config.Feed
 	in := &input{cmd: s.cmd}
 	flags := s.flags()
-	flags.StringVar(&in.format, "format", record.FormatAuto, "json, csv or text, if a file's name and first line do not tell")
-	feedOption(s, flags.StringSliceVar, "text-field", func(f *feed) *[]string { return &f.Input.Text }, "the `fields` or columns that make up the text")
+	flags.StringVar(&in.format, "format", record.FormatAuto, strings.Join(file.Formats, ", ")+", if a file's name and first lines do not tell")
+	feedOption(s, flags.StringVar, "encoding", func(f *feed) *string { return &f.Encoding }, "its `name`, such as windows-1252, for a file that is not Unicode")
+	feedOption(s, flags.StringSliceVar, "text-field", func(f *feed) *[]string { return &f.Input.Text }, "the `fields` or columns that make up the text; a number if there is no header")
 	feedOption(s, flags.StringVar, "id-field", func(f *feed) *string { return &f.Input.ID }, "the id's `field`")
 	feedOption(s, flags.StringVar, "label-field", func(f *feed) *string { return &f.Input.Label }, "the true label's `field`")
+	s.addLabelCells()
 	feedOption(s, flags.StringVar, "target-field", func(f *feed) *string { return &f.Input.Target }, "the `field` that says what a text is about")
 	feedOption(s, flags.StringVar, "time-field", func(f *feed) *string { return &f.Input.Time }, "the time's `field`")
 	feedOption(s, flags.StringVar, "dates", func(f *feed) *string { return &f.Input.Dates }, "day-first or month-first: the `order` in a date like 01/02/2024")
@@ -43,14 +50,64 @@ func newInput(s *settings) *input {
 	return in
 }
 
+// options say how the command's files are read for a feed.
+func (in *input) options(feed *config.Feed) file.Options {
+	options := file.Options{
+		Shape:       feed.Input.Shape,
+		Encoding:    feed.Encoding,
+		Sheet:       in.sheet,
+		Rows:        in.rows,
+		NeedsLabels: in.needsLabels,
+		Labels:      feed.NamedLabels(),
+		Note:        in.note,
+	}
+	options.Shape.IgnoresLabels = !in.readsLabels
+	if in.format != record.FormatAuto {
+		options.Format = in.format
+	}
+	options.Required = in.namedFields()
+	readsLabelled := len(feed.Labelled) > 0 && in.cmd.Flags().Lookup("labelled") != nil
+	if readsLabelled { // These flags may be meant for the labelled files.
+		shared := []string{"--text-field", "--label-field", "--label-columns", "--target-field"}
+		options.Required = slices.DeleteFunc(options.Required, func(field file.Field) bool { return slices.Contains(shared, field.Flag) })
+	} else if in.cmd.Flags().Changed("encoding") {
+		options.TextOnly = "--encoding"
+	}
+	return options
+}
+
+// namedFields lists the fields that flags have named.
+func (in *input) namedFields() (fields []file.Field) {
+	in.cmd.Flags().Visit(func(flag *pflag.Flag) {
+		namesFields := strings.HasSuffix(flag.Name, "-field") || flag.Name == "keep" || flag.Name == "label-columns"
+		if !namesFields {
+			return
+		}
+		names := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			names = list.GetSlice()
+		}
+		for _, name := range names {
+			isPlainLines := flag.Name == "text-field" && len(names) == 1 && name == "text" // A line is its own text.
+			if name != "" && !isPlainLines {
+				fields = append(fields, file.Field{Flag: "--" + flag.Name, Name: name})
+			}
+		}
+	})
+	return fields
+}
+
+func (in *input) note(message string) {
+	if _, isShown := in.notes.LoadOrStore(message, true); !isShown {
+		logger(in.cmd).Warn(message)
+	}
+}
+
 // open checks that the files exist. "-" is standard input.
 func (in *input) open(names []string, options file.Options) (files []offline.File, err error) {
-	if !slices.Contains([]string{record.FormatAuto, record.FormatJSON, record.FormatCSV, record.FormatText}, in.format) {
-		return nil, fmt.Errorf("--format %q: use json, csv or text", in.format)
+	if options.Format != "" && !slices.Contains(file.Formats, options.Format) {
+		return nil, fmt.Errorf("--format %q: use one of %s", in.format, strings.Join(file.Formats, ", "))
 	}
-	options.Format = in.format
-	options.Sheet = in.sheet
-	options.Rows = in.rows
 	for _, name := range names {
 		if name != offline.StandardInput {
 			if _, err := os.Stat(name); err != nil {
@@ -84,7 +141,7 @@ func (in *input) read(ctx context.Context, name string, options file.Options, us
 	if showsProgress {
 		bar := newProgressBar(in.cmd.ErrOrStderr(), filepath.Base(name), size)
 		defer bar.Close()
-		content = io.TeeReader(content, bar)
+		options.Progress = bar
 	}
 	return file.Read(ctx, name, content, options, use)
 }

@@ -25,6 +25,15 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	root := rootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	return kernels.Guard(func() error { return root.ExecuteContext(ctx) })
+}
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "labeltide",
 		Short:         "Label text feeds, and keep adapting as their language drifts",
@@ -41,14 +50,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 			fmt.Fprintf(cmd.OutOrStdout(), "labeltide %s (%s, %s/%s)\n", daemon.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		}},
 	)
+	arrangeHelp(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	return kernels.Guard(func() error { return root.ExecuteContext(ctx) })
+	return root
 }
 
 func logger(cmd *cobra.Command) *slog.Logger {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -79,13 +80,33 @@ func labelsCommand() *cobra.Command {
 	}
 	importer := teachCommand()
 	importer.Use, importer.Short = "import FILE|-", "The same as teach"
-	exporter := exportingCommand("export", "Print the true labels as JSON Lines", "labels")
-	exporter.Annotations = map[string]string{needsOnlyState: "true"}
-	cmd.AddCommand(importer, exporter,
+	cmd.AddCommand(importer, exportLabelsCommand(),
 		relabel("rename", "OLD NEW", "Rename a label"),
 		relabel("merge", "FROM INTO", "Merge a label into another"),
 		relabel("delete", "LABEL", "Delete a label and its true labels, for good"),
 	)
+	return cmd
+}
+
+func exportLabelsCommand() *cobra.Command {
+	var output *outputFlags
+	cmd := feedCommand("export", "Write the true labels as JSON Lines, CSV or Parquet", 0, func(s target, _ []string) error {
+		format, err := output.format()
+		if err != nil {
+			return err
+		}
+		var labels []wire.TrueLabel
+		if err := s.get("labels", &labels); err != nil {
+			return err
+		}
+		write := func(w io.Writer) error { return client.WriteLabels(w, format, labels) }
+		if output.path == "" {
+			return write(s.OutOrStdout())
+		}
+		return writeFile(output.path, 0o600, nil, write)
+	})
+	output = addOutput(cmd, "write CSV")
+	cmd.Annotations = map[string]string{needsOnlyState: "true"}
 	return cmd
 }
 

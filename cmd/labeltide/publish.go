@@ -3,13 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
-	"labeltide/ingest/file"
 	"labeltide/ingest/record"
 )
 
@@ -18,15 +18,20 @@ func publishCommand(cmd *cobra.Command, byID bool, publish func(t target, source
 	r := newRemote(cmd)
 	r.addFeedName()
 	in := newInput(r.settings)
+	in.readsLabels = byID
+	in.needsLabels = byID
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return r.withFeed(func(t target, local *config.Feed) error {
-			shape := local.Input.Shape
-			shape.Keep = t.feed.Keep // The daemon knows, also where no config is at hand.
+			options := in.options(local)
+			options.ByID = byID
+			options.Shape.Keep = t.feed.Keep // The daemon knows, also where no config is at hand.
 			if byID {
-				shape.Keep = nil
+				options.Shape.Keep = nil
+				declared, _ := cmd.Flags().GetStringArray("new") // It is teach's own flag.
+				options.Labels = slices.Concat(t.feed.Labels, declared)
 			}
-			files, err := in.open(args, file.Options{Shape: shape, ByID: byID})
+			files, err := in.open(args, options)
 			if err != nil {
 				return err
 			}

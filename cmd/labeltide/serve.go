@@ -34,6 +34,7 @@ func serveCommand() *cobra.Command {
 	option(s, flags.BoolVar, "no-tls", func(c *cfg) *bool { return &c.NoTLS }, "listen beyond loopback without one")
 	isDemo := flags.Bool("demo", false, "run a built-in sample feed in a temporary folder, and show its results")
 	s.addFeed()
+	s.addLabelCells()
 	cmd.MarkFlagsMutuallyExclusive("nats-listen", "nats-url")
 	for _, other := range []string{"config", "state", "nats-url", "labelled", "labels"} {
 		cmd.MarkFlagsMutuallyExclusive("demo", other)

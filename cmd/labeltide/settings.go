@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -73,12 +75,39 @@ func (s *settings) chosenFeed(c *config.Config) (*config.Feed, error) {
 	return c.Feeds[s.feed], nil
 }
 
-func (s *settings) load() (*config.Config, error) {
+func (s *settings) load() (c *config.Config, err error) {
 	if s.file != "" {
-		return config.Load(s.file, s.overrides...)
+		c, err = config.Load(s.file, s.overrides...)
+	} else {
+		c = config.Default()
+		err = c.Override(s.overrides...)
 	}
-	c := config.Default()
-	return c, c.Override(s.overrides...)
+	if wrong, is := err.(*config.KeyError); is { //nolint:errorlint // one that is wrapped is about a line of the file
+		if flag := s.flagOf(wrong.Key); flag != "" {
+			return c, fmt.Errorf("--%s: %s", flag, wrong.Cause)
+		}
+	}
+	return c, err
+}
+
+// flagOf returns the command's flag for a key of the config, or "". A flag is named as its key is, but may leave out the
+// key's table or end in -field.
+func (s *settings) flagOf(key string) string {
+	parts := strings.Split(strings.ReplaceAll(key, "_", "-"), ".")
+	if parts[0] == "feeds" && len(parts) > 2 {
+		parts = parts[2:]
+	}
+	whole := strings.Replace(strings.Join(parts, "-"), "labelled-input-", "labelled-", 1)
+	last := parts[len(parts)-1]
+	for _, name := range []string{whole, whole + "-field", last, last + "-field"} {
+		if s.flags().Changed(name) {
+			return name
+		}
+	}
+	if s.file == "" && s.flags().Lookup(whole) != nil { // It is needed, and was left out.
+		return whole
+	}
+	return ""
 }
 
 func (s *settings) flags() *pflag.FlagSet { return s.cmd.Flags() }
@@ -104,7 +133,7 @@ func (s *settings) addFeed() {
 		f.LLMShare = llmShare
 		return nil
 	})
-	feedOption(s, flags.StringVar, "labelled", func(f *feed) *string { return &f.Labelled }, "`file` of texts with true labels to start from")
+	s.addLabelled()
 	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },
 		"the label set, as `a,b,c` (default: that of --labelled, or positive,negative)")
 	descriptions := flags.StringArray("describe", nil, "what a label means, for teachers, as `label=sentence`; may be repeated")
@@ -157,4 +186,37 @@ func (s *settings) addFeed() {
 		"sentistream: the cosine that a word needs to join the lexicon")
 	feedOption(s, flags.Float32Var, "threshold", func(f *feed) *float32 { return &f.SentiStream.Threshold },
 		"sentistream: the most confidence that a pseudo-label needs")
+}
+
+// addLabelled adds the flags that name the labelled files, and say how they differ from the input.
+func (s *settings) addLabelled() {
+	type feed = config.Feed
+	flags := s.flags()
+	paths := flags.StringArray("labelled", nil, "`file` of texts with true labels to start from; may be repeated")
+	s.onFeed("labelled", func(f *feed) error {
+		f.Labelled = slices.DeleteFunc(slices.Clone(*paths), func(path string) bool { return path == "" })
+		return nil
+	})
+	feedOption(s, flags.StringSliceVar, "labelled-text-field", func(f *feed) *[]string { return &f.LabelledInput.Text }, "the `fields` that make up their text")
+	feedOption(s, flags.StringVar, "labelled-label-field", func(f *feed) *string { return &f.LabelledInput.Label }, "their label's `field`")
+	feedOption(s, flags.StringVar, "labelled-target-field", func(f *feed) *string { return &f.LabelledInput.Target }, "their target's `field`")
+	feedOption(s, flags.StringVar, "labelled-encoding", func(f *feed) *string { return &f.LabelledInput.Encoding }, "their encoding's `name`")
+	feedOption(s, flags.StringVar, "labelled-sheet", func(f *feed) *string { return &f.LabelledInput.Sheet }, "the `name` of their sheet")
+	for _, name := range []string{"text-field", "label-field", "target-field", "encoding", "sheet"} {
+		s.onFeed("labelled-"+name, func(f *feed) error {
+			if len(f.Labelled) == 0 {
+				return errors.New("cannot apply without --labelled")
+			}
+			return nil
+		})
+	}
+}
+
+// addLabelCells adds the flags that say how a file's cells hold labels.
+func (s *settings) addLabelCells() {
+	type feed = config.Feed
+	flags := s.flags()
+	feedOption(s, flags.StringVar, "label-separator", func(f *feed) *string { return &f.Input.LabelSeparator }, "the `sign` between the labels in one cell")
+	feedOption(s, flags.StringSliceVar, "label-columns", func(f *feed) *[]string { return &f.Input.LabelColumns },
+		"the `columns` that each say yes or no to the label that they are named after")
 }

@@ -62,6 +62,13 @@ func (l *lesson) teachFile(source offline.File) error {
 		all = append(all, records...)
 		return nil
 	})
+	for i := range all {
+		all[i].File = source.Name
+	}
+	recipe.Respell(all)
+	if err := recipe.CheckUnjoined(all, slices.Concat(l.feed.Labels, l.newLabels)); err != nil {
+		return err
+	}
 	return errors.Join(l.teach(all), readErr)
 }
 
@@ -79,7 +86,7 @@ func (l *lesson) teach(records []record.Record) error {
 // withLabels leaves out the rows that a person has not got to yet, and marks the labels that are declared new.
 func (l *lesson) withLabels(records []record.Record) (labelled []record.Record) {
 	for _, r := range records {
-		if r.Label == "" {
+		if !r.HasLabels() {
 			l.unlabelled = append(l.unlabelled, r.Line)
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"unicode/utf8"
 
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
@@ -167,7 +168,18 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w, and reading it failed: %w", errTooLarge, err)
 	}
-	return body, nil
+	return body, checkUTF8(body)
+}
+
+func checkUTF8(body []byte) error {
+	number := 0
+	for line := range bytes.Lines(body) {
+		number++
+		if !utf8.Valid(line) {
+			return fmt.Errorf("line %d is not UTF-8: convert it, or send the file with labeltide and --encoding", number)
+		}
+	}
+	return nil
 }
 
 // onDefaultFeed serves a path that names no feed.

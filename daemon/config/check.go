@@ -19,9 +19,10 @@ import (
 	"labeltide/learn/method"
 )
 
-type keyError struct{ key, cause string }
+// A KeyError says what is wrong with one setting.
+type KeyError struct{ Key, Cause string }
 
-func (e *keyError) Error() string { return e.key + ": " + e.cause }
+func (e *KeyError) Error() string { return e.Key + ": " + e.Cause }
 
 // A checker keeps the first thing that is wrong.
 type checker struct {
@@ -31,7 +32,7 @@ type checker struct {
 
 func (c *checker) that(ok bool, key, format string, v ...any) {
 	if !ok && c.err == nil {
-		c.err = &keyError{strings.TrimSuffix(c.prefix+key, "."), fmt.Sprintf(format, v...)}
+		c.err = &KeyError{strings.TrimSuffix(c.prefix+key, "."), fmt.Sprintf(format, v...)}
 	}
 }
 
@@ -122,7 +123,7 @@ func (f *Feed) check(check *checker) {
 		_, err := learn.NewLabelSet(f.Labels)
 		check.works("labels", err)
 	}
-	check.file("labelled", f.Labelled)
+	f.checkFiles(check)
 	check.that(f.SentiStream.Similarity > 0 && f.SentiStream.Similarity <= 1, "sentistream.similarity", "must be above 0, up to 1")
 	check.that(f.SentiStream.Threshold >= 0 && f.SentiStream.Threshold < 1, "sentistream.threshold", "must be from 0 to below 1")
 	f.checkModels(check)

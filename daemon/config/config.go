@@ -49,12 +49,15 @@ type Feed struct {
 	Method       string                     `toml:"method"`
 	Model        string                     `toml:"model"` // the one that a self-training method trains
 	Labels       []string                   `toml:"labels"`
-	Labelled     string                     `toml:"labelled"` // a file of texts with true labels
+	Labelled     Paths                      `toml:"labelled"` // files of texts with true labels
 	SeedWords    map[string][]string        `toml:"seed_words"`
 	Descriptions map[string]string          `toml:"descriptions"` // a sentence for each label, for teachers
 	Seed         uint64                     `toml:"seed"`
 	Frozen       bool                       `toml:"frozen"`
 	SentiStream  method.SentiStreamSettings `toml:"sentistream"`
+
+	Encoding      string        `toml:"encoding"` // of text files that are not Unicode
+	LabelledInput LabelledInput `toml:"labelled_input"`
 
 	Device    string `toml:"device"`     // in place of the daemon's
 	GPUMemory *Bytes `toml:"gpu_memory"` // the most that its models take

@@ -85,7 +85,10 @@ func (c *Config) resolvePaths(dir string) {
 
 // pathsIn returns those of a feed's settings that are paths, for a config in dir.
 func (f *Feed) pathsIn(dir string) []*string {
-	paths := []*string{&f.Labelled, &f.Prompt.Template}
+	paths := []*string{&f.Prompt.Template}
+	for i := range f.Labelled {
+		paths = append(paths, &f.Labelled[i])
+	}
 	if !llm.IsURL(f.LLM) {
 		paths = append(paths, &f.LLM)
 	}

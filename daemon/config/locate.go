@@ -73,7 +73,7 @@ func locate(err error, path string, keys []key) error {
 	var (
 		unknown *toml.StrictMissingError
 		decode  *toml.DecodeError
-		invalid *keyError
+		invalid *KeyError
 	)
 	switch {
 	case errors.As(err, &unknown):
@@ -88,7 +88,7 @@ func locate(err error, path string, keys []key) error {
 		}
 		return fmt.Errorf("%s:%d: %s", path, line, cause)
 	case errors.As(err, &invalid):
-		if line, found := nearestLine(keys, invalid.key); found {
+		if line, found := nearestLine(keys, invalid.Key); found {
 			return fmt.Errorf("%s:%d: %w", path, line, err)
 		}
 	}

@@ -41,8 +41,9 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, out io.Write
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(cfg.State)) }()
 	feed := cfg.Feeds[config.DefaultFeed]
-	feed.Labelled, feed.AskShare = filepath.Join(cfg.State, "labelled.csv"), 0.2
-	if err := os.WriteFile(feed.Labelled, labelled, 0o600); err != nil {
+	feed.Labelled = config.Paths{filepath.Join(cfg.State, "labelled.csv")}
+	feed.AskShare = 0.2
+	if err := os.WriteFile(feed.Labelled[0], labelled, 0o600); err != nil {
 		return err
 	}
 	return daemon.Serve(ctx, cfg, daemon.Options{Log: log, Beside: func(ctx context.Context, conn *jetstream.Conn) error {

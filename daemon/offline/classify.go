@@ -15,7 +15,7 @@ import (
 var ErrUnreadable = errors.New("could not be read, and have no label")
 
 // Classify writes a result for each record of a file, in order, and learns as it goes. A record that cannot be read gets
-// a result without a label, and an error at the end. Records that come with their rows are written as CSV.
+// a result without a label, and an error at the end.
 func (r *FileRun) Classify(ctx context.Context, source File, out io.Writer) error {
 	_, err := r.classify(ctx, source, out)
 	return err
@@ -38,7 +38,7 @@ func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*le
 		return nil, err
 	}
 	count := recordCount{file: source.Name}
-	writer := newResultWriter(r.Feed, out)
+	writer := newResultWriter(r.Feed, out, r.Output)
 	err = source.Read(ctx, func(records []record.Record) error {
 		count.number(records)
 		_, err := r.label(ctx, engine, records, writer.write)
@@ -47,6 +47,9 @@ func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*le
 		}
 		return errors.Join(err, writer.err)
 	})
+	if err == nil {
+		err = writer.close()
+	}
 	if err != nil {
 		return nil, err
 	}

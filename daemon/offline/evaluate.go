@@ -2,6 +2,7 @@ package offline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -19,6 +20,8 @@ type EvalOptions struct {
 	Protocol    string   // "stream", or "paper" for that of Chuang et al.
 	Domains     []string // the dates at which the paper's target domains start, in place of First and By
 	AskAtRandom bool     // in place of its own choice
+	Shuffle     bool     // the rows, by the seed
+	Folds       int      // to cross-validate on, in place of First; or 0
 }
 
 // Evaluate runs the files as one stream. The first rows teach, and of the others the engine sees only the texts.
@@ -29,6 +32,9 @@ func (r *FileRun) Evaluate(ctx context.Context, files []File, options EvalOption
 	askShare, err := parseAsk(options.Ask)
 	if err != nil {
 		return nil, err
+	}
+	if options.AskAtRandom && options.Ask == "" {
+		return nil, errors.New("--ask-at-random cannot apply without --ask")
 	}
 	random := rand.New(rand.NewPCG(r.Feed.Seed, 0))
 	switch options.Protocol {
@@ -84,7 +90,7 @@ func (f firstRows) of(total int) int {
 	return int(math.Ceil(float64(total) * f.percent / 100))
 }
 
-// A Comparison is one method's evaluations, one for each seed.
+// A Comparison is one method's evaluations, one for each seed and fold.
 type Comparison struct {
 	Method string        `json:"method"`
 	Runs   []*Evaluation `json:"runs"`
@@ -104,13 +110,18 @@ func (r *FileRun) Compare(ctx context.Context, files []File, feeds []*config.Fee
 		for i := range uint64(seeds) {
 			seeded := *feed
 			seeded.Seed += i
-			evaluation, err := r.withFeed(&seeded).Evaluate(ctx, files, options)
+			evaluations, err := r.withFeed(&seeded).evaluateInOrders(ctx, files, options)
 			if err != nil {
 				return nil, err
 			}
-			comparison.Runs = append(comparison.Runs, evaluation)
-			if severalRuns {
-				r.Log.Info("evaluated", "method", feed.Method, "seed", seeded.Seed, "f_avg", fmt.Sprintf("%.3f", evaluation.FAvg))
+			comparison.Runs = append(comparison.Runs, evaluations...)
+			for _, evaluation := range evaluations {
+				for _, warning := range evaluation.Warnings {
+					r.Log.Warn(warning)
+				}
+				if severalRuns {
+					r.Log.Info("evaluated", "method", feed.Method, "seed", seeded.Seed, "f_avg", fmt.Sprintf("%.3f", evaluation.FAvg))
+				}
 			}
 		}
 		all = append(all, comparison)

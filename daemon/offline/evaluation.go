@@ -26,6 +26,7 @@ type Evaluation struct {
 	FAvg     float64    `json:"f_avg"`  // the mean of the groups' macro-F1
 	Asked    int        `json:"asked"`
 	Events   []RowEvent `json:"events"`
+	Warnings []string   `json:"warnings,omitempty"` // why the scores may mislead
 	// MMD is between each two groups, if they are few.
 	MMD [][]float64 `json:"mmd,omitempty"`
 	// Confusion counts rows by their true label, and then by the one that they were given.

@@ -21,6 +21,8 @@ import (
 type FileRun struct {
 	Feed *config.Feed
 	*models.Pool
+	// Output is the format of the results: one of a file.Writer's, for records that come with their rows, or else JSON Lines.
+	Output string
 }
 
 // withFeed returns a run of another feed on the same models.
@@ -28,15 +30,20 @@ func (r *FileRun) withFeed(feed *config.Feed) *FileRun { return &FileRun{Feed: f
 
 // start trains the first model, from the feed's labelled file and these rows.
 func (r *FileRun) start(ctx context.Context, rows []record.Record) (*recipe.Recipe, *learn.Engine, error) {
-	labelled, err := recipe.ReadLabelled(ctx, r.Feed)
+	labelled, err := recipe.ReadLabelled(ctx, r.Feed, r.Log)
 	if err != nil {
+		return nil, nil, err
+	}
+	labelled = append(labelled, rows...)
+	recipe.Respell(labelled)
+	if err := cmp.Or(r.checkFirstRows(rows), recipe.CheckUnjoined(labelled, r.Feed.NamedLabels()), checkTargets(labelled)); err != nil {
 		return nil, nil, err
 	}
 	kit, err := r.Kit(ctx, r.Feed)
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, err := recipe.New(recipe.Ingredients{Feed: r.Feed, Settings: kit.Settings(), Rows: append(labelled, rows...)})
+	plan, err := recipe.New(recipe.Ingredients{Feed: r.Feed, Settings: kit.Settings(), Rows: labelled})
 	if err != nil {
 		return nil, nil, err
 	}

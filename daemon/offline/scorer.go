@@ -172,6 +172,13 @@ func (s *scorer) finish() (*Evaluation, error) {
 	if e.Overall.Rows == 0 {
 		return nil, nothingToScore(s.feed)
 	}
+	warning, err := s.checkUnseen()
+	if err != nil {
+		return nil, err
+	}
+	if warning != "" {
+		e.Warnings = append(e.Warnings, warning)
+	}
 	e.Overall.summarise(e.Models)
 	for _, group := range e.Groups {
 		group.summarise(e.Models)
@@ -184,7 +191,7 @@ func (s *scorer) finish() (*Evaluation, error) {
 }
 
 func nothingToScore(feed *config.Feed) error {
-	return fmt.Errorf("nothing to score: after the labelled rows, none has a %q field", feed.Input.Label)
+	return fmt.Errorf("nothing to score: after the labelled rows, none has a %q field: lower --first, or name the label's field with --label-field", feed.Input.Label)
 }
 
 func (g *Group) summarise(models []string) {

@@ -21,6 +21,7 @@ type streamProtocol struct {
 	options EvalOptions
 	random  *rand.Rand
 	watcher watch.Watcher
+	order   labelOrder
 
 	firstLeft int             // rows still to come that keep their labels
 	teaching  []record.Record // those of them that have one
@@ -51,6 +52,9 @@ func (s *streamProtocol) evaluate(ctx context.Context, files []File) (*Evaluatio
 	if err := s.finishBlock(ctx); err != nil {
 		return nil, err
 	}
+	if s.order.isSorted() {
+		s.scorer.result.Warnings = append(s.scorer.result.Warnings, "the rows are sorted by label, which no real feed is: "+howToShuffle)
+	}
 	return s.scorer.finish()
 }
 
@@ -78,9 +82,10 @@ func countFirst(ctx context.Context, files []File, option string) (int, error) {
 
 // add takes the next records of a file.
 func (s *streamProtocol) add(ctx context.Context, file string, records []record.Record) error {
-	if err := checkRecords(file, records); err != nil {
+	if err := recipe.CheckRecords(file, records); err != nil {
 		return err
 	}
+	s.order.add(records)
 	records = s.takeFirst(records)
 	if len(records) > 0 && s.engine == nil {
 		if err := s.start(ctx); err != nil {
@@ -101,20 +106,6 @@ func (s *streamProtocol) add(ctx context.Context, file string, records []record.
 	return nil
 }
 
-// checkRecords returns an error for the first that could not be read, or whose label cannot be one.
-func checkRecords(file string, records []record.Record) error {
-	for i := range records {
-		r := &records[i]
-		if r.Err == nil && r.Label != "" {
-			r.Err = recipe.CheckName(r.Label)
-		}
-		if r.Err != nil {
-			return r.ErrorIn(file)
-		}
-	}
-	return nil
-}
-
 // takeFirst sets aside the records that keep their labels, and returns the others.
 func (s *streamProtocol) takeFirst(records []record.Record) []record.Record {
 	n := min(s.firstLeft, len(records))
@@ -125,7 +116,7 @@ func (s *streamProtocol) takeFirst(records []record.Record) []record.Record {
 
 func withLabels(records []record.Record) (labelled []record.Record) {
 	for _, r := range records {
-		if r.Label != "" {
+		if r.HasLabels() {
 			labelled = append(labelled, r)
 		}
 	}

@@ -12,22 +12,34 @@ import (
 	"labeltide/learn"
 )
 
-// A resultWriter writes JSON Lines, or CSV for records that come with their rows.
+// A resultWriter writes JSON Lines, or a table for records that come with their rows.
 type resultWriter struct {
 	feed  *config.Feed
 	out   io.Writer
-	sheet *file.Spreadsheet // on out
-	model *results.Model    // of the last snapshot
-	lines []byte            // reused
-	err   error             // the first, after which nothing is written
+	sheet *file.Writer   // on out; nil for JSON Lines
+	model *results.Model // of the last snapshot
+	lines []byte         // reused
+	err   error          // the first, after which nothing is written
 }
 
-func newResultWriter(feed *config.Feed, out io.Writer) *resultWriter {
-	added := []string{"predicted_label", "confidence", "reason"}
-	if feed.Explain {
-		added = append(added, "why")
+func newResultWriter(feed *config.Feed, out io.Writer, format string) *resultWriter {
+	w := &resultWriter{feed: feed, out: out}
+	if !file.WritesTable(format) {
+		return w
 	}
-	return &resultWriter{feed: feed, out: out, sheet: file.NewSpreadsheet(out, added...)}
+	added := record.Table{Names: []string{"predicted_label", "confidence", "reason"}, Kinds: []record.Kind{record.Text, record.Number}}
+	if feed.Explain {
+		added.Names = append(added.Names, "why")
+	}
+	w.sheet = file.NewWriter(out, format, added)
+	return w
+}
+
+func (w *resultWriter) close() error {
+	if w.sheet == nil {
+		return nil
+	}
+	return w.sheet.Close()
 }
 
 // write is an answerFunc.
@@ -36,7 +48,7 @@ func (w *resultWriter) write(snapshot *learn.Snapshot, records []record.Record, 
 	if w.err != nil || len(records) == 0 {
 		return
 	}
-	if records[0].Row != nil {
+	if w.sheet != nil {
 		w.err = w.writeRows(records, batch)
 		return
 	}

@@ -153,7 +153,7 @@ func (r *Recipe) addExamples(in *Ingredients) error {
 		}
 		class, err := r.Class(label)
 		if err != nil {
-			return fmt.Errorf("the labelled text on line %d: %w", row.Line, err)
+			return fmt.Errorf("the labelled text on line %d of %s: %w", row.Line, row.File, err)
 		}
 		r.Examples = append(r.Examples, learn.Example{Text: row.Text, Target: row.Target, Class: class})
 		fmt.Fprintf(hash, "%d %d %s %s\n", class, len(row.Text), row.Text, row.Target)

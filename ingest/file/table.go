@@ -3,6 +3,7 @@ package file
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"labeltide/ingest/record"
@@ -35,11 +36,55 @@ func (f *reader) isHeader(cells []string) bool {
 	if f.options.ByID && has(f.options.Shape.ID) {
 		return true
 	}
-	return slices.ContainsFunc(f.decoder.TextNames(), has)
+	return slices.ContainsFunc(withToolsFields(f.options.Shape, cells).Text, has)
+}
+
+// numbersColumns reports whether the text's column is given by a number, which says that there is no header.
+func (f *reader) numbersColumns() bool {
+	number, err := strconv.Atoi(f.decoder.TextNames()[0])
+	return err == nil && number > 0
+}
+
+// numbersFor names a first row's columns from 1. It returns nil if the row is a header whose names are numbers: pandas counts
+// its columns from 0, and a number beyond the row's end can only be a name.
+func (f *reader) numbersFor(first []string) (names []string) {
+	isFromPandas := len(first) > 1
+	counted := first
+	if len(first) > 0 && first[0] == "" { // The index has no name.
+		counted = first[1:]
+	}
+	for i, cell := range counted {
+		isFromPandas = isFromPandas && strings.TrimSpace(cell) == strconv.Itoa(i)
+	}
+	for i := range first {
+		names = append(names, strconv.Itoa(i+1))
+	}
+	isNamedColumn := func(name string) bool { return !slices.Contains(names, name) && findColumn(first, name) >= 0 }
+	if isFromPandas || slices.ContainsFunc(f.decoder.TextNames(), isNamedColumn) || !slices.Contains(names, f.decoder.TextNames()[0]) {
+		return nil
+	}
+	return names
+}
+
+// noteSkipped tells of the rows above a header that are as full as it is. A title is not.
+func (f *reader) noteSkipped(rows [][]string, width int) {
+	count := 0
+	for _, cells := range rows {
+		if width > 1 && len(slices.DeleteFunc(cells, func(cell string) bool { return !isFilled(cell) })) >= width {
+			count++
+		}
+	}
+	if count > 0 {
+		f.note("%d rows above the header look like data, and were skipped: if they are, move the header to the top", count)
+	}
 }
 
 // readRows yields the rows that follow a table's header.
 func (f *reader) readRows(table *record.Table, headerLine int, rows rowSource) error {
+	f.useNames(table.Names)
+	if err := f.checkColumns(); err != nil {
+		return err
+	}
 	columns, err := f.findColumns(table.Names)
 	if err != nil {
 		return fmt.Errorf("line %d: %w", headerLine, err)

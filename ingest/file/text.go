@@ -3,11 +3,14 @@ package file
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
@@ -37,10 +40,50 @@ type text struct {
 	line  int    // the last one read, from 1
 }
 
-func newText(content io.Reader) *text {
-	decoded := transform.NewReader(content, unicode.BOMOverride(transform.Nop))
-	metered := &meter{Reader: decoded, limit: MaxRecordBytes}
-	return &text{in: bufio.NewReaderSize(metered, bufferBytes), meter: metered}
+// CheckEncoding takes the names that browsers know, such as windows-1252, latin1, shift_jis and gbk.
+func CheckEncoding(name string) error {
+	_, err := decoderOf(name)
+	return err
+}
+
+func decoderOf(name string) (transform.Transformer, error) {
+	named, err := htmlindex.Get(cmp.Or(name, "utf-8"))
+	if err != nil {
+		return nil, fmt.Errorf("%.40q is not an encoding's name, such as windows-1252, iso-8859-2, shift_jis, gbk or utf-16le", name)
+	}
+	if named == unicode.UTF8 { // Its own decoder would replace what is not UTF-8.
+		return transform.Nop, nil
+	}
+	return named.NewDecoder(), nil
+}
+
+// newText takes the file's encoding, and the flag that sets it. A byte-order mark wins over that.
+func newText(content io.Reader, name, flag string) (*text, error) {
+	decoder, err := decoderOf(name)
+	if err != nil {
+		return nil, err
+	}
+	decoded := transform.NewReader(content, transform.Chain(unicode.BOMOverride(decoder), encoding.UTF8Validator))
+	metered := &meter{Reader: &unicodeOnly{Reader: decoded, flag: flag}, limit: MaxRecordBytes}
+	return &text{in: bufio.NewReaderSize(metered, bufferBytes), meter: metered}, nil
+}
+
+var errNotUnicode = errors.New("is not UTF-8")
+
+// unicodeOnly says on which line a reader has met bytes that are not UTF-8.
+type unicodeOnly struct {
+	io.Reader
+	flag       string
+	lineBreaks int
+}
+
+func (u *unicodeOnly) Read(p []byte) (int, error) {
+	n, err := u.Reader.Read(p)
+	u.lineBreaks += bytes.Count(p[:n], []byte{'\n'})
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = fmt.Errorf("line %d %w: if this is a text file, name its encoding, as in %s windows-1252", u.lineBreaks+1, errNotUnicode, u.flag)
+	}
+	return n, err
 }
 
 // startRecord allows another MaxRecordBytes to be read.
@@ -72,27 +115,38 @@ func (t *text) endLinesAtCarriageReturns() {
 
 // peekLines returns the text up to the end of its first n lines that are not blank, or as much as the buffer holds.
 func (t *text) peekLines(n int) (string, error) {
+	head, err := t.peekUntil(func(head string) bool {
+		_, found := endOfLines(head, n)
+		return found
+	})
+	if end, found := endOfLines(head, n); found {
+		head = head[:end]
+	}
+	return head, err
+}
+
+// peekUntil returns the start of the text once there is enough of it, or the buffer is full, or the text has ended.
+func (t *text) peekUntil(isEnough func(head string) bool) (string, error) {
+	var err error
 	for {
-		_, err := t.in.Peek(t.in.Buffered() + 1) // It waits for more.
-		head, _ := t.in.Peek(t.in.Buffered())
-		if end, found := endOfLines(head, n); found {
-			return string(head[:end]), nil
-		}
-		isWholeText := errors.Is(err, io.EOF) && len(bytes.TrimSpace(head)) > 0
-		if isWholeText || errors.Is(err, bufio.ErrBufferFull) {
-			return string(head), nil
+		buffered, _ := t.in.Peek(t.in.Buffered())
+		head := string(buffered)
+		isWholeText := errors.Is(err, io.EOF) && strings.TrimSpace(head) != ""
+		if isEnough(head) || isWholeText || errors.Is(err, bufio.ErrBufferFull) {
+			return head, nil
 		}
 		if err != nil {
 			return "", err
 		}
+		_, err = t.in.Peek(t.in.Buffered() + 1) // It waits for more.
 	}
 }
 
 // endOfLines returns the offset after the first n complete lines that are not blank.
-func endOfLines(head []byte, n int) (end int, found bool) {
-	for line := range bytes.Lines(head) {
+func endOfLines(head string, n int) (end int, found bool) {
+	for line := range strings.Lines(head) {
 		end += len(line)
-		if len(bytes.TrimSpace(line)) == 0 || line[len(line)-1] != '\n' {
+		if strings.TrimSpace(line) == "" || !strings.HasSuffix(line, "\n") {
 			continue
 		}
 		n--
@@ -114,6 +168,9 @@ func (t *text) eachLine(use func(line string, number int) error) error {
 	for {
 		t.startRecord()
 		line, err := t.readLine()
+		if errors.Is(err, errNotUnicode) {
+			return err
+		}
 		if err != nil && !errors.Is(err, io.EOF) {
 			return fmt.Errorf("line %d: %w", t.line, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,6 +38,7 @@ func (f *reader) readWorkbook(r io.Reader) error {
 	if err != nil {
 		return err
 	}
+	f.noteSkipped(s.above, len(s.header))
 	return f.readRows(&record.Table{Names: s.header, Separator: ','}, s.line, s)
 }
 
@@ -44,6 +46,7 @@ func (f *reader) readWorkbook(r io.Reader) error {
 func (f *reader) chooseSheet(book *excelize.File) (*sheet, error) {
 	var chosen *sheet
 	var withHeader []string
+	var found []string // the widest row of those that might have been a header
 	for _, name := range book.GetSheetList() {
 		if !f.mayRead(book, name) {
 			continue
@@ -52,18 +55,25 @@ func (f *reader) chooseSheet(book *excelize.File) (*sheet, error) {
 		if err != nil {
 			return nil, fmt.Errorf("sheet %q: %w", name, err)
 		}
+		for _, cells := range s.above {
+			if len(cells) > len(found) {
+				found = cells
+			}
+		}
 		if s.header != nil {
 			chosen = s
 			withHeader = append(withHeader, name)
 		}
 	}
 	if len(withHeader) > 1 {
-		return nil, fmt.Errorf("the sheets %.40q all have a %s column: choose one with --sheet, or save it alone",
-			withHeader, f.decoder.QuotedTextNames())
+		return nil, fmt.Errorf("the sheets %.40q all have a %s column: choose one with %s, or save it alone",
+			withHeader, f.decoder.QuotedTextNames(), f.flag("sheet"))
+	}
+	if chosen == nil && found == nil {
+		return nil, fmt.Errorf("there are no rows to read: the sheets are %.40q, and %s chooses one", book.GetSheetList(), f.flag("sheet"))
 	}
 	if chosen == nil {
-		return nil, fmt.Errorf("no %s column in the first %d rows of a sheet, of %.40q: see --text-field and --sheet",
-			f.decoder.QuotedTextNames(), titleLines, book.GetSheetList())
+		return nil, f.noTextColumn(found)
 	}
 	return chosen, nil
 }
@@ -76,13 +86,16 @@ func (f *reader) mayRead(book *excelize.File, name string) bool {
 	return visible
 }
 
-// A sheet is read twice over: as it is shown, and as it is stored.
+// A sheet is read as it is shown, and where that loses something also as it is stored.
 type sheet struct {
 	shown, stored *excelize.Rows
-	header        []string // nil until it is found
-	line          int      // the last one read, from 1
-	timeColumn    int      // or -1
-	from1904      bool     // the workbook counts days from 1904, not 1900
+	header        []string   // nil until it is found
+	above         [][]string // the rows before the header
+	first         []string   // a row of data that has been read in search of a header
+	line          int        // the last one read, from 1
+	storedLine    int        // the same for stored
+	timeColumn    int        // or -1
+	from1904      bool       // the workbook counts days from 1904, not 1900
 }
 
 // openSheet reads up to the header, if there is one.
@@ -104,11 +117,17 @@ func (f *reader) openSheet(book *excelize.File, name string) (*sheet, error) {
 		if err != nil {
 			return nil, err
 		}
-		if f.isHeader(cells) {
+		switch {
+		case f.numbersColumns() && f.numbersFor(cells) != nil:
+			s.header = f.numbersFor(cells)
+			s.first = cells
+		case f.isHeader(cells):
 			s.header = cells
-			s.timeColumn = findColumn(cells, f.options.Shape.Time)
+		default:
+			s.above = append(s.above, cells)
 		}
 	}
+	s.timeColumn = findColumn(s.header, f.options.Shape.Time)
 	return s, nil
 }
 
@@ -118,15 +137,17 @@ func countsFrom1904(book *excelize.File) bool {
 }
 
 func (s *sheet) nextRow() (cells []string, line int, err error) {
+	if s.first != nil {
+		cells = s.first
+		s.first = nil
+		return cells, s.line, nil
+	}
 	s.line++
-	if !s.shown.Next() || !s.stored.Next() {
+	if !s.shown.Next() {
 		return nil, 0, cmp.Or(s.shown.Error(), io.EOF)
 	}
-	stored, _ := s.stored.Columns(excelize.Options{RawCellValue: true}) // The next line reports the same error.
 	cells, err = s.shown.Columns()
-	for column := range min(len(cells), len(stored)) {
-		cells[column] = s.inFull(column, cells[column], stored[column])
-	}
+	s.fillIn(cells)
 	if s.header == nil {
 		return cells, s.line, err
 	}
@@ -135,6 +156,24 @@ func (s *sheet) nextRow() (cells []string, line int, err error) {
 	copy(fitted, cells)
 	return fitted, s.line, err
 }
+
+// fillIn gives a row's cells all that is stored of them. Most rows lose nothing by being shown, and are not read again.
+func (s *sheet) fillIn(cells []string) {
+	hasTime := s.timeColumn >= 0 && s.timeColumn < len(cells)
+	if !hasTime && !slices.ContainsFunc(cells, isShortened) {
+		return
+	}
+	for s.storedLine < s.line {
+		s.stored.Next()
+		s.storedLine++
+	}
+	stored, _ := s.stored.Columns(excelize.Options{RawCellValue: true}) // Reading it as shown has met the same error.
+	for column := range min(len(cells), len(stored)) {
+		cells[column] = s.inFull(column, cells[column], stored[column])
+	}
+}
+
+func isShortened(shown string) bool { return strings.Contains(shown, "E+") }
 
 // inFull returns a cell as it is shown, but a time and a long number with all that is stored of them.
 func (s *sheet) inFull(column int, shown, stored string) string {
@@ -151,7 +190,7 @@ func (s *sheet) inFull(column int, shown, stored string) string {
 			return t.Round(time.Second).Format(time.DateTime)
 		}
 	}
-	if strings.Contains(shown, "E+") {
+	if isShortened(shown) {
 		return strconv.FormatFloat(number, 'f', -1, 64)
 	}
 	return shown

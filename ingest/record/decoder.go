@@ -12,11 +12,11 @@ import (
 
 // A Decoder turns values into records. It serves JSON objects and rows of a table alike.
 type Decoder struct {
-	names  []string       // the single fields, then Shape.Text, then Shape.Keep
+	names  []string       // the single fields, then Shape.Text, then Shape.Keep, then Shape.LabelColumns
 	values []gjson.Result // of the record at hand, one for each name
 	isHTML []bool         // one for each of Shape.Text
 	byID   bool           // a record may have an id in place of a text
-	dates  string         // as in Shape
+	shape  Shape
 }
 
 // The places of the single fields among a decoder's names.
@@ -28,12 +28,15 @@ const (
 	domainField
 	explainField
 	newField
+	alsoField
+	notField
 	passedField // an object whose members all go to the result
 	singleFields
 )
 
 // NewDecoder returns one for a shape. With byID, a record may have an id in place of a text.
 func NewDecoder(shape Shape, byID bool) *Decoder {
+	shape = shape.withoutOverlaps()
 	singles := [singleFields]string{
 		idField:      shape.ID,
 		labelField:   shape.Label,
@@ -43,8 +46,12 @@ func NewDecoder(shape Shape, byID bool) *Decoder {
 		explainField: "explain",
 		newField:     "new",
 	}
-	d := &Decoder{byID: byID, dates: shape.Dates}
-	d.names = slices.Concat(singles[:], shape.Text, shape.Keep)
+	if shape.MultiLabel {
+		singles[alsoField] = "also"
+		singles[notField] = "not"
+	}
+	d := &Decoder{byID: byID, shape: shape}
+	d.names = slices.Concat(singles[:], shape.Text, shape.Keep, shape.LabelColumns)
 	d.values = make([]gjson.Result, len(d.names))
 	for _, name := range shape.Text {
 		d.isHTML = append(d.isHTML, slices.Contains(shape.HTML, name))
@@ -120,6 +127,9 @@ func follow(found *gjson.Result, path, key string, value *gjson.Result) {
 	}
 }
 
+// Find returns what an object has under a name, as Object would read it.
+func Find(object gjson.Result, name string) gjson.Result { return lookInside(&object, name) }
+
 // lookInside returns what lies at a path in an object or array.
 func lookInside(parent *gjson.Result, path string) (found gjson.Result) {
 	if !parent.IsObject() && !parent.IsArray() {
@@ -139,16 +149,16 @@ func lookInside(parent *gjson.Result, path string) (found gjson.Result) {
 func (d *Decoder) assemble(line int) (r Record) {
 	r.Line = line
 	r.ID = d.trimmed(idField)
-	r.Label = d.trimmed(labelField)
 	r.Target = d.trimmed(targetField)
 	r.Time = d.trimmed(timeField)
 	r.Domain = d.trimmed(domainField)
 	r.Explain = d.values[explainField].Type == gjson.True
 	r.IsNew = d.values[newField].Type == gjson.True
 	r.Fields = d.passedThrough()
-	if d.dates != "" {
-		r.Time, _ = yearFirst(r.Time, d.dates) // With an order it cannot fail.
+	if d.shape.Dates != "" {
+		r.Time, _ = yearFirst(r.Time, d.shape.Dates) // With an order it cannot fail.
 	}
+	d.readLabels(&r)
 	d.joinText(&r)
 	idSuffices := d.byID && r.ID != ""
 	if !r.HasText && !idSuffices {
@@ -210,7 +220,7 @@ func (d *Decoder) passedThrough() (members []byte) {
 		object := onOneLine(passed)
 		members = append(members, object[1:len(object)-1]...) // without its braces
 	}
-	for i := d.firstKeptField(); i < len(d.names); i++ {
+	for i := d.firstKeptField(); i < d.firstKeptField()+len(d.shape.Keep); i++ {
 		value := &d.values[i]
 		if !value.Exists() {
 			continue

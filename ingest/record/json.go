@@ -46,7 +46,8 @@ func checkJSON(raw string) error {
 	return nil
 }
 
-func isJSON(raw string) bool { return checkJSON(raw) == nil }
+// IsJSON reports whether a text is one valid value.
+func IsJSON(raw string) bool { return checkJSON(raw) == nil }
 
 // Scalar keeps a number as it was written, so that a long id loses no digit.
 func Scalar(value *gjson.Result) string {

@@ -18,7 +18,6 @@ const (
 	FormatAuto = "auto"
 	FormatJSON = "json"
 	FormatText = "text"
-	FormatCSV  = "csv"
 )
 
 // A Parser splits messages into records. One goroutine uses it at a time.
@@ -30,6 +29,7 @@ type Parser struct {
 
 // NewParser returns a parser of texts.
 func NewParser(shape Shape, format string) *Parser {
+	shape.IgnoresLabels = true
 	return &Parser{decoder: NewDecoder(shape, false), format: format, Most: MostRecords(1)}
 }
 
@@ -114,7 +114,7 @@ func (p *Parser) isMostlyRecords(body string) bool {
 }
 
 func isArrayOfObjects(body string) bool {
-	return strings.HasPrefix(body, "[") && StartsArray(body) && isJSON(body)
+	return strings.HasPrefix(body, "[") && StartsArray(body) && IsJSON(body)
 }
 
 // isOneValue tells one value, which may be spread over lines, from JSON Lines.
@@ -123,7 +123,7 @@ func isOneValue(body string) bool {
 	if !hasMoreLines {
 		return true
 	}
-	return !isJSON(firstLine) && isJSON(body)
+	return !IsJSON(firstLine) && IsJSON(body)
 }
 
 // splitArray stops at the first record that is too many.

@@ -6,6 +6,10 @@ import "fmt"
 // A Record is one text, or one true label, as it came in.
 type Record struct {
 	ID, Text, Label, Target, Time, Domain string
+	// With Shape.MultiLabel: the labels that the text has, and those that it is said not to have.
+	Labels, NotLabels []string
+	// IsJudged says that Labels is complete, even if it is empty.
+	IsJudged bool
 	// HasText tells an empty text from none, which a label by id may have.
 	HasText bool
 	// Explain asks for the words behind the result.
@@ -17,6 +21,7 @@ type Record struct {
 	// Row is set if file.Options ask for it.
 	Row *Row
 
+	File string // set only for the rows of labelled files
 	Line int    // in its file or message, from 1
 	Err  error  // why it could not be read
 	Raw  string // what could not be read
@@ -30,31 +35,16 @@ func (r *Record) ErrorIn(file string) error {
 	return fmt.Errorf("%s: line %d: %w", file, r.Line, r.Err)
 }
 
-// A Shape says where a record's parts are. A name matches in any letter case, and a dot steps into an object or array.
-type Shape struct {
-	Text   []string `toml:"text"` // joined in this order; a record needs one of them
-	HTML   []string `toml:"html"` // those of Text that hold HTML
-	ID     string   `toml:"id"`
-	Target string   `toml:"target"`
-	Keep   []string `toml:"keep"` // passed through to the result
-
-	Label string `toml:"label"`
-	Time  string `toml:"time"`
-	Dates string `toml:"dates"` // DayFirst or MonthFirst, for those that could be either
-
-	Domain string `toml:"-"`
-}
-
-// DefaultShape is {"id", "text", "label", "time", "target", "domain"}.
-func DefaultShape() Shape {
-	return Shape{Text: []string{"text"}, ID: "id", Label: "label", Time: "time", Target: "target", Domain: "domain"}
+// HasLabels reports whether a record says anything about its labels.
+func (r *Record) HasLabels() bool {
+	return r.Label != "" || r.IsJudged || len(r.Labels) > 0 || len(r.NotLabels) > 0
 }
 
 // AppendRecord adds a record to b as a line of JSON in the default shape.
 func AppendRecord(b []byte, r *Record) []byte {
 	var members []byte
 	members = appendUnlessEmpty(members, "id", r.ID)
-	members = appendUnlessEmpty(members, "label", r.Label)
+	members = appendLabels(members, r)
 	members = appendUnlessEmpty(members, "target", r.Target)
 	members = appendUnlessEmpty(members, "time", r.Time)
 	if r.Explain {

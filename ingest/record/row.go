@@ -6,7 +6,20 @@ import "github.com/tidwall/gjson"
 type Table struct {
 	Names     []string
 	Separator rune
+	Kinds     []Kind // of each column, if the format knows them
 }
+
+// A Kind is what a column holds. Its cells are strings all the same.
+type Kind int
+
+// The kinds of column.
+const (
+	Text Kind = iota
+	Boolean
+	Integer
+	Number
+	Time // as in RFC 3339
+)
 
 // A Row is all that a file had for a record.
 type Row struct {
@@ -18,7 +31,8 @@ type Row struct {
 func (d *Decoder) Row(cells []string, columns []int, line int) Record {
 	clear(d.values)
 	for field, column := range columns {
-		if column >= 0 && column < len(cells) {
+		isOnlyForJSON := field == alsoField || field == notField
+		if !isOnlyForJSON && column >= 0 && column < len(cells) {
 			d.values[field] = gjson.Result{Type: gjson.String, Str: cells[column]}
 		}
 	}

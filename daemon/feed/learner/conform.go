@@ -35,7 +35,7 @@ func (m *model) snapshotID() uint64 {
 // takeRows keeps a copy of the labelled file's rows, which stands in for the file at a start that does not name one.
 func (l *Learner) takeRows(rows []record.Record) error {
 	kept, err := checkpoint.RowsNote(l.store).Get()
-	if l.config.Labelled == "" {
+	if len(l.config.Labelled) == 0 {
 		l.rows = l.rowsOf(kept)
 		if len(l.rows) > 0 {
 			l.telemetry.Log.Warn("no labelled file is named, so the rows of the last one stay in force: to drop them, name /dev/null", "rows", len(l.rows))

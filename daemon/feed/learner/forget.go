@@ -44,8 +44,8 @@ func (l *Learner) CheckForgettable(ctx context.Context, texts streams.Texts) (ol
 		oldest = l.header().KeepFrom
 		row := slices.IndexFunc(l.rows, func(row record.Record) bool { return texts.Has(row.Text) })
 		switch {
-		case row >= 0 && l.config.Labelled != "":
-			return fmt.Errorf("the text is on line %d of %s: remove it there and reload, and then forget it", l.rows[row].Line, l.config.Labelled)
+		case row >= 0 && len(l.config.Labelled) > 0:
+			return fmt.Errorf("the text is on line %d of %s: remove it there and reload, and then forget it", l.rows[row].Line, l.rows[row].File)
 		case slices.ContainsFunc(l.recipe.Labels, texts.Has):
 			return errors.New("that is the name of a label: remove it with `labels delete`")
 		}

@@ -133,6 +133,7 @@ func (l *Learner) readLessons(ctx context.Context, until int64) (lessons []*less
 func (l *Learner) sortOut(ctx context.Context, m *jetstream.Message, finder *streams.Finder) (*lesson, error) {
 	sorted := &lesson{message: m}
 	records := streams.ParseLabels(m.Data)
+	recipe.Respell(records)
 	namer := &recipe.Namer{
 		Recipe:       l.recipe,
 		Edits:        &l.edits,
