@@ -32,7 +32,7 @@ test-native: provide ## run the tests of CUDA, llama.cpp and real models; none m
 	$(NATIVE_ENV) go test -count 1 -run 'Real|CUDA' ./native ./hub/... ./daemon ./cmd/...
 	$(NATIVE_ENV) go test -count 1 ./kernels/... ./learn/han ./learn/encoder/bert
 
-test-operator: package $(TOOLS)/nats $(VENV)/installed ## test the packages, units, dashboard and real clients; needs chromium, systemd, promtool and rpm
+test-operator: package $(TOOLS)/nats $(VENV)/has-clients ## test the packages, units, dashboard and real clients; needs chromium, systemd, promtool and rpm
 	PATH=$(TOOLS):$(abspath $(VENV))/bin:$$PATH LABELTIDE_TEST_TOOLS=1 go test -count 1 -run Tool ./systemd ./daemon
 
 crash-test: ## kill, stall and starve daemons and NATS servers under load; the full disk needs root
@@ -56,7 +56,7 @@ fuzz: ## fuzz each parser for FUZZTIME
 	@set -e; grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s; done
 
-lint: $(LINTER) $(VENV)/installed $(CUDA)/installed ## run the linters and type checkers; needs micromamba, npm, shellcheck, clang-tidy-16 and clang-format-16
+lint: $(LINTER) $(VENV)/has-clients $(CUDA)/installed ## run the linters and type checkers; needs micromamba, npm, shellcheck, clang-tidy-16 and clang-format-16
 	go vet ./...
 	GOARCH=arm64 go vet ./...
 	$(LINTER) run ./...
@@ -101,4 +101,8 @@ $(VENV)-embedding/installed: bench/requirements-embedding.txt
 $(VENV)/installed $(VENV)-embedding/installed:
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r $<
+	touch $@
+
+$(VENV)/has-clients: docs/clients/requirements.txt $(VENV)/installed
+	$(VENV)/bin/pip install --quiet -r $<
 	touch $@

@@ -31,7 +31,7 @@ func TestWhichNewLabelsAreRefused(t *testing.T) {
 	h := withEmbedded(t, "")
 	for label, cause := range map[string]string{
 		`"positve"`: `did you mean "positive"?`, `"Negtaive"`: `did you mean "negative"?`, `"pos"`: `did you mean "positive"?`,
-		`["positive"]`: "a list or an object", `{"name":"positive"}`: "a list or an object", `"['a', 'b']"`: "a list or an object",
+		`[["positive"]]`: "a list or an object", `{"name":"positive"}`: "a list or an object", `"['a', 'b']"`: "several labels",
 		`"please call me on 555 0100 after six"`: "looks like a text",
 	} {
 		receipt := h.teach(h.api.Token, `{"text":"some text","label":`+label+`}`)
@@ -40,7 +40,7 @@ func TestWhichNewLabelsAreRefused(t *testing.T) {
 		}
 	}
 	h.contains(fmt.Sprint(h.teach(h.api.Token, `{"text":"positive","label":"call Sam"}`)), "swapped")
-	h.contains(fmt.Sprint(h.teach(h.api.Token, `{"text":"x","label":["a"],"new":true}`)), "a list")
+	h.contains(fmt.Sprint(h.teach(h.api.Token, `{"text":"x","label":["a","b"],"new":true}`)), "several labels")
 	h.contains(fmt.Sprint(h.teach(access.LabellerToken(h.api.Token), `{"text":"x","label":"billing","new":true}`)), "adds none")
 	h.equal(h.labels(), "negative positive")
 

@@ -80,7 +80,7 @@ func (in *input) options(feed *config.Feed) file.Options {
 func (in *input) namedFields() (fields []file.Field) {
 	in.cmd.Flags().Visit(func(flag *pflag.Flag) {
 		namesFields := strings.HasSuffix(flag.Name, "-field") || flag.Name == "keep" || flag.Name == "label-columns"
-		if !namesFields {
+		if !namesFields || strings.HasPrefix(flag.Name, "labelled-") {
 			return
 		}
 		names := []string{flag.Value.String()}

@@ -147,7 +147,7 @@ func TestMistakesGetAClearMessage(t *testing.T) {
 		"nothing says what the":      {"classify", "--labels", "a,b", rows},
 		"is not one of the labels":   {"classify", "--labels", "a,b", "--labelled", rows, rows},
 		"this one has 1":             {"classify", "--labelled", write(t, "one.csv", "text,label\nx,a\ny,A\n"), rows},
-		`a text and a "label" field`: {"classify", "--labelled", write(t, "bare.txt", "x\n"), rows},
+		"its lines have no labels":   {"classify", "--labelled", write(t, "bare.txt", "x\n"), rows},
 		"label=word,word":            {"classify", "--seed-words", "good", rows},
 		"give a number of rows":      {"eval", "--first", "many", rows},
 		"nothing to score":           {"eval", "--first", "200", rows},

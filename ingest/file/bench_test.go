@@ -1,8 +1,12 @@
 package file
 
 import (
+	"bytes"
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/xuri/excelize/v2"
 
 	"labeltide/ingest/record"
 )
@@ -25,5 +29,28 @@ func BenchmarkRead(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func BenchmarkWorkbook(b *testing.B) {
+	book := excelize.NewFile()
+	for row := range 20_000 {
+		cells := []string{fmt.Sprint(row), fmt.Sprint("The parcel came late again, and nobody answers my calls or any of my letters ", row)}
+		if row == 0 {
+			cells = []string{"id", "text"}
+		}
+		if err := book.SetSheetRow("Sheet1", fmt.Sprint("A", row+1), &cells); err != nil {
+			b.Fatal(err)
+		}
+	}
+	content, err := book.WriteToBuffer()
+	if err != nil {
+		b.Fatal(err)
+	}
+	discard := func([]record.Record) error { return nil }
+	for b.Loop() {
+		if err := Read(b.Context(), "a.xlsx", bytes.NewReader(content.Bytes()), Options{Shape: record.DefaultShape()}, discard); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

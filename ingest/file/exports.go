@@ -25,7 +25,7 @@ func withToolsFields(shape record.Shape, names []string) record.Shape {
 	if isDoccano && has("data") && !has("text") && slices.Equal(shape.Text, usual.Text) { // up to version 1.5
 		shape.Text = []string{"data"}
 	}
-	if isDoccano && slices.Contains(names, "Comments") && slices.Contains(names, "text") && len(names) == 4 {
+	if isDoccano && slices.Contains(names, "Comments") && slices.Contains(names, "text") {
 		shape.LabelSeparator = cmp.Or(shape.LabelSeparator, "#")
 	}
 

@@ -90,8 +90,10 @@ func TestAPipeIsServedLineByLine(t *testing.T) {
 }
 
 func FuzzFile(f *testing.F) {
-	for _, seed := range []string{"id,text\n1,\"a\n\"\n", "t\ntext;x\n\"\"\";", "[\n{\"text\":1}]", "{\n}", "a\r\n"} {
+	for _, seed := range []string{"id,text\n1,\"a\n\"\n", "t\ntext;x\n\"\"\";", "[\n{\"text\":1}]", "{\n}", "a\r\n", `{"a":{"data":["b"]}}`, "text\tb\n\"\tc\n",
+		`[{"data":{"t":""},"annotations":[{"result":[{"value":{"choices":[]}}]}]}]`, "__label__a b"} {
 		f.Add([]byte(seed), true)
+		f.Add([]byte(seed), false)
 	}
 	f.Fuzz(func(t *testing.T, data []byte, isTable bool) {
 		records, _ := readAll(map[bool]string{true: "a.csv"}[isTable], bytes.NewReader(data))

@@ -106,6 +106,8 @@ func labelsIn(value *gjson.Result, separator string) (labels []string, isGiven b
 		labels, err = labelsInJSON(gjson.Parse(cell))
 	case pythonList.MatchString(cell):
 		labels = itemsOfPythonList(cell)
+	case separator == "#" && !strings.Contains(strings.Trim(cell, "#"), "#"): // It is one name, such as C# or #urgent.
+		labels = []string{cell}
 	case separator != "":
 		labels = strings.Split(cell, separator)
 	default:
