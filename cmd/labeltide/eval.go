@@ -88,6 +88,13 @@ func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
+	for _, comparison := range all {
+		for _, evaluation := range comparison.Runs {
+			for _, warning := range evaluation.Warnings {
+				e.input.note(warning)
+			}
+		}
+	}
 	return e.print(cmd.OutOrStdout(), all)
 }
 

@@ -97,9 +97,10 @@ func (in *input) namedFields() (fields []file.Field) {
 	return fields
 }
 
+// note warns once.
 func (in *input) note(message string) {
 	if _, isShown := in.notes.LoadOrStore(message, true); !isShown {
-		logger(in.cmd).Warn(message)
+		fmt.Fprintln(in.cmd.ErrOrStderr(), "warning:", message)
 	}
 }
 

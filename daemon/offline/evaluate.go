@@ -116,9 +116,6 @@ func (r *FileRun) Compare(ctx context.Context, files []File, feeds []*config.Fee
 			}
 			comparison.Runs = append(comparison.Runs, evaluations...)
 			for _, evaluation := range evaluations {
-				for _, warning := range evaluation.Warnings {
-					r.Log.Warn(warning)
-				}
 				if severalRuns {
 					r.Log.Info("evaluated", "method", feed.Method, "seed", seeded.Seed, "f_avg", fmt.Sprintf("%.3f", evaluation.FAvg))
 				}

@@ -49,6 +49,6 @@ func (c *labelCount) isGap(label string) bool {
 func (f *reader) noteGaps() {
 	if f.labels.gaps > 0 {
 		f.note("%d rows count as having no label, since theirs is one of %s: if that is a label, name it with --labels, or teach it with --new",
-			f.labels.gaps, listNames(slices.Sorted(maps.Keys(f.labels.marks))))
+			f.labels.gaps, strings.Join(slices.Sorted(maps.Keys(f.labels.marks)), ", "))
 	}
 }
