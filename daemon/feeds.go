@@ -29,8 +29,9 @@ type runner struct {
 	files  string // tells whether those that the config names have changed
 
 	// What prepare has loaded.
-	kit  *models.Kit
-	rows []record.Record
+	kit    *models.Kit
+	rows   []record.Record
+	origin *models.Origin
 
 	// The present run. feed stays after a failure, and answers requests with its last model.
 	feed *feed.Feed
@@ -51,7 +52,7 @@ func (d *daemon) newRunner(all *config.Config, name string) *runner {
 }
 
 func stampOf(cfg *config.Feed) (stamp string) {
-	for _, path := range append([]string{cfg.Prompt.Template}, cfg.Labelled...) {
+	for _, path := range append([]string{cfg.From, cfg.Prompt.Template}, cfg.Labelled...) {
 		if info, err := os.Stat(path); err == nil {
 			stamp += fmt.Sprint(info.Size(), info.ModTime())
 		}
@@ -61,7 +62,7 @@ func stampOf(cfg *config.Feed) (stamp string) {
 
 // prepare loads a feed's pretrained models and its labelled file, and touches no state.
 func (d *daemon) prepare(ctx context.Context, r *runner) error {
-	if r.config.Traits().FilesOnly {
+	if r.config.Traits().FilesOnly && (r.config.From == "" || !r.config.Frozen) {
 		return fmt.Errorf("the method %s runs on files only: use cst, which learns as records come", r.config.Method)
 	}
 	kit, err := d.pool.Kit(ctx, r.config)
@@ -73,6 +74,9 @@ func (d *daemon) prepare(ctx context.Context, r *runner) error {
 	}
 	d.log.Info("loading", "feed", r.config.Name, "device", kit.Device.Name(), "because", kit.Because())
 	if r.rows, err = recipe.ReadLabelled(ctx, r.config, d.log); err != nil {
+		return err
+	}
+	if r.origin, err = models.OpenOrigin(r.config); err != nil {
 		return err
 	}
 	r.kit = kit
@@ -91,6 +95,7 @@ func (d *daemon) load(ctx context.Context, r *runner) error {
 		Config:  r.config,
 		Plan:    r.plan,
 		Rows:    r.rows,
+		Origin:  r.origin,
 		Kit:     r.kit,
 		Store:   d.store.Feed(r.config.Name),
 		Disk:    d.disk,

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -45,7 +46,7 @@ func (e *Encoder) readTokenizer() error {
 	case len(e.Tokenizer.Pieces) > e.Vocabulary:
 		return fmt.Errorf("its tokenizer has %d pieces, and its weights only %d", len(e.Tokenizer.Pieces), e.Vocabulary)
 	case e.Tokenizer.Opens == tokenizer.None:
-		return fmt.Errorf("its tokenizer puts neither [CLS] and [SEP] nor <s> and </s> around a text")
+		return errors.New("its tokenizer puts neither [CLS] and [SEP] nor <s> and </s> around a text")
 	}
 	return nil
 }

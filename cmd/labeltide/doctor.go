@@ -18,6 +18,7 @@ import (
 	"labeltide/kernels/cuda"
 	"labeltide/kernels/devicepool"
 	"labeltide/kernels/selftest"
+	"labeltide/learn/language"
 )
 
 // A checkup prints findings, and counts the faults among them.
@@ -36,25 +37,28 @@ func (c *checkup) fault(part string, err error) {
 }
 
 func (c *checkup) notePassed(part string, device kernels.Device) {
-	c.note(part, "passed the self-test; BERT runs in %s and trains in %s", device.Fastest(false), device.Fastest(true))
+	c.note(part, "passed the self-test; encoders run in %s and train in %s", device.Fastest(false), device.Fastest(true))
 }
 
 func doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the CPU, the GPUs and the libraries, and say how to mend what fails",
+		Short: "Check the CPU, the GPUs, the libraries and a running daemon's feeds, and say how to mend what fails",
 		Args:  cobra.NoArgs,
-		RunE:  runDoctor,
 	}
+	r := newRemote(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd, r) }
+	return cmd
 }
 
-func runDoctor(cmd *cobra.Command, _ []string) error {
+func runDoctor(cmd *cobra.Command, r *remote) error {
 	table := newTable(cmd.OutOrStdout())
 	c := &checkup{out: table}
 	c.note("labeltide", "%s, %s/%s", daemon.Version, runtime.GOOS, runtime.GOARCH)
 	c.checkCPU()
 	c.checkGPUs()
 	c.checkLlama(cmd.Context())
+	c.checkFeeds(cmd.Context(), r)
 	err := table.Flush()
 	if c.faults > 0 {
 		return errors.Join(err, fmt.Errorf("%d of the checks failed", c.faults))
@@ -127,5 +131,32 @@ func (c *checkup) checkLlama(ctx context.Context) {
 	c.note("libllama", "%s, laid out as %s, for %s", info.Library, info.Build, strings.Join(info.Devices, ", "))
 	if !info.HasVectors {
 		c.note("libllama", "it was built without vector instructions, and is slow on the CPU: build llama.cpp on this box")
+	}
+}
+
+// checkFeeds looks at those of a daemon, if one answers.
+func (c *checkup) checkFeeds(ctx context.Context, r *remote) {
+	api, _, err := r.connect()
+	if err != nil {
+		c.note("feeds", "not checked: %s", err)
+		return
+	}
+	defer api.Close()
+	status, err := api.Status(ctx)
+	if err != nil {
+		c.note("feeds", "not checked: %s", err)
+		return
+	}
+	for _, feed := range status.Feeds {
+		findings := feed.Problems
+		if feed.UnknownLanguages != nil {
+			findings = append(findings, language.Describe(feed.UnknownLanguages))
+		}
+		for _, finding := range findings {
+			c.fault("feed "+feed.Name, errors.New(finding))
+		}
+		if len(findings) == 0 {
+			c.note("feed "+feed.Name, "works")
+		}
 	}
 }

@@ -15,7 +15,7 @@ type section struct{ title, names string }
 func (s section) has(name string) bool { return slices.Contains(strings.Fields(s.names), name) }
 
 var commandSections = []section{
-	{"Label files:", "classify eval"},
+	{"Label files:", "classify eval train"},
 	{"Run the daemon:", "serve status token log feeds"},
 	{"Feed it and teach it:", "send teach labels lexicon"},
 	{"Undo and keep safe:", "freeze rollback forget backup restore"},
@@ -24,12 +24,12 @@ var commandSections = []section{
 
 // A flag that is in none of these is listed first, as the command's own.
 var flagSections = []section{
-	{"What the labels are:", "labels labelled describe seed-words"},
+	{"What the labels are:", "from labels labelled describe seed-words"},
 	{"Reading files:", "format encoding sheet text-field id-field label-field label-separator label-columns target-field time-field " +
 		"domain-field dates keep"},
 	{"Where --labelled files differ:", "labelled-text-field labelled-label-field labelled-target-field labelled-encoding labelled-sheet"},
 	{"Answering and learning:", "method frozen min-confidence explain seed device"},
-	{"Teachers:", "encoder llm task template teacher-share llm-share max-tokens precision"},
+	{"Teachers:", "encoder label-map ignore-head llm task template teacher-share llm-share max-tokens precision"},
 	{"The papers' methods:", "model step buffer epochs layers rate lexicon-update dynamic-threshold similarity threshold"},
 	{"NATS:", "nats-listen nats-url nats-credentials nats-nkey nats-tls-ca nats-tls-cert nats-tls-key nats-domain nats-replicas"},
 }
@@ -41,6 +41,7 @@ var examples = map[string][]string{
 		"classify --labelled examples.csv --text-field body tickets.xlsx -o results.csv",
 	},
 	"eval":          {"eval --folds 5 examples.csv", "eval --first 700 --by month --report report.html reviews.csv"},
+	"train":         {"train --labelled examples.csv tickets.csv -o tickets.model", "classify --from tickets.model new.csv"},
 	"serve":         {"serve --demo", "serve --labelled examples.csv"},
 	"status":        {"status --json"},
 	"token":         {"token --labeller --link"},
@@ -67,6 +68,7 @@ var examples = map[string][]string{
 	"restore":       {"restore state.backup"},
 	"models":        {"models pull intfloat/e5-small-v2"},
 	"models pull":   {"models pull intfloat/e5-small-v2 ./e5-small-v2"},
+	"models save":   {"models save --feed tickets tickets.model"},
 	"models export": {"models export --feed tickets ./tuned"},
 	"doctor":        {"doctor"},
 	"version":       {"version"},

@@ -42,7 +42,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-		serveCommand(), classifyCommand(), evalCommand(), sendCommand(), teachCommand(), statusCommand(), tokenCommand(),
+		serveCommand(), classifyCommand(), evalCommand(), trainCommand(), sendCommand(), teachCommand(), statusCommand(), tokenCommand(),
 		feedsCommand(), labelsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(), forgetCommand(), backupCommand(), restoreCommand(),
 		modelsCommand(), doctorCommand(),
 		exportingCommand("log", "Print who or what has changed a feed, as JSON Lines", "log"),

@@ -30,8 +30,8 @@ func hubClient(cmd *cobra.Command) *hub.Client {
 }
 
 func modelsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "models", Short: "Download a pretrained model, or export a fine-tuned one"}
-	cmd.AddCommand(pullCommand(), exportCommand())
+	cmd := &cobra.Command{Use: "models", Short: "Download a pretrained model, or take a feed's model with you"}
+	cmd.AddCommand(pullCommand(), saveCommand(), exportCommand())
 	return cmd
 }
 
@@ -68,8 +68,8 @@ func pullEncoder(cmd *cobra.Command, args []string) error {
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export FOLDER [FILE...]",
-		Short: "Write a fine-tuned BERT that transformers loads",
-		Long: "Write the BERT that a running daemon's feed serves, as a model that transformers loads. With --labelled or files,\n" +
+		Short: "Write a fine-tuned encoder that transformers loads",
+		Long: "Write the encoder that a running daemon's feed serves, as a model that transformers loads. With --labelled or files,\n" +
 			"train one here instead: on the labelled texts, and then by the method on the files' texts.",
 		Args: cobra.MinimumNArgs(1),
 	}

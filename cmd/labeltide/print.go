@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"labeltide/daemon/api/wire"
+	"labeltide/learn/language"
 )
 
 func printJSON(out io.Writer, value any) error {
@@ -51,6 +52,9 @@ func printFeedStatus(table io.Writer, f *wire.FeedStatus) {
 	fmt.Fprintf(table, "\nfeed %s (%s)\n", f.Name, method)
 	for _, problem := range f.Problems {
 		fmt.Fprintf(table, "  PROBLEM\t%s\n", problem)
+	}
+	if f.UnknownLanguages != nil {
+		fmt.Fprintf(table, "  LANGUAGE\t%s\n", language.Describe(f.UnknownLanguages))
 	}
 	if f.Device == "" { // It could not be loaded.
 		return

@@ -75,13 +75,8 @@ func (s *settings) chosenFeed(c *config.Config) (*config.Feed, error) {
 	return c.Feeds[s.feed], nil
 }
 
-func (s *settings) load() (c *config.Config, err error) {
-	if s.file != "" {
-		c, err = config.Load(s.file, s.overrides...)
-	} else {
-		c = config.Default()
-		err = c.Override(s.overrides...)
-	}
+func (s *settings) load() (*config.Config, error) {
+	c, err := config.Load(s.file, s.overrides...)
 	if wrong, is := err.(*config.KeyError); is { //nolint:errorlint // one that is wrapped is about a line of the file
 		if flag := s.flagOf(wrong.Key); flag != "" {
 			return c, fmt.Errorf("--%s: %s", flag, wrong.Cause)
@@ -123,7 +118,7 @@ func (s *settings) addFeed() {
 	flags.StringVar(&s.feed, "feed", "", "the feed that the flags below apply to, if the config has several")
 	feedOption(s, flags.StringVar, "method", func(f *feed) *string { return &f.Method }, strings.Join(method.Names(), ", "))
 	feedOption(s, flags.StringVar, "model", func(f *feed) *string { return &f.Model }, "what a self-training method trains: "+strings.Join(method.Models(), ", "))
-	feedOption(s, flags.StringVar, "encoder", func(f *feed) *string { return &f.Encoder }, "a BERT's `folder` or name on the hub: auto's teacher, or the model bert")
+	feedOption(s, flags.StringVar, "encoder", func(f *feed) *string { return &f.Encoder }, "the `folder`, or name on the hub, of an encoder, a classifier or a static model")
 	feedOption(s, flags.StringVar, "llm", func(f *feed) *string { return &f.LLM }, "a GGUF `file`, or the URL of a server with OpenAI's API: auto's teacher, or oie's model")
 	feedOption(s, flags.StringVar, "task", func(f *feed) *string { return &f.Prompt.Task }, "the `question` that the LLM is asked about each text")
 	feedOption(s, flags.StringVar, "template", func(f *feed) *string { return &f.Prompt.Template }, "`file` with the template of its prompt")
@@ -134,6 +129,8 @@ func (s *settings) addFeed() {
 		return nil
 	})
 	s.addLabelled()
+	s.addHeadFlags()
+	feedOption(s, flags.StringVar, "from", func(f *feed) *string { return &f.From }, "start from this model `file`, with its settings")
 	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },
 		"the label set, as `a,b,c` (default: that of --labelled, or positive,negative)")
 	descriptions := flags.StringArray("describe", nil, "what a label means, for teachers, as `label=sentence`; may be repeated")

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"labeltide/daemon/api/wire"
+	"labeltide/daemon/modelfile"
 	"labeltide/learn"
 )
 
@@ -73,6 +74,7 @@ type Viewer interface {
 
 // An Operator changes a running feed.
 type Operator interface {
+	ModelFile(ctx context.Context, withTexts bool) (*modelfile.File, error)
 	Rollback(ctx context.Context, r wire.Rollback) (wire.Done, error)
 	Freeze(ctx context.Context, r wire.Freeze) (wire.Done, error)
 	Relabel(ctx context.Context, r wire.Relabel) (wire.Done, error)

@@ -191,3 +191,17 @@ func getModel(w http.ResponseWriter, _ *http.Request, f Feed, _ []byte) error {
 	}
 	return nil
 }
+
+func (s *server) getModelFile(w http.ResponseWriter, r *http.Request, f Feed, _ []byte) error {
+	withTexts, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("texts"), "false"))
+	if err != nil {
+		return errors.New("texts must be true or false")
+	}
+	file, err := f.ModelFile(r.Context(), withTexts)
+	if err != nil {
+		return wire.WithStatus(http.StatusConflict, err)
+	}
+	w.Header().Set("Content-Type", "application/zip")
+	_ = file.Write(w, s.daemon.Status(r.Context()).Version) // The client sees a failure as a reply that breaks off.
+	return nil
+}

@@ -65,6 +65,7 @@ func (s *server) routes() []Route {
 		{"GET" + feed + "log", operator, s.onFeed(getJournal("log"))},
 		{"GET" + feed + "checkpoints", operator, s.onFeed(getCheckpoints)},
 		{"GET" + feed + "model", operator, s.onFeed(getModel)},
+		{"GET" + feed + "model-file", operator, s.onFeed(s.getModelFile)},
 		{"GET" + feed + "lexicon", operator, s.onFeed(getLexicon)},
 		{"POST" + feed + "lexicon", operator, s.onFeed(operation(Feed.Rule))},
 		{"POST" + feed + "relabel", operator, s.onFeed(operation(Feed.Relabel))},

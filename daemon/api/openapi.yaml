@@ -253,8 +253,14 @@ paths:
   /v1/feeds/{feed}/model:
     parameters: *feed
     get:
-      summary: A fine-tuned BERT's folder
+      summary: A fine-tuned encoder's folder
       responses: {"200": {description: A tar archive., content: {application/x-tar: {}}}, default: *error}
+  /v1/feeds/{feed}/model-file:
+    parameters: *feed
+    get:
+      summary: The model that serves, as the file that --from takes
+      parameters: [{name: texts, in: query, description: Keep the texts in it., schema: {type: boolean, default: false}}]
+      responses: {"200": {description: A zip archive., content: {application/zip: {}}}, default: *error}
   /v1/feeds/{feed}/lexicon:
     parameters: *feed
     get:
@@ -434,4 +440,8 @@ components:
         drift: {type: number}
         snapshot: {type: integer}
         vocabulary: {type: integer}
+        unknown_languages:
+          description: The shares of recent records in languages or scripts that the model does not know, if they are a quarter or more.
+          type: array
+          items: {type: object, properties: {language: {type: string}, share: {type: number}}}
         checkpoint: *time

@@ -139,8 +139,17 @@ func feedPath(feed, rest string) string { return "/v1/feeds/" + url.PathEscape(f
 
 // Backup writes a copy of the daemon's state file.
 func (c *Client) Backup(ctx context.Context, to io.Writer) error {
+	return c.download(ctx, "/v1/backup", to)
+}
+
+// SaveModel writes a feed's model as one file.
+func (c *Client) SaveModel(ctx context.Context, feed string, withTexts bool, to io.Writer) error {
+	return c.download(ctx, feedPath(feed, fmt.Sprint("model-file?texts=", withTexts)), to)
+}
+
+func (c *Client) download(ctx context.Context, path string, to io.Writer) error {
 	c.HTTP.Timeout = 0
-	return c.call(ctx, http.MethodGet, "/v1/backup", nil, bodyReader(func(body io.Reader) error {
+	return c.call(ctx, http.MethodGet, path, nil, bodyReader(func(body io.Reader) error {
 		_, err := io.Copy(to, body)
 		return err
 	}))

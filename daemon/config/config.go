@@ -46,6 +46,7 @@ type NATS struct {
 type Feed struct {
 	Name string `toml:"-"`
 
+	From         string                     `toml:"from"` // a model file to start from
 	Method       string                     `toml:"method"`
 	Model        string                     `toml:"model"` // the one that a self-training method trains
 	Labels       []string                   `toml:"labels"`

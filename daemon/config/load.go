@@ -12,10 +12,17 @@ import (
 	"labeltide/hub/llm"
 )
 
-// Load reads a TOML file over the defaults. Paths in it are relative to its folder. An error names the key and line.
-// The overrides, from flags, may supply what the file lacks.
-func Load(path string, overrides ...func(*Config) error) (*Config, error) {
-	data, err := os.ReadFile(path)
+// An Override changes settings, as a flag does.
+type Override = func(*Config) error
+
+// Load reads a TOML file, or with "" none, over the defaults. Paths in it are relative to its folder. An error names the key and line.
+// The overrides may supply what the file lacks. A feed that starts from a model file has that file's settings for its defaults.
+func Load(path string, overrides ...Override) (*Config, error) {
+	var data []byte
+	var err error
+	if path != "" {
+		data, err = os.ReadFile(path)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -25,18 +32,35 @@ func Load(path string, overrides ...func(*Config) error) (*Config, error) {
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.isInlineTable && k.String() == "feeds" }); i >= 0 {
 		return nil, fmt.Errorf("%s:%d: feeds: give each feed a table of its own, as in [feeds.NAME]", path, keys[i].line)
 	}
-	config := Default()
-	config.prepareFeeds(keys)
-	decoder := toml.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(config); err != nil {
-		return nil, locate(err, path, keys)
+	decode := func(origins map[string]*Feed) (*Config, error) {
+		config := Default()
+		config.prepareFeeds(keys)
+		if err := config.startFromFiles(origins); err != nil {
+			return nil, err
+		}
+		decoder := toml.NewDecoder(bytes.NewReader(data))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(config); err != nil {
+			return nil, locate(err, path, keys)
+		}
+		config.resolvePaths(filepath.Dir(path))
+		return config, nil
 	}
-	config.resolvePaths(filepath.Dir(path))
+
+	// The first reading shows which model files are named.
+	first, err := decode(nil)
+	if err != nil {
+		return nil, err
+	}
+	_ = first.Override(overrides...) // The second meets any error that remains.
+	config, err := decode(first.Feeds)
+	if err != nil {
+		return nil, err
+	}
 
 	fileErr := config.Check()
 	err = config.Override(overrides...)
-	isFromFile := err != nil && fileErr != nil && err.Error() == fileErr.Error()
+	isFromFile := path != "" && err != nil && fileErr != nil && err.Error() == fileErr.Error()
 	if isFromFile {
 		return config, locate(err, path, keys)
 	}
@@ -85,7 +109,7 @@ func (c *Config) resolvePaths(dir string) {
 
 // pathsIn returns those of a feed's settings that are paths, for a config in dir.
 func (f *Feed) pathsIn(dir string) []*string {
-	paths := []*string{&f.Prompt.Template}
+	paths := []*string{&f.From, &f.Prompt.Template}
 	for i := range f.Labelled {
 		paths = append(paths, &f.Labelled[i])
 	}

@@ -16,6 +16,7 @@
  * @property {boolean} frozen
  * @property {string[] | null} input
  * @property {string[]} problems
+ * @property {{language: string, share: number}[]} [unknown_languages]
  * @property {number | null} backlog
  * @property {number} learned
  * @property {number} true_labels
@@ -138,7 +139,10 @@ async function showStatus() {
   frozen = status.frozen;
   byId("freeze").textContent = frozen ? "Resume learning" : "Freeze";
   byId("input").textContent = status.input?.join(", ") ?? "its subject";
-  return status.problems;
+  const unknown = (status.unknown_languages ?? []).slice(0, 1).map(
+    ({ language, share }) => `${Math.round(100 * share)}% of recent texts are in ${language}, which the model does not know.`,
+  );
+  return [...status.problems, ...unknown];
 }
 
 const isDark = () => (localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";

@@ -30,6 +30,7 @@ type Options struct {
 	Config  *config.Feed
 	Plan    streams.Plan
 	Rows    []record.Record // of the labelled file
+	Origin  *models.Origin  // the model file to start from, or nil
 	Kit     *models.Kit
 	Store   *state.Feed
 	Disk    *disk.Monitor
@@ -102,7 +103,8 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	kit.Progress = p.Telemetry.Health.ModelProgress
 	err := fault.Catch(func() (err error) {
 		p.Learner, err = learner.Load(ctx, learner.Options{
-			Config: o.Config, Rows: o.Rows, Kit: kit, Store: o.Store, Disk: o.Disk, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry,
+			Config: o.Config, Rows: o.Rows,
+			Origin: o.Origin, Kit: kit, Store: o.Store, Disk: o.Disk, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry,
 		})
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/feed/streams"
+	"labeltide/daemon/modelfile"
 )
 
 // What an operator can do to a running feed.
@@ -79,4 +80,12 @@ func (f *Feed) Save(ctx context.Context) error {
 		return nil
 	}
 	return f.parts.Learner.Save(ctx)
+}
+
+// ModelFile returns the model that serves.
+func (f *Feed) ModelFile(ctx context.Context, withTexts bool) (*modelfile.File, error) {
+	if err := f.checkLearnsHere(); err != nil {
+		return nil, err
+	}
+	return f.parts.Learner.ModelFile(ctx, withTexts)
 }

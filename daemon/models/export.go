@@ -9,7 +9,7 @@ import (
 )
 
 // ErrNotFineTuned says that a model cannot be exported.
-var ErrNotFineTuned = errors.New("only a fine-tuned BERT can be exported: it needs --model bert, and true labels")
+var ErrNotFineTuned = errors.New("only a fine-tuned encoder can be exported: it needs --model bert, and true labels (`models save` takes any model)")
 
 // Export returns a snapshot's model as the files of a folder that transformers loads.
 func Export(snapshot *learn.Snapshot) ([]hub.ExportedFile, error) {

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,12 +16,12 @@ func (k *Kit) takeHead(feed *config.Feed) (err error) {
 	e := k.encoder
 	if len(e.files.Labels) == 0 || feed.BERT.IgnoreHead {
 		if len(feed.BERT.LabelMap) > 0 {
-			return fmt.Errorf("--label-map is for an encoder with a classification head, and none is in use")
+			return errors.New("--label-map is for an encoder with a classification head, and none is in use")
 		}
 		return nil
 	}
 	if e.files.IsMultiLabel {
-		return fmt.Errorf("its head gives several labels a text: do without it with --ignore-head")
+		return errors.New("its head gives several labels a text: do without it with --ignore-head")
 	}
 	k.headLabels, err = mapLabels(e.files.Labels, feed.BERT.LabelMap)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/hub/llm"
 	"labeltide/learn"
+	"labeltide/learn/language"
 	"labeltide/learn/method"
 	"labeltide/learn/prompt"
 )
@@ -53,6 +54,20 @@ func (k *Kit) LLMInfo() *llm.Info {
 		return nil
 	}
 	return new(k.llm.Info())
+}
+
+// UnknownLanguages returns the shares of an engine's recent records that are in a language which its model does not know, if they
+// are much of the feed. An LLM is taken to know all, and seed words without true labels to be in the feed's.
+func (k *Kit) UnknownLanguages(engine *learn.Engine) []language.Share {
+	switch {
+	case k.LLM != nil:
+		return nil
+	case k.encoder != nil:
+		return engine.UnknownLanguages(k.encoder.languages())
+	case len(k.feed.SeedWords) > 0 && len(k.feed.Labelled) == 0:
+		return nil
+	}
+	return engine.UnknownLanguages(nil)
 }
 
 // Settings returns all of the feed's but those about its labels.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 
 	"labeltide/daemon/config"
 	"labeltide/hub"
@@ -16,6 +17,7 @@ import (
 	"labeltide/kernels/cuda"
 	"labeltide/kernels/devicepool"
 	"labeltide/learn/encoder/bert"
+	"labeltide/learn/language"
 	"labeltide/learn/static"
 )
 
@@ -43,6 +45,7 @@ type encoder struct {
 	loaded     *bert.Encoder    // nil for a static model
 	classifier *bert.Classifier // nil until a feed needs it
 	digest     string
+	languages  func() language.Set
 	vectors    *static.Vectors // nil until a feed needs them
 }
 
@@ -143,7 +146,8 @@ func (p *Pool) openEncoder(ctx context.Context, feed *config.Feed, device kernel
 	if p.encoders == nil {
 		p.encoders = map[encoderKey]*encoder{}
 	}
-	p.encoders[key] = &encoder{files: files, loaded: loaded, digest: files.Digest + key.prefix}
+	languages := sync.OnceValue(func() language.Set { return language.KnownTo(files.Tokenizer) })
+	p.encoders[key] = &encoder{files: files, loaded: loaded, digest: files.Digest + key.prefix, languages: languages}
 	return p.encoders[key], nil
 }
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"labeltide/ingest/record"
-	"labeltide/learn"
+	"labeltide/learn/language"
 )
 
 // ErrUnreadable comes after every record has its result.
@@ -22,7 +22,7 @@ func (r *FileRun) Classify(ctx context.Context, source File, out io.Writer) erro
 }
 
 // classify also returns the engine, with what it has learned.
-func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*learn.Engine, error) {
+func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*started, error) {
 	if r.Feed.Traits().ReadsTrueLabels {
 		return nil, fmt.Errorf("the method %s reads the true labels of what it scores, so it is for eval only", r.Feed.Method)
 	}
@@ -33,10 +33,11 @@ func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*le
 		}
 		source = InMemory(source.Name, records)
 	}
-	_, engine, err := r.start(ctx, nil)
+	run, err := r.start(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	engine := run.engine
 	count := recordCount{file: source.Name}
 	writer := newResultWriter(r.Feed, out, r.Output)
 	err = source.Read(ctx, func(records []record.Record) error {
@@ -53,7 +54,10 @@ func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*le
 	if err != nil {
 		return nil, err
 	}
-	return engine, count.unreadableError()
+	if unknown := run.kit.UnknownLanguages(engine); unknown != nil {
+		r.Log.Warn(language.Describe(unknown))
+	}
+	return run, count.unreadableError()
 }
 
 // A recordCount counts a file's records, and those of them that could not be read.

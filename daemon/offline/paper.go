@@ -58,10 +58,12 @@ func (p *paperProtocol) start(ctx context.Context, run *FileRun, source domain, 
 	if run.Feed.Traits().ReadsTrueLabels {
 		teaching = append(teaching, withLabels(later)...)
 	}
-	plan, engine, err := run.start(ctx, teaching)
+	begun, err := run.start(ctx, teaching)
 	if err != nil {
 		return err
 	}
+	plan := begun.plan
+	engine := begun.engine
 	p.engine = engine
 	p.scorer = newScorer(run.Feed, plan, engine.Snapshot(), byDomain)
 	if run.Feed.Traits().WholeFile {

@@ -29,37 +29,75 @@ type FileRun struct {
 func (r *FileRun) withFeed(feed *config.Feed) *FileRun { return &FileRun{Feed: feed, Pool: r.Pool} }
 
 // start trains the first model, from the feed's labelled file and these rows.
-func (r *FileRun) start(ctx context.Context, rows []record.Record) (*recipe.Recipe, *learn.Engine, error) {
+func (r *FileRun) start(ctx context.Context, rows []record.Record) (*started, error) {
 	labelled, err := recipe.ReadLabelled(ctx, r.Feed, r.Log)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	labelled = append(labelled, rows...)
 	recipe.Respell(labelled)
 	if err := cmp.Or(r.checkFirstRows(rows), recipe.CheckUnjoined(labelled, r.Feed.NamedLabels()), checkTargets(labelled)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	kit, err := r.Kit(ctx, r.Feed)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	plan, err := recipe.New(recipe.Ingredients{Feed: r.Feed, Settings: kit.Settings(), Rows: labelled})
+	origin, err := models.OpenOrigin(r.Feed)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if err := r.checkTaught(plan); err != nil {
-		return nil, nil, err
+	in := recipe.Ingredients{Feed: r.Feed, Settings: kit.Settings(), Rows: labelled}
+	if origin != nil {
+		in.Edits = origin.Edits
+		in.Had = in.Edits.Meanings(&origin.Settings, &in.Edits)
+	}
+	run := &started{kit: kit, edits: in.Edits}
+	run.plan, err = recipe.New(in)
+	if err != nil {
+		return nil, err
 	}
 	if r.Feed.Traits().WholeFile {
-		plan.Steps = method.StepSettings{Buffer: cmp.Or(r.Feed.Buffer, math.MaxInt), Epochs: r.Feed.Epochs}
+		run.plan.Steps = method.StepSettings{Buffer: cmp.Or(r.Feed.Buffer, math.MaxInt), Epochs: r.Feed.Epochs}
 	}
-	engine, err := kit.NewEngine(plan.Settings, 0)
+	if origin != nil {
+		err = r.startFrom(run, origin)
+	} else {
+		err = r.startAnew(run)
+	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	engine.Frozen = r.Feed.Frozen
-	engine.Teach(plan.Examples)
-	return plan, engine, nil
+	run.engine.Frozen = r.Feed.Frozen
+	return run, nil
+}
+
+// started is a run's engine, with what it was made from.
+type started struct {
+	engine *learn.Engine
+	kit    *models.Kit
+	plan   *recipe.Recipe
+	edits  recipe.Edits
+}
+
+func (r *FileRun) startAnew(run *started) (err error) {
+	if err := r.checkTaught(run.plan); err != nil {
+		return err
+	}
+	run.engine, err = run.kit.NewEngine(run.plan.Settings, 0)
+	if err == nil {
+		run.engine.Teach(run.plan.Examples)
+	}
+	return err
+}
+
+func (r *FileRun) startFrom(run *started, origin *models.Origin) (err error) {
+	if len(run.plan.Examples) > 0 && !origin.CanLearn() {
+		return fmt.Errorf("%s: %w", origin.Path, models.ErrCannotLearn)
+	}
+	run.plan.Examples = append(origin.ExamplesIn(run.plan), run.plan.Examples...)
+	run.engine, err = run.kit.StartFrom(origin, models.Start{Recipe: run.plan, Edits: &run.edits, Truth: run.plan.Examples, Log: r.Log})
+	return err
 }
 
 // checkTaught refuses a start that says too little of what the labels mean. A file brings no true labels later.

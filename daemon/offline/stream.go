@@ -124,10 +124,12 @@ func withLabels(records []record.Record) (labelled []record.Record) {
 }
 
 func (s *streamProtocol) start(ctx context.Context) error {
-	plan, engine, err := s.run.start(ctx, s.teaching)
+	begun, err := s.run.start(ctx, s.teaching)
 	if err != nil {
 		return err
 	}
+	plan := begun.plan
+	engine := begun.engine
 	s.engine = engine
 	s.scorer = newScorer(s.run.Feed, plan, engine.Snapshot(), grouping(s.options.By))
 	return nil

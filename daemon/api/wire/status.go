@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"labeltide/hub/llm"
+	"labeltide/learn/language"
 )
 
 // Status is what GET /v1/status returns.
@@ -36,6 +37,8 @@ type FeedStatus struct {
 	LLM      *llm.Info       `json:"llm,omitempty"`
 	Examples []TrueLabel     `json:"examples,omitempty"` // in its prompt
 	Teachers []TeacherStatus `json:"teachers,omitempty"`
+	// UnknownLanguages is set if much of the feed is in languages that the model does not know.
+	UnknownLanguages []language.Share `json:"unknown_languages,omitempty"`
 
 	Backlog        *uint64   `json:"backlog"`         // messages without a result; null while NATS does not answer
 	LearnerLag     int       `json:"learner_lag"`     // records with a result that the learner has yet to take

@@ -12,6 +12,7 @@ import (
 	"labeltide/ingest/queue"
 	"labeltide/ingest/record"
 	"labeltide/learn"
+	"labeltide/learn/language"
 	"labeltide/learn/text"
 )
 
@@ -64,15 +65,16 @@ const UnprovenLabel = "%new"
 // A Snapshot is the model that serves, and what the learner shows of itself.
 type Snapshot struct {
 	*results.Model
-	PublicLabels []string // by class: the names that may be shown without a token
-	Progress     checkpoint.Progress
-	Rollbacks    checkpoint.Rollbacks
-	Frozen       bool
-	StepRoom     int               // as the engine's
-	Rules        map[string]string // as in the edits
-	Added        []string          // likewise
-	Drift        float64           // the last window's MMD
-	Saved        time.Time         // of the newest checkpoint
+	PublicLabels     []string // by class: the names that may be shown without a token
+	Progress         checkpoint.Progress
+	Rollbacks        checkpoint.Rollbacks
+	Frozen           bool
+	StepRoom         int               // as the engine's
+	Rules            map[string]string // as in the edits
+	Added            []string          // likewise
+	Drift            float64           // the last window's MMD
+	UnknownLanguages []language.Share
+	Saved            time.Time // of the newest checkpoint
 }
 
 // Answered is a batch whose results are stored. It is valid during the call that it is passed to.

@@ -181,8 +181,18 @@ func (l *Learner) checkpoint(ctx context.Context, kind state.Kind) error {
 	return nil
 }
 
-// withParts encodes the learner. That doubles a model's memory, so feeds take turns.
+// withParts encodes the learner.
 func (l *Learner) withParts(ctx context.Context, use func(map[string][]byte) error) error {
+	return l.withEngineParts(ctx, func(parts map[string][]byte) error {
+		if err := checkpoint.AddParts(parts, &l.window, &l.watcher); err != nil {
+			return err
+		}
+		return use(parts)
+	})
+}
+
+// withEngineParts encodes the engine. That doubles a model's memory, so feeds take turns.
+func (l *Learner) withEngineParts(ctx context.Context, use func(map[string][]byte) error) error {
 	if err := l.disk.Turns.Acquire(context.WithoutCancel(ctx), 1); err != nil {
 		return err
 	}
@@ -190,9 +200,6 @@ func (l *Learner) withParts(ctx context.Context, use func(map[string][]byte) err
 	l.telemetry.Health.LearningPulse.BeatIfBusy()
 	parts, err := l.model.engine.Save()
 	if err != nil {
-		return err
-	}
-	if err := checkpoint.AddParts(parts, &l.window, &l.watcher); err != nil {
 		return err
 	}
 	return use(parts)

@@ -70,12 +70,16 @@ func (l *Learner) rowsOf(kept []state.Label) (rows []record.Record) {
 }
 
 func (l *Learner) recipeFor(edits *recipe.Edits) (*recipe.Recipe, error) {
+	return l.recipeWith(edits, edits.Meanings(&l.model.settings, &l.model.edits))
+}
+
+func (l *Learner) recipeWith(edits *recipe.Edits, had recipe.Meanings) (*recipe.Recipe, error) {
 	return recipe.New(recipe.Ingredients{
 		Feed:     l.config,
 		Settings: l.kit.Settings(),
 		Rows:     l.rows,
 		Edits:    *edits,
-		Had:      edits.Meanings(&l.model.settings, &l.model.edits),
+		Had:      had,
 	})
 }
 
@@ -97,6 +101,9 @@ func (l *Learner) applyEdits(engine *learn.Engine, labels []string) {
 
 // conform brings the model in line with the recipe. What true labels have changed waits while the feed is frozen.
 func (l *Learner) conform(ctx context.Context) error {
+	if l.hasNewOrigin() {
+		return l.takeOrigin(ctx)
+	}
 	if l.model.engine == nil || l.model.checked != l.recipe && l.isOutdated() {
 		return l.remake(ctx)
 	}
@@ -228,16 +235,21 @@ func (l *Learner) replaceModel(ctx context.Context, from *ancestor) error {
 		return context.Canceled
 	}
 
-	if !slices.Equal(l.model.settings.Labels, l.recipe.Labels) || from == nil {
+	l.serveNew(engine, from == nil, began)
+	if !l.saves.isNewFeed {
+		l.announce(ctx, from != nil, len(truth))
+	}
+	return nil
+}
+
+// serveNew takes an engine that was made from the recipe. One that is unrelated has not inherited from the feed's.
+func (l *Learner) serveNew(engine *learn.Engine, isUnrelated bool, began time.Time) {
+	if !slices.Equal(l.model.settings.Labels, l.recipe.Labels) || isUnrelated {
 		l.watcher.Surge = watch.Surge{}
 		l.watcher.Asker.Best = nil
 	}
 	l.model = model{engine: engine, settings: l.recipe.Settings, edits: l.edits, taught: l.recipe.ExamplesDigest}
 	l.trained(began)
-	if !l.saves.isNewFeed {
-		l.announce(ctx, from != nil, len(truth))
-	}
-	return nil
 }
 
 func (l *Learner) announce(ctx context.Context, inherited bool, trueLabels int) {

@@ -34,6 +34,7 @@ import (
 type Options struct {
 	Config    *config.Feed
 	Rows      []record.Record // of the labelled file
+	Origin    *models.Origin  // or nil
 	Kit       *models.Kit
 	Store     *state.Feed
 	Disk      *disk.Monitor
@@ -58,6 +59,7 @@ type Learner struct {
 
 	// What is asked for. The model may lag behind it.
 	rows   []record.Record
+	origin *models.Origin // or nil
 	edits  recipe.Edits
 	recipe *recipe.Recipe
 
@@ -80,6 +82,7 @@ type Learner struct {
 func Load(ctx context.Context, o Options) (*Learner, error) {
 	l := &Learner{
 		config:    o.Config,
+		origin:    o.Origin,
 		kit:       o.Kit,
 		store:     o.Store,
 		disk:      o.Disk,
@@ -97,7 +100,7 @@ func Load(ctx context.Context, o Options) (*Learner, error) {
 	if err := l.setEdits(l.edits); err != nil {
 		return nil, err
 	}
-	if l.model.engine == nil {
+	if l.model.engine == nil || l.hasNewOrigin() {
 		return l, l.conform(ctx)
 	}
 	l.publish()
@@ -132,7 +135,7 @@ func (l *Learner) Begin(ctx context.Context, publisher Publisher) error {
 		return jetstream.Refusal("%w", err)
 	}
 	l.saves.isNewFeed = false
-	if untaught := l.recipe.Untaught(l.recipe.Examples); untaught != nil && l.progress.TrueLabels == 0 {
+	if untaught := l.recipe.Untaught(l.recipe.Examples); untaught != nil && l.progress.TrueLabels == 0 && l.origin == nil {
 		l.telemetry.Log.Warn("these labels have no examples or seed words, and will not be given until they are taught", "labels", untaught)
 	}
 	return l.telemetry.Audit.Config(l.config)
@@ -305,15 +308,16 @@ func (l *Learner) trained(began time.Time) {
 func (l *Learner) publish() {
 	snapshot := l.model.engine.Snapshot()
 	next := &handoff.Snapshot{
-		PublicLabels: l.publicLabels(snapshot.Labels),
-		Progress:     l.progress,
-		Rollbacks:    l.rollbacks,
-		Frozen:       l.model.engine.Frozen,
-		StepRoom:     l.model.engine.StepRoom(),
-		Rules:        l.edits.Rules,
-		Added:        l.edits.Added,
-		Drift:        l.watcher.Drift.MMD,
-		Saved:        l.saves.newestTime,
+		PublicLabels:     l.publicLabels(snapshot.Labels),
+		Progress:         l.progress,
+		Rollbacks:        l.rollbacks,
+		Frozen:           l.model.engine.Frozen,
+		StepRoom:         l.model.engine.StepRoom(),
+		Rules:            l.edits.Rules,
+		Added:            l.edits.Added,
+		Drift:            l.watcher.Drift.MMD,
+		UnknownLanguages: l.kit.UnknownLanguages(l.model.engine),
+		Saved:            l.saves.newestTime,
 	}
 	before := l.link.Snapshot.Load()
 	if before == nil {
