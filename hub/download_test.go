@@ -17,6 +17,7 @@ import (
 
 	"labeltide/hub"
 	"labeltide/hub/hubtest"
+	"labeltide/learn/encoder/bert"
 )
 
 // A fakeHub serves a folder as acme/tiny, with the weights behind a redirect as the real hub has them.
@@ -39,6 +40,9 @@ func newFakeHub(t *testing.T, mishaps ...string) (*fakeHub, *hub.Client) {
 
 func (h *fakeHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	name := path.Base(r.URL.Path)
+	if strings.Contains(r.URL.Path, "1_Pooling") {
+		name = path.Join("1_Pooling", name)
+	}
 	data, err := os.ReadFile(filepath.Join(h.dir, name))
 	w.Header().Set("X-Repo-Commit", strings.Repeat("c", 40))
 	switch {
@@ -46,7 +50,7 @@ func (h *fakeHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.serveWeights(w, r, data)
 	case !strings.HasPrefix(r.URL.Path, "/acme/tiny/resolve/") || r.Header.Get("Authorization") != "Bearer secret":
 		w.WriteHeader(http.StatusUnauthorized)
-	case err != nil || strings.Contains(r.URL.Path, "1_Pooling"):
+	case err != nil:
 		w.WriteHeader(http.StatusNotFound)
 	case name == "model.safetensors":
 		w.Header().Set("X-Linked-Etag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
@@ -117,5 +121,32 @@ func TestWhyAModelCannotBeHad(t *testing.T) {
 	client.Offline = true
 	if _, err := client.Encoder(t.Context(), "acme/tiny"); err == nil || !strings.Contains(err.Error(), "HF_HUB_OFFLINE") || h.ranges != nil {
 		t.Error(err, h.ranges)
+	}
+}
+
+func TestATokenizerIsRefusedBeforeTheWeightsCome(t *testing.T) {
+	h, client := newFakeHub(t)
+	edit(h.dir, "tokenizer.json", replace(`"BertPreTokenizer"`, `"Whitespace"`))
+	if _, err := client.Encoder(t.Context(), "acme/tiny"); err == nil || !strings.Contains(err.Error(), "as BERT's does") || h.ranges != nil {
+		t.Error(err, h.ranges)
+	}
+}
+
+func TestACacheThatTransformersFilledGetsItsPoolingFiles(t *testing.T) {
+	h, client := newFakeHub(t)
+	must(client.Pull(t.Context(), "acme/tiny"))
+	must(0, os.RemoveAll(filepath.Join(client.Cache, "models--acme--tiny", ".no_exist"))) // transformers never asks for them.
+	edit(h.dir, "modules.json", content(`[{"type": "sentence_transformers.models.Pooling"}]`))
+	edit(h.dir, "1_Pooling/config.json", content(`{"pooling_mode_cls_token": true}`))
+
+	client.Offline = true
+	if _, err := client.Encoder(t.Context(), "acme/tiny"); err == nil || !strings.Contains(err.Error(), "how it is pooled") {
+		t.Error("without them, and offline:", err)
+	}
+	for _, client.Offline = range []bool{false, true} {
+		e := must(client.Encoder(t.Context(), "acme/tiny"))
+		if e.Close(); e.Pooling != bert.First || len(h.ranges) != 1 {
+			t.Errorf("it pools by %v, after %d downloads of the weights", e.Pooling, len(h.ranges))
+		}
 	}
 }

@@ -31,7 +31,7 @@ func evalCommand() *cobra.Command {
 	}
 	e.settings = newSettings(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&e.options.First, "first", "0.5%", "the first `N` or N% of rows keep their labels; none by default with --labelled")
+	flags.StringVar(&e.options.First, "first", "0.5%", "the first `N` or N% of rows keep their labels; none by default with --labelled or --from")
 	flags.BoolVar(&e.options.Shuffle, "shuffle", false, "shuffle the rows first, by --seed")
 	flags.IntVar(&e.options.Folds, "folds", 0, "cross-validate: score each of `N` parts with the labels of all the others")
 	flags.StringVar(&e.options.By, "by", "domain", "group by domain, file, year, quarter, month, week or day")
@@ -101,7 +101,7 @@ func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
 // setImpliedOptions changes the defaults that other flags make unfit.
 func (e *evalFlags) setImpliedOptions(feed *config.Feed) {
 	isGiven := e.settings.flags().Changed
-	if len(feed.Labelled) > 0 && !isGiven("first") {
+	if (len(feed.Labelled) > 0 || feed.From != "") && !isGiven("first") {
 		e.options.First = "0"
 	}
 	if e.options.Domains != nil && !isGiven("protocol") {

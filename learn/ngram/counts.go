@@ -12,9 +12,10 @@ import (
 // that class, over how often that was expected from the mix of classes in the same steps. So a word that merely comes
 // into fashion during a surge of one class does not become a sign of it.
 type Counts struct {
-	Space   Space `cbor:"Space"`
-	Tallies Table `cbor:"Tallies"` // (rows, 2·classes): observed, then expected
-	Weights Table `cbor:"Weights"`
+	Space   Space   `cbor:"Space"`
+	Tallies Table   `cbor:"Tallies"` // (rows, 2·classes): observed, then expected
+	Weights Table   `cbor:"Weights"`
+	Packed  *Sparse `cbor:"Packed,omitempty"` // stands in for Tallies until they are needed
 
 	shared  bool     // a snapshot has Weights
 	touched []uint64 // a bit for each row
@@ -32,7 +33,7 @@ func (c *Counts) Share() Table {
 
 // Clone returns a copy.
 func (c *Counts) Clone() *Counts {
-	return &Counts{Space: c.Space, Tallies: slices.Clone(c.Tallies), Weights: c.Share(), shared: true}
+	return &Counts{Space: c.Space, Tallies: slices.Clone(c.Tallies), Packed: c.Packed, Weights: c.Share(), shared: true}
 }
 
 // A Guess is a text with a soft pseudo-label.
@@ -134,7 +135,31 @@ func (c *Counts) countTwo(g *Guess, anchor Table, expected []float32) {
 	}
 }
 
+// Pack drops the tallies of the features that hardly more than one text has had, and packs the others. The weights stay.
+func (c *Counts) Pack() {
+	const leastTexts = 1.5
+	if len(c.Tallies) == 0 {
+		return
+	}
+	c.Packed = c.Tallies.Sparse(2*c.Space.Classes, func(tally []float32) bool {
+		var texts float32
+		for _, count := range tally[:c.Space.Classes] {
+			texts += count
+		}
+		return texts >= leastTexts
+	})
+	c.Tallies = nil
+}
+
+func (c *Counts) unpack() {
+	if c.Packed != nil {
+		c.Tallies = c.Packed.Dense()
+		c.Packed = nil
+	}
+}
+
 func (c *Counts) own() {
+	c.unpack()
 	if len(c.Tallies) == 0 {
 		c.Tallies, c.Weights = kernels.Large(c.Space.rows()*2*c.Space.Classes), c.Space.newWeights()
 	} else if c.shared {

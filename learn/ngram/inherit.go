@@ -49,6 +49,7 @@ func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
 	from := c.Space
 	to := NewSpace(classes.Classes)
 	next := NewCounts(to)
+	c.unpack()
 	if len(c.Tallies) == 0 {
 		return next
 	}

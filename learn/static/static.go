@@ -92,6 +92,7 @@ func Distil(encoder *bert.Encoder, stopped func() bool) (*Vectors, error) {
 		inputs[i] = table[int(token)*encoder.Hidden:][:encoder.Hidden]
 	}
 	centre(outputs)
+	level(outputs)
 	centre(inputs)
 
 	// An input embedding keeps its length beside the others, since a word that says little has a short one.
@@ -184,7 +185,7 @@ func (v *Vectors) set(token int32, x []float32) {
 }
 
 // Format changes whenever Distil would give other vectors, or Bytes other bytes.
-const Format = 1
+const Format = 2
 
 // Bytes returns the values, the scales and a checksum of both.
 func (v *Vectors) Bytes() []byte {

@@ -2,7 +2,9 @@ package static
 
 import (
 	"errors"
+	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"labeltide/kernels"
@@ -59,5 +61,25 @@ func TestDistillingStops(t *testing.T) {
 	encoder, _ := distilled(t)
 	if _, err := Distil(encoder, func() bool { return true }); !errors.Is(err, ErrStopped) {
 		t.Error(err)
+	}
+}
+
+func TestADominantDirectionIsLevelledAndOthersStay(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	var even, lopsided [][]float32
+	for range 1000 {
+		x := make([]float32, 64)
+		for i := range x {
+			x[i] = float32(rng.NormFloat64())
+		}
+		even = append(even, slices.Clone(x))
+		x[3] *= 20
+		lopsided = append(lopsided, x)
+	}
+	before := slices.Clone(even[0])
+	level(even)
+	level(lopsided)
+	if _, along, total := mainDirection(lopsided); along > total/20 || !slices.Equal(even[0], before) {
+		t.Errorf("the main direction has %g of %g, and an even vector went from %v to %v", along, total, before, even[0])
 	}
 }

@@ -107,7 +107,7 @@ func (a *anchor) fit() {
 	t.TrimTexts(a.c.Params.Sources.MostTexts)
 	prior := a.wordPrior(hasSources)
 	if t.Foundation != nil {
-		prior.Base = t.Foundation.Words
+		prior.Base = t.Foundation.Words.Dense()
 	}
 	a.completePrior(prior, contrast.Excluded)
 	t.Anchor = ngram.Fit(prior, core.Plain(t.Trainable()), contrast, rand.New(a.c.State.Random))

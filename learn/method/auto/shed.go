@@ -25,8 +25,11 @@ func (ct *coTrainers) ShedTexts() {
 	ct.state = coTrainerState{}
 }
 
-// ShedTexts makes a file half as large, by leaving the trusted counts to be copied from the others when they are loaded.
-func (st *selfTrained) ShedTexts() { st.trusted = &ngram.Counts{} }
+// ShedTexts drops the tallies of single texts. The trusted counts are left to be copied from the others when they are loaded.
+func (st *selfTrained) ShedTexts() {
+	st.counts.Pack()
+	st.trusted = &ngram.Counts{}
+}
 
 func (l *lessons) ShedTexts() { l.state.Recent = nil }
 
@@ -38,8 +41,9 @@ func (a *anchor) ShedTexts() {
 		return
 	}
 	t.Anchor.Merge()
-	f := &core.Foundation{Words: slices.Clone(t.Anchor.Weights), Weights: a.sources.Weights}
-	kernels.AddScaled(f.Words, -1, a.wordPrior(t.Sources != nil).Weights())
+	words := slices.Clone(t.Anchor.Weights)
+	kernels.AddScaled(words, -1, a.wordPrior(t.Sources != nil).Weights())
+	f := &core.Foundation{Words: words.NonZero(len(a.c.Labels)), Weights: a.sources.Weights}
 	if t.Foundation != nil {
 		f.Subwords = t.Foundation.Subwords
 	}

@@ -11,7 +11,7 @@ import (
 // A Foundation is what the anchor had learned from true labels whose texts are withheld. It cannot be trained on them again, so
 // later training builds on this.
 type Foundation struct {
-	Words    ngram.Table      `cbor:"Words"` // the word model, less its seed words
+	Words    *ngram.Sparse    `cbor:"Words"` // the word model, less its seed words
 	Subwords []EarlierSubword `cbor:"Subwords"`
 	Weights  []float32        `cbor:"Weights"` // of the sources
 }
@@ -24,7 +24,7 @@ type EarlierSubword struct {
 
 // Inherit maps it to another label set.
 func (f *Foundation) Inherit(h *learn.Heritage) {
-	f.Words = f.Words.Inherit(h.Classes)
+	f.Words = f.Words.Dense().Inherit(h.Classes).NonZero(h.Classes.Classes)
 	for i, earlier := range f.Subwords {
 		f.Subwords[i] = EarlierSubword{Weights: earlier.Weights.Inherit(h.Classes, h.SameVectors), Sizes: h.Classes.Sum(earlier.Sizes)}
 	}
