@@ -55,7 +55,7 @@ func (f *reader) numberedTable(format string) (table *record.Table, err error) {
 	}
 	firstLine, _, _ := strings.Cut(strings.TrimLeft(sample, "\r\n"), "\n")
 	separator, rows := evenSeparator(sample)
-	if format == FormatTSV || rows == 0 && strings.Contains(firstLine, "\t") {
+	if strings.Contains(firstLine, "\t") && (format == FormatTSV || rows == 0) {
 		separator = '\t'
 	} else if rows == 0 {
 		separator = ','
@@ -64,10 +64,16 @@ func (f *reader) numberedTable(format string) (table *record.Table, err error) {
 	if separator != '\t' {
 		first, _ = splitLeniently(sample, separator)
 	}
-	if names := f.numbersFor(first); names != nil {
+	names := f.numbersFor(first)
+	switch {
+	case names != nil:
 		table = &record.Table{Names: names, Separator: separator}
+		f.noteIfHeader(first)
+	case !f.isHeader(first):
+		err = fmt.Errorf("the first row has no column %s, but only %s: give %s a number from 1 to %d",
+			f.decoder.TextNames()[0], listNames(first), f.flag("text-field"), len(first))
 	}
-	return table, nil
+	return table, err
 }
 
 // skipToHeader skips any title above the header. It looks at one more line at a time, so that it does not wait for more of a

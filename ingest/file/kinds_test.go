@@ -82,6 +82,9 @@ func TestTables(t *testing.T) {
 
 		{"-", "ham\tsee you, at 5\nspam\twin\n", fields("2", "1"), "|see you, at 5|ham ; |win|spam", ""},
 		{"a.csv", "\"a, b\",1\nc,0\n", fields("1", "2"), "|a, b|1 ; |c|0", ""},
+		{"a.tsv", "x;a\ny;b\n", fields("2", ""), "|a ; |b", ""},
+		{"a.csv", "Title\n1,a\n2,b\n", fields("2", ""), "", "the first row has no column 2"},
+		{"a.csv", "id,body\n1,a\n", fields("2", ""), "|body ; |a", "looks like a header"},
 		{"a.csv", ",0,1\n0,x,y\n", fields("1", "0"), "|y|x", ""},
 		{"a.csv", "id,2024\n1,x\n", fields("2024", ""), "1|x", ""},
 

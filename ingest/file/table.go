@@ -66,6 +66,14 @@ func (f *reader) numbersFor(first []string) (names []string) {
 	return names
 }
 
+// noteIfHeader tells of a first row that is read as data, although it has a name that columns often have.
+func (f *reader) noteIfHeader(first []string) {
+	isThere := func(name string) bool { return findColumn(first, name) >= 0 }
+	if slices.ContainsFunc([]string{"text", "label", "id"}, isThere) {
+		f.note("the first row looks like a header, and was read as data: if it is one, give the columns by their names")
+	}
+}
+
 // noteSkipped tells of the rows above a header that are as full as it is. A title is not.
 func (f *reader) noteSkipped(rows [][]string, width int) {
 	count := 0

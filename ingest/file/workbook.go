@@ -96,6 +96,7 @@ func (f *reader) openSheet(book *workbook.Book, name string) (*sheet, error) {
 		case f.numbersColumns() && f.numbersFor(cells) != nil:
 			s.header = f.numbersFor(cells)
 			s.first = cells
+			f.noteIfHeader(cells)
 		case f.isHeader(cells):
 			s.header = cells
 		default:

@@ -15,7 +15,7 @@ import (
 // maxBytes bounds a workbook once it is unpacked. Unlike a text file, it is held in memory.
 const maxBytes = 1 << 30
 
-var errNoWorkbook = fmt.Errorf("not an .xlsx workbook of up to %d GiB unpacked: save it as CSV", maxBytes>>30)
+var errNoWorkbook = fmt.Errorf("not an .xlsx workbook of up to %d GiB unpacked: save it as CSV, or if it is a zip archive, unpack it", maxBytes>>30)
 
 // A Book is an open workbook.
 type Book struct {
