@@ -20,8 +20,19 @@ func (h *Head) Logits(z, x []float32) {
 	kernels.AddScaled(z, 1, h.Bias)
 }
 
+// Plus returns the head with a multiple of another added.
+func (h *Head) Plus(scale float32, other *Head) *Head {
+	sum := &Head{Weights: slices.Clone(h.Weights), Bias: slices.Clone(h.Bias)}
+	kernels.AddScaled(sum.Weights, scale, other.Weights)
+	kernels.AddScaled(sum.Bias, scale, other.Bias)
+	return sum
+}
+
 // A Sample is a vector with a weight for each class. Their sum is how much it counts.
-type Sample struct{ X, Target []float32 }
+type Sample struct {
+	X, Target []float32
+	Offset    []float32 // if it is set, the head's logits are added to these
+}
 
 // A problem holds samples that are centred and have a mean length of 1, so that one penalty suits every encoder.
 // Each ends in a constant, for the bias.
@@ -105,6 +116,7 @@ func (p *problem) curvature() float32 {
 // Options say how to fit.
 type Options struct {
 	From *Head // or nil, to start from the prior
+	Base *Head // if it is set, only what it lacks is fitted and penalised
 	// The penalty is on the weights' squared distance from the prior, or from zeros. Both are for samples of length 1.
 	Prior   []float32
 	Penalty float32
@@ -113,6 +125,25 @@ type Options struct {
 
 // Fit takes steps of accelerated gradient descent. It needs a sample.
 func Fit(samples []Sample, options Options) *Head {
+	base := options.Base
+	if base == nil {
+		return fit(samples, options)
+	}
+	samples = slices.Clone(samples)
+	for i, s := range samples {
+		samples[i].Offset = make([]float32, len(base.Bias))
+		base.Logits(samples[i].Offset, s.X)
+		if s.Offset != nil {
+			kernels.AddScaled(samples[i].Offset, 1, s.Offset)
+		}
+	}
+	if options.From != nil {
+		options.From = options.From.Plus(-1, base)
+	}
+	return fit(samples, options).Plus(1, base)
+}
+
+func fit(samples []Sample, options Options) *Head {
 	p := newProblem(samples)
 	k := len(samples[0].Target)
 	from := options.From
@@ -132,6 +163,9 @@ func Fit(samples []Sample, options Options) *Head {
 	rate := 1 / (p.curvature() + penalty)
 	for step := range options.Steps {
 		p.gradient(grad, ahead, func(i int, z []float32) {
+			if samples[i].Offset != nil {
+				kernels.AddScaledShort(z, 1, samples[i].Offset)
+			}
 			kernels.Softmax(z)
 			for c := range z {
 				z[c] = z[c]*p.weights[i] - samples[i].Target[c]
