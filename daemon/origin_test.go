@@ -46,10 +46,10 @@ func TestAFeedStartsFromAnothersModel(t *testing.T) {
 	// What it learns then outlives a restart with the same file.
 	client.Send(in, lines(stream, 300, false, ""))
 	h.awaitLearned(300, 0)
-	adapted := h.scoresOf(probe)
+	adapted := h.scoresOf("w1 w2")
 	h.restart(bare)
-	h.equal(h.scoresOf(probe), adapted)
-	if adapted == want {
+	h.equal(h.scoresOf("w1 w2"), adapted)
+	if adapted == source.scoresOf("w1 w2") {
 		t.Error("it has learned nothing")
 	}
 

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"labeltide/daemon/config"
+	"labeltide/daemon/recipe"
 	"labeltide/learn"
+	"labeltide/learn/method"
 )
 
 // takeHead lets the head that the encoder came with teach, if it has one and the feed wants it.
@@ -32,6 +34,20 @@ func (k *Kit) takeHead(feed *config.Feed) (err error) {
 	}
 	k.Classifier = e.classifier
 	return err
+}
+
+// KeepHeadOff leaves the encoder's head out for a feed whose model was made without it, and lacks some of its labels. That feed uses
+// it as a plain encoder. It reports whether it has done so.
+func (k *Kit) KeepHeadOff(had *method.Settings) bool {
+	if k.Classifier == nil || had.Encoder != k.encoder.digest || len(k.feed.BERT.LabelMap) > 0 {
+		return false
+	}
+	isLacking := func(label string) bool { return !slices.ContainsFunc(had.Labels, recipe.SameLabel(label)) }
+	if !slices.ContainsFunc(k.headLabels, isLacking) {
+		return false
+	}
+	k.Classifier = nil
+	return true
 }
 
 // mapLabels returns the feed's name for each of a head's labels, or "" for one that is left out.
