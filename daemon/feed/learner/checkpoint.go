@@ -60,7 +60,7 @@ func (l *Learner) resumeFrom(manifest state.Manifest, parts map[string][]byte) e
 	}
 	l.telemetry.Log.Info("resuming", "checkpoint", manifest.ID, "records", h.Progress.Records)
 	if l.kit.KeepHeadOff(&h.Settings) {
-		l.telemetry.Log.Warn("the encoder's own head has other labels than the feed, and stays unused: to use it, give --label-map")
+		l.telemetry.Log.Info("the encoder's own head has other labels than the feed, and stays unused: to use it, give --label-map")
 	}
 	if !l.kit.CanRun(&h.Settings) {
 		l.telemetry.Log.Warn("the checkpoint's model needs another encoder or an LLM, so a new one takes over what it can")
