@@ -73,7 +73,7 @@ linters:
         text: new\w+ - result 1 \(error\) is always nil
       - path: _test\.go # they send slips on purpose
         linters: [misspell]
-        text: positve|reveiws
+        text: positve|reveiws|Distill
 
 formatters:
   enable: [gofmt, goimports]

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon"
 	"labeltide/hub/llm"
 	"labeltide/kernels"
@@ -52,7 +53,7 @@ func doctorCommand() *cobra.Command {
 }
 
 func runDoctor(cmd *cobra.Command, r *remote) error {
-	table := newTable(cmd.OutOrStdout())
+	table := show.NewTable(cmd.OutOrStdout())
 	c := &checkup{out: table}
 	c.note("labeltide", "%s, %s/%s", daemon.Version, runtime.GOOS, runtime.GOARCH)
 	c.checkCPU()

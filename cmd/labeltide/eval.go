@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
 )
@@ -115,13 +116,13 @@ func (e *evalFlags) print(out io.Writer, all []offline.Comparison) error {
 	isOneRun := len(all) == 1 && len(all[0].Runs) == 1
 	switch {
 	case isOneRun && e.asJSON:
-		return printJSON(out, all[0].Runs[0])
+		return show.JSON(out, all[0].Runs[0])
 	case isOneRun:
-		return printEvaluation(out, all[0].Runs[0])
+		return show.Evaluation(out, all[0].Runs[0])
 	case e.asJSON:
-		return printJSON(out, all)
+		return show.JSON(out, all)
 	}
-	return printComparison(out, all)
+	return show.Comparison(out, all)
 }
 
 // eachMethod returns the feed once for each method in a list such as --method bst,cst. It leaves the flags as for the last.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/api/wire"
 )
 
@@ -52,7 +53,7 @@ func listFeeds(t target, _ []string) error {
 	if err != nil {
 		return err
 	}
-	table := newTable(t.OutOrStdout())
+	table := show.NewTable(t.OutOrStdout())
 	fmt.Fprintln(table, "FEED\tIN THE CONFIG\tRECORDS\tTRUE LABELS\tWAITING")
 	for _, f := range status.Feeds {
 		waiting := "?"
@@ -65,9 +66,7 @@ func listFeeds(t target, _ []string) error {
 		fmt.Fprintf(table, "%s\tno\t%d\t%d\t%d\n", f.Name, f.Learned, f.TrueLabels, f.Waiting)
 	}
 	if status.Unconfigured != nil {
-		fmt.Fprintln(table, "\n"+unconfiguredAdvice)
+		fmt.Fprintln(table, "\n"+show.UnconfiguredAdvice)
 	}
 	return table.Flush()
 }
-
-const unconfiguredAdvice = "Put a missing feed back in the config, or use `labeltide feeds rename` or `labeltide feeds remove`."

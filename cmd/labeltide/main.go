@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/help"
 	"labeltide/daemon"
 	"labeltide/hub/llm"
 	"labeltide/kernels"
@@ -50,7 +51,7 @@ func rootCommand() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), "labeltide %s (%s, %s/%s)\n", daemon.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		}},
 	)
-	arrangeHelp(root)
+	help.Arrange(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})

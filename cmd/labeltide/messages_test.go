@@ -131,7 +131,7 @@ func TestEveryCommandHasAGroupAndExamplesThatParse(t *testing.T) {
 	visit = func(parent *cobra.Command) {
 		for _, cmd := range parent.Commands() {
 			if cmd.Example == "" || !parent.HasParent() && cmd.GroupID == "" {
-				t.Errorf("%s lacks an example or a group: see help.go", cmd.CommandPath())
+				t.Errorf("%s lacks an example or a group: see help/help.go", cmd.CommandPath())
 			}
 			for line := range strings.Lines(cmd.Example) {
 				found, args, err := rootCommand().Find(strings.Fields(line)[1:])

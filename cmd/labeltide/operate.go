@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/client"
 	"labeltide/daemon/config"
@@ -63,13 +64,13 @@ func labelsCommand() *cobra.Command {
 		if err := s.get("labels", &labels); err != nil {
 			return err
 		}
-		counts, table := map[string]int{}, newTable(s.OutOrStdout())
+		counts, table := map[string]int{}, show.NewTable(s.OutOrStdout())
 		for _, l := range labels {
 			counts[l.Label]++
 		}
 		fmt.Fprintln(table, "LABEL\tTAUGHT")
 		for _, label := range s.feed.Labels {
-			fmt.Fprintf(table, "%s\t%d\n", printable(label), counts[label])
+			fmt.Fprintf(table, "%s\t%d\n", show.Printable(label), counts[label])
 		}
 		return table.Flush()
 	})
@@ -118,15 +119,15 @@ func lexiconCommand() *cobra.Command {
 			return err
 		}
 		if asJSON {
-			return printJSON(s.OutOrStdout(), words)
+			return show.JSON(s.OutOrStdout(), words)
 		}
-		table := newTable(s.OutOrStdout())
+		table := show.NewTable(s.OutOrStdout())
 		fmt.Fprint(table, "LABEL\tORIGIN\tWORDS")
 		for i, w := range words {
 			if i > 0 && w.Label == words[i-1].Label && w.Origin == words[i-1].Origin {
-				fmt.Fprint(table, ", ", printable(w.Word))
+				fmt.Fprint(table, ", ", show.Printable(w.Word))
 			} else {
-				fmt.Fprintf(table, "\n%s\t%s\t%s", printable(w.Label), w.Origin, printable(w.Word))
+				fmt.Fprintf(table, "\n%s\t%s\t%s", show.Printable(w.Label), w.Origin, show.Printable(w.Word))
 			}
 		}
 		fmt.Fprintln(table)
@@ -159,7 +160,7 @@ func rollbackCommand() *cobra.Command {
 		if err := s.get("checkpoints", &checkpoints); err != nil {
 			return err
 		}
-		table := newTable(s.OutOrStdout())
+		table := show.NewTable(s.OutOrStdout())
 		fmt.Fprintln(table, "CHECKPOINT\tTIME\tSNAPSHOT\tRECORDS\tMETHOD\tLABELS\t")
 		for _, c := range checkpoints {
 			note := ""

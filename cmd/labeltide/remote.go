@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/client"
@@ -86,9 +87,9 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		if asJSON {
-			return printJSON(t.OutOrStdout(), status)
+			return show.JSON(t.OutOrStdout(), status)
 		}
-		return printStatus(t.OutOrStdout(), &status)
+		return show.Status(t.OutOrStdout(), &status)
 	})
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd

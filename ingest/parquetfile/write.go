@@ -16,7 +16,7 @@ const groupBytes = 16 << 20
 
 // A Writer writes rows of cells. An empty cell is a null.
 type Writer struct {
-	file  *parquet.Writer
+	file  *parquet.GenericWriter[any]
 	kinds []record.Kind
 	row   parquet.Row // reused
 	held  int         // bytes
@@ -29,7 +29,7 @@ func NewWriter(out io.Writer, table *record.Table) *Writer {
 		columns.Group[name] = parquet.Optional(nodeOf(table.Kinds[i]))
 	}
 	schema := parquet.NewSchema("results", columns)
-	return &Writer{file: parquet.NewWriter(out, schema, parquet.Compression(&parquet.Snappy)), kinds: table.Kinds}
+	return &Writer{file: parquet.NewGenericWriter[any](out, schema, parquet.Compression(&parquet.Snappy)), kinds: table.Kinds}
 }
 
 // An orderedGroup keeps its columns in their order, where a Group sorts them by name.

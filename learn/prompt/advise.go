@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"context"
+	"fmt"
 	"math"
 
 	"labeltide/kernels"
@@ -45,12 +46,17 @@ func (p *Prompter) awaitBias(ctx context.Context) ([]float32, error) {
 // calibrate leaves the next caller to try again if it fails.
 func (p *Prompter) calibrate(ctx context.Context, c *calibration) {
 	defer close(c.done)
+	defer func() {
+		if cause := recover(); cause != nil { // No caller could catch it on this goroutine.
+			c.err = fmt.Errorf("calibrating the LLM: %v", cause)
+		}
+		if c.err != nil {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.calibration = nil
+		}
+	}()
 	c.bias, c.err = p.measureBias(ctx)
-	if c.err != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.calibration = nil
-	}
 }
 
 // measureBias takes the geometric mean of the model's answers to typical texts. Until there are any, it asks about texts

@@ -1,4 +1,5 @@
-package main
+// Package help arranges what --help prints.
+package help
 
 import (
 	"fmt"
@@ -74,8 +75,8 @@ var examples = map[string][]string{
 	"version":       {"version"},
 }
 
-// arrangeHelp groups the commands and their flags by task, and gives each command its examples.
-func arrangeHelp(root *cobra.Command) {
+// Arrange groups the commands and their flags by task, and gives each command its examples.
+func Arrange(root *cobra.Command) {
 	for _, s := range commandSections {
 		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title})
 		for _, cmd := range root.Commands() {

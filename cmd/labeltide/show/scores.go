@@ -1,4 +1,4 @@
-package main
+package show
 
 import (
 	"fmt"
@@ -9,10 +9,11 @@ import (
 	"labeltide/learn/score"
 )
 
-func printEvaluation(out io.Writer, e *offline.Evaluation) error {
+// Evaluation prints one run's scores.
+func Evaluation(out io.Writer, e *offline.Evaluation) error {
 	fmt.Fprintf(out, "%s: %d labels, %d labelled rows, %d asked for, %d scored, F-avg %.1f\n\n",
 		e.Method, len(e.Labels), e.Labelled, e.Asked, e.Overall.Rows, e.FAvg*100)
-	table := newTable(out)
+	table := NewTable(out)
 	printGroupScores(table, e)
 	printMMD(table, e)
 	printRowEvents(table, e.Events)
@@ -32,7 +33,7 @@ func printGroupScores(table io.Writer, e *offline.Evaluation) {
 		groups = append(groups, e.Groups...)
 	}
 	for _, group := range groups {
-		groupCells := fmt.Sprintf("%s\t%d", printable(group.Name), group.Rows)
+		groupCells := fmt.Sprintf("%s\t%d", Printable(group.Name), group.Rows)
 		for _, model := range e.Models {
 			fmt.Fprintf(table, "%s\t%s\t%s\n", groupCells, model, scoreCells(group.Scores[model], abstains))
 			groupCells = "\t" // Only a group's first line names it.
@@ -61,7 +62,7 @@ func printMMD(table io.Writer, e *offline.Evaluation) {
 		fmt.Fprintf(table, "\t%d", i+1)
 	}
 	for i, row := range e.MMD {
-		fmt.Fprintf(table, "\n%d %s", i+1, printable(e.Groups[i].Name))
+		fmt.Fprintf(table, "\n%d %s", i+1, Printable(e.Groups[i].Name))
 		for _, mmd := range row {
 			fmt.Fprintf(table, "\t%.1f", mmd*1000)
 		}
@@ -79,7 +80,7 @@ func printRowEvents(table io.Writer, events []offline.RowEvent) {
 		fmt.Fprintf(table, "%d\t%s", event.Row, event.Message)
 		if event.Kind == "drift" {
 			words := fmt.Sprint("; rose: ", event.Details["rose"], ", fell: ", event.Details["fell"])
-			fmt.Fprint(table, printable(words))
+			fmt.Fprint(table, Printable(words))
 		}
 		fmt.Fprintln(table)
 	}
@@ -95,9 +96,9 @@ type comparedScore struct {
 	of         func(*offline.Evaluation) float64
 }
 
-// printComparison has a column for each method, with means over its seeds.
-func printComparison(out io.Writer, all []offline.Comparison) error {
-	table := newTable(out)
+// Comparison has a column for each method, with means over its seeds.
+func Comparison(out io.Writer, all []offline.Comparison) error {
+	table := NewTable(out)
 	for _, c := range all {
 		fmt.Fprintf(table, "\t%s", c.Method)
 	}
@@ -126,7 +127,7 @@ func comparedScores(groups []*offline.Group) []comparedScore {
 			}
 			return same.Scores[e.Method].MacroF1
 		}
-		lines = append(lines, comparedScore{name: "macro-F1 in " + printable(group.Name), of: macroF1})
+		lines = append(lines, comparedScore{name: "macro-F1 in " + Printable(group.Name), of: macroF1})
 	}
 	return lines
 }

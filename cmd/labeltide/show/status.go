@@ -1,4 +1,5 @@
-package main
+// Package show prints what commands have to say, for a person or as JSON.
+package show
 
 import (
 	"encoding/json"
@@ -13,25 +14,28 @@ import (
 	"labeltide/learn/language"
 )
 
-func printJSON(out io.Writer, value any) error {
+// JSON prints a value with indents.
+func JSON(out io.Writer, value any) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
 }
 
-func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
+// NewTable lines up the cells that tabs separate, once it is flushed.
+func NewTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
 
-// printable keeps a user's text from acting on the terminal or the table.
-func printable(s string) string {
+// Printable keeps a user's text from acting on the terminal or the table.
+func Printable(s string) string {
 	quoted := strconv.Quote(s)
 	return quoted[1 : len(quoted)-1]
 }
 
 func secondsSince(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }
 
-func printStatus(out io.Writer, status *wire.Status) error {
+// Status prints a daemon's feeds.
+func Status(out io.Writer, status *wire.Status) error {
 	fmt.Fprintf(out, "labeltide %s, up for %s\n", status.Version, secondsSince(status.Started))
-	table := newTable(out)
+	table := NewTable(out)
 	for i := range status.Feeds {
 		printFeedStatus(table, &status.Feeds[i])
 	}
@@ -74,14 +78,14 @@ func printFeedFlow(table io.Writer, f *wire.FeedStatus) {
 		device += ", because " + f.WhyCPU
 	}
 	fmt.Fprintf(table, "  device\t%s\n", device)
-	fmt.Fprintf(table, "  labels\t%s\n", printable(strings.Join(f.Labels, ", ")))
+	fmt.Fprintf(table, "  labels\t%s\n", Printable(strings.Join(f.Labels, ", ")))
 	fmt.Fprintf(table, "  input\t%s in stream %s\n", strings.Join(f.Input, ", "), f.Stream)
 	fmt.Fprintf(table, "  output\t%s\n", f.Output)
 	if f.Backlog != nil {
 		fmt.Fprintf(table, "  waiting\t%d messages for a result, %d records for the learner\n", *f.Backlog, f.LearnerLag)
 	}
 	if f.Learner != "" {
-		fmt.Fprintf(table, "  learner\ton %s\n", printable(f.Learner))
+		fmt.Fprintf(table, "  learner\ton %s\n", Printable(f.Learner))
 	}
 	fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
 }
@@ -89,14 +93,14 @@ func printFeedFlow(table io.Writer, f *wire.FeedStatus) {
 func printFeedModels(table io.Writer, f *wire.FeedStatus) {
 	fmt.Fprintf(table, "  model\tsnapshot %d, %d words\n", f.Snapshot, f.Vocabulary)
 	if f.Encoder != "" {
-		fmt.Fprintf(table, "  encoder\t%s\n", printable(f.Encoder))
+		fmt.Fprintf(table, "  encoder\t%s\n", Printable(f.Encoder))
 	}
 	if f.LLM != nil {
 		fmt.Fprintf(table, "  LLM\t%s on %s, started again %d times, no answer to %d texts\n",
-			printable(f.LLM.Model), f.LLM.Device, f.LLM.Restarts, f.LLM.Unanswered)
+			Printable(f.LLM.Model), f.LLM.Device, f.LLM.Restarts, f.LLM.Unanswered)
 	}
 	for _, e := range f.Examples {
-		fmt.Fprintf(table, "  example\t%s: %.100s\n", printable(e.Label), printable(e.Text))
+		fmt.Fprintf(table, "  example\t%s: %.100s\n", Printable(e.Label), Printable(e.Text))
 	}
 	for _, t := range f.Teachers {
 		fmt.Fprintf(table, "  teacher\tthe %s saw %.1f%% of recent records, of at most %.4g%%\n", t.Name, t.Share*100, t.Limit*100)
@@ -120,5 +124,8 @@ func printUnconfigured(table io.Writer, f *wire.Unconfigured) {
 		fmt.Fprintf(table, "  PROBLEM\t%d messages were confirmed, and wait for it\n", f.Waiting)
 	}
 	fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
-	fmt.Fprintf(table, "  %s\n", unconfiguredAdvice)
+	fmt.Fprintf(table, "  %s\n", UnconfiguredAdvice)
 }
+
+// UnconfiguredAdvice is for a feed that has state and no config.
+const UnconfiguredAdvice = "Put a missing feed back in the config, or use `labeltide feeds rename` or `labeltide feeds remove`."
