@@ -87,7 +87,8 @@ func TestDamagedParquetLosesNoRowInSilence(t *testing.T) {
 		damaged := []byte(whole)
 		at := 8 + random.IntN(len(damaged)/3) // among the pages
 		damaged[at] ^= 1 << random.IntN(8)
-		if records, told := readWith("a.parquet", string(damaged), withRows); len(records) != 3 && told == "" {
+		records, told := readWith("a.parquet", string(damaged), withRows)
+		if len(records) != 3 && told == "" {
 			t.Errorf("damage at %d gives %d rows", at, len(records))
 		}
 	}

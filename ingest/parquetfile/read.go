@@ -178,6 +178,9 @@ func eachRow(group parquet.RowGroup, use func(parquet.Row) error) (err error) {
 }
 
 func (r *Reader) appendObject(b []byte, row parquet.Row) ([]byte, error) {
+	if !r.isWhole(row) {
+		return nil, errors.New("the Parquet file is damaged: a column has ended early")
+	}
 	b = append(b, '{')
 	for i, values := range row.Range {
 		c := &r.columns[i]
@@ -195,6 +198,19 @@ func (r *Reader) appendObject(b []byte, row parquet.Row) ([]byte, error) {
 		}
 	}
 	return append(b, '}'), nil
+}
+
+// isWhole reports whether a row has values of each column, in order. The library leaves out one whose page is too short.
+func (r *Reader) isWhole(row parquet.Row) bool {
+	next := 0
+	for _, value := range row {
+		if value.Column() == next {
+			next++
+		} else if value.Column() != next-1 {
+			return false
+		}
+	}
+	return next == len(r.columns)
 }
 
 func isBinary(v parquet.Value) bool {
