@@ -1,0 +1,68 @@
+package wire
+
+import "time"
+
+// An Estimate is a share, with its 95% interval and the number of true labels that it rests on.
+type Estimate struct {
+	Value float64 `json:"value"`
+	Low   float64 `json:"low"`
+	High  float64 `json:"high"`
+	Count int     `json:"count"`
+}
+
+// Quality says how right a feed is.
+type Quality struct {
+	From    time.Time `json:"from,omitzero"`
+	To      time.Time `json:"to,omitzero"`
+	Records uint64    `json:"records"` // of that span
+	// Sample is from the labelled part of the span's random sample, and HeldOut from the held-out file. Either may be nil.
+	Sample  *Marks       `json:"sample"`
+	HeldOut *Marks       `json:"held_out"`
+	Shares  []LabelShare `json:"shares"`
+	Doubts  []Doubt      `json:"doubts"`
+}
+
+// Marks compare a feed's answers with true labels.
+type Marks struct {
+	Accuracy       Estimate     `json:"accuracy"`
+	FrozenAccuracy *Estimate    `json:"frozen_accuracy"` // had it not adapted
+	Labels         []LabelMarks `json:"labels"`
+	Confusions     []Confusion  `json:"confusions"` // most frequent first
+}
+
+// LabelMarks are those of one label. One that no text bears on is nil.
+type LabelMarks struct {
+	Label     string    `json:"label"`
+	Precision *Estimate `json:"precision"`
+	Recall    *Estimate `json:"recall"`
+}
+
+// A Confusion is the texts of one true label that were given another. Either is empty for none.
+type Confusion struct {
+	Truth string      `json:"truth"`
+	Given string      `json:"given"`
+	Count int         `json:"count"`
+	Texts []TrueLabel `json:"texts"`
+}
+
+// A LabelShare is a label's part of the records: as the model counts it, and as the random sample corrects that.
+type LabelShare struct {
+	Label   string    `json:"label"`
+	Counted float64   `json:"counted"`
+	True    *Estimate `json:"true"`
+}
+
+// A Doubt is a true label that looks mistaken.
+type Doubt struct {
+	TrueLabel
+	Likelier   string  `json:"likelier"`
+	Confidence float32 `json:"confidence"`
+}
+
+// A Claim asks for texts to label, which are then handed to nobody else for a while.
+type Claim struct {
+	Labeller string   `json:"labeller"`         // any name that stays the same
+	Count    int      `json:"count"`            // of further texts; 0 only renews the claims that are held
+	Skip     []string `json:"skip,omitempty"`   // ids to give back, and not to be offered again
+	Sample   bool     `json:"sample,omitempty"` // only randomly drawn texts, as many as are asked for
+}
