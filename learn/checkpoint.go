@@ -23,6 +23,9 @@ func (e *Engine) Save() (map[string][]byte, error) {
 	parts := map[string][]byte{}
 	values := e.method.Save()
 	values[enginePart] = &e.state
+	for _, layer := range e.layers {
+		layer.Save(values)
+	}
 	for name, value := range values {
 		if weights, is := value.(Weights); is {
 			parts[name] = kernels.Bytes(weights)
@@ -57,7 +60,16 @@ func (e *Engine) Rewind(parts map[string][]byte) error {
 }
 
 func (e *Engine) loadMethod(parts map[string][]byte) error {
-	return e.method.Load(func(name string, into any) error { return Decode(parts, name, into) })
+	decode := func(name string, into any) error { return Decode(parts, name, into) }
+	if err := e.method.Load(decode); err != nil {
+		return err
+	}
+	for _, layer := range e.layers {
+		if err := layer.Load(decode); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Encode adds a value to the parts of a checkpoint.

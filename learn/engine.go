@@ -14,6 +14,7 @@ type Engine struct {
 	Frozen bool
 
 	method       Method
+	layers       []Layer
 	labels       []string
 	cores        int
 	state        engineState
@@ -48,10 +49,14 @@ func (e *Engine) Snapshot() *Snapshot {
 		model := e.currentModel()
 		e.snapshot = &Snapshot{
 			ID: e.state.Version, Labels: e.labels, Voters: model.Voters(), Stats: e.method.Stats(),
-			model: model, damping: e.method.Damping(), sharpness: e.method.Sharpness(), cores: e.cores, rules: e.rules,
+			Overlay: e.overlay(),
+			model:   model, damping: e.method.Damping(), sharpness: e.method.Sharpness(), cores: e.cores, rules: e.rules,
 		}
 		if pupil, is := model.(Pupil); is {
 			e.snapshot.Teachers = pupil.Teachers()
+		}
+		if multi, is := model.(MultiLabeller); is {
+			e.snapshot.Thresholds = multi.Thresholds()
 		}
 	}
 	return e.snapshot
@@ -69,22 +74,40 @@ func (e *Engine) learned(learn func()) {
 	before := e.currentModel()
 	damping := e.method.Damping()
 	sharpness := e.method.Sharpness()
+	filters := e.overlay().Filters
 	learn()
 	e.model = e.method.Model()
 	e.snapshot = nil
-	if e.model != before || !slices.Equal(e.method.Damping(), damping) || e.method.Sharpness() != sharpness {
+	isSame := e.model == before && slices.Equal(e.method.Damping(), damping) && e.method.Sharpness() == sharpness
+	if !isSame || !slices.Equal(e.overlay().Filters, filters) {
 		e.state.Version++
 	}
 }
 
 // Teach learns from true labels at once.
 func (e *Engine) Teach(examples []Example) {
-	if len(examples) > 0 {
-		e.learned(func() { e.method.Teach(examples) })
+	if len(examples) == 0 {
+		return
 	}
+	var before *Snapshot
+	if e.layers != nil {
+		before = e.Snapshot()
+	}
+	labelled, none := forMethod(examples)
+	e.learned(func() {
+		for i := range none { // It may have had a label, true or guessed.
+			e.method.Forget(none[i : i+1])
+		}
+		if len(labelled) > 0 {
+			e.method.Teach(labelled)
+		}
+		for _, layer := range e.layers {
+			layer.Teach(examples, before)
+		}
+	})
 }
 
-// TeachEach leaves the state that one Teach for each message would. No snapshot is made in between.
+// TeachEach leaves the state that one Teach for each message would. No snapshot is served in between.
 func (e *Engine) TeachEach(messages [][]Example) {
 	for _, examples := range messages {
 		e.Teach(examples)
@@ -94,7 +117,13 @@ func (e *Engine) TeachEach(messages [][]Example) {
 // Reteach makes these the true labels, oldest first. Those that are not among them lose their force. What was
 // learned from the stream stays.
 func (e *Engine) Reteach(truth []Example) {
-	e.learned(func() { e.method.Reteach(truth) })
+	labelled, _ := forMethod(truth)
+	e.learned(func() {
+		e.method.Reteach(labelled)
+		for _, layer := range e.layers {
+			layer.Reteach(truth)
+		}
+	})
 }
 
 // HasSeen reports whether the engine has lately met a text in the stream.
@@ -198,7 +227,13 @@ func (e *Engine) take(records []Prediction) {
 		p := &records[i]
 		p.Repeat = e.state.Seen.has(p.Key) || e.state.NearDuplicates.Again(p.Doc, p.Target)
 		e.state.Seen.add(p.Key)
-		if !p.Repeat && len(p.Doc) > 0 && p.Class != NoClass && !e.Frozen {
+		if p.Repeat || len(p.Doc) == 0 || p.Class == NoClass {
+			continue
+		}
+		for _, layer := range e.layers {
+			e.report(layer.Observe(p))
+		}
+		if !e.Frozen {
 			e.state.Pending = append(e.state.Pending, *p)
 			e.pendingBytes += p.bytes()
 		}
@@ -226,10 +261,23 @@ func (e *Engine) EndStep() {
 	if len(e.state.Pending) == 0 {
 		return
 	}
-	var events []Event
-	e.learned(func() { events = e.method.Step(e.state.Pending) })
-	e.events = append(e.events[max(0, len(e.events)-maxEvents):], events...)
+	e.learned(func() {
+		if records := fitting(e.state.Pending); len(records) > 0 {
+			e.report(e.method.Step(records))
+		}
+		for _, layer := range e.layers {
+			e.report(layer.Step(e.state.Pending))
+		}
+	})
 	e.dropPending()
+}
+
+// report keeps events for the owner. The next snapshot shows what they tell of.
+func (e *Engine) report(events []Event) {
+	if len(events) > 0 {
+		e.events = append(e.events[max(0, len(e.events)-maxEvents):], events...)
+		e.Refresh()
+	}
 }
 
 const maxEvents = 100 // that wait for an owner who does not ask

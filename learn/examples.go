@@ -3,15 +3,35 @@ package learn
 import (
 	"math/bits"
 
+	"labeltide/internal/verdict"
 	"labeltide/learn/text"
 )
 
-// An Example is a text with its true class.
+// A Verdict says which classes a text has, where it may have several.
+type Verdict = verdict.Verdict[int]
+
+// An Example is a text with its true class, or with NoClass if it has none of them.
 type Example struct {
 	Text   string `cbor:"Text"`
 	Target string `cbor:"Target"`
 	Class  int    `cbor:"Class"`
+	// Verdict stands in for Class where a text may have several labels.
+	Verdict *Verdict `cbor:"Verdict,omitempty"`
 }
+
+// Judged returns an example's verdict, or else its class as one.
+func (e *Example) Judged() Verdict {
+	switch {
+	case e.Verdict != nil:
+		return *e.Verdict
+	case e.Class == NoClass:
+		return Verdict{}
+	}
+	return Verdict{Yes: []int{e.Class}}
+}
+
+// isNoneOfThese reports whether it is for layers alone. A method that chooses one class has no use for it.
+func (e *Example) isNoneOfThese() bool { return e.Class == NoClass && e.Verdict == nil }
 
 // Whole is the text as a model without segments reads it: with its target as a last sentence.
 func (e *Example) Whole() string {
@@ -54,7 +74,9 @@ func Distinct(examples []Example, keyOf func(*Example) uint64) (kept []Example, 
 func ClassSizes(examples []Example, classes int) []int {
 	sizes := make([]int, classes)
 	for _, e := range examples {
-		sizes[e.Class]++
+		for _, class := range e.Judged().Yes {
+			sizes[class]++
+		}
 	}
 	return sizes
 }

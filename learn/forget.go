@@ -20,7 +20,12 @@ func (e *Engine) Age() {
 		e.state.Pending[i].Age++
 	}
 	e.dropPendingIf(func(p Prediction) bool { return p.Age >= Ages })
-	e.learned(e.method.Age)
+	e.learned(func() {
+		e.method.Age()
+		for _, layer := range e.layers {
+			layer.Age()
+		}
+	})
 }
 
 // hasWaitedEnough reports whether the oldest pending record is about to be dropped. A dozen records make a step already when
@@ -43,7 +48,12 @@ func (e *Engine) Forget(forms []Example) {
 	}
 	key := text.Fingerprint(forms[0].Text)
 	e.dropPendingIf(func(p Prediction) bool { return text.Fingerprint(p.Text) == key })
-	e.learned(func() { e.method.Forget(forms) })
+	e.learned(func() {
+		e.method.Forget(forms)
+		for _, layer := range e.layers {
+			layer.Forget(key)
+		}
+	})
 }
 
 func (e *Engine) dropPendingIf(drop func(Prediction) bool) {

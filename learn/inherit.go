@@ -39,8 +39,15 @@ func (e *Engine) Inherit(h *Heritage, truth []Example) error {
 	if slices.ContainsFunc(h.Classes.To, func(class int) bool { return class < NoClass || class >= len(e.labels) }) {
 		return fmt.Errorf("the classes %v do not fit %d labels", h.Classes.To, len(e.labels))
 	}
-	if err := e.method.Inherit(h, truth); err != nil {
+	labelled, _ := forMethod(truth)
+	if err := e.method.Inherit(h, labelled); err != nil {
 		return err
+	}
+	for _, layer := range e.layers {
+		if err := layer.Inherit(h); err != nil {
+			return err
+		}
+		layer.Reteach(truth)
 	}
 	old.Version = e.state.Version
 	e.state = old
@@ -59,7 +66,7 @@ func (h *Heritage) keepEvidence(p *Prediction) {
 	if !h.SameEncoder {
 		p.Embedding = nil
 	}
-	if !h.SameLLM || len(p.Advice) != len(h.Classes.To) {
+	if !h.SameLLM || p.IsMulti || len(p.Advice) != len(h.Classes.To) {
 		p.Advice = nil
 		return
 	}

@@ -36,6 +36,12 @@ type Anchored interface {
 	Unadapted(p *Prediction) (class int)
 }
 
+// A MultiLabeller is a Model that scores each class by itself, so that a text may have any number of them.
+type MultiLabeller interface {
+	// Thresholds has the least score at which each class is given.
+	Thresholds() []float32
+}
+
 // An Event is something that an operator should know.
 type Event struct {
 	Kind, Message string

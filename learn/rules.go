@@ -68,17 +68,24 @@ func (r *Rules) pin(token text.Token) (class int, odds float32) {
 
 func (r *Rules) tilt(p *Prediction) {
 	for i := 0; r != nil && i < len(p.Doc); i++ {
-		if class, odds := r.pin(p.Doc[i]); odds != 1 {
-			p.Undecided = ""
-			// However sure the model was, the pin has something to multiply.
-			p.Scores[class] = max(p.Scores[class], 0.05) * odds
-			var sum float32
-			for _, score := range p.Scores {
-				sum += score
-			}
-			for c := range p.Scores {
-				p.Scores[c] /= sum
-			}
+		class, odds := r.pin(p.Doc[i])
+		if odds == 1 {
+			continue
+		}
+		p.Undecided = ""
+		p.IsSettled = p.IsSettled || odds > 1
+		before := max(p.Scores[class], 0.05) // However sure the model was, the pin has something to multiply.
+		p.Scores[class] = before * odds
+		if p.IsMulti {
+			p.Scores[class] /= before*odds + 1 - before
+			continue
+		}
+		var sum float32
+		for _, score := range p.Scores {
+			sum += score
+		}
+		for c := range p.Scores {
+			p.Scores[c] /= sum
 		}
 	}
 }

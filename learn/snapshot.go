@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -16,6 +17,9 @@ type Snapshot struct {
 	Voters   []string
 	Stats    Stats
 	Teachers []*Teacher
+	// Thresholds has the least score at which each class is given, if a text may have several. Otherwise it is nil.
+	Thresholds []float32
+	Overlay
 
 	model     Model
 	damping   Damping
@@ -53,18 +57,55 @@ func (s *Snapshot) predictPart(batch []Prediction) {
 	for i := range batch {
 		p := &batch[i]
 		p.Snapshot = s.ID
-		Sharpen(p.Scores, s.sharpness)
-		s.damping.Apply(p.Scores)
-		s.rules.tilt(p)
-		p.Class, _ = Top(p.Scores)
-		if p.Undecided == "" && Lead(p.Scores) == 0 {
-			p.Undecided = Tie
+		if s.IsMultiLabel() {
+			s.chooseSeveral(p)
+		} else {
+			s.chooseOne(p)
 		}
 		mayBeBlank := len(p.Doc) == 0 || p.Target != "" // Otherwise its tokens are the text's.
 		if mayBeBlank && strings.TrimSpace(p.Text) == "" {
 			p.Class = NoClass
+			p.Classes = nil
 		}
 	}
+	for _, filter := range s.Filters {
+		filter.Apply(batch)
+	}
+}
+
+// IsMultiLabel reports whether a text may have any number of labels.
+func (s *Snapshot) IsMultiLabel() bool { return s.Thresholds != nil }
+
+func (s *Snapshot) chooseOne(p *Prediction) {
+	Sharpen(p.Scores, s.sharpness)
+	s.damping.Apply(p.Scores)
+	s.rules.tilt(p)
+	p.Class, _ = Top(p.Scores)
+	if p.Undecided == "" && Lead(p.Scores) == 0 {
+		p.Undecided = Tie
+	}
+}
+
+func (s *Snapshot) chooseSeveral(p *Prediction) {
+	p.IsMulti = true
+	s.rules.tilt(p)
+	p.Margin = 1
+	for class, score := range p.Scores {
+		threshold := s.Thresholds[class]
+		if score >= threshold && p.Undecided == "" {
+			p.Classes = append(p.Classes, class)
+		}
+		if 2*score > threshold { // Most are far below it, and no close call.
+			p.Margin = min(p.Margin, max(score-threshold, threshold-score)/(score+threshold))
+		}
+	}
+	if len(p.Classes) == 0 {
+		p.Class, _ = Top(p.Scores)
+		p.Undecided = cmp.Or(p.Undecided, BelowThreshold)
+		return
+	}
+	slices.SortStableFunc(p.Classes, func(a, b int) int { return cmp.Compare(p.Scores[b], p.Scores[a]) })
+	p.Class = p.Classes[0]
 }
 
 // Sharpen raises scores to a power, and has them sum to 1 again.

@@ -48,6 +48,9 @@ func (s *Snapshot) By(p *Prediction) string {
 	return ByStudent
 }
 
+// HasTeacher reports whether a teacher has looked at the text.
+func (e *Evidence) HasTeacher() bool { return len(e.Embedding)+len(e.Advice) > 0 }
+
 // Consult has a teacher look at some of the snapshot's predictions, and revises them.
 func (s *Snapshot) Consult(ctx context.Context, teacher *Teacher, chosen []*Prediction) error {
 	if len(chosen) == 0 {
@@ -98,7 +101,7 @@ func (r *Router) Pick(batch []Prediction, share float64, affords func(*Predictio
 		}
 		r.Credit = math.Min(r.Credit+share, 4*evenCredit)
 		sampled := share >= 1 || float64(p.Key%1024) < 1024*byChance*share
-		isClose := r.rank(Lead(p.Scores)) <= share*r.Credit/evenCredit
+		isClose := r.rank(p.Lead()) <= share*r.Credit/evenCredit
 		if r.Credit >= 1 && (sampled || isClose) && (affords == nil || affords(p)) {
 			r.Credit--
 			p.Sampled = p.Sampled || sampled

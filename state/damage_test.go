@@ -20,7 +20,7 @@ func sample(t *testing.T) (s *Store, dir string, labels []Label) {
 	dir = t.TempDir()
 	s = open(t, dir)
 	for i := range 120 {
-		labels = append(labels, Label{fmt.Sprint("a text that has the number ", i), "", "x", int64(i)})
+		labels = append(labels, Label{Text: fmt.Sprint("a text that has the number ", i), Label: "x", Time: int64(i)})
 	}
 	putLabels(t, s.Feed("a"), labels)
 	for seed := range byte(3) {
@@ -75,7 +75,7 @@ func TestNoFlippedBitGoesUnnoticed(t *testing.T) {
 func TestScrubLeavesNothingOfWhatWasDeleted(t *testing.T) {
 	s, dir, labels := sample(t)
 	feed, secret := s.Feed("a"), strings.Repeat("a secret ", 2000)
-	putLabels(t, feed, []Label{{secret, "", "x", 1}})
+	putLabels(t, feed, []Label{{Text: secret, Label: "x", Time: 1}})
 	check(t, feed.Apply(feed.Relabel(func(l Label) bool { return l.Text == secret }, "")))
 	check(t, feed.Drop(func(*Manifest) bool { return true }))
 	check(t, feed.Scrub())

@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	bolt "go.etcd.io/bbolt"
+
+	"labeltide/internal/verdict"
 )
 
 var labelsBucket = []byte("labels")
@@ -21,6 +23,43 @@ type Label struct {
 	Target string `cbor:"Target"`
 	Label  string `cbor:"Label"`
 	Time   int64  `cbor:"Time"` // when it was given, in Unix nanoseconds
+	// Verdict stands in for Label where the text has several labels, or none, or only some were judged.
+	Verdict *Verdict `cbor:"Verdict,omitempty"`
+}
+
+// A Verdict says which labels a text has.
+type Verdict = verdict.Verdict[string]
+
+// Judged returns a label's verdict, or else its name as one.
+func (l Label) Judged() Verdict {
+	if l.Verdict != nil {
+		return *l.Verdict
+	}
+	return Verdict{Yes: []string{l.Label}}
+}
+
+// Names lists every label that it says yes or no to.
+func (l Label) Names() []string {
+	v := l.Judged()
+	return slices.Concat(v.Yes, v.No)
+}
+
+// Equal reports whether two labels say the same of the same text, at the same time.
+func (l Label) Equal(other Label) bool {
+	return l.Text == other.Text && l.Target == other.Target && l.Time == other.Time && l.Judged().Equal(other.Judged())
+}
+
+// Renamed gives each name in a label its new one. An empty one deletes it. isKept is false if that leaves nothing that was said.
+func (l Label) Renamed(rename func(string) string) (renamed Label, isKept bool) {
+	if l.Verdict == nil {
+		l.Label = rename(l.Label)
+		return l, l.Label != ""
+	}
+	l.Verdict = new(verdict.Map(*l.Verdict, func(old string) (string, bool) {
+		name := rename(old)
+		return name, name != ""
+	}))
+	return l, !l.Verdict.IsBlank()
 }
 
 func (l *Label) key() []byte {
@@ -73,7 +112,8 @@ func (f *Feed) rekeyLabels(tx *bolt.Tx) error {
 	return err
 }
 
-// PutLabels stores labels, and reports which are the first for their text and target. Of two, the later stays.
+// PutLabels stores labels, and reports which are the first for their text and target. Of two, the later stays,
+// or is laid over the earlier if it judges only some labels.
 func (f *Feed) PutLabels(labels []Label, with ...Change) (first []bool, err error) {
 	store := func(tx *bolt.Tx) (err error) {
 		first, err = f.putLabels(tx, labels)
@@ -98,14 +138,19 @@ func (f *Feed) putLabels(tx *bolt.Tx, labels []Label) (first []bool, err error) 
 	added := 0
 	for _, i := range order {
 		var old Label
+		label := labels[i]
 		value := bucket.Get(keys[i])
-		if value == nil {
+		switch {
+		case value == nil:
 			first[i] = true
 			added++
-		} else if decode(keys[i], value, &old) == nil && old.Time > labels[i].Time {
+		case decode(keys[i], value, &old) != nil: // What is damaged is replaced.
+		case old.Time > label.Time:
 			continue
+		case label.Verdict != nil:
+			label.Verdict = new(old.Judged().Then(*label.Verdict))
 		}
-		if err := put(bucket, keys[i], &labels[i]); err != nil {
+		if err := put(bucket, keys[i], &label); err != nil {
 			return nil, err
 		}
 	}
@@ -135,27 +180,44 @@ func (f *Feed) adoptLabels(tx *bolt.Tx, labels []Label) error {
 
 // Relabel returns the change that gives a new name to each label that matches, or deletes it if the name is empty.
 func (f *Feed) Relabel(matches func(Label) bool, name string) Change {
-	return func(tx *bolt.Tx) error {
-		found := map[string]Label{} // by stored key, since a replaced file may still have those of format 1
-		err := f.each(tx, labelsBucket, func(key, value []byte) error {
-			var l Label
-			err := decode(key, value, &l)
-			if err == nil && matches(l) {
-				found[string(key)] = l
-			}
-			return err
-		})
-		if name == "" {
-			err = errors.Join(err, f.amendCensus(tx, func(h *holding) { h.Labels -= len(found) }))
+	return f.rewriteLabels(func(l Label) (Label, bool) {
+		if !matches(l) {
+			return l, true
 		}
-		bucket := f.bucket(tx, labelsBucket)
-		for key, l := range found {
-			l.Label = name
-			if name == "" {
-				err = errors.Join(err, bucket.Delete([]byte(key)))
-			} else {
-				err = errors.Join(err, put(bucket, []byte(key), l))
+		l.Label = name
+		return l, name != ""
+	})
+}
+
+// Rename returns the change that gives each name in the labels its new one. An empty one deletes it.
+func (f *Feed) Rename(rename func(string) string) Change {
+	return f.rewriteLabels(func(l Label) (Label, bool) { return l.Renamed(rename) })
+}
+
+// rewriteLabels returns the change that replaces or deletes each label. It writes only what differs.
+func (f *Feed) rewriteLabels(rewrite func(Label) (l Label, isKept bool)) Change {
+	return func(tx *bolt.Tx) error {
+		changed := map[string]Label{} // by stored key, since a replaced file may still have those of format 1
+		var deleted []string
+		err := f.each(tx, labelsBucket, func(key, value []byte) error {
+			var old Label
+			if err := decode(key, value, &old); err != nil {
+				return err
 			}
+			if l, isKept := rewrite(old); !isKept {
+				deleted = append(deleted, string(key))
+			} else if !l.Equal(old) {
+				changed[string(key)] = l
+			}
+			return nil
+		})
+		err = errors.Join(err, f.amendCensus(tx, func(h *holding) { h.Labels -= len(deleted) }))
+		bucket := f.bucket(tx, labelsBucket)
+		for _, key := range deleted {
+			err = errors.Join(err, bucket.Delete([]byte(key)))
+		}
+		for key, l := range changed {
+			err = errors.Join(err, put(bucket, []byte(key), l))
 		}
 		return err
 	}
@@ -164,19 +226,22 @@ func (f *Feed) Relabel(matches func(Label) bool, name string) Change {
 // SetLabels returns the change that makes these the feed's labels. It writes only what differs.
 func (f *Feed) SetLabels(labels []Label) Change {
 	return func(tx *bolt.Tx) error {
-		missing := map[Label]bool{}
+		missing := map[TextID]Label{}
 		for _, l := range labels {
-			missing[l] = true
+			if id := IdentifyText(l.Text, l.Target); l.Time >= missing[id].Time {
+				missing[id] = l
+			}
 		}
-		isUnwanted := func(l Label) bool {
-			wanted := missing[l]
-			delete(missing, l)
-			return !wanted
-		}
-		if err := f.Relabel(isUnwanted, "")(tx); err != nil {
+		keepWanted := f.rewriteLabels(func(l Label) (Label, bool) {
+			id := IdentifyText(l.Text, l.Target)
+			wanted, isWanted := missing[id]
+			delete(missing, id)
+			return wanted, isWanted
+		})
+		if err := keepWanted(tx); err != nil {
 			return err
 		}
-		_, err := f.putLabels(tx, slices.Collect(maps.Keys(missing)))
+		_, err := f.putLabels(tx, slices.Collect(maps.Values(missing)))
 		return err
 	}
 }

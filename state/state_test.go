@@ -108,11 +108,11 @@ func TestACheckpointThatStopsHalfwayLeavesTheLastOne(t *testing.T) {
 
 func TestTheLaterLabelStays(t *testing.T) {
 	feed := open(t, t.TempDir()).Feed("a")
-	putLabels(t, feed, []Label{{"x", "", "old", 1}, {"y\xff", "", "other", 2}, {"x", "", "new", 3}, {"x", "z", "aimed", 4}})
-	putLabels(t, feed, []Label{{"x", "", "old", 1}}) // read again after a crash
+	putLabels(t, feed, []Label{{Text: "x", Label: "old", Time: 1}, {Text: "y\xff", Label: "other", Time: 2}, {Text: "x", Label: "new", Time: 3}, {Text: "x", Target: "z", Label: "aimed", Time: 4}})
+	putLabels(t, feed, []Label{{Text: "x", Label: "old", Time: 1}}) // read again after a crash
 	got, err := feed.Labels()
 	check(t, err)
-	if want := []Label{{"y\xff", "", "other", 2}, {"x", "", "new", 3}, {"x", "z", "aimed", 4}}; !reflect.DeepEqual(got, want) {
+	if want := []Label{{Text: "y\xff", Label: "other", Time: 2}, {Text: "x", Label: "new", Time: 3}, {Text: "x", Target: "z", Label: "aimed", Time: 4}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("%+v", got)
 	}
 }
@@ -128,7 +128,7 @@ func TestOneProcessAtATime(t *testing.T) {
 func TestDamageIsReportedAndTheFileLeftAlone(t *testing.T) {
 	source := t.TempDir()
 	s := open(t, source)
-	putLabels(t, s.Feed("a"), []Label{{"a precious label", "", "x", 1}})
+	putLabels(t, s.Feed("a"), []Label{{Text: "a precious label", Label: "x", Time: 1}})
 	check(t, s.db.Update(func(tx *bolt.Tx) error { return put(tx.Bucket(metaBucket), []byte("spare"), 0) }))
 	good, err := os.ReadFile(filepath.Join(source, FileName))
 	check(t, err)
@@ -187,4 +187,23 @@ func save(f *Feed, header any, parts map[string][]byte, now time.Time, shareable
 		return manifest, err
 	}
 	return f.Save(manifest, parts, shareable...)
+}
+
+func TestAVerdictOnOneLabelIsLaidOverTheStoredOne(t *testing.T) {
+	feed := open(t, t.TempDir()).Feed("a")
+	putLabels(t, feed, []Label{
+		{Text: "late and rude", Label: "delay", Time: 1},
+		{Text: "Late and rude", Verdict: &Verdict{Yes: []string{"staff", "food"}, Partial: true}, Time: 2},
+		{Text: "late and rude", Verdict: &Verdict{No: []string{"food"}, Partial: true}, Time: 3},
+		{Text: "not about food", Verdict: &Verdict{No: []string{"food"}, Partial: true}, Time: 4},
+	})
+	names := map[string]string{"delay": "delay", "staff": "crew"}
+	if err := feed.Apply(feed.Rename(func(old string) string { return names[old] })); err != nil {
+		t.Fatal(err)
+	}
+	got, err := feed.Labels()
+	want := Label{Text: "late and rude", Verdict: &Verdict{Yes: []string{"crew", "delay"}}, Time: 3}
+	if err != nil || len(got) != 1 || !got[0].Equal(want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }

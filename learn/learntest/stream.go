@@ -182,3 +182,46 @@ func (s *Stream) Terse(n int) []learn.Example {
 	}
 	return examples
 }
+
+// Tagged invents n texts that have each class with a chance of one in three. A text has three cues for each of its classes.
+func (s *Stream) Tagged(n int) []learn.Example {
+	examples := make([]learn.Example, n)
+	for i := range examples {
+		e := learn.Example{Class: learn.NoClass, Verdict: &learn.Verdict{}}
+		for class := range s.Classes {
+			e.Text += fmt.Sprintf("%s%d ", s.Topic, s.rng.IntN(500))
+			if s.rng.IntN(3) > 0 {
+				continue
+			}
+			e.Verdict.Yes = append(e.Verdict.Yes, class)
+			for range 3 {
+				e.Text += s.cue(class, s.Drift+s.rng.IntN(Cues)) + " "
+			}
+		}
+		examples[i] = e
+	}
+	return examples
+}
+
+// Strange invents a text of six words that no class has, from a vocabulary of a size.
+func (s *Stream) Strange(prefix string, words int) (text string) {
+	for range 6 {
+		text += fmt.Sprintf("%s%d ", prefix, s.rng.IntN(words))
+	}
+	return text
+}
+
+// MicroF1 compares the classes that were given with the verdicts.
+func MicroF1(predictions []learn.Prediction, examples []learn.Example) float64 {
+	var right, all int
+	for i, example := range examples {
+		given := predictions[i].Given()
+		all += len(given) + len(example.Verdict.Yes)
+		for _, class := range given {
+			if has, _ := example.Verdict.On(class); has {
+				right++
+			}
+		}
+	}
+	return float64(2*right) / float64(all)
+}

@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"labeltide/learn"
+	"labeltide/learn/layer/precision"
+	"labeltide/learn/layer/scope"
+	"labeltide/learn/layer/subjects"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/selftrain"
 	"labeltide/learn/method/sentistream"
@@ -46,11 +49,33 @@ func New(settings Settings, env Env) (learn.Method, error) {
 	if err := Check(settings.Method); err != nil {
 		return nil, err
 	}
-	m, err := lookUp(settings.Method, settings.LLM != "").build(base.Settings(settings), env)
+	chosen := lookUp(settings.Method, settings.LLM != "")
+	if settings.MultiLabel && !chosen.MultiLabel {
+		return nil, fmt.Errorf("the method %s gives a text only one label", settings.Method)
+	}
+	m, err := chosen.build(base.Settings(settings), env)
 	if err != nil {
 		return nil, err
 	}
 	return &identified{Method: m, identity: settings.Identity}, nil
+}
+
+// Layers returns what the settings lay over a method from New.
+func Layers(settings Settings, env Env, m learn.Method) (layers []learn.Layer) {
+	if settings.Encoder == "" {
+		env.Vectors = nil
+	}
+	if settings.AllowNone {
+		layers = append(layers, scope.New(base.Settings(settings), env, scope.DefaultParams()))
+	}
+	if settings.Precision > 0 {
+		validator, _ := m.(*identified).Method.(learn.Validator)
+		layers = append(layers, precision.New(settings.Precision, validator, precision.DefaultParams()))
+	}
+	if settings.NewSubjects {
+		layers = append(layers, subjects.New(env.Vectors, subjects.DefaultParams()))
+	}
+	return layers
 }
 
 // An identified method remembers what it was made from, for Inherit.
@@ -72,7 +97,7 @@ func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
 	neutral := (*base.Settings)(s).Neutral()
 	for class, seeds := range s.Seeds() {
 		isSeeded := len(seeds) > 0 && !traits.TrainsModel
-		isBuiltIn := class == neutral && traits.KnowsNeutral
+		isBuiltIn := class == neutral && traits.KnowsNeutral && !s.MultiLabel
 		if sizes[class] == 0 && !isSeeded && !isBuiltIn {
 			labels = append(labels, s.Labels[class])
 		}
@@ -83,7 +108,7 @@ func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
 // ModelsDiffer reports whether two settings have different identities. Nil and empty lists and maps are equal.
 func ModelsDiffer(a, b *Settings) bool {
 	same := a.Method == b.Method && a.Model == b.Model && a.Seed == b.Seed &&
-		a.Encoder == b.Encoder && a.BERT == b.BERT && a.LLM == b.LLM &&
+		a.Encoder == b.Encoder && a.BERT == b.BERT && a.LLM == b.LLM && a.MultiLabel == b.MultiLabel && a.AllowNone == b.AllowNone &&
 		slices.Equal(a.Labels, b.Labels) && maps.EqualFunc(a.SeedWords, b.SeedWords, slices.Equal) &&
 		maps.Equal(a.Descriptions, b.Descriptions) && maps.Equal(a.Formerly, b.Formerly)
 	return !same
@@ -103,7 +128,7 @@ func Inherit(engine *learn.Engine, from Settings, parts map[string][]byte, class
 		Classes:     learn.ClassMap{To: classes, Classes: len(now.Labels)},
 		Seeds:       from.Seeds(),
 		SameEncoder: sameEncoder,
-		SameLLM:     from.LLM == now.LLM,
-		SameModel:   sameEncoder && from.Model == now.Model && from.BERT == now.BERT,
+		SameLLM:     from.LLM == now.LLM && from.MultiLabel == now.MultiLabel,
+		SameModel:   sameEncoder && from.Model == now.Model && from.BERT == now.BERT && from.MultiLabel == now.MultiLabel,
 	}, truth)
 }

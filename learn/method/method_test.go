@@ -27,11 +27,14 @@ func envFor(t testing.TB, settings Settings, cores int) Env {
 
 func newEngine(t testing.TB, settings Settings, cores int) *learn.Engine {
 	t.Helper()
-	m, err := New(settings, envFor(t, settings, cores))
+	env := envFor(t, settings, cores)
+	m, err := New(settings, env)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return learn.NewEngine(m, settings.Labels, cores, 0)
+	engine := learn.NewEngine(m, settings.Labels, cores, 0)
+	engine.AddLayers(Layers(settings, env, m)...)
+	return engine
 }
 
 func save(t *testing.T, engine *learn.Engine) map[string][]byte {

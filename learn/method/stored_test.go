@@ -2,6 +2,7 @@ package method
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,6 +24,12 @@ func TestEveryStoredFieldIsNamed(t *testing.T) {
 			values = append(values, part)
 		}
 	}
+	shaped := newEngine(t, withLayers(multiLabel("auto", 2)), 1)
+	parts := shaped.Method().Save()
+	for _, layer := range shaped.Layers() {
+		layer.Save(parts)
+	}
+	values = slices.AppendSeq(values, maps.Values(parts))
 	for _, value := range values {
 		if err := codec.CheckTags(value); err != nil {
 			t.Error(err)

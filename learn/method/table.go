@@ -9,6 +9,7 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method/auto"
 	"labeltide/learn/method/base"
+	"labeltide/learn/method/multilabel"
 	"labeltide/learn/method/oie"
 	"labeltide/learn/method/selftrain"
 	"labeltide/learn/method/sentistream"
@@ -28,6 +29,7 @@ type Traits struct {
 	ReadsTrueLabels bool // it is given the true labels of the stream
 	Adapts          bool // it learns from unlabelled texts, step by step
 	KnowsNeutral    bool // beside "positive" and "negative", it gives "neutral" without any example
+	MultiLabel      bool // it can give a text several labels
 }
 
 // A row of the table is one method.
@@ -38,7 +40,7 @@ type row struct {
 
 // methods is the only place that knows the methods' names.
 var methods = map[string]row{
-	"auto":        {Traits{TakesTeachers: true, Adapts: true, KnowsNeutral: true}, auto.New},
+	"auto":        {Traits{TakesTeachers: true, Adapts: true, KnowsNeutral: true, MultiLabel: true}, newAuto},
 	"sentistream": {Traits{Adapts: true}, sentistream.New},
 	"bst":         {Traits{TrainsModel: true, Adapts: true}, selftrain.Buffered.New},
 	"cst":         {Traits{TrainsModel: true, Adapts: true}, selftrain.Cumulative.New},
@@ -47,6 +49,13 @@ var methods = map[string]row{
 	"supervised":  {Traits{TrainsModel: true, FilesOnly: true, ReadsTrueLabels: true}, selftrain.TrueLabelsOnly.New},
 	"oie":         {Traits{Prompts: true, EmbedsExamples: true, Adapts: true}, oie.Online.New},
 	"zero-shot":   {Traits{Prompts: true}, oie.ZeroShot.New},
+}
+
+func newAuto(settings base.Settings, env base.Env) (learn.Method, error) {
+	if settings.MultiLabel {
+		return multilabel.New(settings, env)
+	}
+	return auto.New(settings, env)
 }
 
 // withLLM has the methods that an LLM turns into another.

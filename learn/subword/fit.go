@@ -106,17 +106,13 @@ const constant = 0.3
 
 func newProblem(task Task, params Params) *problem {
 	p := &problem{Params: params, classes: len(task.Names), vectors: task.Vectors, samples: make([]sample, len(task.Examples))}
-	var r Reader
-	var doc text.Doc
-	all := make([]features, len(task.Examples))
+	texts := make([]string, len(task.Examples))
 	for i, e := range task.Examples {
-		doc = text.Append(doc[:0], e.Text)
-		all[i] = r.read(e.Text, doc, task.Vectors, task.SpelledWords).clone()
+		texts[i] = e.Text
 	}
+	p.read(texts, task.SpelledWords)
 	p.balance(task.Examples)
-	p.setSparse(all)
 	if task.Vectors != nil {
-		p.setDense(all)
 		p.setPrior(task.Names)
 	}
 	for i := range p.samples {
@@ -124,6 +120,21 @@ func newProblem(task Task, params Params) *problem {
 		s.square = constant*constant + kernels.Dot(s.values, s.values) + kernels.Dot(s.dense, s.dense)
 	}
 	return p
+}
+
+// read gives each sample the vector of its text.
+func (p *problem) read(texts []string, spelledWords int) {
+	var r Reader
+	var doc text.Doc
+	all := make([]features, len(texts))
+	for i, raw := range texts {
+		doc = text.Append(doc[:0], raw)
+		all[i] = r.read(raw, doc, p.vectors, spelledWords).clone()
+	}
+	p.setSparse(all)
+	if p.vectors != nil {
+		p.setDense(all)
+	}
 }
 
 // balance weighs the examples so that the classes count about equally.

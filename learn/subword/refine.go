@@ -107,12 +107,8 @@ func addProducts(sums, a, b []float32, rows int) {
 
 // idf goes by the vocabulary alone, so that a text's vector stays the same for as long as the sums last.
 func (r *Refiner) idf(vectors *static.Vectors) []float32 {
-	const texts = 1000
 	if r.tokenIDF == nil {
-		r.tokenIDF = vectors.Commonness()
-		for token, share := range r.tokenIDF {
-			r.tokenIDF[token] = idf(share*texts, texts)
-		}
+		r.tokenIDF = vocabularyIDF(vectors)
 	}
 	return r.tokenIDF
 }

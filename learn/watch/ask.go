@@ -29,7 +29,7 @@ func (a *Asker) Observe(p *learn.Prediction) (ask *learn.Prediction) {
 	if len(p.Embedding) > 0 && (a.All.N < enough || len(a.All.Sum) != len(p.Embedding)) {
 		a.All.addEmbedding(p.Embedding)
 	}
-	if w := 1 - learn.Lead(p.Scores); a.Best == nil || w > a.Worth {
+	if w := 1 - p.Lead(); a.Best == nil || w > a.Worth {
 		w *= a.novelty(p)
 		if a.Best == nil || w > a.Worth {
 			a.Best = new(*p)

@@ -68,12 +68,14 @@ func (s *Surge) Observe(p *learn.Prediction, labels []string) (events []learn.Ev
 }
 
 func (s *Surge) count(p *learn.Prediction) {
-	own := &s.Classes[p.Class]
-	own.Count++
-	if len(own.Examples) == surgeExamples {
-		own.Examples = own.Examples[1:]
+	for _, class := range p.Taken() {
+		own := &s.Classes[class]
+		own.Count++
+		if len(own.Examples) == surgeExamples {
+			own.Examples = own.Examples[1:]
+		}
+		own.Examples = append(own.Examples, p.ID)
 	}
-	own.Examples = append(own.Examples, p.ID)
 	for class, score := range p.Scores {
 		s.Classes[class].Scores += float64(score)
 	}

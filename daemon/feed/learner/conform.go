@@ -47,7 +47,7 @@ func (l *Learner) takeRows(rows []record.Record) error {
 	for i, row := range rows {
 		copied[i] = state.Label{Text: row.Text, Target: row.Target, Label: row.Label}
 	}
-	if !slices.Equal(copied, kept) {
+	if !slices.EqualFunc(copied, kept, state.Label.Equal) {
 		if err := l.store.Apply(checkpoint.RowsNote(l.store).Set(copied)); err != nil {
 			l.telemetry.Log.Warn("no copy of the labelled file was stored", "cause", err)
 		}

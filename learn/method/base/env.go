@@ -1,6 +1,8 @@
 package base
 
 import (
+	"slices"
+
 	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/encoder/bert"
@@ -33,6 +35,19 @@ func (e Env) Stopped() bool {
 
 // EmbedChunk is how many texts go through the encoder between two calls of Stopped.
 const EmbedChunk = 256
+
+// EmbedAll is Embed for many examples. If it is stopped, it returns the embeddings of the first ones.
+func (e Env) EmbedAll(examples []learn.Example, maxTokens int) (embeddings [][]float32) {
+	for chunk := range slices.Chunk(examples, EmbedChunk) {
+		if e.Stopped() {
+			break
+		}
+		for _, x := range e.Embed(chunk, maxTokens) {
+			embeddings = append(embeddings, slices.Clone(x))
+		}
+	}
+	return embeddings
+}
 
 // Embed returns the encoder's embedding of up to maxTokens of each example.
 func (e Env) Embed(examples []learn.Example, maxTokens int) [][]float32 {

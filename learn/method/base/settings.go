@@ -31,7 +31,9 @@ type Identity struct {
 	Seed         uint64              `cbor:"Seed"`
 	Encoder      string              `cbor:"Encoder"` // the digest of its files, or empty
 	BERT         BERTSettings        `cbor:"BERT"`
-	LLM          string              `cbor:"LLM"` // what tells it from another, or empty
+	LLM          string              `cbor:"LLM"`                  // what tells it from another, or empty
+	MultiLabel   bool                `cbor:"MultiLabel,omitempty"` // a text may have any number of labels
+	AllowNone    bool                `cbor:"AllowNone,omitempty"`  // the labels do not cover every text
 }
 
 // Tuning is the settings that may change under a model.
@@ -42,6 +44,8 @@ type Tuning struct {
 	TeacherShare float64             `cbor:"TeacherShare"`
 	LLMShare     float64             `cbor:"LLMShare"`
 	Prompt       prompt.Settings     `cbor:"Prompt"`
+	Precision    float32             `cbor:"Precision,omitempty"`   // the share of the answers that must be right, or 0
+	NewSubjects  bool                `cbor:"NewSubjects,omitempty"` // groups of new texts are reported
 }
 
 // BERTSettings say how much an encoder reads, and how much of it is fine-tuned.
@@ -118,6 +122,9 @@ func (s *Settings) Neutral() int {
 
 // HasPretrained reports whether there is an encoder or an LLM.
 func (s *Settings) HasPretrained() bool { return s.Encoder != "" || s.LLM != "" }
+
+// ReadsTexts reports whether there is an encoder that may embed texts, and does not only lend its static vectors.
+func (s *Settings) ReadsTexts() bool { return s.Encoder != "" && s.BERT.MaxTokens > 0 }
 
 // Worded marks the classes that have seed words, or a description and a pretrained model to read it.
 func (s *Settings) Worded() []bool {

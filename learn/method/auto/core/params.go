@@ -30,6 +30,7 @@ type AnswerParams struct {
 	SentimentSelfWeight float32 // the same, where the anchor has the built-in sentiment and so knows far more
 	Sharpness           float32 // multiplies all logits, where no true label says otherwise
 	Modesty             float32 // multiplies the sharpness: a stream is a little harder than the texts that were labelled before it
+	TrialModesty        float32 // A model that had only the other folds was this much less sure than the one that has all true labels.
 	NeutralBias         float32 // lets "neutral" win where no word leans far either way
 	BlankBias           float32 // of a class that nothing is known about
 	MostGain            float32 // the share of the anchor's doubt that self-training may remove from the confidence
@@ -210,7 +211,7 @@ func DefaultParams() Params {
 	return Params{
 		Steps: base.GrowingSteps{First: 50, Largest: 1000, OneIn: 4},
 		Answers: AnswerParams{
-			SelfWeight: 10, SentimentSelfWeight: 5, Sharpness: 0.7, Modesty: 0.85, NeutralBias: 0.4, BlankBias: -6,
+			SelfWeight: 10, SentimentSelfWeight: 5, Sharpness: 0.7, Modesty: 0.85, TrialModesty: 0.9, NeutralBias: 0.4, BlankBias: -6,
 			MostGain: 0.22, RestraintSample: 200, ProvenTimes: 3, ProvenLabels: 100,
 		},
 		Fit: FitParams{
