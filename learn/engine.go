@@ -33,6 +33,7 @@ type engineState struct {
 	Routers [MaxTeachers]Router `cbor:"Routers"`
 
 	NearDuplicates neardup.Index `cbor:"NearDuplicates,omitzero"`
+	Languages      languages     `cbor:"Languages,omitzero"`
 }
 
 // NewEngine returns an engine that labels on up to this many cores. Its snapshots have ids from firstID on.
@@ -94,6 +95,7 @@ func (e *Engine) Teach(examples []Example) {
 		before = e.Snapshot()
 	}
 	labelled, none := forMethod(examples)
+	e.state.Languages.teach(labelled)
 	e.learned(func() {
 		for i := range none { // It may have had a label, true or guessed.
 			e.method.Forget(none[i : i+1])
@@ -118,6 +120,7 @@ func (e *Engine) TeachEach(messages [][]Example) {
 // learned from the stream stays.
 func (e *Engine) Reteach(truth []Example) {
 	labelled, _ := forMethod(truth)
+	e.state.Languages.teach(labelled)
 	e.learned(func() {
 		e.method.Reteach(labelled)
 		for _, layer := range e.layers {
@@ -227,6 +230,7 @@ func (e *Engine) take(records []Prediction) {
 		p := &records[i]
 		p.Repeat = e.state.Seen.has(p.Key) || e.state.NearDuplicates.Again(p.Doc, p.Target)
 		e.state.Seen.add(p.Key)
+		e.state.Languages.observe(p)
 		if p.Repeat || len(p.Doc) == 0 || p.Class == NoClass {
 			continue
 		}

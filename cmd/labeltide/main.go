@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/help"
 	"labeltide/daemon"
 	"labeltide/hub/llm"
 	"labeltide/kernels"
@@ -25,6 +26,15 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	root := rootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	return kernels.Guard(func() error { return root.ExecuteContext(ctx) })
+}
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "labeltide",
 		Short:         "Label text feeds, and keep adapting as their language drifts",
@@ -33,7 +43,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-		serveCommand(), classifyCommand(), evalCommand(), sendCommand(), teachCommand(), statusCommand(), tokenCommand(),
+		serveCommand(), classifyCommand(), evalCommand(), trainCommand(), sendCommand(), teachCommand(), statusCommand(), tokenCommand(),
 		feedsCommand(), labelsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(), forgetCommand(), backupCommand(), restoreCommand(),
 		modelsCommand(), doctorCommand(),
 		exportingCommand("log", "Print who or what has changed a feed, as JSON Lines", "log"),
@@ -41,14 +51,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 			fmt.Fprintf(cmd.OutOrStdout(), "labeltide %s (%s, %s/%s)\n", daemon.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		}},
 	)
+	help.Arrange(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	return kernels.Guard(func() error { return root.ExecuteContext(ctx) })
+	return root
 }
 
 func logger(cmd *cobra.Command) *slog.Logger {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,11 +76,33 @@ func (s *settings) chosenFeed(c *config.Config) (*config.Feed, error) {
 }
 
 func (s *settings) load() (*config.Config, error) {
-	if s.file != "" {
-		return config.Load(s.file, s.overrides...)
+	c, err := config.Load(s.file, s.overrides...)
+	if wrong, is := err.(*config.KeyError); is { //nolint:errorlint // one that is wrapped is about a line of the file
+		if flag := s.flagOf(wrong.Key); flag != "" {
+			return c, fmt.Errorf("--%s: %s", flag, wrong.Cause)
+		}
 	}
-	c := config.Default()
-	return c, c.Override(s.overrides...)
+	return c, err
+}
+
+// flagOf returns the command's flag for a key of the config, or "". A flag is named as its key is, but may leave out the
+// key's table or end in -field.
+func (s *settings) flagOf(key string) string {
+	parts := strings.Split(strings.ReplaceAll(key, "_", "-"), ".")
+	if parts[0] == "feeds" && len(parts) > 2 {
+		parts = parts[2:]
+	}
+	whole := strings.Replace(strings.Join(parts, "-"), "labelled-input-", "labelled-", 1)
+	last := parts[len(parts)-1]
+	for _, name := range []string{whole, whole + "-field", last, last + "-field"} {
+		if s.flags().Changed(name) {
+			return name
+		}
+	}
+	if s.file == "" && s.flags().Lookup(whole) != nil { // It is needed, and was left out.
+		return whole
+	}
+	return ""
 }
 
 func (s *settings) flags() *pflag.FlagSet { return s.cmd.Flags() }
@@ -94,7 +118,7 @@ func (s *settings) addFeed() {
 	flags.StringVar(&s.feed, "feed", "", "the feed that the flags below apply to, if the config has several")
 	feedOption(s, flags.StringVar, "method", func(f *feed) *string { return &f.Method }, strings.Join(method.Names(), ", "))
 	feedOption(s, flags.StringVar, "model", func(f *feed) *string { return &f.Model }, "what a self-training method trains: "+strings.Join(method.Models(), ", "))
-	feedOption(s, flags.StringVar, "encoder", func(f *feed) *string { return &f.Encoder }, "a BERT's `folder` or name on the hub: auto's teacher, or the model bert")
+	feedOption(s, flags.StringVar, "encoder", func(f *feed) *string { return &f.Encoder }, "the `folder`, or name on the hub, of an encoder, a classifier or a static model")
 	feedOption(s, flags.StringVar, "llm", func(f *feed) *string { return &f.LLM }, "a GGUF `file`, or the URL of a server with OpenAI's API: auto's teacher, or oie's model")
 	feedOption(s, flags.StringVar, "task", func(f *feed) *string { return &f.Prompt.Task }, "the `question` that the LLM is asked about each text")
 	feedOption(s, flags.StringVar, "template", func(f *feed) *string { return &f.Prompt.Template }, "`file` with the template of its prompt")
@@ -104,7 +128,9 @@ func (s *settings) addFeed() {
 		f.LLMShare = llmShare
 		return nil
 	})
-	feedOption(s, flags.StringVar, "labelled", func(f *feed) *string { return &f.Labelled }, "`file` of texts with true labels to start from")
+	s.addLabelled()
+	s.addHeadFlags()
+	feedOption(s, flags.StringVar, "from", func(f *feed) *string { return &f.From }, "start from this model `file`, with its settings")
 	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },
 		"the label set, as `a,b,c` (default: that of --labelled, or positive,negative)")
 	descriptions := flags.StringArray("describe", nil, "what a label means, for teachers, as `label=sentence`; may be repeated")
@@ -157,4 +183,37 @@ func (s *settings) addFeed() {
 		"sentistream: the cosine that a word needs to join the lexicon")
 	feedOption(s, flags.Float32Var, "threshold", func(f *feed) *float32 { return &f.SentiStream.Threshold },
 		"sentistream: the most confidence that a pseudo-label needs")
+}
+
+// addLabelled adds the flags that name the labelled files, and say how they differ from the input.
+func (s *settings) addLabelled() {
+	type feed = config.Feed
+	flags := s.flags()
+	paths := flags.StringArray("labelled", nil, "`file` of texts with true labels to start from; may be repeated")
+	s.onFeed("labelled", func(f *feed) error {
+		f.Labelled = slices.DeleteFunc(slices.Clone(*paths), func(path string) bool { return path == "" })
+		return nil
+	})
+	feedOption(s, flags.StringSliceVar, "labelled-text-field", func(f *feed) *[]string { return &f.LabelledInput.Text }, "the `fields` that make up their text")
+	feedOption(s, flags.StringVar, "labelled-label-field", func(f *feed) *string { return &f.LabelledInput.Label }, "their label's `field`")
+	feedOption(s, flags.StringVar, "labelled-target-field", func(f *feed) *string { return &f.LabelledInput.Target }, "their target's `field`")
+	feedOption(s, flags.StringVar, "labelled-encoding", func(f *feed) *string { return &f.LabelledInput.Encoding }, "their encoding's `name`")
+	feedOption(s, flags.StringVar, "labelled-sheet", func(f *feed) *string { return &f.LabelledInput.Sheet }, "the `name` of their sheet")
+	for _, name := range []string{"text-field", "label-field", "target-field", "encoding", "sheet"} {
+		s.onFeed("labelled-"+name, func(f *feed) error {
+			if len(f.Labelled) == 0 {
+				return errors.New("cannot apply without --labelled")
+			}
+			return nil
+		})
+	}
+}
+
+// addLabelCells adds the flags that say how a file's cells hold labels.
+func (s *settings) addLabelCells() {
+	type feed = config.Feed
+	flags := s.flags()
+	feedOption(s, flags.StringVar, "label-separator", func(f *feed) *string { return &f.Input.LabelSeparator }, "the `sign` between the labels in one cell")
+	feedOption(s, flags.StringSliceVar, "label-columns", func(f *feed) *[]string { return &f.Input.LabelColumns },
+		"the `columns` that each say yes or no to the label that they are named after")
 }

@@ -62,6 +62,9 @@ func (f *Feed) Problems() []string {
 			problems = append(problems, err.Error())
 		}
 	}
+	if llm := f.kit.LLMInfo(); llm != nil && llm.Problem != "" {
+		problems = append(problems, llm.Problem)
+	}
 	return append(problems, f.parts.Telemetry.Health.Problems()...)
 }
 
@@ -70,27 +73,28 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 	config := f.parts.Config
 	model := f.snapshot()
 	s := wire.FeedStatus{
-		Name:       config.Name,
-		Method:     config.Method,
-		Frozen:     model.Frozen,
-		Learner:    f.OtherLearner(),
-		Labels:     model.Labels,
-		Keep:       config.Input.Keep,
-		Output:     config.Output.Subject,
-		Problems:   f.Problems(),
-		Device:     f.kit.Device.Name(),
-		WhyCPU:     f.kit.Because(),
-		Model:      f.kit.Settings().Model,
-		Encoder:    f.kit.EncoderName(),
-		LLM:        f.kit.LLMInfo(),
-		Teachers:   f.parts.Server.Teachers(model),
-		LearnerLag: f.parts.Link.Queue.Weight(),
-		Learned:    model.Progress.Records,
-		TrueLabels: model.Progress.TrueLabels,
-		Drift:      model.Drift,
-		Snapshot:   model.ID,
-		Vocabulary: model.Stats.Vocabulary,
-		Checkpoint: model.Saved,
+		Name:             config.Name,
+		Method:           config.Method,
+		Frozen:           model.Frozen,
+		Learner:          f.OtherLearner(),
+		Labels:           model.Labels,
+		Keep:             config.Input.Keep,
+		Output:           config.Output.Subject,
+		Problems:         f.Problems(),
+		Device:           f.kit.Device.Name(),
+		WhyCPU:           f.kit.Because(),
+		Model:            f.kit.Settings().Model,
+		Encoder:          f.kit.EncoderName(),
+		LLM:              f.kit.LLMInfo(),
+		Teachers:         f.parts.Server.Teachers(model),
+		LearnerLag:       f.parts.Link.Queue.Weight(),
+		Learned:          model.Progress.Records,
+		TrueLabels:       model.Progress.TrueLabels,
+		Drift:            model.Drift,
+		Snapshot:         model.ID,
+		Vocabulary:       model.Stats.Vocabulary,
+		Checkpoint:       model.Saved,
+		UnknownLanguages: model.UnknownLanguages,
 	}
 	s.Accuracy, s.FrozenAccuracy = model.Progress.Accuracies(model.Snapshot)
 	for _, e := range model.Stats.Examples {

@@ -6,6 +6,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/hub/llm"
 	"labeltide/learn"
+	"labeltide/learn/language"
 	"labeltide/learn/method"
 	"labeltide/learn/prompt"
 )
@@ -16,12 +17,13 @@ type Kit struct {
 	// Wrap, if set, stands between each engine and its method. Tests inject faults with it.
 	Wrap func(learn.Method) learn.Method
 
-	feed    *config.Feed
-	cores   int
-	whyCPU  error
-	encoder *encoder // or nil
-	llm     llm.LLM  // or nil
-	prompt  prompt.Settings
+	feed       *config.Feed
+	cores      int
+	whyCPU     error
+	encoder    *encoder // or nil
+	headLabels []string // as in method.Identity, but as the config spells them
+	llm        llm.LLM  // or nil
+	prompt     prompt.Settings
 }
 
 // WhyCPU says why the feed is on the CPU, if it would have taken a GPU.
@@ -37,8 +39,11 @@ func (k *Kit) Because() string {
 
 // EncoderName is empty without an encoder.
 func (k *Kit) EncoderName() string {
-	if k.Encoder == nil {
+	if k.encoder == nil {
 		return ""
+	}
+	if k.encoder.files.IsStatic {
+		return k.feed.Encoder + ", static"
 	}
 	return fmt.Sprintf("%s in %s", k.feed.Encoder, k.Encoder.Precision)
 }
@@ -49,6 +54,20 @@ func (k *Kit) LLMInfo() *llm.Info {
 		return nil
 	}
 	return new(k.llm.Info())
+}
+
+// UnknownLanguages returns the shares of an engine's recent records that are in a language which its model does not know, if they
+// are much of the feed. An LLM is taken to know all, and seed words without true labels to be in the feed's.
+func (k *Kit) UnknownLanguages(engine *learn.Engine) []language.Share {
+	switch {
+	case k.LLM != nil:
+		return nil
+	case k.encoder != nil:
+		return engine.UnknownLanguages(k.encoder.languages())
+	case len(k.feed.SeedWords) > 0 && len(k.feed.Labelled) == 0:
+		return nil
+	}
+	return engine.UnknownLanguages(nil)
 }
 
 // Settings returns all of the feed's but those about its labels.
@@ -63,9 +82,13 @@ func (k *Kit) Settings() method.Settings {
 	if feed.Traits().TrainsModel {
 		s.Model = feed.Model
 	}
-	if k.Encoder != nil {
+	if k.encoder != nil {
 		s.Encoder = k.encoder.digest
-		s.BERT.MaxTokens = min(feed.BERT.MaxTokens, k.Encoder.MaxTokens)
+		s.BERT.MaxTokens = min(feed.BERT.MaxTokens, k.encoder.files.MaxTokens) // A static model's is 0.
+	}
+	if k.Classifier != nil {
+		s.Encoder += " with its head"
+		s.HeadLabels = k.headLabels
 	}
 	if feed.Traits().TakesTeachers && feed.TeacherShare == 0 {
 		s.BERT.MaxTokens = 0

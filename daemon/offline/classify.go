@@ -8,21 +8,21 @@ import (
 	"strconv"
 
 	"labeltide/ingest/record"
-	"labeltide/learn"
+	"labeltide/learn/language"
 )
 
 // ErrUnreadable comes after every record has its result.
 var ErrUnreadable = errors.New("could not be read, and have no label")
 
 // Classify writes a result for each record of a file, in order, and learns as it goes. A record that cannot be read gets
-// a result without a label, and an error at the end. Records that come with their rows are written as CSV.
+// a result without a label, and an error at the end.
 func (r *FileRun) Classify(ctx context.Context, source File, out io.Writer) error {
 	_, err := r.classify(ctx, source, out)
 	return err
 }
 
 // classify also returns the engine, with what it has learned.
-func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*learn.Engine, error) {
+func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*started, error) {
 	if r.Feed.Traits().ReadsTrueLabels {
 		return nil, fmt.Errorf("the method %s reads the true labels of what it scores, so it is for eval only", r.Feed.Method)
 	}
@@ -33,12 +33,13 @@ func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*le
 		}
 		source = InMemory(source.Name, records)
 	}
-	_, engine, err := r.start(ctx, nil)
+	run, err := r.start(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	engine := run.engine
 	count := recordCount{file: source.Name}
-	writer := newResultWriter(r.Feed, out)
+	writer := newResultWriter(r.Feed, out, r.Output)
 	err = source.Read(ctx, func(records []record.Record) error {
 		count.number(records)
 		_, err := r.label(ctx, engine, records, writer.write)
@@ -47,10 +48,16 @@ func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*le
 		}
 		return errors.Join(err, writer.err)
 	})
+	if err == nil {
+		err = writer.close()
+	}
 	if err != nil {
 		return nil, err
 	}
-	return engine, count.unreadableError()
+	if unknown := run.kit.UnknownLanguages(engine); unknown != nil {
+		r.Log.Warn(language.Describe(unknown))
+	}
+	return run, count.unreadableError()
 }
 
 // A recordCount counts a file's records, and those of them that could not be read.

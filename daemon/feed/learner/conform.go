@@ -35,7 +35,7 @@ func (m *model) snapshotID() uint64 {
 // takeRows keeps a copy of the labelled file's rows, which stands in for the file at a start that does not name one.
 func (l *Learner) takeRows(rows []record.Record) error {
 	kept, err := checkpoint.RowsNote(l.store).Get()
-	if l.config.Labelled == "" {
+	if len(l.config.Labelled) == 0 {
 		l.rows = l.rowsOf(kept)
 		if len(l.rows) > 0 {
 			l.telemetry.Log.Warn("no labelled file is named, so the rows of the last one stay in force: to drop them, name /dev/null", "rows", len(l.rows))
@@ -70,12 +70,16 @@ func (l *Learner) rowsOf(kept []state.Label) (rows []record.Record) {
 }
 
 func (l *Learner) recipeFor(edits *recipe.Edits) (*recipe.Recipe, error) {
+	return l.recipeWith(edits, edits.Meanings(&l.model.settings, &l.model.edits))
+}
+
+func (l *Learner) recipeWith(edits *recipe.Edits, had recipe.Meanings) (*recipe.Recipe, error) {
 	return recipe.New(recipe.Ingredients{
 		Feed:     l.config,
 		Settings: l.kit.Settings(),
 		Rows:     l.rows,
 		Edits:    *edits,
-		Had:      edits.Meanings(&l.model.settings, &l.model.edits),
+		Had:      had,
 	})
 }
 
@@ -97,6 +101,9 @@ func (l *Learner) applyEdits(engine *learn.Engine, labels []string) {
 
 // conform brings the model in line with the recipe. What true labels have changed waits while the feed is frozen.
 func (l *Learner) conform(ctx context.Context) error {
+	if l.hasNewOrigin() {
+		return l.takeOrigin(ctx)
+	}
 	if l.model.engine == nil || l.model.checked != l.recipe && l.isOutdated() {
 		return l.remake(ctx)
 	}
@@ -228,16 +235,21 @@ func (l *Learner) replaceModel(ctx context.Context, from *ancestor) error {
 		return context.Canceled
 	}
 
-	if !slices.Equal(l.model.settings.Labels, l.recipe.Labels) || from == nil {
+	l.serveNew(engine, from == nil, began)
+	if !l.saves.isNewFeed {
+		l.announce(ctx, from != nil, len(truth))
+	}
+	return nil
+}
+
+// serveNew takes an engine that was made from the recipe. One that is unrelated has not inherited from the feed's.
+func (l *Learner) serveNew(engine *learn.Engine, isUnrelated bool, began time.Time) {
+	if !slices.Equal(l.model.settings.Labels, l.recipe.Labels) || isUnrelated {
 		l.watcher.Surge = watch.Surge{}
 		l.watcher.Asker.Best = nil
 	}
 	l.model = model{engine: engine, settings: l.recipe.Settings, edits: l.edits, taught: l.recipe.ExamplesDigest}
 	l.trained(began)
-	if !l.saves.isNewFeed {
-		l.announce(ctx, from != nil, len(truth))
-	}
-	return nil
 }
 
 func (l *Learner) announce(ctx context.Context, inherited bool, trueLabels int) {

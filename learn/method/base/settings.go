@@ -31,9 +31,11 @@ type Identity struct {
 	Seed         uint64              `cbor:"Seed"`
 	Encoder      string              `cbor:"Encoder"` // the digest of its files, or empty
 	BERT         BERTSettings        `cbor:"BERT"`
-	LLM          string              `cbor:"LLM"`                  // what tells it from another, or empty
-	MultiLabel   bool                `cbor:"MultiLabel,omitempty"` // a text may have any number of labels
-	AllowNone    bool                `cbor:"AllowNone,omitempty"`  // the labels do not cover every text
+	// HeadLabels has the label, or "", for each class of the head that the encoder came with, if that teaches.
+	HeadLabels []string `cbor:"HeadLabels,omitempty"`
+	LLM        string   `cbor:"LLM"`                  // what tells it from another, or empty
+	MultiLabel bool     `cbor:"MultiLabel,omitempty"` // a text may have any number of labels
+	AllowNone  bool     `cbor:"AllowNone,omitempty"`  // the labels do not cover every text
 }
 
 // Tuning is the settings that may change under a model.
