@@ -65,7 +65,9 @@ func (d *daemon) Wipe(searches []*streams.Search, isKnown bool) (found bool, err
 		texts = append(texts, search.Texts...)
 	}
 	found, err = d.store.ForgetInReplaced(
-		func(label state.Label) bool { return texts.Has(label.Text) || texts.Has(label.Label) },
+		func(label state.Label) bool {
+			return texts.Has(label.Text) || slices.ContainsFunc(label.Names(), texts.Has)
+		},
 		func(parts map[string][]byte) bool { return isKnown || erasure.Count(parts, texts) > 0 },
 	)
 	wiped, wipeErr := d.wipeIf(func(r embedded.Remnant) bool {

@@ -144,6 +144,12 @@ func (v view) TrueLabels(feed string) ([]wire.TrueLabel, error) {
 	labels := make([]wire.TrueLabel, len(stored))
 	for i, l := range stored {
 		labels[i] = wire.TrueLabel{Text: l.Text, Target: l.Target, Label: l.Label, Time: time.Unix(0, l.Time).UTC()}
+		if v := l.Verdict; v != nil && v.Partial {
+			labels[i].Also = v.Yes
+			labels[i].Not = v.No
+		} else if v != nil {
+			labels[i].Labels = append([]string{}, v.Yes...)
+		}
 	}
 	return labels, err
 }

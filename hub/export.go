@@ -38,6 +38,7 @@ func Export(encoder *bert.Encoder, tuned *bert.Tuned, labels []string, maxTokens
 		return nil, err
 	}
 	config.Labels = labels
+	config.IsMultiLabel = tuned.IsMultiLabel
 	configJSON, configErr := config.ClassifierFile()
 	tensors, tensorsErr := writeTensors(weights)
 	framed, tokenizerErr := encoder.FramedTokenizer()

@@ -33,12 +33,15 @@ func (e *Example) Judged() Verdict {
 // isNoneOfThese reports whether it is for layers alone. A method that chooses one class has no use for it.
 func (e *Example) isNoneOfThese() bool { return e.Class == NoClass && e.Verdict == nil }
 
+// TargetSeparator stands between a text and its target in the whole.
+const TargetSeparator = " . "
+
 // Whole is the text as a model without segments reads it: with its target as a last sentence.
 func (e *Example) Whole() string {
 	if e.Target == "" {
 		return e.Text
 	}
-	return e.Text + " . " + e.Target
+	return e.Text + TargetSeparator + e.Target
 }
 
 // Key says which text a true label belongs to. It is equal for examples whose texts, and targets, differ only in letter case

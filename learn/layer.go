@@ -1,6 +1,10 @@
 package learn
 
-import "slices"
+import (
+	"slices"
+
+	"labeltide/learn/text"
+)
 
 // A Layer lies over any method. It follows the same true labels and records, and may withhold the method's answers or report
 // on the stream. Only the engine's owner calls it, and always after the method.
@@ -17,6 +21,7 @@ type Layer interface {
 	Age()
 	// Forget drops the text that has a fingerprint.
 	Forget(fingerprint uint64)
+	TextShedder
 	// Lay adds what it contributes to a snapshot. A filter that has not changed is the same pointer as before.
 	Lay(o *Overlay)
 	// Save adds its part of a checkpoint, and Load takes that back.
@@ -57,12 +62,16 @@ type Subject struct {
 
 // An Excerpt is a record that a layer holds.
 type Excerpt struct {
+	Number      int    `cbor:"Number,omitempty"` // among a subject's examples, from 1. It stays when another is dropped
 	ID          string `cbor:"ID"`
 	Text        string `cbor:"Text"` // or its start and end, if it is long
 	Target      string `cbor:"Target"`
 	Fingerprint uint64 `cbor:"Fingerprint"` // of the whole text
 	Age         uint8  `cbor:"Age"`         // see Engine.Age
 }
+
+// IsWhole reports whether nothing of the text was cut.
+func (e *Excerpt) IsWhole() bool { return text.Fingerprint(e.Text) == e.Fingerprint }
 
 // A Trial is an answer to a text whose true label the model had not seen.
 type Trial struct {

@@ -38,7 +38,7 @@ type Anchored interface {
 
 // A MultiLabeller is a Model that scores each class by itself, so that a text may have any number of them.
 type MultiLabeller interface {
-	// Thresholds has the least score at which each class is given.
+	// Thresholds has the least score at which each class is given. With nil it chooses one class after all.
 	Thresholds() []float32
 }
 

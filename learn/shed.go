@@ -2,7 +2,7 @@ package learn
 
 import "labeltide/learn/neardup"
 
-// A TextShedder is a Method whose model can do without the texts that it has learned from.
+// A TextShedder is a Method or a Layer whose model can do without the texts that it has learned from.
 type TextShedder interface {
 	// ShedTexts drops them in every form: as words, hashes and embeddings. Its answers stay the same.
 	ShedTexts()
@@ -14,6 +14,9 @@ func (e *Engine) ShedTexts(method TextShedder) {
 	e.state.Seen = newSeen()
 	e.state.NearDuplicates = neardup.Index{}
 	method.ShedTexts()
+	for _, layer := range e.layers {
+		layer.ShedTexts()
+	}
 	e.model = nil
 	e.snapshot = nil
 }

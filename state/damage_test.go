@@ -76,7 +76,7 @@ func TestScrubLeavesNothingOfWhatWasDeleted(t *testing.T) {
 	s, dir, labels := sample(t)
 	feed, secret := s.Feed("a"), strings.Repeat("a secret ", 2000)
 	putLabels(t, feed, []Label{{Text: secret, Label: "x", Time: 1}})
-	check(t, feed.Apply(feed.Relabel(func(l Label) bool { return l.Text == secret }, "")))
+	check(t, feed.Apply(feed.Delete(func(l Label) bool { return l.Text == secret })))
 	check(t, feed.Drop(func(*Manifest) bool { return true }))
 	check(t, feed.Scrub())
 	check(t, s.Close())

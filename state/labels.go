@@ -178,19 +178,19 @@ func (f *Feed) adoptLabels(tx *bolt.Tx, labels []Label) error {
 	return f.Settle(newest.Time)(tx)
 }
 
-// Relabel returns the change that gives a new name to each label that matches, or deletes it if the name is empty.
-func (f *Feed) Relabel(matches func(Label) bool, name string) Change {
-	return f.rewriteLabels(func(l Label) (Label, bool) {
-		if !matches(l) {
-			return l, true
-		}
-		l.Label = name
-		return l, name != ""
-	})
+// Delete returns the change that deletes each label that matches.
+func (f *Feed) Delete(matches func(Label) bool) Change {
+	return f.rewriteLabels(func(l Label) (Label, bool) { return l, !matches(l) })
 }
 
-// Rename returns the change that gives each name in the labels its new one. An empty one deletes it.
-func (f *Feed) Rename(rename func(string) string) Change {
+// RenameLabel returns the change that replaces each name that matches in the labels, or deletes it if the new one is empty.
+func (f *Feed) RenameLabel(matches func(name string) bool, to string) Change {
+	rename := func(name string) string {
+		if matches(name) {
+			return to
+		}
+		return name
+	}
 	return f.rewriteLabels(func(l Label) (Label, bool) { return l.Renamed(rename) })
 }
 

@@ -112,7 +112,7 @@ func (f *Feed) strip(matches func(Label) bool, partsMatch func(map[string][]byte
 	if !hasMatch && !hasParts {
 		return nil
 	}
-	return errors.Join(f.Apply(f.Relabel(matches, ""), f.dropAllButLabels), f.Scrub())
+	return errors.Join(f.Apply(f.Delete(matches), f.dropAllButLabels), f.Scrub())
 }
 
 func (f *Feed) dropAllButLabels(tx *bolt.Tx) error {

@@ -197,8 +197,8 @@ func TestAVerdictOnOneLabelIsLaidOverTheStoredOne(t *testing.T) {
 		{Text: "late and rude", Verdict: &Verdict{No: []string{"food"}, Partial: true}, Time: 3},
 		{Text: "not about food", Verdict: &Verdict{No: []string{"food"}, Partial: true}, Time: 4},
 	})
-	names := map[string]string{"delay": "delay", "staff": "crew"}
-	if err := feed.Apply(feed.Rename(func(old string) string { return names[old] })); err != nil {
+	is := func(name string) func(string) bool { return func(other string) bool { return other == name } }
+	if err := feed.Apply(feed.RenameLabel(is("staff"), "crew"), feed.RenameLabel(is("food"), "")); err != nil {
 		t.Fatal(err)
 	}
 	got, err := feed.Labels()

@@ -53,7 +53,7 @@ func newInput(s *settings) *input {
 // options say how the command's files are read for a feed.
 func (in *input) options(feed *config.Feed) file.Options {
 	options := file.Options{
-		Shape:       feed.Input.Shape,
+		Shape:       feed.FileShape(),
 		Encoding:    feed.Encoding,
 		Sheet:       in.sheet,
 		Rows:        in.rows,

@@ -44,7 +44,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		serveCommand(), classifyCommand(), evalCommand(), trainCommand(), sendCommand(), teachCommand(), statusCommand(), tokenCommand(),
-		feedsCommand(), labelsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(), forgetCommand(), backupCommand(), restoreCommand(),
+		feedsCommand(), labelsCommand(), subjectsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(), forgetCommand(), backupCommand(), restoreCommand(),
 		modelsCommand(), doctorCommand(),
 		exportingCommand("log", "Print who or what has changed a feed, as JSON Lines", "log"),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(cmd *cobra.Command, _ []string) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,12 +66,21 @@ func labelsCommand() *cobra.Command {
 			return err
 		}
 		counts, table := map[string]int{}, show.NewTable(s.OutOrStdout())
+		none := 0
 		for _, l := range labels {
-			counts[l.Label]++
+			for _, label := range slices.Concat([]string{l.Label}, l.Labels, l.Also) {
+				counts[label]++
+			}
+			if l.Labels != nil && len(l.Labels) == 0 {
+				none++
+			}
 		}
 		fmt.Fprintln(table, "LABEL\tTAUGHT")
 		for _, label := range s.feed.Labels {
 			fmt.Fprintf(table, "%s\t%d\n", show.Printable(label), counts[label])
+		}
+		if none > 0 {
+			fmt.Fprintf(table, "(none)\t%d\n", none)
 		}
 		return table.Flush()
 	})

@@ -28,6 +28,8 @@ func publishCommand(cmd *cobra.Command, byID bool, publish func(t target, source
 			options.Shape.Keep = t.feed.Keep // The daemon knows, also where no config is at hand.
 			if byID {
 				options.Shape.Keep = nil
+				options.Shape.MultiLabel = t.feed.MultiLabel
+				options.Shape.AllowsNone = options.Shape.AllowsNone || t.feed.AllowNone
 				declared, _ := cmd.Flags().GetStringArray("new") // It is teach's own flag.
 				options.Labels = slices.Concat(t.feed.Labels, declared)
 			}

@@ -130,6 +130,7 @@ func (s *settings) addFeed() {
 	})
 	s.addLabelled()
 	s.addHeadFlags()
+	s.addShapeFlags()
 	feedOption(s, flags.StringVar, "from", func(f *feed) *string { return &f.From }, "start from this model `file`, with its settings")
 	feedOption(s, flags.StringSliceVar, "labels", func(f *feed) *[]string { return &f.Labels },
 		"the label set, as `a,b,c` (default: that of --labelled, or positive,negative)")
@@ -216,4 +217,20 @@ func (s *settings) addLabelCells() {
 	feedOption(s, flags.StringVar, "label-separator", func(f *feed) *string { return &f.Input.LabelSeparator }, "the `sign` between the labels in one cell")
 	feedOption(s, flags.StringSliceVar, "label-columns", func(f *feed) *[]string { return &f.Input.LabelColumns },
 		"the `columns` that each say yes or no to the label that they are named after")
+	feedOption(s, flags.StringVar, "none-label", func(f *feed) *string { return &f.Input.NoneLabel }, "the `name` that stands for having none of the labels")
+}
+
+// addShapeFlags adds the flags that say how many labels a text may get.
+func (s *settings) addShapeFlags() {
+	type feed = config.Feed
+	flags := s.flags()
+	feedOption(s, flags.BoolVar, "multi-label", func(f *feed) *bool { return &f.MultiLabel }, "a text may have any number of labels")
+	feedOption(s, flags.BoolVar, "allow-none", func(f *feed) *bool { return &f.AllowNone }, "give no label to a text that is unlike all that was taught")
+	feedOption(s, flags.Float32Var, "min-precision", func(f *feed) *float32 { return &f.MinPrecision },
+		"give only as many labels as can be right in this `share`, such as 0.95")
+	finds := flags.Bool("new-subjects", false, "report groups of texts on a new subject (default: as --allow-none)")
+	s.onFeed("new-subjects", func(f *feed) error {
+		f.NewSubjects = finds
+		return nil
+	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,7 +91,9 @@ func (l *lesson) withLabels(records []record.Record) (labelled []record.Record) 
 			l.unlabelled = append(l.unlabelled, r.Line)
 			continue
 		}
-		r.IsNew = r.IsNew || slices.ContainsFunc(l.newLabels, recipe.SameLabel(r.Label))
+		for _, label := range r.AllLabels() {
+			r.IsNew = r.IsNew || slices.ContainsFunc(l.newLabels, recipe.SameLabel(label))
+		}
 		labelled = append(labelled, r)
 	}
 	return labelled
@@ -102,8 +105,10 @@ func (l *lesson) withoutSlips(records []record.Record) (meant []record.Record) {
 	spellings := recipe.RankSpellings(records, known)
 	for _, r := range records {
 		var objection error
-		if len(spellings) > 0 && !r.IsNew && !slices.ContainsFunc(known, recipe.SameLabel(r.Label)) {
-			objection = spellings.Objection(r.Label)
+		for _, label := range r.AllLabels() {
+			if len(spellings) > 0 && !r.IsNew && !slices.ContainsFunc(known, recipe.SameLabel(label)) {
+				objection = cmp.Or(objection, spellings.Objection(label))
+			}
 		}
 		if objection == nil {
 			meant = append(meant, r)

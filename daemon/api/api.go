@@ -38,6 +38,8 @@ type Daemon interface {
 // A Feed is what the API sees of one.
 type Feed interface {
 	Name() string
+	// AllowsNone reports whether its labels do not cover every text.
+	AllowsNone() bool
 	Classifier
 	Intake
 	Viewer
@@ -68,6 +70,7 @@ type Viewer interface {
 	Asks(ctx context.Context, before string) (wire.Asks, error)
 	Checkpoints() []wire.Checkpoint
 	Lexicon() []wire.LexiconWord
+	Subjects() []wire.Subject
 	Journal(name string, most int) ([]json.RawMessage, error)
 	History(span time.Duration, most int) []wire.Point
 }
@@ -79,5 +82,6 @@ type Operator interface {
 	Freeze(ctx context.Context, r wire.Freeze) (wire.Done, error)
 	Relabel(ctx context.Context, r wire.Relabel) (wire.Done, error)
 	Rule(ctx context.Context, r wire.Rule) (wire.Done, error)
+	JudgeSubject(ctx context.Context, r wire.SubjectVerdict) (wire.Done, error)
 	Forget(ctx context.Context, r wire.Forget) (wire.Done, error)
 }

@@ -47,12 +47,14 @@ func getOpenAPI(w http.ResponseWriter, _ *http.Request) error {
 // getFeeds tells either token what it needs to classify and label.
 func (s *server) getFeeds(w http.ResponseWriter, r *http.Request) error {
 	type listed struct {
-		Name   string   `json:"name"`
-		Labels []string `json:"labels"`
+		Name       string   `json:"name"`
+		Labels     []string `json:"labels"`
+		MultiLabel bool     `json:"multi_label,omitempty"`
+		AllowNone  bool     `json:"allow_none,omitempty"`
 	}
 	feeds := []listed{}
 	for _, f := range s.daemon.Feeds() {
-		feeds = append(feeds, listed{f.Name(), f.Model().Labels})
+		feeds = append(feeds, listed{f.Name(), f.Model().Labels, f.Model().IsMultiLabel(), f.AllowsNone()})
 	}
 	return reply(w, map[string]any{"role": s.roleOf(r), "feeds": feeds}, nil)
 }
@@ -122,6 +124,10 @@ func getCheckpoints(w http.ResponseWriter, _ *http.Request, f Feed, _ []byte) er
 
 func getLexicon(w http.ResponseWriter, _ *http.Request, f Feed, _ []byte) error {
 	return reply(w, f.Lexicon(), nil)
+}
+
+func getSubjects(w http.ResponseWriter, _ *http.Request, f Feed, _ []byte) error {
+	return reply(w, f.Subjects(), nil)
 }
 
 func getJournal(name string) feedHandler {

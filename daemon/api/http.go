@@ -68,6 +68,8 @@ func (s *server) routes() []Route {
 		{"GET" + feed + "model-file", operator, s.onFeed(s.getModelFile)},
 		{"GET" + feed + "lexicon", operator, s.onFeed(getLexicon)},
 		{"POST" + feed + "lexicon", operator, s.onFeed(operation(Feed.Rule))},
+		{"GET" + feed + "subjects", operator, s.onFeed(getSubjects)},
+		{"POST" + feed + "subjects", operator, s.onFeed(operation(Feed.JudgeSubject))},
 		{"POST" + feed + "relabel", operator, s.onFeed(operation(Feed.Relabel))},
 		{"POST" + feed + "rollback", operator, s.onFeed(operation(Feed.Rollback))},
 		{"POST" + feed + "forget", operator, s.onFeed(operation(Feed.Forget))},

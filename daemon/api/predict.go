@@ -13,6 +13,7 @@ import (
 	"labeltide/daemon/results"
 	"labeltide/ingest/record"
 	"labeltide/learn"
+	"labeltide/learn/logistic"
 )
 
 // POST /predict is that of Hugging Face's text-embeddings-inference, for classifiers.
@@ -90,7 +91,7 @@ func postPredict(w http.ResponseWriter, r *http.Request, f Feed, body []byte) er
 		if batch[i].Class == learn.NoClass {
 			return refuse(http.StatusUnprocessableEntity, "Validation", errors.New("an input is empty"))
 		}
-		all[i] = request.rank(batch[i].Scores, labels)
+		all[i] = request.rank(&batch[i].Answer, labels)
 	}
 	// huggingface_hub's client sends "parameters", and reads a list of lists even for one text.
 	if isBatch || request.Parameters != nil {
@@ -99,9 +100,11 @@ func postPredict(w http.ResponseWriter, r *http.Request, f Feed, body []byte) er
 	return reply(w, all[0], nil)
 }
 
-func (r *predictRequest) rank(scores []float32, labels []string) (ranked []labelScore) {
-	for class, score := range scores {
-		if r.RawScores {
+func (r *predictRequest) rank(answer *learn.Answer, labels []string) (ranked []labelScore) {
+	for class, score := range answer.Scores {
+		if r.RawScores && answer.IsMulti {
+			score = logistic.Logit(score)
+		} else if r.RawScores {
 			score = float32(math.Log(float64(score) + 1e-30))
 		}
 		ranked = append(ranked, labelScore{score, labels[class]})

@@ -2,7 +2,9 @@ package client
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"labeltide/daemon/api/wire"
@@ -21,6 +23,9 @@ func WriteLabels(out io.Writer, format string, labels []wire.TrueLabel) error {
 		}
 		return nil
 	}
+	if slices.ContainsFunc(labels, func(l wire.TrueLabel) bool { return len(l.Also)+len(l.Not) > 0 }) {
+		return errors.New("some texts were judged on single labels, which a table cannot say: write JSON Lines")
+	}
 	columns := record.Table{
 		Names: []string{"text", "label", "target", "time"},
 		Kinds: []record.Kind{record.Text, record.Text, record.Text, record.Time},
@@ -31,6 +36,10 @@ func WriteLabels(out io.Writer, format string, labels []wire.TrueLabel) error {
 		taught := ""
 		if !label.Time.IsZero() {
 			taught = label.Time.UTC().Format(time.RFC3339)
+		}
+		if label.Labels != nil {
+			list, _ := json.Marshal(label.Labels) // Strings always encode.
+			label.Label = string(list)
 		}
 		if err := table.Add(noInput, label.Text, label.Label, label.Target, taught); err != nil {
 			return err

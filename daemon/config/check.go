@@ -128,6 +128,7 @@ func (f *Feed) check(check *checker) {
 	check.that(f.SentiStream.Threshold >= 0 && f.SentiStream.Threshold < 1, "sentistream.threshold", "must be from 0 to below 1")
 	f.checkModels(check)
 	check.that(f.MinConfidence >= 0 && f.MinConfidence < 1, "min_confidence", "must be from 0 to below 1")
+	f.checkShape(check)
 	check.that(f.AskShare >= 0 && f.AskShare <= 1, "ask_share", "must be from 0 to 1")
 	check.that(f.Lead > 0, "lead", "must be at least 1")
 	check.that(f.LabelWindow >= 0, "label_window", "must not be negative")

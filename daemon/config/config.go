@@ -57,6 +57,10 @@ type Feed struct {
 	Frozen       bool                       `toml:"frozen"`
 	SentiStream  method.SentiStreamSettings `toml:"sentistream"`
 
+	MultiLabel  bool  `toml:"multi_label"`  // a text may have any number of labels
+	AllowNone   bool  `toml:"allow_none"`   // the labels do not cover every text
+	NewSubjects *bool `toml:"new_subjects"` // report groups of new texts; by default as AllowNone
+
 	Encoding      string        `toml:"encoding"` // of text files that are not Unicode
 	LabelledInput LabelledInput `toml:"labelled_input"`
 
@@ -76,6 +80,7 @@ type Feed struct {
 	Epochs int    `toml:"epochs"` // 0 is the model's own number
 
 	MinConfidence float32 `toml:"min_confidence"` // below it, a result has no label
+	MinPrecision  float32 `toml:"min_precision"`  // the share of the labels in results that must be right, or 0
 	Explain       bool    `toml:"explain"`        // every result, not only those that ask
 	AskShare      float64 `toml:"ask_share"`      // of records, that are offered for labelling
 

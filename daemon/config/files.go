@@ -39,7 +39,7 @@ func (f *Feed) NamedLabels() []string {
 func (f *Feed) LabelledOptions() file.Options {
 	own := &f.LabelledInput
 	options := file.Options{
-		Shape:       f.Input.Shape,
+		Shape:       f.FileShape(),
 		Encoding:    cmp.Or(own.Encoding, f.Encoding),
 		Sheet:       own.Sheet,
 		NeedsLabels: true,

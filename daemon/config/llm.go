@@ -38,7 +38,9 @@ func (p *Prompt) Settings() (s prompt.Settings, err error) {
 }
 
 // Traits are those of the feed's method.
-func (f *Feed) Traits() method.Traits { return method.Describe(f.Method, f.LLM != "") }
+func (f *Feed) Traits() method.Traits {
+	return method.Describe(f.Method, f.LLM != "").Shaped(f.MultiLabel, f.AllowNone)
+}
 
 // LLMName has no password in it.
 func (f *Feed) LLMName() string {

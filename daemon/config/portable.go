@@ -25,6 +25,9 @@ type portable struct {
 	Buffer        *int                        `toml:"buffer"`
 	Epochs        *int                        `toml:"epochs"`
 	MinConfidence *float32                    `toml:"min_confidence"`
+	MinPrecision  *float32                    `toml:"min_precision"`
+	MultiLabel    *bool                       `toml:"multi_label"`
+	AllowNone     *bool                       `toml:"allow_none"`
 	SentiStream   *method.SentiStreamSettings `toml:"sentistream"`
 	BERT          *BERT                       `toml:"bert"`
 	Prompt        portablePrompt              `toml:"prompt"`
@@ -40,6 +43,7 @@ func (f *Feed) portable() *portable {
 	return &portable{
 		Method: &f.Method, Model: &f.Model, Seed: &f.Seed, Encoder: &f.Encoder, TeacherShare: &f.TeacherShare,
 		Step: &f.Step, Buffer: &f.Buffer, Epochs: &f.Epochs, MinConfidence: &f.MinConfidence, SentiStream: &f.SentiStream, BERT: &f.BERT,
+		MinPrecision: &f.MinPrecision, MultiLabel: &f.MultiLabel, AllowNone: &f.AllowNone,
 		Prompt: portablePrompt{Task: &f.Prompt.Task, Examples: &f.Prompt.Examples, MaxBytes: &f.Prompt.MaxBytes},
 	}
 }

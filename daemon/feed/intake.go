@@ -120,7 +120,7 @@ func (f *Feed) Teach(ctx context.Context, body []byte) (receipt wire.Receipt, er
 func addedBy(records []record.Record, before, after *handoff.Snapshot) (added []string) {
 	for _, label := range after.Added {
 		isIt := recipe.SameLabel(label)
-		if !slices.ContainsFunc(before.Added, isIt) && slices.ContainsFunc(records, func(r record.Record) bool { return isIt(r.Label) }) {
+		if !slices.ContainsFunc(before.Added, isIt) && slices.ContainsFunc(records, func(r record.Record) bool { return slices.ContainsFunc(r.AllLabels(), isIt) }) {
 			added = append(added, label)
 		}
 	}

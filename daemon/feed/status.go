@@ -23,6 +23,9 @@ import (
 // Name is the feed's.
 func (f *Feed) Name() string { return f.parts.Config.Name }
 
+// AllowsNone reports whether its labels do not cover every text.
+func (f *Feed) AllowsNone() bool { return f.parts.Config.AllowNone }
+
 // Model is the one that serves.
 func (f *Feed) Model() *learn.Snapshot { return f.snapshot().Snapshot }
 
@@ -95,6 +98,11 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 		Vocabulary:       model.Stats.Vocabulary,
 		Checkpoint:       model.Saved,
 		UnknownLanguages: model.UnknownLanguages,
+		MultiLabel:       config.MultiLabel,
+		AllowNone:        config.AllowNone,
+		Precision:        (*wire.HeldPrecision)(model.Held),
+		FindsSubjects:    config.FindsSubjects(),
+		Subjects:         len(model.Subjects),
 	}
 	s.Accuracy, s.FrozenAccuracy = model.Progress.Accuracies(model.Snapshot)
 	for _, e := range model.Stats.Examples {

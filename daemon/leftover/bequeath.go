@@ -14,6 +14,7 @@ import (
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/erasure"
 	"labeltide/daemon/feed/streams"
+	"labeltide/daemon/recipe"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/lease"
 	"labeltide/ingest/record"
@@ -123,8 +124,9 @@ func teachAgain(ctx context.Context, old, next *state.Feed, heir Heir) error {
 			return err
 		}
 		if !isLabelled {
-			isRenamed := edits.Current(label.Label) != label.Label && edits.Current(label.Label) != ""
-			body = record.AppendRecord(body, &record.Record{Text: label.Text, HasText: true, Target: label.Target, Label: label.Label, IsNew: !isRenamed})
+			moved := recipe.RecordOf(label)
+			moved.IsNew = !slices.ContainsFunc(label.Names(), func(name string) bool { return edits.Current(name) != name && edits.Current(name) != "" })
+			body = record.AppendRecord(body, &moved)
 		}
 		isLast := i == len(labels)-1
 		if len(body) == 0 || !isLast && len(body)+len(labels[i+1].Text) < bodyBytes {

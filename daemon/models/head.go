@@ -22,8 +22,8 @@ func (k *Kit) takeHead(feed *config.Feed) (err error) {
 		}
 		return nil
 	}
-	if e.files.IsMultiLabel {
-		return errors.New("its head gives several labels a text: do without it with --ignore-head")
+	if e.files.IsMultiLabel && !feed.MultiLabel {
+		return errors.New("its head gives several labels a text: give --multi-label, or do without it with --ignore-head")
 	}
 	k.headLabels, err = mapLabels(e.files.Labels, feed.BERT.LabelMap)
 	if err != nil {

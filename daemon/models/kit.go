@@ -78,6 +78,10 @@ func (k *Kit) Settings() method.Settings {
 	s.Seed = feed.Seed
 	s.SentiStream = feed.SentiStream
 	s.TeacherShare = feed.TeacherShare
+	s.MultiLabel = feed.MultiLabel
+	s.AllowNone = feed.AllowNone
+	s.Precision = feed.MinPrecision
+	s.NewSubjects = feed.FindsSubjects()
 	s.Steps, _ = feed.Steps() // The config has been checked.
 	if feed.Traits().TrainsModel {
 		s.Model = feed.Model
@@ -121,8 +125,11 @@ func (k *Kit) NewEngine(settings method.Settings, firstID uint64) (*learn.Engine
 	if err != nil {
 		return nil, err
 	}
+	layers := method.Layers(settings, k.Env, m)
 	if k.Wrap != nil {
 		m = k.Wrap(m)
 	}
-	return learn.NewEngine(m, settings.Labels, k.cores, firstID), nil
+	engine := learn.NewEngine(m, settings.Labels, k.cores, firstID)
+	engine.AddLayers(layers...)
+	return engine, nil
 }

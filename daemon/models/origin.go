@@ -12,6 +12,7 @@ import (
 	"labeltide/daemon/recipe"
 	"labeltide/learn"
 	"labeltide/learn/method"
+	"labeltide/state"
 )
 
 // madePart is the part of a model file that says what the engine's parts were made from.
@@ -27,17 +28,24 @@ type Made struct {
 
 // A SavedLabel is a true label in a model file.
 type SavedLabel struct {
-	Text   string `cbor:"Text"`
-	Target string `cbor:"Target"`
-	Label  string `cbor:"Label"`
+	Text    string         `cbor:"Text"`
+	Target  string         `cbor:"Target"`
+	Label   string         `cbor:"Label"`
+	Verdict *state.Verdict `cbor:"Verdict,omitempty"` // as in a state.Label
 }
 
 // SavedLabels names the classes of some examples.
 func SavedLabels(examples []learn.Example, labels []string) (saved []SavedLabel) {
 	for _, e := range examples {
-		saved = append(saved, SavedLabel{Text: e.Text, Target: e.Target, Label: labels[e.Class]})
+		l := recipe.Named(e, labels)
+		saved = append(saved, SavedLabel{Text: l.Text, Target: l.Target, Label: l.Label, Verdict: l.Verdict})
 	}
 	return saved
+}
+
+// Stored returns it as a feed stores it, with a time.
+func (l SavedLabel) Stored(time int64) state.Label {
+	return state.Label{Text: l.Text, Target: l.Target, Label: l.Label, Verdict: l.Verdict, Time: time}
 }
 
 // Pack makes a model file of what an engine has saved.
@@ -105,8 +113,8 @@ func OpenOrigin(feed *config.Feed) (*Origin, error) {
 // ExamplesIn returns those of its true labels that a recipe has a class for.
 func (o *Origin) ExamplesIn(r *recipe.Recipe) (examples []learn.Example) {
 	for _, label := range o.Truth {
-		if class, known := r.Set.Class(label.Label); known {
-			examples = append(examples, learn.Example{Text: label.Text, Target: label.Target, Class: class})
+		if example, isUsable := r.Example(label.Stored(0), &recipe.Edits{}); isUsable {
+			examples = append(examples, example)
 		}
 	}
 	return examples
@@ -160,7 +168,7 @@ func (k *Kit) StartFrom(o *Origin, s Start) (engine *learn.Engine, err error) {
 
 // CanLearn reports whether its model can learn more.
 func (o *Origin) CanLearn() bool {
-	return o.hasTexts || method.Describe(o.Settings.Method, o.Settings.LLM != "").LearnsWithoutTexts
+	return o.hasTexts || o.Settings.Traits().LearnsWithoutTexts
 }
 
 // ErrCannotLearn is for a change to a model that lacks the texts for it.

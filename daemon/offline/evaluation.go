@@ -15,6 +15,9 @@ const (
 // frozenModel is the name of the model as it was after the labelled rows.
 const frozenModel = "frozen"
 
+// noLabel stands for having none of the labels.
+const noLabel = "(none)"
+
 // An Evaluation scores each model on the rows whose labels were hidden.
 type Evaluation struct {
 	Method   string     `json:"method"`
@@ -27,9 +30,13 @@ type Evaluation struct {
 	Asked    int        `json:"asked"`
 	Events   []RowEvent `json:"events"`
 	Warnings []string   `json:"warnings,omitempty"` // why the scores may mislead
+	// Reach says how much the method could have answered at some precisions.
+	Reach      []score.Reach `json:"reach"`
+	MultiLabel bool          `json:"multi_label,omitempty"`
 	// MMD is between each two groups, if they are few.
 	MMD [][]float64 `json:"mmd,omitempty"`
-	// Confusion counts rows by their true label, and then by the one that they were given.
+	// Confusion counts rows by their true label, and then by the one that they were given. With several labels a text, a label that was
+	// missed counts against each that was given wrongly, or else against "(none)", and the same the other way round.
 	Confusion map[string]map[string]uint64 `json:"confusion"`
 }
 

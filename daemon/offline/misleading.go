@@ -53,7 +53,7 @@ func (r *FileRun) checkFirstRows(rows []record.Record) error {
 		return nil
 	}
 	for _, row := range rows {
-		if learn.Fold(row.Label) != learn.Fold(rows[0].Label) {
+		if row.Label == "" || learn.Fold(row.Label) != learn.Fold(rows[0].Label) {
 			return nil
 		}
 	}
@@ -101,6 +101,9 @@ func (s *scorer) checkUnseen() (warning string, err error) {
 	const mostShown = 10
 	finding := fmt.Sprintf("have the labels %.40q, which are not among the model's %.40q",
 		unseen[:min(mostShown, len(unseen))], s.result.Labels[:min(mostShown, len(s.result.Labels))])
+	if s.result.MultiLabel {
+		return fmt.Sprintf("%d labels count as missed, since rows %s: %s", rows, finding, advice), nil
+	}
 	if rows == uint64(s.result.Overall.Rows) {
 		return "", fmt.Errorf("all scored rows %s: %s", finding, advice)
 	}

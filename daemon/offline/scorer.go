@@ -2,12 +2,14 @@ package offline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"labeltide/daemon/config"
 	"labeltide/daemon/recipe"
 	"labeltide/ingest/record"
+	"labeltide/internal/verdict"
 	"labeltide/learn"
 	"labeltide/learn/score"
 	"labeltide/learn/watch"
@@ -31,11 +33,12 @@ type scorer struct {
 func newScorer(feed *config.Feed, plan *recipe.Recipe, frozen *learn.Snapshot, by grouping) *scorer {
 	s := &scorer{
 		result: Evaluation{
-			Method:    plan.Method,
-			Labels:    plan.Labels,
-			Labelled:  len(plan.Examples),
-			Models:    append([]string{plan.Method}, frozen.Voters...),
-			Confusion: map[string]map[string]uint64{},
+			Method:     plan.Method,
+			Labels:     plan.Labels,
+			MultiLabel: plan.MultiLabel,
+			Labelled:   len(plan.Examples),
+			Models:     append([]string{plan.Method}, frozen.Voters...),
+			Confusion:  map[string]map[string]uint64{},
 		},
 		feed:         feed,
 		frozen:       frozen,
@@ -72,7 +75,7 @@ func (s *scorer) add(ctx context.Context, files []string, rows []record.Record, 
 	}
 	for i := range rows {
 		r := &rows[i]
-		if r.Label == "" || batch[i].Class == learn.NoClass {
+		if !r.HasLabels() || batch[i].Class == learn.NoClass {
 			continue
 		}
 		r.Err = s.addRow(files[i], r, &batch[i], &frozen[i])
@@ -88,37 +91,83 @@ func (s *scorer) addRow(file string, r *record.Record, p, frozen *learn.Predicti
 	if err != nil {
 		return err
 	}
-	truth := s.classOf(r.Label)
-	if truth >= learn.MaxLabels {
+	truth := verdict.Map(recipe.LabelOf(r).Judged(), s.classOf)
+	if len(s.classNames) > learn.MaxLabels+1 {
 		return fmt.Errorf("more than %d different labels", learn.MaxLabels)
+	}
+	if !p.IsMulti && truth.IsNone() && !s.feed.AllowNone {
+		return errors.New("the text has none of the labels: give it one, or use --allow-none")
 	}
 	if len(s.result.Groups) <= maxMatrix && !p.Repeat {
 		group.language.Add(p.Doc)
 	}
-	s.addToConfusion(s.classNames[truth], s.classNames[p.Class])
+	s.addToConfusion(truth, p.Taken())
 	s.addToGroup(group, truth, p, frozen)
 	s.addToGroup(&s.result.Overall, truth, p, frozen)
 	return nil
 }
 
-func (s *scorer) addToConfusion(truth, given string) {
-	if s.result.Confusion[truth] == nil {
-		s.result.Confusion[truth] = map[string]uint64{}
+// namesOf returns those of some classes, or noLabel.
+func (s *scorer) namesOf(classes []int) (names []string) {
+	if len(classes) == 0 {
+		return []string{noLabel}
 	}
-	s.result.Confusion[truth][given]++
+	for _, class := range classes {
+		names = append(names, s.classNames[class])
+	}
+	return names
+}
+
+func (s *scorer) addToConfusion(truth learn.Verdict, taken []int) {
+	add := func(truths, givens []int) {
+		for _, truth := range s.namesOf(truths) {
+			if s.result.Confusion[truth] == nil {
+				s.result.Confusion[truth] = map[string]uint64{}
+			}
+			for _, given := range s.namesOf(givens) {
+				s.result.Confusion[truth][given]++
+			}
+		}
+	}
+	var wrong []int
+	for _, class := range taken {
+		if has, isJudged := truth.On(class); has {
+			add([]int{class}, []int{class})
+		} else if isJudged {
+			wrong = append(wrong, class)
+		}
+	}
+	missed := slices.DeleteFunc(slices.Clone(truth.Yes), func(class int) bool { return slices.Contains(taken, class) })
+	if len(missed)+len(wrong) > 0 || truth.IsNone() {
+		add(missed, wrong)
+	}
 }
 
 // addToGroup adds to the tallies in the order of Evaluation.Models: the method, its voters, and the first model.
-func (s *scorer) addToGroup(g *Group, truth int, p, frozen *learn.Prediction) {
+func (s *scorer) addToGroup(g *Group, truth learn.Verdict, p, frozen *learn.Prediction) {
 	g.Rows++
-	g.True[s.classNames[truth]]++
-	g.Given[s.classNames[p.Class]]++
-	g.tallies[0].Add(truth, p.Scores)
+	for _, name := range s.namesOf(truth.Yes) {
+		g.True[name]++
+	}
+	for _, name := range s.namesOf(p.Taken()) {
+		g.Given[name]++
+	}
+	add := func(tally *score.Tally, a *learn.Answer) {
+		switch {
+		case a.IsMulti:
+			tally.AddSeveral(truth, a)
+		case truth.IsNone():
+			tally.AddAnswer(len(a.Scores), a)
+		default:
+			tally.AddAnswer(truth.Yes[0], a)
+		}
+	}
+	add(g.tallies[0], &p.Answer)
 	for voter := range s.frozen.Voters {
-		g.tallies[1+voter].Add(truth, p.Vote(voter))
+		add(g.tallies[1+voter], &learn.Answer{Scores: p.Vote(voter)})
 	}
 	if s.scoresFrozen() {
-		g.tallies[len(g.tallies)-1].Add(truth, frozen.Scores)
+		add(g.tallies[len(g.tallies)-1], &frozen.Answer)
 	}
 }
 
@@ -140,19 +189,20 @@ func (s *scorer) groupOf(file string, r *record.Record) (*Group, error) {
 	return group, nil
 }
 
-// classOf numbers a label that the first rows lack after the model's classes. Its rows count as errors.
-func (s *scorer) classOf(label string) int {
-	if class, known := s.labels.Class(label); known {
-		return class
+// classOf numbers a label that the first rows lack after the model's classes, and its rows count as errors. If the labels need not
+// cover every text, it has no class, and its rows should get no label.
+func (s *scorer) classOf(label string) (class int, hasClass bool) {
+	if class, known := s.labels.Class(label); known || s.feed.AllowNone {
+		return class, known
 	}
 	folded := learn.Fold(label)
 	if class, known := s.unseen[folded]; known {
-		return class
+		return class, true
 	}
-	class := len(s.classNames)
+	class = len(s.classNames)
 	s.classNames = append(s.classNames, label)
 	s.unseen[folded] = class
-	return class
+	return class, true
 }
 
 // addEvents notes that these have happened by the last row that was scored. It leaves out their example texts.
@@ -180,6 +230,9 @@ func (s *scorer) finish() (*Evaluation, error) {
 		e.Warnings = append(e.Warnings, warning)
 	}
 	e.Overall.summarise(e.Models)
+	for _, precision := range []float64{0.7, 0.8, 0.9, 0.95, 0.99} {
+		e.Reach = append(e.Reach, e.Overall.tallies[0].ReachAt(precision))
+	}
 	for _, group := range e.Groups {
 		group.summarise(e.Models)
 		e.FAvg += group.Scores[e.Method].MacroF1 / float64(len(e.Groups))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strconv"
 
 	"labeltide/daemon/recipe"
 	"labeltide/ingest/record"
@@ -26,9 +27,13 @@ type streamProtocol struct {
 	firstLeft int             // rows still to come that keep their labels
 	teaching  []record.Record // those of them that have one
 
-	// These two are nil until the first rows are read.
+	// These three are nil until the first rows are read.
 	engine *learn.Engine
+	plan   *recipe.Recipe
 	scorer *scorer
+
+	rows   int                      // that were predicted
+	hidden map[string]record.Record // those that the watcher may ask for, by their number
 
 	block      []record.Record // rows that wait for their block to fill
 	blockFiles []string        // where each of them is from
@@ -131,6 +136,7 @@ func (s *streamProtocol) start(ctx context.Context) error {
 	plan := begun.plan
 	engine := begun.engine
 	s.engine = engine
+	s.plan = plan
 	s.scorer = newScorer(s.run.Feed, plan, engine.Snapshot(), grouping(s.options.By))
 	return nil
 }
@@ -148,10 +154,17 @@ func (s *streamProtocol) finishBlock(ctx context.Context) error {
 		return err
 	}
 
-	// The watcher asks by handing back a prediction, perhaps of an earlier block. So its id carries the hidden label.
-	for i := range batch {
-		batch[i].ID = s.block[i].Label
+	// The watcher asks by handing back a prediction, perhaps of an earlier block. So its id leads to the hidden label.
+	hidden := map[string]record.Record{}
+	if waiting := s.watcher.Asker.Best; waiting != nil {
+		hidden[waiting.ID] = s.hidden[waiting.ID]
 	}
+	for i := range batch {
+		s.rows++
+		batch[i].ID = strconv.Itoa(s.rows)
+		hidden[batch[i].ID] = s.block[i]
+	}
+	s.hidden = hidden
 	events, asks := s.watcher.Observe(batch, s.scorer.result.Labels)
 	s.scorer.addEvents(s.engine.Events())
 	s.scorer.addEvents(events)
@@ -183,10 +196,9 @@ func (s *streamProtocol) chooseRevealed(batch []learn.Prediction, asks []*learn.
 func (s *streamProtocol) reveal(rows []*learn.Prediction) {
 	var examples []learn.Example
 	for _, p := range rows {
-		hiddenLabel := p.ID
-		class, known := s.scorer.labels.Class(hiddenLabel)
-		if known && !s.engine.Frozen {
-			examples = append(examples, learn.Example{Text: p.Text, Target: p.Target, Class: class})
+		row := s.hidden[p.ID]
+		if example, isUsable := s.plan.Example(recipe.LabelOf(&row), &recipe.Edits{}); isUsable && !s.engine.Frozen {
+			examples = append(examples, example)
 		}
 	}
 	s.engine.Teach(examples)

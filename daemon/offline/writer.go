@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"cmp"
 	"io"
 	"strconv"
 	"strings"
@@ -75,6 +76,9 @@ func (w *resultWriter) addedCells(r *record.Record, p *learn.Prediction) []strin
 		reason = result.Reason
 	} else {
 		label = w.model.Labels[result.Class]
+	}
+	for i := 1; i < len(result.Classes); i++ {
+		label += cmp.Or(w.feed.Input.LabelSeparator, ";") + w.model.Labels[result.Classes[i]]
 	}
 	if result.Scores != nil {
 		confidence = strconv.FormatFloat(float64(p.Confidence()), 'f', 4, 32)

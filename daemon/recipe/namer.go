@@ -1,12 +1,14 @@
 package recipe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"labeltide/ingest/record"
+	"labeltide/state"
 )
 
 // maxAdded keeps a program that sends ids or free text as labels from growing the model without end.
@@ -31,14 +33,41 @@ type NewLabel struct {
 	Declared bool // the sender said that it is new
 }
 
-// Name returns the name to store a true label under, or why it is refused.
-func (n *Namer) Name(r *record.Record) (string, error) {
-	switch {
-	case r.Label == "":
-		return "", errors.New(`no "label" field`)
-	case strings.TrimSpace(r.Text) == "":
-		return "", errors.New("the text is empty")
+// Label returns a record's true label under the feed's names, or why it is refused. It then adds none of its labels.
+func (n *Namer) Label(r *record.Record) (state.Label, error) {
+	label := LabelOf(r)
+	said := label.Judged()
+	if err := n.Recipe.checkShape(said); err != nil {
+		return label, err
 	}
+	if strings.TrimSpace(r.Text) == "" {
+		return label, errors.New("the text is empty")
+	}
+	if n.Recipe.MultiLabel { // If its one label is deleted, it still says that the text has none of the others.
+		label.Label = ""
+		label.Verdict = &said
+	}
+	added := n.Added
+	var refusal error
+	label, _ = label.Renamed(func(sent string) string {
+		one := *r
+		one.Label = sent
+		before := len(n.Added)
+		name, err := n.Name(&one)
+		if len(n.Added) > before && slices.Contains(said.No, sent) {
+			err = fmt.Errorf(`%.60q under "not" is not one of the labels`, sent)
+		}
+		refusal = cmp.Or(refusal, err)
+		return name
+	})
+	if refusal != nil {
+		n.Added = added
+	}
+	return label, refusal
+}
+
+// Name returns the feed's name for a record's Label, or why it is refused.
+func (n *Namer) Name(r *record.Record) (string, error) {
 	if class, known := n.Recipe.Set.Class(r.Label); known {
 		return n.Recipe.Labels[class], nil
 	}

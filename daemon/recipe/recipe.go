@@ -13,6 +13,7 @@ import (
 	"labeltide/ingest/record"
 	"labeltide/learn"
 	"labeltide/learn/method"
+	"labeltide/state"
 )
 
 // A Digest is a SHA-256.
@@ -76,7 +77,7 @@ func (in *Ingredients) labels() []string {
 	}
 	var named []string
 	for i := range in.Rows {
-		named = append(named, in.Rows[i].Label)
+		named = append(named, LabelOf(&in.Rows[i]).Names()...)
 	}
 	named = slices.Concat(named, sortedKeys(in.Feed.SeedWords), sortedKeys(in.Feed.Descriptions))
 	switch {
@@ -152,18 +153,37 @@ func (r *Recipe) addExamples(in *Ingredients) error {
 	hash := sha256.New()
 	for i := range in.Rows {
 		row := &in.Rows[i]
-		label := in.Edits.Current(row.Label)
-		if label == "" {
+		label, isKept := LabelOf(row).Renamed(in.Edits.Current)
+		if !isKept {
 			continue
 		}
-		class, err := r.Class(label)
-		if err != nil {
+		if err := r.checkRow(label, row.File != ""); err != nil {
 			return fmt.Errorf("the labelled text on line %d of %s: %w", row.Line, row.File, err)
 		}
-		r.Examples = append(r.Examples, learn.Example{Text: row.Text, Target: row.Target, Class: class})
-		fmt.Fprintf(hash, "%d %d %s %s\n", class, len(row.Text), row.Text, row.Target)
+		e, isUsable := r.Example(label, &Edits{})
+		if !isUsable {
+			continue
+		}
+		r.Examples = append(r.Examples, e)
+		fmt.Fprintf(hash, "%d %d %s %s\n", e.Class, len(row.Text), row.Text, row.Target)
+		if e.Verdict != nil {
+			fmt.Fprintln(hash, *e.Verdict)
+		}
 	}
 	r.ExamplesDigest = Digest(hash.Sum(nil))
+	return nil
+}
+
+// checkRow lets the stored copy of a file have a shape that the feed no longer takes.
+func (r *Recipe) checkRow(label state.Label, isFromFile bool) error {
+	for _, name := range label.Names() {
+		if _, err := r.Class(name); err != nil {
+			return err
+		}
+	}
+	if isFromFile {
+		return r.checkShape(label.Judged())
+	}
 	return nil
 }
 

@@ -19,16 +19,18 @@ func RankSpellings(records []record.Record, known []string) Spellings {
 	counts := map[string]int{}
 	for i := range records {
 		r := &records[i]
-		if r.Err != nil || r.Label == "" {
+		if r.Err != nil {
 			continue
 		}
-		folded := learn.Fold(r.Label)
-		if counts[folded] == 0 {
-			ranked = append(ranked, r.Label)
-		}
-		counts[folded]++
-		if r.IsNew {
-			counts[folded] += len(records)
+		for _, label := range r.AllLabels() {
+			folded := learn.Fold(label)
+			if counts[folded] == 0 {
+				ranked = append(ranked, label)
+			}
+			counts[folded]++
+			if r.IsNew {
+				counts[folded] += len(records)
+			}
 		}
 	}
 	slices.SortStableFunc(ranked, func(a, b string) int { return cmp.Compare(counts[learn.Fold(b)], counts[learn.Fold(a)]) })

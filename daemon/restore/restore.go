@@ -4,7 +4,6 @@ package restore
 import (
 	"errors"
 	"io"
-	"slices"
 
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/erasure"
@@ -94,10 +93,13 @@ func (c *carrier) carryEdits(later, restored *state.Feed) error {
 // renameLabels returns the change that gives the stored labels their later names, and deletes those that have none.
 func renameLabels(store *state.Feed, earlier, later *recipe.Edits) (state.Change, error) {
 	labels, err := store.Labels()
-	for i := range labels {
-		labels[i].Label = later.Follow(labels[i].Label, earlier)
+	var kept []state.Label
+	for _, label := range labels {
+		if label, isKept := label.Renamed(func(name string) string { return later.Follow(name, earlier) }); isKept {
+			kept = append(kept, label)
+		}
 	}
-	return store.SetLabels(slices.DeleteFunc(labels, func(l state.Label) bool { return l.Label == "" })), err
+	return store.SetLabels(kept), err
 }
 
 // storeEdits returns the change after which a feed starts with some edits. A header's edits also say what its model's labels are

@@ -44,6 +44,25 @@ func (m *Model) Answer(p *learn.Prediction) int {
 	return p.Class
 }
 
+// Given lists a prediction's classes where a text may have several, the best first.
+func (m *Model) Given(p *learn.Prediction) []int {
+	classes := p.Given()
+	for len(classes) > 0 && p.Scores[classes[len(classes)-1]] < m.feed.MinConfidence {
+		classes = classes[:len(classes)-1]
+	}
+	return classes
+}
+
+// FurtherSubjects are where a result with several labels goes, beside its Subject.
+func (m *Model) FurtherSubjects(p *learn.Prediction) (subjects []string) {
+	for i, class := range m.Given(p) {
+		if i > 0 {
+			subjects = append(subjects, m.subjects[class+1])
+		}
+	}
+	return subjects
+}
+
 // Subject is where a prediction's result goes.
 func (m *Model) Subject(p *learn.Prediction) string { return m.subjects[m.Answer(p)+1] }
 
@@ -60,6 +79,8 @@ func (m *Model) Append(lines []byte, records []record.Record, predictions []lear
 func (m *Model) Result(r *record.Record, p *learn.Prediction) record.Result {
 	const whyWords = 5
 	result := record.Result{ID: r.ID, Class: m.Answer(p), Snapshot: p.Snapshot, By: m.By(p), Fields: r.Fields}
+	result.IsMulti = m.IsMultiLabel()
+	result.Classes = m.Given(p)
 	switch {
 	case r.Err != nil:
 		result.Reason = fmt.Sprintf("line %d: %v", r.Line, r.Err)

@@ -135,12 +135,20 @@ func (s series) model(model *handoff.Snapshot) {
 	s.counter("pseudo_labels_offered_total", "Records considered for a pseudo-label.", float64(stats.Offered))
 	s.counter("pseudo_labels_accepted_total", "Pseudo-labels accepted.", float64(stats.Accepted))
 	s.gauge("vocabulary_words", "Words that have a vector.", float64(stats.Vocabulary))
+	s.gauge("open_subjects", "New subjects that wait to be named or dismissed.", float64(len(model.Subjects)))
+	if held := model.Held; held != nil {
+		s.gauge("precision_threshold_ratio", "The confidence that an answer needs to meet min_precision.", float64(min(1, held.Threshold)))
+		s.gauge("precision_answered_ratio", "The share of recent answers that meet min_precision.", float64(held.Answered))
+	}
 	for class, label := range model.PublicLabels {
 		if label == handoff.UnprovenLabel {
 			continue
 		}
 		if class < len(stats.Lexicon) {
 			s.with("label", label).gauge("lexicon_words", "Words in the lexicon.", float64(stats.Lexicon[class]))
+		}
+		if model.IsMultiLabel() {
+			s.with("label", label).gauge("label_threshold_ratio", "The score at which a label is given.", float64(model.Thresholds[class]))
 		}
 		if class < len(stats.Thresholds) {
 			s.with("label", label).gauge("pseudo_label_threshold_ratio", "The confidence that a pseudo-label needs.", float64(stats.Thresholds[class]))

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -77,14 +78,16 @@ func (a *Audit) Lessons(lessons []Lesson) state.Change {
 		}
 		counts := map[string]int{}
 		for _, l := range lesson.Labels {
-			counts[l.Label]++
+			for _, label := range l.Judged().Yes {
+				counts[label]++
+			}
 		}
 		var parts []string
 		for _, label := range slices.Sorted(maps.Keys(counts))[:min(mostNamed, len(counts))] {
 			parts = append(parts, fmt.Sprintf("%d %q", counts[label], label))
 		}
 		at := time.Unix(0, lesson.Labels[0].Time)
-		message := fmt.Sprintf("%d taught: %s", len(lesson.Labels), strings.Join(parts, ", "))
+		message := fmt.Sprintf("%d taught: %s", len(lesson.Labels), cmp.Or(strings.Join(parts, ", "), "no label"))
 		entries[at] = a.entry(at, "labels", fmt.Sprintf("%.80s", lesson.By), message)
 	}
 	return a.journal(Log).Add(entries)

@@ -80,8 +80,8 @@ type FeedMetrics struct {
 	name   string
 	events *prometheus.CounterVec
 
-	dead, abstained, empty, requests, gaps, unread prometheus.Counter
-	streamLatency, requestLatency                  prometheus.Observer
+	dead, abstained, unlike, empty, requests, gaps, unread prometheus.Counter
+	streamLatency, requestLatency                          prometheus.Observer
 
 	mu      sync.Mutex
 	byLabel map[string]prometheus.Counter
@@ -99,6 +99,7 @@ func (m *Metrics) feed(name string) *FeedMetrics {
 		events:         m.events.MustCurryWith(prometheus.Labels{"feed": name}),
 		dead:           m.records.WithLabelValues(name, "", "dead"),
 		abstained:      m.records.WithLabelValues(name, "", "abstained"),
+		unlike:         m.records.WithLabelValues(name, "", "none"),
 		empty:          m.records.WithLabelValues(name, "", "empty"),
 		requests:       m.requests.WithLabelValues(name),
 		gaps:           m.gaps.WithLabelValues(name),

@@ -33,8 +33,14 @@ func (f *Feed) Stored(batch *handoff.Answered) {
 		switch class := model.Answer(p); {
 		case p.Class == learn.NoClass:
 			f.Metrics.empty.Inc()
+		case p.Undecided == learn.Unlike:
+			f.Metrics.unlike.Inc()
 		case class == learn.NoClass:
 			f.Metrics.abstained.Inc()
+		case p.IsMulti:
+			for _, class := range model.Given(p) {
+				byClass[class]++
+			}
 		default:
 			byClass[class]++
 		}

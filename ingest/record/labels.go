@@ -16,16 +16,21 @@ func (d *Decoder) SetLabels(r *Record, labels []string) {
 	if d.shape.IgnoresLabels {
 		return
 	}
-	labels = distinct(labels)
+	labels = slices.DeleteFunc(distinct(labels), func(label string) bool { return strings.EqualFold(label, d.shape.NoneLabel) })
 	switch {
-	case d.shape.MultiLabel:
+	case d.shape.MultiLabel, d.shape.AllowsNone && len(labels) == 0:
 		r.Labels = labels
 		r.IsJudged = true
 	case len(labels) == 1:
 		r.Label = labels[0]
 	case len(labels) > 1:
-		r.Err = fmt.Errorf("the text has several labels, %.40q and %.40q: give it one, or use --multi-label", labels[0], labels[1])
+		r.Err = SeveralLabels(labels)
 	}
+}
+
+// SeveralLabels is the error for a text with two or more, where it may have only one.
+func SeveralLabels(labels []string) error {
+	return fmt.Errorf("the text has several labels, %.40q and %.40q: give it one, or use --multi-label", labels[0], labels[1])
 }
 
 // distinct leaves out stray spaces, blank labels and repeats.
@@ -44,7 +49,8 @@ func distinct(labels []string) (kept []string) {
 // readLabels takes a record's labels from d.values.
 func (d *Decoder) readLabels(r *Record) {
 	value := &d.values[labelField]
-	isPlain := d.shape.LabelColumns == nil && d.shape.LabelSeparator == "" && !d.shape.MultiLabel && !mayHoldSeveral(value)
+	isPlain := d.shape.LabelColumns == nil && d.shape.LabelSeparator == "" && d.shape.NoneLabel == "" &&
+		!d.shape.MultiLabel && !mayHoldSeveral(value)
 	if isPlain {
 		r.Label = d.trimmed(labelField)
 		return
@@ -204,4 +210,13 @@ func appendList(members []byte, name string, items []string) []byte {
 		members = AppendString(members, item)
 	}
 	return append(members, ']')
+}
+
+// withOnly returns a record that has one label and no other.
+func (r Record) withOnly(label string) Record {
+	r.Label = label
+	r.Labels = nil
+	r.NotLabels = nil
+	r.IsJudged = false
+	return r
 }

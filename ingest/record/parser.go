@@ -40,9 +40,12 @@ func NewSentParser() *Parser {
 	return p
 }
 
-// NewLabelParser returns a parser of true labels, which have a text or an id.
+// NewLabelParser returns a parser of true labels, which have a text or an id. It takes lists of labels, and gives
+// a list of one as a Label.
 func NewLabelParser() *Parser {
-	return &Parser{decoder: NewDecoder(DefaultShape(), true), format: FormatJSON, Most: MostRecords(1)}
+	shape := DefaultShape()
+	shape.MultiLabel = true
+	return &Parser{decoder: NewDecoder(shape, true), format: FormatJSON, Most: MostRecords(1)}
 }
 
 // Parse returns a message's records, those that could not be read included. A record without an id gets the message's,
@@ -51,6 +54,9 @@ func (p *Parser) Parse(data []byte, id string) []Record {
 	body := strings.TrimPrefix(string(data), "\ufeff")
 	records := p.split(body)
 	for i := range records {
+		if r := &records[i]; r.IsJudged && len(r.Labels) == 1 {
+			*r = r.withOnly(r.Labels[0])
+		}
 		r := &records[i]
 		if r.ID != "" {
 			continue

@@ -40,6 +40,14 @@ func (r *Record) HasLabels() bool {
 	return r.Label != "" || r.IsJudged || len(r.Labels) > 0 || len(r.NotLabels) > 0
 }
 
+// AllLabels lists those that a record is said to have.
+func (r *Record) AllLabels() []string {
+	if r.Label != "" {
+		return []string{r.Label}
+	}
+	return r.Labels
+}
+
 // AppendRecord adds a record to b as a line of JSON in the default shape.
 func AppendRecord(b []byte, r *Record) []byte {
 	var members []byte

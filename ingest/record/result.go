@@ -5,7 +5,9 @@ import "strconv"
 // A Result is what goes out for one record.
 type Result struct {
 	ID       string
-	Class    int // negative for no label
+	Class    int   // negative for no label
+	Classes  []int // all that the text has, the best first, if IsMulti
+	IsMulti  bool
 	Scores   []float32
 	Reason   string // why there is no label
 	Snapshot uint64
@@ -45,6 +47,9 @@ func (e *Encoder) Append(b []byte, r *Result) []byte {
 		b = append(b, `,"label":`...)
 		b = append(b, e.labels[r.Class]...)
 	}
+	if r.IsMulti {
+		b = e.appendClasses(b, r.Classes)
+	}
 	if r.Scores != nil {
 		b = e.appendScores(b, r.Scores)
 	}
@@ -61,6 +66,17 @@ func (e *Encoder) Append(b []byte, r *Result) []byte {
 		b = appendObject(b, r.Fields)
 	}
 	return append(b, "}\n"...)
+}
+
+func (e *Encoder) appendClasses(b []byte, classes []int) []byte {
+	b = append(b, `,"labels":[`...)
+	for i, class := range classes {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = append(b, e.labels[class]...)
+	}
+	return append(b, ']')
 }
 
 // appendScores writes the confidence, which is the highest score, and then each label's score.

@@ -16,12 +16,15 @@ type Shape struct {
 	Label          string   `toml:"label"`
 	LabelSeparator string   `toml:"label_separator"` // between the labels in one cell
 	LabelColumns   []string `toml:"label_columns"`   // one for each label, with a yes or a no; in place of Label
+	NoneLabel      string   `toml:"none_label"`      // the name that stands for having no label, as an empty list does
 	Time           string   `toml:"time"`
 	Dates          string   `toml:"dates"` // DayFirst or MonthFirst, for those that could be either
 
 	Domain string `toml:"-"`
 	// MultiLabel has a record's labels go into Labels, NotLabels and IsJudged. Its Label then stays empty.
 	MultiLabel bool `toml:"-"`
+	// AllowsNone has a record with an empty list of labels count as judged, also without MultiLabel.
+	AllowsNone bool `toml:"-"`
 	// IgnoresLabels is for records that are only to be answered, whose labels must not keep them from that.
 	IgnoresLabels bool `toml:"-"`
 }

@@ -11,6 +11,7 @@ import (
 	"labeltide/learn/layer/scope"
 	"labeltide/learn/layer/subjects"
 	"labeltide/learn/method/base"
+	"labeltide/learn/method/multilabel"
 	"labeltide/learn/method/selftrain"
 	"labeltide/learn/method/sentistream"
 )
@@ -35,7 +36,7 @@ type (
 	// Env is what a method works with.
 	Env = base.Env
 	// FineTuned is the model of a method that trains BERT.
-	FineTuned = selftrain.FineTuned
+	FineTuned = base.FineTuned
 )
 
 // SentiStreamDefaults has everything on.
@@ -50,8 +51,14 @@ func New(settings Settings, env Env) (learn.Method, error) {
 		return nil, err
 	}
 	chosen := lookUp(settings.Method, settings.LLM != "")
-	if settings.MultiLabel && !chosen.MultiLabel {
-		return nil, fmt.Errorf("the method %s gives a text only one label", settings.Method)
+	if settings.MultiLabel {
+		if err := CheckMultiLabel(settings.Method, settings.Model); err != nil {
+			return nil, err
+		}
+		chosen.build = multilabel.New
+		if chosen.TrainsModel {
+			chosen.build = multilabel.NewFineTuner
+		}
 	}
 	m, err := chosen.build(base.Settings(settings), env)
 	if err != nil {
@@ -78,10 +85,25 @@ func Layers(settings Settings, env Env, m learn.Method) (layers []learn.Layer) {
 	return layers
 }
 
+// CloseSubject takes a new subject off an engine's list, if it is on it.
+func CloseSubject(engine *learn.Engine, id int) {
+	for _, layer := range engine.Layers() {
+		if finder, is := layer.(*subjects.Layer); is {
+			finder.Close(id)
+			engine.Refresh()
+		}
+	}
+}
+
 // An identified method remembers what it was made from, for Inherit.
 type identified struct {
 	learn.Method
 	identity Identity
+}
+
+// Traits are those of the method under these settings.
+func (s *Settings) Traits() Traits {
+	return Describe(s.Method, s.LLM != "").Shaped(s.MultiLabel, s.AllowNone)
 }
 
 // Seeds returns the seed words of each class.
@@ -89,7 +111,7 @@ func (s *Settings) Seeds() [][]string { return (*base.Settings)(s).Seeds() }
 
 // Untaught lists the labels that nothing says anything about: no seed word, built-in knowledge or example.
 func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
-	traits := Describe(s.Method, s.LLM != "")
+	traits := s.Traits()
 	if s.LLM != "" || s.Encoder != "" && traits.TakesTeachers { // A teacher knows what the labels' names mean.
 		return nil
 	}
@@ -97,7 +119,7 @@ func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
 	neutral := (*base.Settings)(s).Neutral()
 	for class, seeds := range s.Seeds() {
 		isSeeded := len(seeds) > 0 && !traits.TrainsModel
-		isBuiltIn := class == neutral && traits.KnowsNeutral && !s.MultiLabel
+		isBuiltIn := class == neutral && traits.KnowsNeutral
 		if sizes[class] == 0 && !isSeeded && !isBuiltIn {
 			labels = append(labels, s.Labels[class])
 		}

@@ -9,7 +9,6 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method/auto"
 	"labeltide/learn/method/base"
-	"labeltide/learn/method/multilabel"
 	"labeltide/learn/method/oie"
 	"labeltide/learn/method/selftrain"
 	"labeltide/learn/method/sentistream"
@@ -30,7 +29,6 @@ type Traits struct {
 	Adapts             bool // it learns from unlabelled texts, step by step
 	LearnsWithoutTexts bool // it can go on from a model that has shed its texts
 	KnowsNeutral       bool // beside "positive" and "negative", it gives "neutral" without any example
-	MultiLabel         bool // it can give a text several labels
 }
 
 // A row of the table is one method.
@@ -41,7 +39,7 @@ type row struct {
 
 // methods is the only place that knows the methods' names.
 var methods = map[string]row{
-	"auto":        {Traits{TakesTeachers: true, Adapts: true, LearnsWithoutTexts: true, KnowsNeutral: true, MultiLabel: true}, newAuto},
+	"auto":        {Traits{TakesTeachers: true, Adapts: true, LearnsWithoutTexts: true, KnowsNeutral: true}, auto.New},
 	"sentistream": {Traits{Adapts: true}, sentistream.New},
 	"bst":         {Traits{TrainsModel: true, Adapts: true}, selftrain.Buffered.New},
 	"cst":         {Traits{TrainsModel: true, Adapts: true}, selftrain.Cumulative.New},
@@ -50,13 +48,6 @@ var methods = map[string]row{
 	"supervised":  {Traits{TrainsModel: true, FilesOnly: true, ReadsTrueLabels: true}, selftrain.TrueLabelsOnly.New},
 	"oie":         {Traits{Prompts: true, EmbedsExamples: true, Adapts: true}, oie.Online.New},
 	"zero-shot":   {Traits{Prompts: true}, oie.ZeroShot.New},
-}
-
-func newAuto(settings base.Settings, env base.Env) (learn.Method, error) {
-	if settings.MultiLabel {
-		return multilabel.New(settings, env)
-	}
-	return auto.New(settings, env)
 }
 
 // withLLM has the methods that an LLM turns into another.
@@ -83,4 +74,21 @@ func Check(name string) error {
 		return fmt.Errorf("unknown method %q: use one of %s", name, strings.Join(Names(), ", "))
 	}
 	return nil
+}
+
+// Shaped returns the traits of a method where a text may have several labels, or none.
+func (t Traits) Shaped(multiLabel, allowNone bool) Traits {
+	t.LearnsWithoutTexts = t.LearnsWithoutTexts && !multiLabel && !allowNone
+	t.KnowsNeutral = t.KnowsNeutral && !multiLabel
+	return t
+}
+
+// CheckMultiLabel says why a method, with the model that it trains, cannot give a text several labels.
+func CheckMultiLabel(name, model string) error {
+	t := methods[name].Traits
+	isFineTuning := t.TrainsModel && model == "bert" && !t.Adapts && !t.WholeFile
+	if t.TakesTeachers || isFineTuning {
+		return nil
+	}
+	return fmt.Errorf("%s gives a text one label: use the method auto, or source-only with the model bert", strings.TrimSpace(name+" "+model))
 }

@@ -15,6 +15,7 @@ func Evaluation(out io.Writer, e *offline.Evaluation) error {
 		e.Method, len(e.Labels), e.Labelled, e.Asked, e.Overall.Rows, e.FAvg*100)
 	table := NewTable(out)
 	printGroupScores(table, e)
+	printReach(table, e)
 	printMMD(table, e)
 	printRowEvents(table, e.Events)
 	return table.Flush()
@@ -23,9 +24,13 @@ func Evaluation(out io.Writer, e *offline.Evaluation) error {
 // printGroupScores has a line for each group and model.
 func printGroupScores(table io.Writer, e *offline.Evaluation) {
 	abstains := e.Overall.Scores[e.Method].Answered < 1
-	fmt.Fprint(table, "GROUP\tROWS\tMODEL\tACCURACY\tMACRO-F1\tAUC\tCALIBRATION ERROR")
+	first, last := "ACCURACY", "THEIR ACCURACY"
+	if e.MultiLabel {
+		first, last = "MICRO-F1\tALL RIGHT", "PRECISION"
+	}
+	fmt.Fprintf(table, "GROUP\tROWS\tMODEL\t%s\tMACRO-F1\tAUC\tCALIBRATION ERROR", first)
 	if abstains {
-		fmt.Fprint(table, "\tANSWERED\tTHEIR ACCURACY")
+		fmt.Fprint(table, "\tANSWERED\t", last)
 	}
 	fmt.Fprintln(table)
 	groups := []*offline.Group{&e.Overall}
@@ -35,7 +40,11 @@ func printGroupScores(table io.Writer, e *offline.Evaluation) {
 	for _, group := range groups {
 		groupCells := fmt.Sprintf("%s\t%d", Printable(group.Name), group.Rows)
 		for _, model := range e.Models {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", groupCells, model, scoreCells(group.Scores[model], abstains))
+			cells := scoreCells(group.Scores[model], abstains)
+			if e.MultiLabel {
+				cells = fmt.Sprintf("%.1f\t%s", 100*group.Scores[model].MicroF1, cells)
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\n", groupCells, model, cells)
 			groupCells = "\t" // Only a group's first line names it.
 		}
 	}
@@ -51,6 +60,19 @@ func scoreCells(s score.Summary, withAnswered bool) string {
 		line += fmt.Sprintf("\t%.1f\t%.1f", s.Answered*100, s.AnsweredAccuracy*100)
 	}
 	return line
+}
+
+// printReach says how much could have been answered at each precision.
+func printReach(table io.Writer, e *offline.Evaluation) {
+	precisions, answered := "\nAT A PRECISION OF", "answered"
+	if e.MultiLabel {
+		answered = "labels found"
+	}
+	for _, reach := range e.Reach {
+		precisions += fmt.Sprintf("\t%.0f", 100*reach.Precision)
+		answered += fmt.Sprintf("\t%.1f", 100*reach.Answered)
+	}
+	fmt.Fprintf(table, "%s\n%s\n", precisions, answered)
 }
 
 func printMMD(table io.Writer, e *offline.Evaluation) {
@@ -77,7 +99,7 @@ func printRowEvents(table io.Writer, events []offline.RowEvent) {
 	}
 	fmt.Fprintln(table, "\nROW\tEVENT")
 	for _, event := range events[:min(mostShown, len(events))] {
-		fmt.Fprintf(table, "%d\t%s", event.Row, event.Message)
+		fmt.Fprintf(table, "%d\t%s", event.Row, Printable(event.Message))
 		if event.Kind == "drift" {
 			words := fmt.Sprint("; rose: ", event.Details["rose"], ", fell: ", event.Details["fell"])
 			fmt.Fprint(table, Printable(words))
@@ -103,7 +125,7 @@ func Comparison(out io.Writer, all []offline.Comparison) error {
 		fmt.Fprintf(table, "\t%s", c.Method)
 	}
 	fmt.Fprintln(table)
-	for _, line := range comparedScores(all[0].Runs[0].Groups) {
+	for _, line := range comparedScores(all[0].Runs[0]) {
 		fmt.Fprint(table, line.name)
 		for _, c := range all {
 			fmt.Fprintf(table, "\t%s", line.cell(c.Runs))
@@ -113,13 +135,17 @@ func Comparison(out io.Writer, all []offline.Comparison) error {
 	return table.Flush()
 }
 
-func comparedScores(groups []*offline.Group) []comparedScore {
+func comparedScores(first *offline.Evaluation) []comparedScore {
 	lines := []comparedScore{
 		{name: "F-avg", withSpread: true, of: func(e *offline.Evaluation) float64 { return e.FAvg }},
 		{name: "macro-F1", withSpread: true, of: func(e *offline.Evaluation) float64 { return e.Overall.Scores[e.Method].MacroF1 }},
 		{name: "accuracy", withSpread: true, of: func(e *offline.Evaluation) float64 { return e.Overall.Scores[e.Method].Accuracy }},
 	}
-	for _, group := range groups {
+	if first.MultiLabel {
+		microF1 := func(e *offline.Evaluation) float64 { return e.Overall.Scores[e.Method].MicroF1 }
+		lines = append(lines, comparedScore{name: "micro-F1", withSpread: true, of: microF1})
+	}
+	for _, group := range first.Groups {
 		macroF1 := func(e *offline.Evaluation) float64 {
 			same := e.Group(group.Name)
 			if same == nil {

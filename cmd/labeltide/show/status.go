@@ -66,6 +66,7 @@ func printFeedStatus(table io.Writer, f *wire.FeedStatus) {
 	printFeedFlow(table, f)
 	printFeedModels(table, f)
 	printFeedAccuracy(table, f)
+	printFeedShape(table, f)
 	if !f.Checkpoint.IsZero() {
 		fmt.Fprintf(table, "  checkpoint\t%s ago\n", secondsSince(f.Checkpoint))
 	}

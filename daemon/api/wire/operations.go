@@ -7,14 +7,6 @@ type Done struct {
 	Message string `json:"message"`
 }
 
-// A TrueLabel is one that a feed has stored.
-type TrueLabel struct {
-	Text   string    `json:"text"`
-	Target string    `json:"target,omitempty"`
-	Label  string    `json:"label"`
-	Time   time.Time `json:"time,omitzero"`
-}
-
 // A Receipt says what became of a message of labels.
 type Receipt struct {
 	Stored  int       `json:"stored"`
@@ -35,6 +27,8 @@ type Ask struct {
 	Target     string  `json:"target,omitempty"`
 	Guess      string  `json:"guess"`
 	Confidence float32 `json:"confidence"`
+	// Guesses has all the labels that the text is taken to have, where it may have several.
+	Guesses []string `json:"guesses,omitempty"`
 }
 
 // Asks is a page of them, newest first. Before asks for the next one.

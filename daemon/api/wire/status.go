@@ -20,23 +20,28 @@ type Status struct {
 
 // FeedStatus is one feed's part of it.
 type FeedStatus struct {
-	Name     string          `json:"name"`
-	Method   string          `json:"method"`
-	Frozen   bool            `json:"frozen"`
-	Learner  string          `json:"learner,omitempty"` // if that is another daemon
-	Labels   []string        `json:"labels"`
-	Stream   string          `json:"stream"`
-	Input    []string        `json:"input"`
-	Keep     []string        `json:"keep,omitempty"` // fields that are passed through to results
-	Output   string          `json:"output"`
-	Problems []string        `json:"problems"`
-	Device   string          `json:"device"`
-	WhyCPU   string          `json:"why_cpu,omitempty"`
-	Model    string          `json:"model,omitempty"`
-	Encoder  string          `json:"encoder,omitempty"`
-	LLM      *llm.Info       `json:"llm,omitempty"`
-	Examples []TrueLabel     `json:"examples,omitempty"` // in its prompt
-	Teachers []TeacherStatus `json:"teachers,omitempty"`
+	Name          string          `json:"name"`
+	Method        string          `json:"method"`
+	Frozen        bool            `json:"frozen"`
+	Learner       string          `json:"learner,omitempty"` // if that is another daemon
+	Labels        []string        `json:"labels"`
+	Stream        string          `json:"stream"`
+	Input         []string        `json:"input"`
+	Keep          []string        `json:"keep,omitempty"` // fields that are passed through to results
+	Output        string          `json:"output"`
+	Problems      []string        `json:"problems"`
+	Device        string          `json:"device"`
+	WhyCPU        string          `json:"why_cpu,omitempty"`
+	Model         string          `json:"model,omitempty"`
+	Encoder       string          `json:"encoder,omitempty"`
+	LLM           *llm.Info       `json:"llm,omitempty"`
+	Examples      []TrueLabel     `json:"examples,omitempty"` // in its prompt
+	Teachers      []TeacherStatus `json:"teachers,omitempty"`
+	MultiLabel    bool            `json:"multi_label,omitempty"`
+	AllowNone     bool            `json:"allow_none,omitempty"`
+	Precision     *HeldPrecision  `json:"precision,omitempty"`
+	FindsSubjects bool            `json:"finds_subjects,omitempty"`
+	Subjects      int             `json:"subjects,omitempty"` // new ones, that wait to be named or dismissed
 	// UnknownLanguages is set if much of the feed is in languages that the model does not know.
 	UnknownLanguages []language.Share `json:"unknown_languages,omitempty"`
 

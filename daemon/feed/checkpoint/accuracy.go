@@ -12,7 +12,7 @@ const recentLabels = 500
 func (p *Progress) Check(snapshot *learn.Snapshot, labels []state.Label, first []bool) {
 	var (
 		batch  []learn.Prediction
-		truths []string
+		truths []state.Verdict
 	)
 	for i := max(0, len(labels)-recentLabels); i < len(labels); i++ {
 		if first[i] {
@@ -20,24 +20,39 @@ func (p *Progress) Check(snapshot *learn.Snapshot, labels []state.Label, first [
 			question.Text = labels[i].Text
 			question.Target = labels[i].Target
 			batch = append(batch, question)
-			truths = append(truths, labels[i].Label)
+			truths = append(truths, labels[i].Judged())
 		}
 	}
 	snapshot.Fill(batch)
 	for i := range batch {
 		p.Checked++
-		count := func(accuracy *float64, class int) {
-			right := 0.0
-			if class != learn.NoClass && snapshot.Labels[class] == truths[i] {
-				right = 1
-			}
+		count := func(accuracy *float64, classes ...int) {
+			right := agreement(truths[i], classes, snapshot.Labels)
 			*accuracy += (right - *accuracy) / float64(min(p.Checked, recentLabels))
 		}
-		count(&p.Accuracy, batch[i].Class)
+		count(&p.Accuracy, batch[i].Taken()...)
 		if anchored, is := snapshot.Model().(learn.Anchored); is {
 			count(&p.FrozenAccuracy, anchored.Unadapted(&batch[i]))
 		}
 	}
+}
+
+// agreement is the F1 of some classes on the labels that were judged. With one label a text, that is 1 or 0.
+func agreement(truth state.Verdict, classes []int, labels []string) float64 {
+	right, both := 0, len(truth.Yes)
+	for _, class := range classes {
+		has, isJudged := truth.On(labels[class])
+		if has {
+			right++
+		}
+		if isJudged {
+			both++
+		}
+	}
+	if both == 0 {
+		return 1
+	}
+	return float64(2*right) / float64(both)
 }
 
 // Accuracies returns those that are known for a model.

@@ -48,10 +48,11 @@ type Progress struct {
 	// FrozenAccuracy is the same without what it has learned from the stream, where the method can tell.
 	FrozenAccuracy float64 `cbor:"FrozenAccuracy"`
 
-	Aged      int64         `cbor:"Aged"`            // when texts last aged, in Unix nanoseconds
-	Forgotten uint64        `cbor:"Forgotten"`       // texts
-	Origin    recipe.Digest `cbor:"Origin,omitzero"` // of the last model file that it has taken up
-	Lineage   string        `cbor:"Lineage"`         // the same on all the daemons that share the feed
+	Aged      int64         `cbor:"Aged"`               // when texts last aged, in Unix nanoseconds
+	Forgotten uint64        `cbor:"Forgotten"`          // texts
+	Origin    recipe.Digest `cbor:"Origin,omitzero"`    // of the last model file that it has taken up
+	Subjects  uint64        `cbor:"Subjects,omitempty"` // that were named or dismissed
+	Lineage   string        `cbor:"Lineage"`            // the same on all the daemons that share the feed
 }
 
 // A Kept checkpoint is one in the state file.

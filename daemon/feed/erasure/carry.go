@@ -52,7 +52,7 @@ func CarryTexts(from, to *state.Feed) (found int, err error) {
 		unfinished = append(unfinished, job)
 	}
 	err = to.Apply(
-		to.Relabel(func(l state.Label) bool { return job.Texts.Has(l.Text) }, ""),
+		to.Delete(func(l state.Label) bool { return job.Texts.Has(l.Text) }),
 		addJobs(to, unfinished...),
 		addTombstones(to, later...),
 	)
@@ -161,7 +161,7 @@ func CarryHiddenLabels(from, to *state.Feed) error {
 			continue
 		}
 		name := names[i]
-		rename := to.Relabel(func(l state.Label) bool { return idOf(l.Label) == t.Text }, t.StandIn)
+		rename := to.RenameLabel(func(label string) bool { return idOf(label) == t.Text }, t.StandIn)
 		if err := HideLabel(to, name, t.StandIn, append(telemetry.HideStored(to, name, t.StandIn), rename)...); err != nil {
 			return err
 		}

@@ -44,8 +44,8 @@ func (l *Learner) takeRows(rows []record.Record) error {
 	}
 	l.rows = rows
 	copied := make([]state.Label, len(rows))
-	for i, row := range rows {
-		copied[i] = state.Label{Text: row.Text, Target: row.Target, Label: row.Label}
+	for i := range rows {
+		copied[i] = recipe.LabelOf(&rows[i])
 	}
 	if !slices.EqualFunc(copied, kept, state.Label.Equal) {
 		if err := l.store.Apply(checkpoint.RowsNote(l.store).Set(copied)); err != nil {
@@ -58,13 +58,20 @@ func (l *Learner) takeRows(rows []record.Record) error {
 // rowsOf leaves out the rows whose label the config has ruled out.
 func (l *Learner) rowsOf(kept []state.Label) (rows []record.Record) {
 	configured, _ := learn.NewLabelSet(l.config.Labels) // It is nil if the config names none.
-	for i, label := range kept {
+	ifConfigured := func(name string) string {
 		if configured != nil {
-			if _, known := configured.Class(label.Label); !known {
-				continue
+			if _, known := configured.Class(name); !known {
+				return ""
 			}
 		}
-		rows = append(rows, record.Record{Text: label.Text, Target: label.Target, Label: label.Label, Line: i + 1})
+		return name
+	}
+	for i, label := range kept {
+		if label, isKept := label.Renamed(ifConfigured); isKept {
+			row := recipe.RecordOf(label)
+			row.Line = i + 1
+			rows = append(rows, row)
+		}
 	}
 	return rows
 }

@@ -93,7 +93,7 @@ func (l *Learner) Forget(ctx context.Context, search *streams.Search, deleted []
 // forgetStored removes texts from the true labels, and from the copy of a labelled file that is no longer named.
 func (l *Learner) forgetStored(texts streams.Texts) error {
 	hasText := func(label state.Label) bool { return texts.Has(label.Text) }
-	changes := []state.Change{l.store.Relabel(hasText, "")}
+	changes := []state.Change{l.store.Delete(hasText)}
 	rows, err := checkpoint.RowsNote(l.store).Get()
 	if err != nil {
 		return err

@@ -149,15 +149,17 @@ func (l *Learner) sortOut(ctx context.Context, m *jetstream.Message, finder *str
 				return nil, err
 			}
 		}
+		var label state.Label
 		if r.Err == nil {
-			r.Label, r.Err = namer.Name(&r)
+			label, r.Err = namer.Label(&r)
 		}
 		if r.Err != nil {
 			sent.Err = r.Err
 			sorted.refused = append(sorted.refused, sent)
 			continue
 		}
-		sorted.labels = append(sorted.labels, state.Label{Text: r.Text, Target: r.Target, Label: r.Label, Time: m.Time})
+		label.Time = m.Time
+		sorted.labels = append(sorted.labels, label)
 		sorted.indexes = append(sorted.indexes, i)
 	}
 	sorted.added = namer.Added
@@ -180,7 +182,7 @@ func (l *Learner) teachGuarded(ctx context.Context, lessons []*lesson) error {
 	isSuspect := l.suspects.Labels.has(times.First)
 	if isSuspect {
 		// An earlier try may have stored a label that is now refused.
-		if err := l.store.Apply(l.store.Relabel(func(s state.Label) bool { return s.Time == times.First }, "")); err != nil {
+		if err := l.store.Apply(l.store.Delete(func(s state.Label) bool { return s.Time == times.First })); err != nil {
 			return err
 		}
 		if err := l.tryLabels(lessons[0]); err != nil {
@@ -258,12 +260,8 @@ func (l *Learner) storeLessons(ctx context.Context, lessons []*lesson) (labels [
 // examplesOf leaves out the labels that the feed no longer has.
 func (l *Learner) examplesOf(labels []state.Label) (examples []learn.Example) {
 	for _, label := range labels {
-		class, known := l.recipe.Set.Class(label.Label)
-		if !known {
-			class, known = l.recipe.Set.Class(l.edits.Current(label.Label))
-		}
-		if known {
-			examples = append(examples, learn.Example{Text: label.Text, Target: label.Target, Class: class})
+		if example, isUsable := l.recipe.Example(label, &l.edits); isUsable {
+			examples = append(examples, example)
 		}
 	}
 	return examples

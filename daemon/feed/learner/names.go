@@ -10,9 +10,11 @@ import (
 // unknownNames returns those of some stored labels that the feed does not have.
 func (l *Learner) unknownNames(labels []state.Label) (added []recipe.NewLabel) {
 	for _, label := range labels {
-		isListed := slices.ContainsFunc(added, func(n recipe.NewLabel) bool { return recipe.SameLabel(n.Name)(label.Label) })
-		if !isListed && l.examplesOf([]state.Label{label}) == nil {
-			added = append(added, recipe.NewLabel{Name: label.Label})
+		for _, name := range label.Judged().Yes {
+			isListed := slices.ContainsFunc(added, func(n recipe.NewLabel) bool { return recipe.SameLabel(n.Name)(name) })
+			if !isListed && l.examplesOf([]state.Label{{Label: name}}) == nil {
+				added = append(added, recipe.NewLabel{Name: name})
+			}
 		}
 	}
 	return added
@@ -31,11 +33,14 @@ func (l *Learner) noteNames(added []recipe.NewLabel, labels []state.Label, first
 		}
 	}
 	for i, label := range labels {
-		if _, is := edits.Unproven[label.Label]; is && first[i] {
-			edits.Unproven[label.Label]++
-		}
-		if edits.Unproven[label.Label] >= recipe.ProvenAt {
-			delete(edits.Unproven, label.Label)
+		for _, name := range label.Judged().Yes {
+			// Of several labels, each may come to a text in a message of its own.
+			if _, is := edits.Unproven[name]; is && (first[i] || label.Verdict != nil) {
+				edits.Unproven[name]++
+			}
+			if edits.Unproven[name] >= recipe.ProvenAt {
+				delete(edits.Unproven, name)
+			}
 		}
 	}
 	if added == nil {

@@ -11,6 +11,7 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/recipe"
+	"labeltide/learn/method"
 	"labeltide/state"
 )
 
@@ -87,8 +88,7 @@ func (l *Learner) relabel(ctx context.Context, change recipe.Relabel) error {
 	if err := l.checkpoint(ctx, state.Action); err != nil { // No label from before is then read again.
 		return err
 	}
-	isFrom := recipe.SameLabel(change.From)
-	relabelStored := l.store.Relabel(func(stored state.Label) bool { return isFrom(stored.Label) }, change.To)
+	relabelStored := l.store.RenameLabel(recipe.SameLabel(change.From), change.To)
 	if err := errors.Join(l.store.Apply(relabelStored, checkpoint.EditsNote(l.store).Set(edits)), state.AfterCommit()); err != nil {
 		return err
 	}
@@ -97,6 +97,15 @@ func (l *Learner) relabel(ctx context.Context, change recipe.Relabel) error {
 		return err
 	}
 	return l.conform(ctx)
+}
+
+// CloseSubject takes a new subject off the feed's list.
+func (l *Learner) CloseSubject(ctx context.Context, id int, message string) (wire.Done, error) {
+	return l.operate(ctx, func(context.Context) (string, error) {
+		method.CloseSubject(l.model.engine, id)
+		l.progress.Subjects++
+		return message, nil
+	})
 }
 
 const maxRules = 10_000

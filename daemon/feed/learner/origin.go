@@ -19,7 +19,7 @@ func (l *Learner) takeOrigin(ctx context.Context) error {
 	o := l.origin
 	labels := make([]state.Label, len(o.Truth))
 	for i, label := range o.Truth {
-		labels[i] = state.Label{Text: label.Text, Target: label.Target, Label: label.Label, Time: int64(1 + i)} // older than any of the feed's
+		labels[i] = label.Stored(int64(1 + i)) // older than any of the feed's
 	}
 	if _, err := l.store.PutLabels(labels); err != nil {
 		return err

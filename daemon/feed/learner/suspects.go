@@ -114,12 +114,12 @@ func (l *Learner) leaveOut(ctx context.Context, m *handoff.Served, index int, ca
 // tryLabels teaches a suspect message's labels one by one, to find the culprit.
 func (l *Learner) tryLabels(lesson *lesson) error {
 	for i, label := range lesson.labels {
-		class, known := l.recipe.Set.Class(label.Label)
-		if !known || l.model.engine.Frozen {
+		example, isUsable := l.recipe.Example(label, &l.edits)
+		if !isUsable || l.model.engine.Frozen {
 			continue
 		}
 		err := fault.Catch(func() error {
-			l.model.engine.Teach([]learn.Example{{Text: label.Text, Target: label.Target, Class: class}})
+			l.model.engine.Teach([]learn.Example{example})
 			return nil
 		})
 		if err != nil {

@@ -83,8 +83,8 @@ func (b *batch) setAside(test func(*record.Record) error) {
 	*b = tested
 }
 
-// writeResults makes one message of each message's results. With a subject per label each record gets its own, and results
-// that exceed the limit on a message are split.
+// writeResults makes one message of each message's results. With a subject per label each record gets its own, for each of its
+// labels. Results that exceed the limit on a message are split.
 func (b *batch) writeResults(feed *config.Feed, model *handoff.Snapshot, limit int) {
 	clear(b.results)
 	b.results = b.results[:0]
@@ -109,6 +109,11 @@ func (b *batch) writeResultsOf(message int, feed string, model *handoff.Snapshot
 		}
 		if size > 0 {
 			b.results = append(b.results, jetstream.NewMessage(model.Subject(&predictions[from]), id, body[:size:size]))
+		}
+		if size > 0 && perLabel {
+			for _, subject := range model.FurtherSubjects(&predictions[from]) {
+				b.results = append(b.results, jetstream.NewMessage(subject, id+"/"+subject, body[:size:size]))
+			}
 		}
 		body = body[size:]
 		from = to

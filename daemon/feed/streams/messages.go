@@ -118,7 +118,11 @@ func (s *Streams) PublishEvent(ctx context.Context, event []byte) error {
 func (s *Streams) PublishAsks(ctx context.Context, asks []*learn.Prediction, labels []string) error {
 	var messages []*nats.Msg
 	for _, p := range asks {
-		data, err := json.Marshal(wire.Ask{ID: p.ID, Text: p.Text, Target: p.Target, Guess: labels[p.Class], Confidence: p.Confidence()})
+		ask := wire.Ask{ID: p.ID, Text: p.Text, Target: p.Target, Guess: labels[p.Class], Confidence: p.Confidence()}
+		for _, class := range p.Classes {
+			ask.Guesses = append(ask.Guesses, labels[class])
+		}
+		data, err := json.Marshal(ask)
 		if err == nil && len(data) <= s.Get().Ask.MaxBody() {
 			id := fmt.Sprint(s.feed.Name, "/ask/", text.Key(p.Example().Whole()))
 			messages = append(messages, jetstream.NewMessage(s.feed.Subjects.Ask, id, data))

@@ -111,7 +111,8 @@ func (all Texts) anyInRecord(r record.Record) bool {
 	if r.Err != nil {
 		return all.AnyIn([]byte(r.Raw))
 	}
-	return all.Has(r.Text) || all.Has(r.Label) || r.Fields != nil && all.AnyIn([]byte(fieldsOf(&r)))
+	return all.Has(r.Text) || slices.ContainsFunc(slices.Concat(r.AllLabels(), r.NotLabels), all.Has) ||
+		r.Fields != nil && all.AnyIn([]byte(fieldsOf(&r)))
 }
 
 // fieldsOf returns the fields that are passed through, as they stand in the record's result.

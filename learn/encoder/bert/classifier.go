@@ -45,6 +45,13 @@ func (c *Classifier) Predict(texts []Tokens) [][]float32 {
 	})
 }
 
+// Logits returns each text's, for a model that scores each class by itself.
+func (c *Classifier) Logits(texts []Tokens) [][]float32 {
+	return c.run(c.tuned, texts, c.classes(), func(p *pass, out []float32) {
+		p.Read(out, p.logits(p.features(p.readOut())))
+	})
+}
+
 // Features returns what the last linear layer is given for each text.
 func (c *Classifier) Features(texts []Tokens) [][]float32 {
 	return c.run(c.tuned, texts, c.Hidden, func(p *pass, out []float32) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"labeltide/kernels"
+	"labeltide/learn/logistic"
 )
 
 // A readout is how the top layer's tokens become the one vector that a head reads.
@@ -139,14 +140,38 @@ func (p *pass) classify(features kernels.Tensor) kernels.Tensor {
 	return probs
 }
 
-// learn adds a share of the gradient of the batch's mean cross-entropy to grad.
-func (p *pass) learn(grad *net, classes []int32, share float32) {
+// A loss turns the logits of a batch's texts, from one of them on, into the gradient of their mean loss, in place.
+type loss func(p *pass, logits kernels.Tensor, from int)
+
+// softmaxLoss is the cross-entropy where each text has one class.
+func softmaxLoss(classes []int32) loss {
+	return func(p *pass, logits kernels.Tensor, from int) {
+		p.Softmax(logits)
+		p.CrossEntropyBackward(logits, classes[from:][:logits.Rows])
+	}
+}
+
+// sigmoidLoss is the mean of each class's own cross-entropy, times its weight. Both arguments are (texts, classes).
+func sigmoidLoss(targets, weights []float32) loss {
+	return func(p *pass, logits kernels.Tensor, from int) {
+		z := make([]float32, logits.Rows*logits.Cols)
+		p.Read(z, logits)
+		for i := range z {
+			at := from*logits.Cols + i
+			z[i] = weights[at] * (logistic.Sigmoid(z[i]) - targets[at]) / float32(len(z))
+		}
+		p.Write(logits, z)
+	}
+}
+
+// learn adds a share of the gradient of a loss to grad. The pass has the texts of a batch from one of them on.
+func (p *pass) learn(grad *net, loss loss, from int, share float32) {
 	features := p.features(p.readOut())
 	drop := p.drop(p.HiddenDropout)
 	dropped := p.Scratch(features.Rows, p.Hidden)
 	p.Dropout(dropped, features, drop)
-	dlogits := p.classify(dropped)
-	p.CrossEntropyBackward(dlogits, classes)
+	dlogits := p.logits(dropped)
+	loss(p, dlogits, from)
 	p.Blend(dlogits, share, dlogits, 0)
 
 	dfeatures := p.zeroed(p.Scratch(features.Rows, p.Hidden))

@@ -117,7 +117,7 @@ func TestGradientsMatchPyTorch(t *testing.T) {
 			for _, passTokens := range []int{1000, 30} {
 				trainer := must(f.NewTrainer(f.start(layers), f.Schedule, nil))
 				trainer.passTokens = passTokens
-				trainer.gradients(f.Texts, f.Classes)
+				trainer.gradients(f.Texts, softmaxLoss(f.Classes))
 				f.mustMatch(t, trainer.read(trainer.grad), "gradient.", 1e-5)
 			}
 		}
@@ -142,7 +142,7 @@ func TestGradientsWithDropoutMatchFiniteDifferences(t *testing.T) {
 		f.Pooling = Mean
 		f.net.readout = f.readout()
 		trainer := must(f.NewTrainer(start, f.Schedule, rand.New(rand.NewPCG(1, 1))))
-		trainer.gradients(f.Texts, f.Classes)
+		trainer.gradients(f.Texts, softmaxLoss(f.Classes))
 		loss := func() (sum float64) {
 			defer trainer.stream.Reset()
 			p := trainer.net.newPass(trainer.stream, f.Texts, All, rand.New(rand.NewPCG(1, 1)))

@@ -55,7 +55,7 @@ func (e *Encoder) NewTrainer(start *Tuned, schedule Schedule, rng *rand.Rand) (t
 }
 
 // gradients sets grad, in as many passes as keep the activations' memory within bounds.
-func (t *Trainer) gradients(texts []Tokens, classes []int32) (all []kernels.Tensor) {
+func (t *Trainer) gradients(texts []Tokens, loss loss) (all []kernels.Tensor) {
 	for _, p := range t.grad.parts(t.lowest) {
 		t.stream.Zero(p.all)
 		all = append(all, p.all)
@@ -64,7 +64,7 @@ func (t *Trainer) gradients(texts []Tokens, classes []int32) (all []kernels.Tens
 	starts := cutBatches(texts, min(t.passTokens, 5*t.encoder.Device.BatchRows()))
 	for i, to := range starts[1:] {
 		from := starts[i]
-		t.net.newPass(t.stream, texts[from:to], t.lowest, t.rng).learn(t.grad, classes[from:to], float32(to-from)/float32(len(texts)))
+		t.net.newPass(t.stream, texts[from:to], t.lowest, t.rng).learn(t.grad, loss, from, float32(to-from)/float32(len(texts)))
 		t.stream.Reset()
 	}
 	for _, p := range t.grad.parts(t.lowest) {
@@ -74,9 +74,16 @@ func (t *Trainer) gradients(texts []Tokens, classes []int32) (all []kernels.Tens
 }
 
 // Step takes one optimiser step on texts that have these classes.
-func (t *Trainer) Step(texts []Tokens, classes []int32) {
+func (t *Trainer) Step(texts []Tokens, classes []int32) { t.step(texts, softmaxLoss(classes)) }
+
+// StepEach is Step where a text may have any number of classes. targets and weights are (texts, classes).
+func (t *Trainer) StepEach(texts []Tokens, targets, weights []float32) {
+	t.step(texts, sigmoidLoss(targets, weights))
+}
+
+func (t *Trainer) step(texts []Tokens, loss loss) {
 	var gradients []kernels.Tensor
-	kernels.Shrinking(func() { gradients = t.gradients(texts, classes) })
+	kernels.Shrinking(func() { gradients = t.gradients(texts, loss) })
 	t.stream.Clip(t.schedule.Clip, gradients...)
 	step := kernels.AdamStep{Number: t.taken + 1, Rate: t.schedule.rate(t.taken), Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8}
 	for i, p := range t.net.parts(t.lowest) {

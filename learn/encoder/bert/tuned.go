@@ -16,6 +16,8 @@ const All = -1
 type Tuned struct {
 	Layers, Classes int
 	Values          []float32
+	// IsMultiLabel says that it was trained with a sigmoid for each class. Only an export goes by that.
+	IsMultiLabel bool
 }
 
 // lowest is the first layer that is trained, or -1 for the embeddings.

@@ -226,3 +226,6 @@ func (l *Layer) Load(decode learn.Decoder) error {
 
 // Inherit takes nothing, since another model's confidences mean something else.
 func (*Layer) Inherit(*learn.Heritage) error { return nil }
+
+// ShedTexts has nothing to drop.
+func (*Layer) ShedTexts() {}

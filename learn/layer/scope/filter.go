@@ -65,11 +65,11 @@ func (f *fitted) measure(p *learn.Prediction, r *reader) *ruler {
 	r.closeness = slices.Grow(r.closeness[:0], columns)[:columns]
 	allowed := p.Allowed()
 	f.words.Logits(r.closeness, &r.Reader, allowed.Whole(), p.Doc)
-	if len(f.ByBoth.Limits) == 0 || len(p.Embedding) != len(f.Mean) {
+	if len(f.ByBoth.Limits) == 0 || len(p.Embedding) < len(f.Mean) {
 		return &f.ByWords
 	}
-	r.addCosines(f.Centred, p.Embedding, f.Mean)
-	r.addCosines(f.Whole, p.Embedding, nil)
+	r.addCosines(f.Centred, p.Embedding[:len(f.Mean)], f.Mean)
+	r.addCosines(f.Whole, p.Embedding[:len(f.Mean)], nil)
 	return &f.ByBoth
 }
 

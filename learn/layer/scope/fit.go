@@ -198,13 +198,14 @@ func (l *Layer) fitEmbeddings(f *fitted, held []*base.JudgedText, members []memb
 	if len(members) == 0 {
 		return
 	}
-	f.Mean = make([]float32, len(held[members[0].text].Embedding))
+	f.Mean = make([]float32, l.env.Encoder.Hidden) // A classifier's logits may follow.
+	embedding := func(text int) []float32 { return held[text].Embedding[:len(f.Mean)] }
 	for _, m := range members {
-		kernels.AddScaled(f.Mean, 1/float32(len(members)), held[m.text].Embedding)
+		kernels.AddScaled(f.Mean, 1/float32(len(members)), embedding(m.text))
 	}
-	f.Centred = denseMeans(func(text int) []float32 { return direction(nil, held[text].Embedding, f.Mean) }, members, columns)
+	f.Centred = denseMeans(func(text int) []float32 { return direction(nil, embedding(text), f.Mean) }, members, columns)
 	l.addMeasure(f.Centred, members, l.params.CentredSay)
-	f.Whole = denseMeans(func(text int) []float32 { return direction(nil, held[text].Embedding, nil) }, members, columns)
+	f.Whole = denseMeans(func(text int) []float32 { return direction(nil, embedding(text), nil) }, members, columns)
 	l.addMeasure(f.Whole, members, l.params.WholeSay)
 	f.ByBoth = l.fitRuler(members)
 }

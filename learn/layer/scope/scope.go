@@ -169,6 +169,14 @@ func (l *Layer) Lay(o *learn.Overlay) {
 	o.Filters = append(o.Filters, l.filter)
 }
 
+// ShedTexts leaves the means and the limits. They cannot be fitted again.
+func (l *Layer) ShedTexts() {
+	l.truth.Shed()
+	l.state.Met = nil
+	l.state.Unfitted = 0
+	l.filter = nil
+}
+
 // Save implements learn.Layer.
 func (l *Layer) Save(parts map[string]any) {
 	parts[statePart] = &l.state

@@ -130,7 +130,9 @@ func (l *Layer) open(g *group) learn.Event {
 	subject.Words = l.wordsOf(core)
 	var ids []string
 	for _, i := range core[:min(len(core), p.Examples)] {
-		subject.Examples = append(subject.Examples, s.Texts[i].Excerpt)
+		example := s.Texts[i].Excerpt
+		example.Number = len(subject.Examples) + 1
+		subject.Examples = append(subject.Examples, example)
 		ids = append(ids, s.Texts[i].ID)
 	}
 	for _, i := range g.texts {
@@ -146,11 +148,9 @@ func (l *Layer) open(g *group) learn.Event {
 	}
 }
 
-// Close takes a subject off the list, and reports whether it was on it. It is not reported again.
-func (l *Layer) Close(id int) bool {
-	before := len(l.state.Open)
+// Close takes a subject off the list. It is not reported again.
+func (l *Layer) Close(id int) {
 	l.state.Open = slices.DeleteFunc(slices.Clone(l.state.Open), func(s learn.Subject) bool { return s.ID == id })
-	return len(l.state.Open) < before
 }
 
 // Lay implements learn.Layer.
@@ -205,6 +205,12 @@ func (l *Layer) Forget(fingerprint uint64) {
 	l.keepOnly(func(e *learn.Excerpt) bool { return e.Fingerprint != fingerprint })
 }
 
+// ShedTexts starts anew.
+func (l *Layer) ShedTexts() {
+	l.state = state{}
+	l.readSketches()
+}
+
 // Save implements learn.Layer.
 func (l *Layer) Save(parts map[string]any) { parts[part] = &l.state }
 
@@ -223,7 +229,7 @@ func (l *Layer) Inherit(h *learn.Heritage) error {
 	if err := l.Load(h.Decode); err != nil {
 		return err
 	}
-	if !h.SameEncoder {
+	if !h.SameVectors {
 		l.state.Texts = nil
 		l.state.Reported = nil
 		l.readSketches()

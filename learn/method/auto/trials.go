@@ -1,6 +1,9 @@
 package auto
 
-import "labeltide/learn"
+import (
+	"labeltide/learn"
+	"labeltide/learn/method/auto/core"
+)
 
 // Trials implements learn.Validator. They are the anchor's alone: it has passed what it learned from a true label on to the
 // self-trained weights, so for those no label is held out.
@@ -9,10 +12,20 @@ func (a *auto) Trials() (trials []learn.Trial, labels int) {
 	blend := a.c.Blend()
 	anchor := blend.AnchorOnly()
 	scores := make([]float32, len(a.c.Labels))
-	for _, t := range a.c.TrialsOf(held) {
+	var revise func(*core.Taught, []float32) bool
+	for teacher := range each[core.TrialReviser](a.components) {
+		revise = teacher.TrialReviser()
+	}
+	for i, t := range a.c.TrialsOf(held) {
+		note := func(hasTeacher bool) {
+			class, confidence := learn.Top(scores)
+			trials = append(trials, learn.Trial{Confidence: confidence, IsRight: class == t.Class, HasTeacher: hasTeacher, Weight: t.Weight})
+		}
 		anchor.Scores(scores, t.Inputs)
-		class, confidence := learn.Top(scores)
-		trials = append(trials, learn.Trial{Confidence: confidence, IsRight: class == t.Class, Weight: t.Weight})
+		note(false)
+		if revise != nil && revise(held[i], scores) {
+			note(true)
+		}
 	}
 	return trials, len(held)
 }

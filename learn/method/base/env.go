@@ -1,6 +1,7 @@
 package base
 
 import (
+	"context"
 	"slices"
 
 	"labeltide/kernels"
@@ -65,4 +66,27 @@ func (e Env) EmbedTokens(texts []bert.Tokens) [][]float32 {
 		return e.Classifier.EmbedAndJudge(texts)
 	}
 	return e.Encoder.Embed(texts)
+}
+
+// EncoderTeacher leaves an embedding in each text, unless the encoder cannot read a share of it. It runs on any goroutine.
+func (e Env) EncoderTeacher(settings *Settings, mostUnread float32) *learn.Teacher {
+	const bytesPerToken = 4
+	maxTokens := settings.BERT.MaxTokens
+	consult := func(_ context.Context, chosen []*learn.Prediction) error {
+		var readable []*learn.Prediction
+		var texts []bert.Tokens
+		for _, p := range chosen {
+			allowed := p.Allowed()
+			tokens := e.Encoder.Tokenize(allowed.Text, allowed.Target, maxTokens, bert.KeepEnds)
+			if e.Encoder.Unread(tokens) < mostUnread {
+				readable = append(readable, p)
+				texts = append(texts, tokens)
+			}
+		}
+		for i, x := range e.EmbedTokens(texts) {
+			readable[i].Embedding = x
+		}
+		return nil
+	}
+	return &learn.Teacher{Name: learn.ByEncoder, Share: settings.TeacherShare, MaxBytes: bytesPerToken * maxTokens, Consult: consult}
 }

@@ -32,11 +32,21 @@ type Judged struct {
 
 // A JudgedText is a text with all that has been said of it.
 type JudgedText struct {
-	Text        string        `cbor:"Text"` // as much of it as a model reads, with its target
-	Key         uint64        `cbor:"Key"`  // of its example
+	Text        string        `cbor:"Text"`                  // as much of it as a model reads, with its target
+	TargetBytes int           `cbor:"TargetBytes,omitempty"` // at the end of Text
+	Key         uint64        `cbor:"Key"`                   // of its example
 	Fingerprint uint64        `cbor:"Fingerprint"`
 	Verdict     learn.Verdict `cbor:"Verdict"`
 	Embedding   ngram.Table   `cbor:"Embedding,omitempty"`
+}
+
+// Parts returns its text and its target.
+func (t *JudgedText) Parts() (text, target string) {
+	if t.TargetBytes == 0 {
+		return t.Text, ""
+	}
+	at := len(t.Text) - t.TargetBytes
+	return t.Text[:at-len(learn.TargetSeparator)], t.Text[at:]
 }
 
 // NewTruth returns one that holds up to so many texts.
@@ -71,6 +81,9 @@ func (t *Truth) add(examples []learn.Example, earlier map[uint64]*JudgedText) {
 			continue
 		}
 		held := &JudgedText{Text: strings.Clone(subword.Clip(e.Whole())), Key: e.Key(), Fingerprint: text.Fingerprint(e.Text), Verdict: e.Judged()}
+		if strings.HasSuffix(held.Text, learn.TargetSeparator+e.Target) {
+			held.TargetBytes = len(e.Target)
+		}
 		if before := t.byKey[held.Key]; before != nil {
 			held.Verdict = before.Verdict.Then(held.Verdict)
 			held.Embedding = before.Embedding
@@ -151,6 +164,13 @@ func (t *Truth) Forget(fingerprint uint64) (wasHeld bool) {
 	t.Examples = slices.DeleteFunc(t.Examples, func(e *JudgedText) bool { return e.Fingerprint == fingerprint })
 	t.index()
 	return len(t.Examples) < before
+}
+
+// Shed drops every text.
+func (t *Truth) Shed() {
+	t.Examples = nil
+	t.index()
+	t.NoteFit()
 }
 
 // Sizes counts the texts of each class, and last those that have none.

@@ -26,6 +26,7 @@ type example struct {
 	// These are for a true label alone, or two that are joined.
 	fold     int
 	isJoined bool
+	source   *base.JudgedText
 	verdict  *learn.Verdict
 	inputs   []float32 // (sources, classes): the logits of models that had not seen it
 }
@@ -53,18 +54,18 @@ func (m *method) nameExamples() (examples []*example) {
 }
 
 // trueExamples returns the true labels, and the log-odds of each class among them.
-func (m *method) trueExamples() (examples []*example, odds []float32) {
-	p := &m.params
-	sizes := m.truth.Sizes()
-	nos := make([]float32, m.classes())
-	for _, held := range m.truth.Examples {
-		e := m.exampleOf(held)
+func trueExamples(p *Params, truth *base.Truth, seeds seeds) (examples []*example, odds []float32) {
+	sizes := truth.Sizes()
+	classes := len(sizes) - 1
+	nos := make([]float32, classes)
+	for _, held := range truth.Examples {
+		e := exampleOf(held, classes, seeds)
 		for class, weight := range e.weights {
 			nos[class] += weight * (1 - e.targets[class])
 		}
 		examples = append(examples, e)
 	}
-	usualShare := 1 / float32(m.classes()+1)
+	usualShare := 1 / float32(classes+1)
 	for class, no := range nos {
 		guessed := p.GuessedNo * p.HalfNos / (p.HalfNos + no*no/p.HalfNos)
 		for _, e := range examples {
@@ -79,10 +80,10 @@ func (m *method) trueExamples() (examples []*example, odds []float32) {
 	return examples, odds
 }
 
-func (m *method) exampleOf(held *base.JudgedText) *example {
+func exampleOf(held *base.JudgedText, classes int, seeds seeds) *example {
 	e := &example{
-		text: held.Text, embedding: held.Embedding, verdict: &held.Verdict,
-		targets: make([]float32, m.classes()), weights: make([]float32, m.classes()), inputs: make([]float32, sourceCount*m.classes()),
+		text: held.Text, embedding: held.Embedding, source: held, verdict: &held.Verdict,
+		targets: make([]float32, classes), weights: make([]float32, classes), inputs: make([]float32, sourceCount*classes),
 	}
 	for class := range e.targets {
 		has, isJudged := held.Verdict.On(class)
@@ -93,10 +94,16 @@ func (m *method) exampleOf(held *base.JudgedText) *example {
 			e.weights[class] = 1
 		}
 	}
-	if len(m.seeds.byFirst) > 0 {
-		m.seeds.logits(sourceOf(e.inputs, seedSource), text.Append(nil, held.Text))
+	if len(seeds.byFirst) > 0 {
+		seeds.logits(sourceOf(e.inputs, seedSource), text.Append(nil, held.Text))
 	}
 	return e
+}
+
+func setFolds(truth []*example, folds int, rng *rand.Rand) {
+	for i, place := range rng.Perm(len(truth)) {
+		truth[i].fold = 1 + place%folds
+	}
 }
 
 // joined makes examples of several labels out of pairs from one fold, as far as the true labels lack them. A model that has only
@@ -119,9 +126,9 @@ func (m *method) joined(truth []*example, rng *rand.Rand) (examples []*example) 
 		if first.verdict.Yes[0] == second.verdict.Yes[0] {
 			continue
 		}
-		e := m.exampleOf(&base.JudgedText{
+		e := exampleOf(&base.JudgedText{
 			Text: first.text + " " + second.text, Verdict: learn.Verdict{Yes: slices.Concat(first.verdict.Yes, second.verdict.Yes)},
-		})
+		}, m.classes(), m.seeds)
 		if len(first.embedding) > 0 && len(second.embedding) > 0 {
 			e.embedding = make([]float32, len(first.embedding))
 			kernels.AddScaled(e.embedding, 0.5, first.embedding)
@@ -152,10 +159,8 @@ type fitting struct {
 // fitWith returns a model of the true labels, the labels' names and some more examples.
 func (m *method) fitWith(lessons []*example) *fitted {
 	rng := rand.New(rand.NewPCG(m.settings.Seed, uint64(len(m.truth.Examples))))
-	truth, odds := m.trueExamples()
-	for i, place := range rng.Perm(len(truth)) {
-		truth[i].fold = 1 + place%m.params.Folds
-	}
+	truth, odds := trueExamples(&m.params, &m.truth, m.seeds)
+	setFolds(truth, m.params.Folds, rng)
 	truth = slices.Concat(m.joined(truth, rng), truth)
 	job := &fitting{params: &m.params, odds: odds, rng: rng}
 	examples := slices.Concat(truth, m.names, lessons)
@@ -165,7 +170,7 @@ func (m *method) fitWith(lessons []*example) *fitted {
 	}
 	design := subword.NewDesign(texts, m.classes(), m.env.Vectors, m.params.Lengths)
 
-	f := &fitted{Sizes: m.truth.Sizes(), Tried: min(mostTried, len(m.truth.Examples))}
+	f := &fitted{Odds: odds, Sizes: m.truth.Sizes(), Tried: min(mostTried, len(m.truth.Examples))}
 	words := job.fitSource(wordSource, examples, design.Rows(), func(i int, x *onevsrest.Sample) { x.Rows, x.Values = design.Sparse(i) })
 	f.Words = design.Weights(words.Sparse, nil, words.Bias)
 	sources := []int{wordSource}
@@ -181,15 +186,22 @@ func (m *method) fitWith(lessons []*example) *fitted {
 
 	if m.settings.ReadsTexts() {
 		embedded := slices.DeleteFunc(slices.Clone(truth), func(e *example) bool { return len(e.embedding) == 0 })
-		f.Encoder = job.fitEncoder(slices.Concat(embedded, m.names))
-		f.Taught = job.fitStack(embedded, append(sources, encoderSource))
+		f.Encoder = job.fitEncoder(slices.Concat(embedded, m.names), m.head)
+		sources = append(sources, encoderSource)
+		if len(m.head.classes) > 0 {
+			sources = append(sources, headSource)
+		}
+		for _, e := range embedded {
+			m.head.logits(sourceOf(e.inputs, headSource), e.embedding, odds)
+		}
+		f.Taught = job.fitStack(embedded, sources)
 		tried = append(tried, triedStack{&f.Taught, embedded, true})
 	}
 	mostUsed := tried[0]
 	if m.settings.TeacherShare > 0.5 {
 		mostUsed = tried[len(tried)-1]
 	}
-	f.Thresholds = job.fitThresholds(mostUsed)
+	f.Thresholds = fitThresholds(&m.params.Stack, m.classes(), mostUsed.scores())
 	for _, t := range tried {
 		t.truth = slices.DeleteFunc(slices.Clone(t.truth), func(e *example) bool { return e.isJoined })
 		f.Trials = append(f.Trials, t.trials(f.Thresholds)...)
@@ -219,8 +231,8 @@ func (job *fitting) fitSource(source int, examples []*example, rows int, read fu
 }
 
 // fitEncoder fits a head on embeddings that are centred and have a mean length of 1, so that one penalty suits every encoder.
-func (job *fitting) fitEncoder(examples []*example) *probe.Head {
-	dim := len(examples[0].embedding)
+func (job *fitting) fitEncoder(examples []*example, head ownHead) *probe.Head {
+	dim := len(head.plain(examples[0].embedding))
 	mean := make([]float32, dim)
 	for _, e := range examples {
 		kernels.AddScaled(mean, 1/float32(len(examples)), e.embedding)
@@ -228,7 +240,7 @@ func (job *fitting) fitEncoder(examples []*example) *probe.Head {
 	centred := make([][]float32, len(examples))
 	var squares float32
 	for i, e := range examples {
-		centred[i] = slices.Clone(e.embedding)
+		centred[i] = slices.Clone(head.plain(e.embedding))
 		kernels.AddScaled(centred[i], -1, mean)
 		squares += kernels.Dot(centred[i], centred[i]) / float32(len(examples))
 	}

@@ -19,6 +19,7 @@ const (
 	wordSource = iota
 	vectorSource
 	encoderSource
+	headSource
 	seedSource
 	sourceCount
 )
@@ -32,6 +33,7 @@ type fitted struct {
 	Student    stack     `cbor:"Student"` // for a text that has no embedding
 	Taught     stack     `cbor:"Taught"`  // for one that has
 	Thresholds []float32 `cbor:"Thresholds"`
+	Odds       []float32 `cbor:"Odds"`  // by class: its log-odds among the true labels
 	Sizes      []int     `cbor:"Sizes"` // true labels, by class
 
 	// Of the held-out true labels: how many there were, the labels that they were given, and the student's loss on each.
@@ -46,6 +48,7 @@ type fitted struct {
 type model struct {
 	base.NoVoters
 	*fitted
+	head     ownHead
 	seeds    seeds
 	llm      LLMParams
 	known    base.Known
@@ -114,11 +117,12 @@ func (m *model) logits(p *learn.Prediction, r *reader) (hasEvidence bool) {
 		m.vectors.AddByTokens(z, &r.Reader, raw)
 		hasEvidence = hasEvidence || z[0] != 0
 	}
-	if m.Encoder == nil || len(p.Embedding)*len(p.Scores) != len(m.Encoder.Weights) {
+	if m.Encoder == nil || len(p.Embedding) != len(m.Encoder.Weights)/len(p.Scores)+len(m.head.classes) {
 		m.Student.logits(p.Scores, r.inputs)
 		return hasEvidence
 	}
-	m.Encoder.Logits(sourceOf(r.inputs, encoderSource), p.Embedding)
+	m.Encoder.Logits(sourceOf(r.inputs, encoderSource), m.head.plain(p.Embedding))
+	m.head.logits(sourceOf(r.inputs, headSource), p.Embedding, m.Odds)
 	m.Taught.logits(p.Scores, r.inputs)
 	return true
 }

@@ -19,6 +19,7 @@ type method struct {
 	params    Params
 	settings  base.Settings
 	env       base.Env
+	head      ownHead
 	seeds     seeds
 	teachers  []*learn.Teacher
 	prompters []*prompt.Prompter // by class, if there is an LLM
@@ -53,9 +54,10 @@ func NewWith(settings base.Settings, env base.Env, params Params) learn.Method {
 	}
 	m := &method{params: params, settings: settings, env: env, seeds: newSeeds(settings.Seeds(), params.SeedLogit)}
 	m.truth = base.NewTruth(&settings, env, params.MostLabels)
+	m.head = newOwnHead(&settings, env)
 	m.names = m.nameExamples()
 	if settings.ReadsTexts() {
-		m.teachers = append(m.teachers, encoderTeacher(&settings, env))
+		m.teachers = append(m.teachers, env.EncoderTeacher(&settings, params.MostUnread))
 	}
 	if settings.LLM != "" {
 		m.prompters = newPrompters(&settings, env.LLM)
@@ -69,6 +71,7 @@ func (m *method) classes() int { return len(m.settings.Labels) }
 func (m *method) Model() learn.Model {
 	if m.model == nil {
 		m.model = m.state.Fitted.serving(m.env.Vectors)
+		m.model.head = m.head
 		m.model.seeds = m.seeds
 		m.model.llm = m.params.LLM
 		m.model.known = m.truth.Known()
@@ -145,10 +148,17 @@ func (m *method) Forget(forms []learn.Example) {
 	}
 }
 
+// ShedTexts implements learn.TextShedder. The model can then only answer.
+func (m *method) ShedTexts() {
+	m.truth.Shed()
+	m.state.Lessons = lessons{}
+	m.model = nil
+}
+
 func (m *method) Stats() learn.Stats {
 	f := m.state.Fitted
 	stats := learn.Stats{
-		Offered: m.state.Offered, Accepted: m.state.Lessons.Taken, Thresholds: f.Thresholds,
+		Offered: m.state.Offered, Accepted: m.state.Lessons.Taken,
 		Buffers: map[string]int{"true": len(m.truth.Examples), "lessons": len(m.state.Lessons.Texts)},
 		Weights: map[string]float32{"words": f.Student.Weights[wordSource]},
 	}

@@ -14,6 +14,7 @@ type Params struct {
 	Sparse  onevsrest.Params // for those
 	Dense   onevsrest.Params // for static vectors and embeddings
 
+	MostUnread float32 // the share of a text that the encoder may be unable to read
 	MostLabels int     // the newest true labels that are trained on
 	FitOneIn   int     // The model is fitted anew when one in so many of the true labels is new,
 	FitGrowth  float32 // or when the examples of one label have grown so many times.
@@ -28,14 +29,17 @@ type Params struct {
 	MostJoined, SeveralShare float32
 	SeedLogit                float32 // for a text that has one of a label's seed words
 
-	Stack   StackParams
-	Lessons LessonParams
-	LLM     LLMParams
+	Stack      StackParams
+	Lessons    LessonParams
+	LLM        LLMParams
+	FineTuning FineTuningParams
 }
 
 // StackParams say how the sources' logits become scores, and those labels.
 type StackParams struct {
 	Source          logistic.Prior // on the sum of the sources' weights
+	Head            logistic.Prior // on the weight of the head that the encoder came with
+	BesideHead      float32        // multiplies the mean of Source, where there is one
 	Seeds           logistic.Prior
 	Commonness      logistic.Prior // on the weight of a label's own log-odds, beyond 1
 	Bias, LabelBias logistic.Prior
@@ -61,6 +65,14 @@ type LLMParams struct {
 	MostLogit    float32 // of an answer, either way
 }
 
+// FineTuningParams are for the method that trains the encoder itself.
+type FineTuningParams struct {
+	Epochs    int // unless the settings say
+	HeldOneIn int // of the true labels, which the epoch and the thresholds are chosen by
+	FitOneIn  int // as in Params
+	FitGrowth float32
+}
+
 // DefaultParams returns the numbers that a feed runs with.
 func DefaultParams() Params {
 	return Params{
@@ -69,15 +81,17 @@ func DefaultParams() Params {
 		Sparse:  onevsrest.Params{Penalty: 0.3, LeastScale: 0.3, Smoothing: 0.3, LeastChange: 0.02, Epochs: 3, FinalEpochs: 4},
 		Dense:   onevsrest.Params{Penalty: 0.5, LeastChange: 0.002, Epochs: 4, FinalEpochs: 6},
 
-		MostLabels: 20_000, FitOneIn: 20, FitGrowth: 1.25, NameWeight: 2, GuessedNo: 0.5, HalfNos: 5, ShareLeaning: 4, SeedLogit: 4,
+		MostUnread: 0.4, MostLabels: 20_000, FitOneIn: 20, FitGrowth: 1.25, NameWeight: 2, GuessedNo: 0.5, HalfNos: 5, ShareLeaning: 4, SeedLogit: 4,
 		Folds: 4, MostJoined: 0.5, SeveralShare: 0.15,
 
 		Stack: StackParams{
 			Source: logistic.Prior{Mean: 1.5, Pull: 2}, Seeds: logistic.Prior{Mean: 1, Pull: 4},
+			Head: logistic.Prior{Mean: 1, Pull: 4}, BesideHead: 0.2,
 			Commonness: logistic.Prior{Pull: 20}, Bias: logistic.Prior{Pull: 2}, LabelBias: logistic.Prior{Pull: 10},
 			LeastThreshold: 0.1, MostThreshold: 0.5, LeaningYeses: 5, HalfOwn: 300,
 		},
-		Lessons: LessonParams{Least: 50, Most: 4000, Growth: 1.5, Every: 2000, Weight: 0.5, Deviations: 3},
-		LLM:     LLMParams{MostAsked: 6, HalfBelieved: 10, LeastWeight: 0.15, MostLogit: 3},
+		Lessons:    LessonParams{Least: 50, Most: 4000, Growth: 1.5, Every: 2000, Weight: 0.5, Deviations: 3},
+		FineTuning: FineTuningParams{Epochs: 3, HeldOneIn: 6, FitOneIn: 10, FitGrowth: 2},
+		LLM:        LLMParams{MostAsked: 6, HalfBelieved: 10, LeastWeight: 0.15, MostLogit: 3},
 	}
 }

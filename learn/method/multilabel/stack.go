@@ -23,7 +23,13 @@ func (job *fitting) fitStack(truth []*example, sources []int) stack {
 	}
 	// A case's inputs are those of the sources, the seed words, how common its class is, and 1.
 	source := logistic.Prior{Mean: p.Source.Mean / float32(len(sources)), Pull: p.Source.Pull}
+	if slices.Contains(sources, headSource) {
+		source.Mean *= p.BesideHead
+	}
 	priors := append(slices.Repeat([]logistic.Prior{source}, len(sources)), p.Seeds, p.Commonness, p.Bias)
+	if at := slices.Index(sources, headSource); at >= 0 {
+		priors[at] = p.Head
+	}
 	sources = append(slices.Clone(sources), seedSource)
 	truth = newest(truth)
 	cases := make([]logistic.Case, 0, len(truth)*len(job.odds))
@@ -110,12 +116,11 @@ func (t triedStack) trials(thresholds []float32) (trials []learn.Trial) {
 
 // fitThresholds gives the best F1 over all labels. For calibrated scores that takes a threshold of half that F1 (Lipton et al.,
 // 2014). Each label's moves from there to where its own held-out scores would have done best, as far as it has examples.
-func (job *fitting) fitThresholds(t triedStack) []float32 {
-	p := &job.params.Stack
-	byClass := make([][]learn.Trial, len(job.odds))
-	yeses := make([]float32, len(job.odds))
+func fitThresholds(p *StackParams, classes int, scores iter.Seq2[int, learn.Trial]) []float32 {
+	byClass := make([][]learn.Trial, classes)
+	yeses := make([]float32, classes)
 	var allYeses float32
-	for class, trial := range t.scores() {
+	for class, trial := range scores {
 		if trial.IsRight {
 			yeses[class]++
 			allYeses++

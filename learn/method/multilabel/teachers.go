@@ -5,34 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	"labeltide/kernels"
 	"labeltide/learn"
-	"labeltide/learn/encoder/bert"
 	"labeltide/learn/logistic"
 	"labeltide/learn/method/base"
 	"labeltide/learn/prompt"
 )
-
-func encoderTeacher(settings *base.Settings, env base.Env) *learn.Teacher {
-	const bytesPerToken, mostUnread = 4, 0.4
-	maxTokens := settings.BERT.MaxTokens
-	consult := func(_ context.Context, chosen []*learn.Prediction) error {
-		var readable []*learn.Prediction
-		var texts []bert.Tokens
-		for _, p := range chosen {
-			allowed := p.Allowed()
-			tokens := env.Encoder.Tokenize(allowed.Text, allowed.Target, maxTokens, bert.KeepEnds)
-			if env.Encoder.Unread(tokens) < mostUnread {
-				readable = append(readable, p)
-				texts = append(texts, tokens)
-			}
-		}
-		for i, x := range env.Encoder.Embed(texts) {
-			readable[i].Embedding = x
-		}
-		return nil
-	}
-	return &learn.Teacher{Name: learn.ByEncoder, Share: settings.TeacherShare, MaxBytes: bytesPerToken * maxTokens, Consult: consult}
-}
 
 // notAsked is the advice on a label that the LLM was not asked about.
 const notAsked = -1
@@ -107,4 +85,43 @@ func (m *model) takeAdvice(p *learn.Prediction) bool {
 		p.Scores[class] += weight * (advised - p.Scores[class])
 	}
 	return true
+}
+
+// An ownHead is the classification head that the encoder came with. Its logits follow each embedding.
+type ownHead struct {
+	classes []int // the feed's class for each of its own, or learn.NoClass; empty without a head
+	isMulti bool
+}
+
+func newOwnHead(settings *base.Settings, env base.Env) (h ownHead) {
+	for _, label := range settings.HeadLabels {
+		h.classes = append(h.classes, slices.Index(settings.Labels, label))
+		h.isMulti = env.Classifier.IsMultiLabel
+	}
+	return h
+}
+
+// plain returns an embedding without the logits.
+func (h ownHead) plain(embedding []float32) []float32 {
+	return embedding[:len(embedding)-len(h.classes)]
+}
+
+// logits sets z to its log-odds less the usual ones, for the classes that it knows.
+func (h ownHead) logits(z, embedding, odds []float32) {
+	if len(h.classes) == 0 {
+		return
+	}
+	own := slices.Clone(embedding[len(h.plain(embedding)):])
+	if !h.isMulti {
+		kernels.Softmax(own)
+		for i, chance := range own {
+			own[i] = logistic.Logit(chance)
+		}
+	}
+	for i, class := range h.classes {
+		isFirst := slices.Index(h.classes, class) == i // Several of its labels may be one of the feed's.
+		if class != learn.NoClass && (isFirst || own[i]-odds[class] > z[class]) {
+			z[class] = own[i] - odds[class]
+		}
+	}
 }

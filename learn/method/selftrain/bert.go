@@ -85,9 +85,7 @@ func (k *bertKind) begin(_, training []*fifo.Entry, epochs int, rng *rand.Rand) 
 	}
 
 	steps := epochs * ((len(training) + k.Batch - 1) / k.Batch)
-	trainer, err := k.encoder.NewTrainer(&start, bert.Schedule{
-		Rate: k.Rate, Decay: 0.01, Steps: steps, Warmup: steps / 10, Clip: 1, Precision: k.Precision,
-	}, rng)
+	trainer, err := k.encoder.NewTrainer(&start, k.Schedule(steps), rng)
 	if err != nil {
 		panic(err) // The encoder made these weights itself.
 	}
@@ -104,40 +102,10 @@ func (k *bertKind) begin(_, training []*fifo.Entry, epochs int, rng *rand.Rand) 
 }
 
 func (k *bertKind) model(weights learn.Weights) (learn.Model, error) {
-	tuned := &bert.Tuned{Layers: k.Layers, Classes: k.untuned.Classes, Values: weights}
-	classifier, err := k.encoder.Classifier(tuned)
-	return &FineTuned{Classifier: classifier, Tuned: tuned, Limit: k.MaxTokens, env: k.env}, err
+	return base.NewFineTuned(k.env, &bert.Tuned{Layers: k.Layers, Classes: k.untuned.Classes, Values: weights}, k.MaxTokens)
 }
 
 func (k *bertKind) inherit(weights learn.Weights, classes learn.ClassMap) learn.Weights {
 	old := bert.Tuned{Layers: k.Layers, Classes: len(classes.To), Values: weights}
 	return k.encoder.Inherit(&old, classes).Values
-}
-
-// FineTuned is the model of a method that trains BERT.
-type FineTuned struct {
-	base.NoVoters
-	Classifier *bert.Classifier
-	Tuned      *bert.Tuned
-	Limit      int // on a text's tokens
-
-	env base.Env
-}
-
-// IsEncoder implements learn.Encoder.
-func (*FineTuned) IsEncoder() {}
-
-// Predict implements learn.Model.
-func (m *FineTuned) Predict(batch []learn.Prediction) {
-	for batch := range slices.Chunk(batch, m.env.Device.BatchRows()*m.env.Device.Streams()/8) {
-		texts := make([]bert.Tokens, len(batch))
-		for i := range batch {
-			e := batch[i].Allowed()
-			texts[i] = m.Classifier.Tokenize(e.Text, e.Target, m.Limit, bert.KeepStart)
-		}
-		for i, scores := range m.Classifier.Predict(texts) {
-			copy(batch[i].Scores, scores)
-		}
-		m.env.Stopped() // It finishes either way.
-	}
 }

@@ -167,3 +167,9 @@ type PseudoLabels interface {
 	PseudoLabels() iter.Seq2[int, text.Doc]
 	NewestPseudoLabels(n int) []cotrain.Excerpt
 }
+
+// A TrialReviser is a teacher that has held-out answers to true labels.
+type TrialReviser interface {
+	// TrialReviser returns a function that revises the student's scores for one, and reports whether it could.
+	TrialReviser() func(e *Taught, scores []float32) bool
+}

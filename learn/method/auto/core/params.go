@@ -228,7 +228,7 @@ func DefaultParams() Params {
 	return Params{
 		Steps: base.GrowingSteps{First: 50, Largest: 1000, OneIn: 4},
 		Answers: AnswerParams{
-			SelfWeight: 10, SentimentSelfWeight: 5, Sharpness: 0.7, Modesty: 0.85, TrialModesty: 0.9, NeutralBias: 0.4, BlankBias: -6,
+			SelfWeight: 10, SentimentSelfWeight: 5, Sharpness: 0.7, Modesty: 0.85, TrialModesty: 0.96, NeutralBias: 0.4, BlankBias: -6,
 			MostGain: 0.22, RestraintSample: 200, ProvenTimes: 3, ProvenLabels: 100,
 		},
 		Fit: FitParams{

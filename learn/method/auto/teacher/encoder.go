@@ -2,13 +2,11 @@
 package teacher
 
 import (
-	"context"
 	"math"
 	"slices"
 
 	"labeltide/kernels"
 	"labeltide/learn"
-	"labeltide/learn/encoder/bert"
 	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/ngram"
@@ -58,10 +56,9 @@ type embedded struct {
 
 // NewEncoder returns a teacher that knows the labels' names.
 func NewEncoder(c *core.Common, settings base.Settings, env base.Env) core.Teacher {
-	const bytesPerToken = 4
 	p := &c.Params.Encoder
 	t := &encoderTeacher{c: c, env: env, maxTokens: settings.BERT.MaxTokens}
-	t.teacher = &learn.Teacher{Name: learn.ByEncoder, Share: settings.TeacherShare, MaxBytes: bytesPerToken * t.maxTokens, Consult: t.consult}
+	t.teacher = env.EncoderTeacher(&settings, p.MostUnread)
 	t.own = newOwnHead(&settings, &p.OwnHead)
 	t.names = make([]float32, len(c.Labels)*env.Encoder.Hidden)
 	if t.own == nil {
@@ -74,25 +71,6 @@ func NewEncoder(c *core.Common, settings base.Settings, env base.Env) core.Teach
 }
 
 func (t *encoderTeacher) Consultant() *learn.Teacher { return t.teacher }
-
-// consult runs on any goroutine, so it reads nothing that learning changes. A text that the encoder cannot read is left
-// to the student.
-func (t *encoderTeacher) consult(_ context.Context, chosen []*learn.Prediction) error {
-	var readable []*learn.Prediction
-	var texts []bert.Tokens
-	for _, p := range chosen {
-		allowed := p.Allowed()
-		tokens := t.env.Encoder.Tokenize(allowed.Text, allowed.Target, t.maxTokens, bert.KeepEnds)
-		if t.env.Encoder.Unread(tokens) < t.c.Params.Encoder.MostUnread {
-			readable = append(readable, p)
-			texts = append(texts, tokens)
-		}
-	}
-	for i, x := range t.env.EmbedTokens(texts) {
-		readable[i].Embedding = x
-	}
-	return nil
-}
 
 // embedNames returns the embedding of each label's description or name, less their mean. Their mean length is 1.
 func (t *encoderTeacher) embedNames(settings *base.Settings) []float32 {

@@ -225,10 +225,7 @@ func (t *encoderTeacher) holdOut(naming float32) (logits [][]float32, loss float
 // Refit weighs the heads against the student, on the true labels that both have held-out logits for.
 func (t *encoderTeacher) Refit(held []*core.Taught, trials []core.Trial, steps int) {
 	p := &t.c.Params.Encoder
-	ownLogits := map[core.TextKeys][]float32{}
-	for _, e := range t.state.Truth {
-		ownLogits[e.TextKeys] = e.Logits
-	}
+	ownLogits := t.heldLogits()
 	var both []core.Trial
 	for i, students := range trials {
 		own := ownLogits[held[i].TextKeys]
@@ -241,4 +238,26 @@ func (t *encoderTeacher) Refit(held []*core.Taught, trials []core.Trial, steps i
 		both = append(both, core.Trial{Class: students.Class, Weight: students.Weight, Inputs: slices.Concat(own, student)})
 	}
 	t.state.Fitted.Fit(&t.c.Params.Fit, core.Fitting{Trials: both, Mix: t.c.TrueMix(), Usual: &t.usual, Commonness: p.Commonness, Steps: steps})
+}
+
+func (t *encoderTeacher) heldLogits() map[core.TextKeys][]float32 {
+	logits := map[core.TextKeys][]float32{}
+	for _, e := range t.state.Truth {
+		logits[e.TextKeys] = e.Logits
+	}
+	return logits
+}
+
+// TrialReviser implements core.TrialReviser.
+func (t *encoderTeacher) TrialReviser() func(*core.Taught, []float32) bool {
+	ownLogits := t.heldLogits()
+	view := t.View().(*encoderView)
+	return func(e *core.Taught, scores []float32) bool {
+		own := ownLogits[e.TextKeys]
+		if own != nil {
+			scaleLogs(scores, view.studentScale)
+			view.blend.Scores(scores, slices.Concat(own, scores))
+		}
+		return own != nil
+	}
 }
