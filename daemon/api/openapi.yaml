@@ -93,7 +93,7 @@ paths:
                 type: object
                 properties:
                   role: {type: string, enum: [operator, labeller]}
-                  feeds: {type: array, items: {type: object, properties: {name: {type: string}, labels: *strings}}}
+                  feeds: {type: array, items: {type: object, properties: {name: {type: string}, labels: *strings, multi_label: {type: boolean}, allow_none: {type: boolean}}}}
         default: *error
   /v1/feeds/{feed}/predict:
     parameters: &feed [{name: feed, in: path, required: true, schema: {type: string}}]
@@ -169,7 +169,13 @@ paths:
                     type: array
                     items:
                       type: object
-                      properties: {id: {type: string}, text: {type: string}, target: {type: string}, guess: {type: string}, confidence: {type: number}}
+                      properties:
+                        id: {type: string}
+                        text: {type: string}
+                        target: {type: string}
+                        guess: {type: string}
+                        guesses: {type: array, items: {type: string}, description: "With multi_label, all that the text is taken to have."}
+                        confidence: {type: number}
         default: *error
   /v1/feeds/{feed}/history:
     parameters: *feed
@@ -286,6 +292,43 @@ paths:
         "200": {description: "It is done, and in a checkpoint.", content: {application/json: {schema: {type: object, properties: {message: {type: string}}}}}}
         "409": {$ref: "#/components/responses/Error"}
         default: *error
+  /v1/feeds/{feed}/subjects:
+    parameters: *feed
+    get:
+      summary: The new subjects that wait to be named or dismissed
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id: {type: integer}
+                    words: *strings
+                    texts: {type: integer, description: How many it had when it was found.}
+                    among: {type: integer, description: The recent records that those were among.}
+                    examples:
+                      description: The most typical first. A long text has only its start and end.
+                      type: array
+                      items: {type: object, properties: {number: {type: integer}, id: {type: string}, text: {type: string}, target: {type: string}}}
+        default: *error
+    post:
+      summary: Teach a subject's examples as a label or as having none, or dismiss it
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [action, id]
+              properties:
+                action: {type: string, enum: [name, none, dismiss]}
+                id: {type: integer}
+                label: {type: string, description: "For name: a new label, or one that the feed has."}
+                examples: {type: array, items: {type: integer}, description: The numbers of those that a person has confirmed.}
+      responses: *done
   /v1/feeds/{feed}/relabel:
     parameters: *feed
     post:
@@ -374,12 +417,15 @@ components:
         fields: {type: object, additionalProperties: true, description: Passed through to the result.}
     Label:
       type: object
-      required: [label]
       properties:
         id: {type: string}
         text: {type: string}
         target: {type: string}
-        label: {type: string}
+        label:
+          description: The text's label. With multi_label a list of all of them, and with that or allow_none an empty list for none.
+          anyOf: [{type: string}, *strings]
+        also: {description: "With multi_label, labels that the text has, whatever its others are.", anyOf: [{type: string}, *strings]}
+        not: {description: "With multi_label, labels that it does not have.", anyOf: [{type: string}, *strings]}
         new: {type: boolean, description: "The label is meant as a new one, although it looks like a slip."}
         time: *time
     Ranking: {type: array, items: {type: object, required: [label, score], properties: {label: {type: string}, score: {type: number}}}}
@@ -389,6 +435,7 @@ components:
       properties:
         id: {type: string}
         label: {type: string, nullable: true}
+        labels: {type: array, items: {type: string}, description: "With multi_label, all that the text has. The first is label."}
         reason: {type: string, description: Why there is no label.}
         confidence: {type: number}
         scores: {type: object, additionalProperties: {type: number}}
@@ -440,6 +487,18 @@ components:
         drift: {type: number}
         snapshot: {type: integer}
         vocabulary: {type: integer}
+        multi_label: {type: boolean}
+        allow_none: {type: boolean}
+        precision:
+          description: How the feed meets its min_precision.
+          type: object
+          properties:
+            target: {type: number}
+            threshold: {type: number, description: The least confidence of an answer without a teacher. Above 1 if none will do.}
+            answered: {type: number, description: The share of recent answers that meet it.}
+            true_labels: {type: integer}
+        finds_subjects: {type: boolean}
+        subjects: {type: integer, description: New ones that wait to be named or dismissed.}
         unknown_languages:
           description: The shares of recent records in languages or scripts that the model does not know, if they are a quarter or more.
           type: array

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"labeltide/ingest/record"
 	"labeltide/learn/language"
@@ -44,7 +45,11 @@ func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*st
 		count.number(records)
 		_, err := r.label(ctx, engine, records, writer.write)
 		for _, event := range engine.Events() {
-			r.Log.Warn(event.Message, "event", event.Kind, "record", count.all)
+			attributes := []any{"event", event.Kind, "record", count.all}
+			if ids, has := event.Details["examples"].([]string); has {
+				attributes = append(attributes, "ids", strings.Join(ids, ","))
+			}
+			r.Log.Warn(event.Message, attributes...)
 		}
 		return errors.Join(err, writer.err)
 	})

@@ -1,12 +1,15 @@
 package method
 
 import (
+	"context"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"labeltide/learn"
 	"labeltide/learn/learntest"
+	"labeltide/learn/prompt"
 	"labeltide/learn/text"
 )
 
@@ -128,5 +131,51 @@ func TestSeveralLabelsAreInheritedFromOneAndMerged(t *testing.T) {
 	back := inherit(t, engine, multi, single, []int{0, 1, 2, 3}, truth)
 	if accuracy := accuracyOn(back, stream.Take(300)); accuracy < 0.9 {
 		t.Errorf("with one label again the accuracy is %.3f", accuracy)
+	}
+}
+
+// yesOrNo is an LLM that says yes to a text with a cue of the label that it is asked about, or with isContrary to one without.
+type yesOrNo struct{ isContrary bool }
+
+func (yesOrNo) HasLikelihoods() bool { return false }
+
+func (l yesOrNo) Score(_ context.Context, q prompt.Question) (all [][]float32, _ error) {
+	_, asked, _ := strings.Cut(q.Shared, `"class0`)
+	for _, p := range q.Prompts {
+		scores := []float32{0, 1}
+		if strings.Contains(p[len(q.Shared):], "c"+asked[:1]+"x") != l.isContrary {
+			slices.Reverse(scores)
+		}
+		all = append(all, scores)
+	}
+	return all, nil
+}
+
+func taughtBy(t *testing.T, llm yesOrNo, share float64) *learn.Engine {
+	settings := multiLabel("auto llm", 3)
+	settings.LLMShare = share
+	m, err := New(settings, Env{LLM: llm})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return learn.NewEngine(m, settings.Labels, 1, 0)
+}
+
+func TestAnLLMTeachesSeveralLabelsWithoutATrueOne(t *testing.T) {
+	stream := learntest.NewStream(3, 1)
+	engine := taughtBy(t, yesOrNo{}, 0.2)
+	learntest.Label(engine, learntest.Texts(stream.Tagged(1500)))
+	if f1 := f1On(engine, stream.Tagged(300)); f1 < 0.9 {
+		t.Errorf("the student's micro-F1 is %.3f", f1)
+	}
+}
+
+func TestTheGuardRefusesLessonsThatContradictTheTrueLabels(t *testing.T) {
+	stream := learntest.NewStream(3, 1)
+	engine := taughtBy(t, yesOrNo{isContrary: true}, 1)
+	engine.Teach(stream.Tagged(40))
+	learntest.Label(engine, learntest.Texts(stream.Tagged(1000)))
+	if f1, events := f1On(engine, stream.Tagged(300)), engine.Events(); f1 < 0.85 || len(events) == 0 {
+		t.Errorf("the student's micro-F1 is %.3f, after %v", f1, events)
 	}
 }

@@ -7,27 +7,25 @@ import (
 
 // A TrueLabel is one that a feed has stored, as `teach` takes it again.
 type TrueLabel struct {
-	Text   string `json:"text"`
-	Target string `json:"target,omitempty"`
-	Label  string `json:"-"` // the text's one label
-	// Labels has all of them instead, unless it is nil. Either is written as "label".
-	Labels []string `json:"-"`
-	// Also and Not judge single labels, and say nothing of the others.
-	Also []string  `json:"also,omitempty"`
-	Not  []string  `json:"not,omitempty"`
-	Time time.Time `json:"time,omitzero"`
+	Text, Target string
+	Label        string   // the text's one label
+	Labels       []string // all of them instead, unless it is nil
+	Also, Not    []string // judge single labels, and say nothing of the others
+	Time         time.Time
 }
 
-type trueLabelFields TrueLabel
-
 type trueLabelJSON struct {
-	*trueLabelFields
-	Label json.RawMessage `json:"label,omitempty"`
+	Text   string          `json:"text"`
+	Target string          `json:"target,omitempty"`
+	Label  json.RawMessage `json:"label,omitempty"` // a name or a list
+	Also   []string        `json:"also,omitempty"`
+	Not    []string        `json:"not,omitempty"`
+	Time   time.Time       `json:"time,omitzero"`
 }
 
 // MarshalJSON implements json.Marshaler.
 func (l TrueLabel) MarshalJSON() ([]byte, error) {
-	out := trueLabelJSON{trueLabelFields: (*trueLabelFields)(&l)}
+	out := trueLabelJSON{Text: l.Text, Target: l.Target, Also: l.Also, Not: l.Not, Time: l.Time}
 	if l.Labels != nil {
 		out.Label, _ = json.Marshal(l.Labels) // Strings always encode.
 	} else if l.Label != "" {
@@ -38,11 +36,13 @@ func (l TrueLabel) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (l *TrueLabel) UnmarshalJSON(data []byte) error {
-	in := trueLabelJSON{trueLabelFields: (*trueLabelFields)(l)}
-	if err := json.Unmarshal(data, &in); err != nil || len(in.Label) == 0 {
+	var in trueLabelJSON
+	err := json.Unmarshal(data, &in)
+	*l = TrueLabel{Text: in.Text, Target: in.Target, Also: in.Also, Not: in.Not, Time: in.Time}
+	switch {
+	case err != nil || len(in.Label) == 0:
 		return err
-	}
-	if in.Label[0] == '[' {
+	case in.Label[0] == '[':
 		return json.Unmarshal(in.Label, &l.Labels)
 	}
 	return json.Unmarshal(in.Label, &l.Label)

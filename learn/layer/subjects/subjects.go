@@ -133,10 +133,10 @@ func (l *Layer) open(g *group) learn.Event {
 		example := s.Texts[i].Excerpt
 		example.Number = len(subject.Examples) + 1
 		subject.Examples = append(subject.Examples, example)
-		ids = append(ids, s.Texts[i].ID)
 	}
 	for _, i := range g.texts {
 		s.Texts[i].IsReported = true
+		ids = append(ids, s.Texts[i].ID)
 	}
 	s.Open = slices.Concat(s.Open[max(0, len(s.Open)+1-p.MostOpen):], []learn.Subject{subject})
 	s.Reported = append(s.Reported[max(0, len(s.Reported)+1-p.MostReported):], g.centre)
