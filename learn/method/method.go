@@ -7,7 +7,11 @@ import (
 	"slices"
 
 	"labeltide/learn"
+	"labeltide/learn/layer/precision"
+	"labeltide/learn/layer/scope"
+	"labeltide/learn/layer/subjects"
 	"labeltide/learn/method/base"
+	"labeltide/learn/method/multilabel"
 	"labeltide/learn/method/selftrain"
 	"labeltide/learn/method/sentistream"
 )
@@ -32,7 +36,7 @@ type (
 	// Env is what a method works with.
 	Env = base.Env
 	// FineTuned is the model of a method that trains BERT.
-	FineTuned = selftrain.FineTuned
+	FineTuned = base.FineTuned
 )
 
 // SentiStreamDefaults has everything on.
@@ -46,11 +50,49 @@ func New(settings Settings, env Env) (learn.Method, error) {
 	if err := Check(settings.Method); err != nil {
 		return nil, err
 	}
-	m, err := lookUp(settings.Method, settings.LLM != "").build(base.Settings(settings), env)
+	chosen := lookUp(settings.Method, settings.LLM != "")
+	if settings.MultiLabel {
+		if err := CheckMultiLabel(settings.Method, settings.Model); err != nil {
+			return nil, err
+		}
+		chosen.build = multilabel.New
+		if chosen.TrainsModel {
+			chosen.build = multilabel.NewFineTuner
+		}
+	}
+	m, err := chosen.build(base.Settings(settings), env)
 	if err != nil {
 		return nil, err
 	}
 	return &identified{Method: m, identity: settings.Identity}, nil
+}
+
+// Layers returns what the settings lay over a method from New.
+func Layers(settings Settings, env Env, m learn.Method) (layers []learn.Layer) {
+	if settings.Encoder == "" {
+		env.Vectors = nil
+	}
+	if settings.AllowNone {
+		layers = append(layers, scope.New(base.Settings(settings), env, scope.DefaultParams()))
+	}
+	if settings.Precision > 0 {
+		validator, _ := m.(*identified).Method.(learn.Validator)
+		layers = append(layers, precision.New(settings.Precision, validator, precision.DefaultParams()))
+	}
+	if settings.NewSubjects {
+		layers = append(layers, subjects.New(env.Vectors, subjects.DefaultParams()))
+	}
+	return layers
+}
+
+// CloseSubject takes a new subject off an engine's list, if it is on it.
+func CloseSubject(engine *learn.Engine, id int) {
+	for _, layer := range engine.Layers() {
+		if finder, is := layer.(*subjects.Layer); is {
+			finder.Close(id)
+			engine.Refresh()
+		}
+	}
 }
 
 // An identified method remembers what it was made from, for Inherit.
@@ -59,12 +101,17 @@ type identified struct {
 	identity Identity
 }
 
+// Traits are those of the method under these settings.
+func (s *Settings) Traits() Traits {
+	return Describe(s.Method, s.LLM != "").Shaped(s.MultiLabel, s.AllowNone)
+}
+
 // Seeds returns the seed words of each class.
 func (s *Settings) Seeds() [][]string { return (*base.Settings)(s).Seeds() }
 
 // Untaught lists the labels that nothing says anything about: no seed word, built-in knowledge or example.
 func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
-	traits := Describe(s.Method, s.LLM != "")
+	traits := s.Traits()
 	if s.LLM != "" || s.Encoder != "" && traits.TakesTeachers { // A teacher knows what the labels' names mean.
 		return nil
 	}
@@ -83,7 +130,7 @@ func (s *Settings) Untaught(examples []learn.Example) (labels []string) {
 // ModelsDiffer reports whether two settings have different identities. Nil and empty lists and maps are equal.
 func ModelsDiffer(a, b *Settings) bool {
 	same := a.Method == b.Method && a.Model == b.Model && a.Seed == b.Seed &&
-		a.Encoder == b.Encoder && a.BERT == b.BERT && a.LLM == b.LLM &&
+		a.Encoder == b.Encoder && a.BERT == b.BERT && a.LLM == b.LLM && a.MultiLabel == b.MultiLabel && a.AllowNone == b.AllowNone &&
 		slices.Equal(a.HeadLabels, b.HeadLabels) &&
 		slices.Equal(a.Labels, b.Labels) && maps.EqualFunc(a.SeedWords, b.SeedWords, slices.Equal) &&
 		maps.Equal(a.Descriptions, b.Descriptions) && maps.Equal(a.Formerly, b.Formerly)
@@ -105,7 +152,7 @@ func Inherit(engine *learn.Engine, from Settings, parts map[string][]byte, class
 		Seeds:       from.Seeds(),
 		SameEncoder: sameEncoder,
 		SameVectors: from.Encoder == now.Encoder,
-		SameLLM:     from.LLM == now.LLM,
-		SameModel:   sameEncoder && from.Model == now.Model && from.BERT == now.BERT,
+		SameLLM:     from.LLM == now.LLM && from.MultiLabel == now.MultiLabel,
+		SameModel:   sameEncoder && from.Model == now.Model && from.BERT == now.BERT && from.MultiLabel == now.MultiLabel,
 	}, truth)
 }
