@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"labeltide/daemon/archive"
 	"labeltide/daemon/disk"
 	"labeltide/daemon/feed"
 	"labeltide/daemon/feed/erasure"
@@ -99,7 +101,7 @@ func (d *daemon) ageFolder(ctx context.Context) {
 		for _, path := range stripped {
 			d.log.Info("a replaced state file has aged: only its true labels are kept, and nothing if it was damaged", "file", path)
 		}
-		if err = errors.Join(err, stripErr); err != nil && ctx.Err() == nil {
+		if err = errors.Join(err, stripErr, d.ageResults(keep)); err != nil && ctx.Err() == nil {
 			d.log.Warn("old texts were not removed, and will be tried again", "cause", err)
 		}
 		// It wakes early if a reload changes keep_texts.
@@ -110,6 +112,18 @@ func (d *daemon) ageFolder(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// ageResults also reaches the stored results of feeds that have failed, or that the config does not name.
+func (d *daemon) ageResults(shortestKeep time.Duration) (err error) {
+	keep := map[string]time.Duration{}
+	for _, l := range d.listings() {
+		keep[l.config.Name] = l.config.KeepTexts.Duration
+	}
+	for _, name := range archive.Feeds(d.config.State) {
+		err = errors.Join(err, archive.Expire(archive.Dir(d.config.State, name), cmp.Or(keep[name], shortestKeep)))
+	}
+	return err
 }
 
 func (d *daemon) shortestKeep() time.Duration {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"time"
 
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
+	"labeltide/daemon/archive"
 	"labeltide/daemon/config"
 	"labeltide/daemon/leftover"
 	"labeltide/daemon/pace"
@@ -109,7 +111,11 @@ func (d *daemon) RemoveFeed(request context.Context, name string, r wire.RemoveF
 			return "", err
 		}
 		d.log.Info("removing a feed", "feed", name, "by", access.Caller(request))
-		return old.Remove(ctx, d.conn, inUse, r.Force)
+		message, err := old.Remove(ctx, d.conn, inUse, r.Force)
+		if err != nil {
+			return "", err
+		}
+		return message, os.RemoveAll(archive.Dir(d.config.State, name))
 	})
 }
 
@@ -135,6 +141,9 @@ func (d *daemon) RenameFeed(request context.Context, name string, r wire.RenameF
 		var message string
 		if err = stop(heir); err == nil {
 			message, err = old.Bequeath(ctx, leftover.Heir{Config: heir.config, Streams: heir.feed.Streams(), KeepsModel: keepsModel}, inUse)
+		}
+		if err == nil {
+			err = archive.Move(archive.Dir(d.config.State, name), archive.Dir(d.config.State, r.To))
 		}
 		d.findLeftovers() // The heir may have a text to forget under the old name.
 		heir.plan.Unconfigured = nil

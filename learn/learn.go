@@ -46,6 +46,8 @@ type MultiLabeller interface {
 type Event struct {
 	Kind, Message string
 	Details       map[string]any
+	// From and To are the earliest and the latest Written of the records that it is about, or 0.
+	From, To int64
 }
 
 // A Method is a way of learning. Only the engine's owner calls it.

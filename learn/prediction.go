@@ -18,6 +18,8 @@ type Input struct {
 	Text   string `cbor:"Text"`
 	Target string `cbor:"Target"`
 	Time   int64  `cbor:"Time"` // in Unix nanoseconds, if the method steps by time
+	// Written is the record's own time, or else that of its message, in Unix nanoseconds. Events go by it.
+	Written int64 `cbor:"-"`
 
 	Doc     text.Doc `cbor:"-"`      // its tokens, without the banned words
 	Key     uint64   `cbor:"Key"`    // of all its tokens

@@ -24,7 +24,7 @@ func (s *Store) Copy() (*os.File, error) {
 	defer s.scrubbing.RUnlock()
 	compact, err := bolt.Open(file.Name(), 0o600, &bolt.Options{NoSync: true, NoGrowSync: true})
 	if err == nil {
-		err = errors.Join(guarded(func() error { return bolt.Compact(compact, s.db, chunksPerCommit*chunkBytes) }), compact.Close())
+		err = errors.Join(Guarded(func() error { return bolt.Compact(compact, s.db, chunksPerCommit*chunkBytes) }), compact.Close())
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -60,7 +60,7 @@ func Restore(dir string, backup io.Reader, dropLater bool, carry Carrier) (r Res
 	if err = errors.Join(err, s.giveToOwner(draft), draft.Sync(), draft.Close()); err != nil {
 		return r, err
 	}
-	if err := guarded(func() error { return s.open(draft.Name()) }); err != nil {
+	if err := Guarded(func() error { return s.open(draft.Name()) }); err != nil {
 		return r, fmt.Errorf("the backup is not usable, and nothing was changed: %w", err)
 	}
 	if err := s.verifyCheckpoints(); err != nil {

@@ -31,7 +31,7 @@ func (f *Feed) Scrub() error {
 	}
 	defer file.Close()
 	zeros := make([]byte, s.db.Info().PageSize)
-	return guarded(func() error {
+	return Guarded(func() error {
 		// bbolt falls back on the transaction before the last, so after this commit that has no need of those pages.
 		if err := s.db.Update(func(*bolt.Tx) error { return nil }); err != nil {
 			return err

@@ -21,7 +21,7 @@ func (s *Store) Feed(name string) *Feed { return &Feed{s, []byte(name)} }
 func (f *Feed) view(do func(*bolt.Tx) error) error {
 	f.store.scrubbing.RLock()
 	defer f.store.scrubbing.RUnlock()
-	return guarded(func() error {
+	return Guarded(func() error {
 		return f.store.db.View(func(tx *bolt.Tx) error {
 			defer f.store.release(tx)
 			return do(tx)
@@ -33,7 +33,7 @@ func (f *Feed) view(do func(*bolt.Tx) error) error {
 func (f *Feed) update(do func(*bolt.Tx) error) error {
 	f.store.scrubbing.RLock()
 	defer f.store.scrubbing.RUnlock()
-	err := guarded(func() error {
+	err := Guarded(func() error {
 		return f.store.db.Update(func(tx *bolt.Tx) error {
 			if err := f.makeBuckets(tx); err != nil {
 				return err

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -42,21 +43,31 @@ func (j Journal[T]) Add(entries map[time.Time]T) Change {
 				return err
 			}
 		}
-		oldest := string(timeKey(times[len(times)-1].Add(-j.Keep)))
-		for key, _ := bucket.Cursor().First(); string(key) < oldest; key, _ = bucket.Cursor().First() {
-			if err := bucket.Delete(key); err != nil {
-				return err
-			}
-		}
-		return nil
+		return deleteBefore(bucket, timeKey(times[len(times)-1].Add(-j.Keep)))
 	}
 }
 
+func deleteBefore(bucket *bolt.Bucket, oldest []byte) error {
+	var keys [][]byte
+	cursor := bucket.Cursor()
+	for key, _ := cursor.First(); key != nil && bytes.Compare(key, oldest) < 0; key, _ = cursor.Next() {
+		keys = append(keys, key)
+	}
+	for _, key := range keys {
+		if err := bucket.Delete(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Amend returns the change that lets a function alter each entry. It reports whether it has.
-func (j Journal[T]) Amend(alter func(*T) bool) Change {
+func (j Journal[T]) Amend(alter func(*T) bool) Change { return amend(j.Feed, j.bucket(), alter) }
+
+func amend[T any](f *Feed, bucket []byte, alter func(*T) bool) Change {
 	return func(tx *bolt.Tx) error {
 		altered := map[string]T{}
-		err := j.Feed.each(tx, j.bucket(), func(key, value []byte) error {
+		err := f.each(tx, bucket, func(key, value []byte) error {
 			var entry T
 			if decode(key, value, &entry) == nil && alter(&entry) {
 				altered[string(key)] = entry
@@ -64,7 +75,7 @@ func (j Journal[T]) Amend(alter func(*T) bool) Change {
 			return nil
 		})
 		for key, entry := range altered {
-			err = errors.Join(err, put(j.Feed.bucket(tx, j.bucket()), []byte(key), entry))
+			err = errors.Join(err, put(f.bucket(tx, bucket), []byte(key), entry))
 		}
 		return err
 	}

@@ -265,11 +265,20 @@ func (f *Feed) eachLabel(tx *bolt.Tx, do func(Label)) error {
 }
 
 // HasLabel reports whether a text has a true label.
-func (f *Feed) HasLabel(text, target string) (has bool, err error) {
+func (f *Feed) HasLabel(text, target string) (bool, error) {
+	_, has, err := f.LabelOf(text, target)
+	return has, err
+}
+
+// LabelOf returns a text's true label, if it has one.
+func (f *Feed) LabelOf(text, target string) (label Label, has bool, err error) {
+	key := (&Label{Text: text, Target: target}).key()
 	err = f.view(func(tx *bolt.Tx) error {
 		bucket := f.bucket(tx, labelsBucket)
-		has = bucket != nil && bucket.Get((&Label{Text: text, Target: target}).key()) != nil
-		return nil
+		if has = bucket != nil && bucket.Get(key) != nil; !has {
+			return nil
+		}
+		return decode(key, bucket.Get(key), &label)
 	})
-	return has, err
+	return label, has, err
 }

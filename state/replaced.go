@@ -29,7 +29,7 @@ func setAside(path string) (string, error) {
 // withFile opens a state file that is not the folder's own.
 func withFile(path string, use func(*Store) error) error {
 	s := &Store{}
-	err := guarded(func() error { return s.open(path) })
+	err := Guarded(func() error { return s.open(path) })
 	if err == nil {
 		err = use(s)
 	}

@@ -93,7 +93,7 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, FileName)
-	err = guarded(func() error { return s.open(path) })
+	err = Guarded(func() error { return s.open(path) })
 	if err == nil {
 		err = s.upgrade()
 	}
@@ -209,8 +209,8 @@ func (s *Store) create(path string) error {
 	return s.lock.Sync()
 }
 
-// guarded turns the panics and faults that bbolt meets on a bad page into errors.
-func guarded(do func() error) (err error) {
+// Guarded turns the panics and faults that bbolt meets on a bad page into errors.
+func Guarded(do func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {

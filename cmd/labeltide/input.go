@@ -79,7 +79,7 @@ func (in *input) options(feed *config.Feed) file.Options {
 // namedFields lists the fields that flags have named.
 func (in *input) namedFields() (fields []file.Field) {
 	in.cmd.Flags().Visit(func(flag *pflag.Flag) {
-		namesFields := strings.HasSuffix(flag.Name, "-field") || flag.Name == "keep" || flag.Name == "label-columns"
+		namesFields := strings.HasSuffix(flag.Name, "-field") || flag.Name == "keep" || flag.Name == "split" || flag.Name == "label-columns"
 		if !namesFields || strings.HasPrefix(flag.Name, "labelled-") {
 			return
 		}

@@ -43,6 +43,7 @@ type Feed interface {
 	Classifier
 	Intake
 	Viewer
+	Rememberer
 	Operator
 }
 
@@ -71,7 +72,7 @@ type Viewer interface {
 	Checkpoints() []wire.Checkpoint
 	Lexicon() []wire.LexiconWord
 	Subjects() []wire.Subject
-	Journal(name string, most int) ([]json.RawMessage, error)
+	Journal(ctx context.Context, name string, most int) ([]json.RawMessage, error)
 	History(span time.Duration, most int) []wire.Point
 }
 

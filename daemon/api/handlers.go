@@ -136,7 +136,7 @@ func getJournal(name string) feedHandler {
 		if err != nil {
 			return errors.New("last must be a number")
 		}
-		entries, err := f.Journal(name, most)
+		entries, err := f.Journal(r.Context(), name, most)
 		return reply(w, append([]json.RawMessage{}, entries...), wire.WithStatus(http.StatusInternalServerError, err))
 	}
 }

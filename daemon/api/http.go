@@ -59,6 +59,8 @@ func (s *server) routes() []Route {
 		{"GET /v1/backup", operator, s.getBackup},
 		{"POST" + feed + "texts", operator, s.onFeed(postTexts)},
 		{"GET" + feed + "labels", operator, s.getLabels},
+		{"GET" + feed + "results", operator, s.onFeed(getResults)},
+		{"GET" + feed + "summary", operator, s.onFeed(getSummary)},
 		{"GET" + feed + "history", operator, s.onFeed(getHistory)},
 		{"GET" + feed + "charts/{chart}", operator, s.onFeed(getChart)},
 		{"GET" + feed + "events", operator, s.onFeed(getJournal("events"))},

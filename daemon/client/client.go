@@ -147,6 +147,11 @@ func (c *Client) SaveModel(ctx context.Context, feed string, withTexts bool, to 
 	return c.download(ctx, feedPath(feed, fmt.Sprint("model-file?texts=", withTexts)), to)
 }
 
+// Download writes one of a feed's resources, however long that takes.
+func (c *Client) Download(ctx context.Context, feed, resource string, to io.Writer) error {
+	return c.download(ctx, feedPath(feed, resource), to)
+}
+
 func (c *Client) download(ctx context.Context, path string, to io.Writer) error {
 	c.HTTP.Timeout = 0
 	return c.call(ctx, http.MethodGet, path, nil, bodyReader(func(body io.Reader) error {

@@ -159,6 +159,7 @@ func (f *Feed) check(check *checker) {
 		"output.subject", "must be a subject without wildcards, in which %s is a whole token and not the first", LabelToken)
 	check.that(f.Output.MaxAge.Duration >= time.Second, "output.max_age", `must be a duration of at least "1s", such as "168h"`)
 	check.that(f.Output.MaxBytes.N >= 1<<20, "output.max_bytes", `must be a size of at least "1MiB"`)
+	check.that(f.Results.MaxBytes.N >= 16<<20, "results.max_bytes", `must be a size of at least "16MiB"; to keep none, set results.keep = false`)
 	for _, s := range f.ownSubjects()[1:] {
 		check.that(server.IsValidPublishSubject(s.subject), s.key, "%q is not a subject without wildcards", s.subject)
 	}

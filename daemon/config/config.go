@@ -92,6 +92,7 @@ type Feed struct {
 
 	Input    Input    `toml:"input"`
 	Output   Output   `toml:"output"`
+	Results  Results  `toml:"results"`
 	Subjects Subjects `toml:"subjects"`
 }
 
@@ -114,6 +115,12 @@ type Output struct {
 	Subject  string   `toml:"subject"`
 	MaxAge   Duration `toml:"max_age"` // of a stream that labeltide makes
 	MaxBytes Bytes    `toml:"max_bytes"`
+}
+
+// Results says whether a feed keeps its recent results with their texts, to be searched.
+type Results struct {
+	Keep     bool  `toml:"keep"`
+	MaxBytes Bytes `toml:"max_bytes"`
 }
 
 // Subjects are a feed's other subjects.
@@ -151,8 +158,9 @@ func NewFeed(name string) *Feed {
 		BERT:   BERT{MaxTokens: 256, Layers: "all", Batch: 32, Rate: 2e-5, Precision: "auto", TrainPrecision: "auto"},
 		Prompt: Prompt{Examples: 1, MaxBytes: 1500, Context: 4096, Timeout: Duration{2 * time.Minute}},
 		Lead:   4096, Overload: 1_000_000, LabelWindow: 100_000, CheckpointEvery: Duration{time.Minute}, KeepTexts: Duration{30 * 24 * time.Hour},
-		Input:  Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: record.FormatAuto, Shape: record.DefaultShape()},
-		Output: Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},
+		Input:   Input{Start: "all", MaxBytes: Bytes{1 << 30}, Format: record.FormatAuto, Shape: record.DefaultShape()},
+		Output:  Output{Subject: "labeltide.out." + name, MaxAge: Duration{7 * 24 * time.Hour}, MaxBytes: Bytes{1 << 30}},
+		Results: Results{Keep: true, MaxBytes: Bytes{512 << 20}},
 		Subjects: Subjects{
 			Labels: "labeltide.labels." + name, Ask: "labeltide.ask." + name, Dead: "labeltide.dead." + name,
 			Events: "labeltide.events." + name, Classify: "labeltide.classify." + name,

@@ -18,17 +18,24 @@ func (c *Config) StateLimit() int64 {
 	case c.DiskBudget == nil:
 		return 0
 	case c.NATS.URL != "":
-		return c.DiskBudget.N
+		return c.DiskBudget.N - c.resultsBudget()
 	}
 	return c.DiskBudget.N / 2
 }
 
-// StreamLimits are the sizes of the streams that labeltide makes for a feed.
-type StreamLimits struct{ Input, Output, Labels, Side int64 }
+// resultsBudget is the part of the disk budget that the feeds' stored results have.
+func (c *Config) resultsBudget() int64 { return c.DiskBudget.N / 16 }
+
+// StreamLimits are the sizes of the streams that labeltide makes for a feed, and of its stored results.
+type StreamLimits struct{ Input, Output, Labels, Side, Results int64 }
 
 // Divided returns smaller limits. Asks, dead letters and events keep room for a message of the usual limit, if they had it.
 func (l StreamLimits) Divided(by int64) StreamLimits {
-	return StreamLimits{Input: l.Input / by, Output: l.Output / by, Labels: l.Labels / by, Side: max(l.Side/by, min(l.Side, 1<<20))}
+	l.Input /= by
+	l.Output /= by
+	l.Labels /= by
+	l.Side = max(l.Side/by, min(l.Side, 1<<20))
+	return l
 }
 
 // OutputAge is the longest that results, asks, dead letters and events stay in their streams. It leaves time to remove their
@@ -40,12 +47,21 @@ func (f *Feed) OutputAge() time.Duration {
 // StreamLimits shares the rest of the disk budget equally among the feeds. A sixth or so is left for the server, which frees
 // a stream's files in blocks.
 func (c *Config) StreamLimits(f *Feed) StreamLimits {
-	l := StreamLimits{f.Input.MaxBytes.N, f.Output.MaxBytes.N, 256 << 20, 64 << 20}
-	if c.DiskBudget == nil || c.NATS.URL != "" {
+	l := StreamLimits{f.Input.MaxBytes.N, f.Output.MaxBytes.N, 256 << 20, 64 << 20, f.Results.MaxBytes.N}
+	if c.DiskBudget == nil {
 		return l
 	}
-	percent := (c.DiskBudget.N - c.StateLimit()) / int64(len(c.Feeds)) / 100
-	return StreamLimits{min(l.Input, 40*percent), min(l.Output, 30*percent), min(l.Labels, 8*percent), min(l.Side, 2*percent)}
+	feeds := int64(len(c.Feeds))
+	l.Results = min(l.Results, c.resultsBudget()/feeds)
+	if c.NATS.URL != "" {
+		return l
+	}
+	percent := (c.DiskBudget.N - c.StateLimit() - c.resultsBudget()) / feeds / 100
+	l.Input = min(l.Input, 40*percent)
+	l.Output = min(l.Output, 30*percent)
+	l.Labels = min(l.Labels, 8*percent)
+	l.Side = min(l.Side, 2*percent)
+	return l
 }
 
 // TLS returns nil without a certificate.

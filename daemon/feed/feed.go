@@ -15,6 +15,7 @@ import (
 	"labeltide/daemon/fault"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/learner"
+	"labeltide/daemon/feed/lookback"
 	"labeltide/daemon/feed/server"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/models"
@@ -75,6 +76,7 @@ type Parts struct {
 	Link      *handoff.Link
 	Server    *server.Server
 	Learner   *learner.Learner
+	Lookback  *lookback.Lookback
 	Telemetry *telemetry.Feed
 }
 
@@ -95,16 +97,24 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	p.Telemetry = telemetry.NewFeed(o.Config.Name, o.Log, o.Metrics, o.Store)
 	p.Streams = streams.New(o.Config, o.Plan, p.Telemetry.Log)
 	p.Telemetry.Publish = p.Streams.PublishEvent
+	var err error
+	p.Lookback, err = lookback.Open(lookback.Options{
+		Config: o.Config, MaxBytes: o.Plan.Limits.Results, Store: o.Store, Disk: o.Disk, Link: p.Link, Telemetry: p.Telemetry,
+	})
+	if err != nil {
+		return nil, err
+	}
 	p.Server = server.New(server.Options{
-		Config: o.Config, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry, Sinks: []server.Sink{p.Telemetry}, Cores: o.Cores,
+		Config: o.Config, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry, Sinks: []server.Sink{p.Telemetry, p.Lookback}, Cores: o.Cores,
 	})
 	kit := new(*o.Kit)
 	kit.Stop = ctx.Done()
 	kit.Progress = p.Telemetry.Health.ModelProgress
-	err := fault.Catch(func() (err error) {
+	err = fault.Catch(func() (err error) {
 		p.Learner, err = learner.Load(ctx, learner.Options{
 			Config: o.Config, Rows: o.Rows,
 			Origin: o.Origin, Kit: kit, Store: o.Store, Disk: o.Disk, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry,
+			FlushResults: p.Lookback.Flush,
 		})
 		return err
 	})
@@ -118,6 +128,7 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 func (f *Feed) Run(ctx context.Context, conn *jetstream.Conn, newDelivery func(Parts) Delivery) error {
 	delivery := newDelivery(f.parts)
 	f.delivery.Store(&delivery)
+	f.parts.Lookback.Attach(conn)
 	if err := f.begin(ctx, conn, delivery); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -194,6 +205,7 @@ func (f *Feed) startChores(ctx context.Context) (stop func()) {
 	t := f.parts.Telemetry
 	var chores sync.WaitGroup
 	chores.Go(func() { t.History.Keep(ctx, func(err error) { t.Health.Report("keeping the history", err) }) })
+	chores.Go(func() { f.parts.Lookback.Keep(ctx, f.Streams().Conn) })
 	chores.Go(func() { f.watchUnread(ctx) })
 	chores.Go(func() { f.keepForgetting(ctx) })
 	chores.Go(func() { f.leaveRetiredInput(ctx) })

@@ -27,7 +27,7 @@ func (f *Feed) Forget(ctx context.Context, r wire.Forget) (wire.Done, error) {
 	f.folder.Forgetting().Lock()
 	defer f.folder.Forgetting().Unlock()
 	_ = f.finishForgetting(ctx) // A chore reports it, and it need not stop this one.
-	texts, err := f.parts.Learner.Identify(ctx, r)
+	texts, err := f.identify(ctx, r)
 	if err != nil && r.ID != "" && slices.Contains(f.resumedIDs, r.ID) {
 		return wire.Done{Message: "forgot the text, by finishing the try that was cut short"}, nil
 	} else if err != nil {
@@ -49,6 +49,22 @@ func (f *Feed) Forget(ctx context.Context, r wire.Forget) (wire.Done, error) {
 		return wire.Done{Message: fmt.Sprintf("forgot the %d texts with that id, and %d true labels for them", len(texts), outcome.trueLabels)}, nil
 	}
 	return wire.Done{Message: fmt.Sprintf("forgot the text, and %d true labels for it%s", outcome.trueLabels, longer)}, nil
+}
+
+// identify returns the texts that are to be forgotten. Stored results may know an id for longer than the learner does.
+func (f *Feed) identify(ctx context.Context, r wire.Forget) (streams.Texts, error) {
+	texts, err := f.parts.Learner.Identify(ctx, r)
+	if r.ID == "" || r.Text != "" {
+		return texts, err
+	}
+	stored, storedErr := f.parts.Lookback.TextsOf(ctx, r.ID)
+	if len(stored) == 0 {
+		return texts, errors.Join(err, storedErr)
+	}
+	for _, text := range stored {
+		texts = texts.With(string(text))
+	}
+	return texts, nil
 }
 
 // finishForgetting does what an error or a crash has cut short, or a restore has left to do. It needs the folder's lock.
@@ -169,6 +185,10 @@ func (f *Feed) hasYetToLearn(ctx context.Context, message jetstream.Cursor) bool
 func (f *Feed) erase(ctx context.Context, readers []reader, job *erasure.Job) (outcome forgetOutcome, err error) {
 	var searches []*streams.Search
 	for _, r := range readers {
+		storedResults, err := r.parts.Lookback.Erase(ctx, r.search.Texts)
+		if err != nil {
+			return outcome, err
+		}
 		forgotten, err := r.parts.Learner.Forget(ctx, r.search, job.Deleted)
 		if err != nil {
 			return outcome, err
@@ -177,7 +197,7 @@ func (f *Feed) erase(ctx context.Context, readers []reader, job *erasure.Job) (o
 		if err != nil {
 			return outcome, err
 		}
-		outcome.found = outcome.found || forgotten.Found || eraser.Erased > 0
+		outcome.found = outcome.found || forgotten.Found || eraser.Erased > 0 || storedResults > 0
 		outcome.trueLabels += forgotten.TrueLabels
 		if outcome.found {
 			if err := erasure.Bury(r.parts.Store, r.search.Texts); err != nil {

@@ -62,6 +62,9 @@ func (f *Feed) Relabel(ctx context.Context, r wire.Relabel) (wire.Done, error) {
 func (f *Feed) eraseLabel(ctx context.Context, name string) error {
 	f.folder.Forgetting().Lock()
 	defer f.folder.Forgetting().Unlock()
+	if err := f.parts.Lookback.CatchUp(); err != nil {
+		return err
+	}
 	search := f.parts.Streams.NewSearch(streams.Texts{streams.Text(name)}, nil)
 	eraser, err := f.eraseFromStreams(ctx, search)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"labeltide/daemon/fault"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/results"
@@ -78,10 +79,16 @@ func (p *Parts) serveAgain(ctx context.Context, m *jetstream.Message, parser *st
 	model := p.Link.Snapshot.Load()
 	records := slices.DeleteFunc(parser.Parse(m, len(model.Labels)), func(r record.Record) bool { return r.Err != nil })
 	batch := results.BatchOf(records)
-	if p.Config.StepsBySpan() {
-		streams.SetTimes(batch, records, m.Time)
-	}
+	results.SetTimes(batch, records, m.Time, p.Config.StepsBySpan())
 	served := handoff.NewServed(m, records, batch)
+	if p.Lookback.Lacks(m.Cursor) && !model.NeedsTeacher() {
+		_ = fault.Catch(func() error { // The learner meets the same fault, and deals with it.
+			answers := slices.Clone(batch)
+			model.Fill(answers)
+			p.recoverResults(m, model, records, answers)
+			return nil
+		})
+	}
 
 	_, isEncoder := model.Snapshot.Model().(learn.Encoder)
 	isWasteful := !repeatsWork && (isEncoder || model.NeedsTeacher() || model.Frozen)
@@ -89,9 +96,21 @@ func (p *Parts) serveAgain(ctx context.Context, m *jetstream.Message, parser *st
 		p.Skip(&served)
 	} else if model.NeedsTeacher() {
 		pulse.Rest() // An LLM has time-outs of its own.
-		return &served, p.Server.Predict(ctx, model, batch, time.Unix(0, m.Time))
+		if err := p.Server.Predict(ctx, model, batch, time.Unix(0, m.Time)); err != nil {
+			return nil, err
+		}
+		p.recoverResults(m, model, records, batch)
 	}
 	return &served, nil
+}
+
+// recoverResults stores those of a message that a crash has lost, as the model answers now.
+func (p *Parts) recoverResults(m *jetstream.Message, model *handoff.Snapshot, records []record.Record, answers []learn.Prediction) {
+	if p.Lookback.Lacks(m.Cursor) {
+		p.Lookback.Recover(&handoff.Answered{
+			Snapshot: model, Messages: []*jetstream.Message{m}, Records: records, Ends: []int{len(records)}, Predictions: answers,
+		})
+	}
 }
 
 // IsOverloaded reports whether so many messages wait behind one that the learner, which is busy, should skip it.

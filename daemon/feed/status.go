@@ -83,6 +83,7 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 		Labels:           model.Labels,
 		Keep:             config.Input.Keep,
 		Output:           config.Output.Subject,
+		KeepsResults:     config.Results.Keep,
 		Problems:         f.Problems(),
 		Device:           f.kit.Device.Name(),
 		WhyCPU:           f.kit.Because(),
@@ -129,7 +130,10 @@ func (f *Feed) Checkpoints() []wire.Checkpoint {
 }
 
 // Journal returns the newest entries of the log or the events, oldest first.
-func (f *Feed) Journal(name string, most int) ([]json.RawMessage, error) {
+func (f *Feed) Journal(ctx context.Context, name string, most int) ([]json.RawMessage, error) {
+	if name == telemetry.Events {
+		return f.parts.Lookback.View().LatestEvents(ctx, most)
+	}
 	return f.parts.Telemetry.Audit.Newest(name, most)
 }
 

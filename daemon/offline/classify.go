@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"strconv"
 	"strings"
 
+	"labeltide/daemon/results"
 	"labeltide/ingest/record"
+	"labeltide/learn"
 	"labeltide/learn/language"
 )
 
@@ -24,6 +27,41 @@ func (r *FileRun) Classify(ctx context.Context, source File, out io.Writer) erro
 
 // classify also returns the engine, with what it has learned.
 func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*started, error) {
+	return r.answerFile(ctx, source, &classifier{resultWriter: newResultWriter(r.Feed, out, r.Output), log: r.Log})
+}
+
+// A receiver takes a file's results, a batch at a time.
+type receiver interface {
+	// prepare may add to the texts of a batch before they are predicted.
+	prepare(batch []learn.Prediction, records []record.Record) error
+	// write is an answerFunc.
+	write(snapshot *learn.Snapshot, records []record.Record, batch []learn.Prediction)
+	// learned follows once the engine has, with its events and the number of records so far.
+	learned(batch []learn.Prediction, events []learn.Event, records int) error
+	close() error
+}
+
+// A classifier is the receiver that writes results, and logs events.
+type classifier struct {
+	*resultWriter
+	log *slog.Logger
+}
+
+func (c *classifier) prepare([]learn.Prediction, []record.Record) error { return nil }
+
+func (c *classifier) learned(_ []learn.Prediction, events []learn.Event, records int) error {
+	for _, event := range events {
+		attributes := []any{"event", event.Kind, "record", records}
+		if ids, has := event.Details["examples"].([]string); has {
+			attributes = append(attributes, "ids", strings.Join(ids, ","))
+		}
+		c.log.Warn(event.Message, attributes...)
+	}
+	return c.err
+}
+
+// answerFile labels all of a file, and learns as it goes.
+func (r *FileRun) answerFile(ctx context.Context, source File, to receiver) (*started, error) {
 	if r.Feed.Traits().ReadsTrueLabels {
 		return nil, fmt.Errorf("the method %s reads the true labels of what it scores, so it is for eval only", r.Feed.Method)
 	}
@@ -40,21 +78,19 @@ func (r *FileRun) classify(ctx context.Context, source File, out io.Writer) (*st
 	}
 	engine := run.engine
 	count := recordCount{file: source.Name}
-	writer := newResultWriter(r.Feed, out, r.Output)
 	err = source.Read(ctx, func(records []record.Record) error {
 		count.number(records)
-		_, err := r.label(ctx, engine, records, writer.write)
-		for _, event := range engine.Events() {
-			attributes := []any{"event", event.Kind, "record", count.all}
-			if ids, has := event.Details["examples"].([]string); has {
-				attributes = append(attributes, "ids", strings.Join(ids, ","))
-			}
-			r.Log.Warn(event.Message, attributes...)
+		batch := results.BatchOf(records)
+		if err := to.prepare(batch, records); err != nil {
+			return err
 		}
-		return errors.Join(err, writer.err)
+		if err := r.labelBatch(ctx, engine, records, batch, to.write); err != nil {
+			return err
+		}
+		return to.learned(batch, engine.Events(), count.all)
 	})
 	if err == nil {
-		err = writer.close()
+		err = to.close()
 	}
 	if err != nil {
 		return nil, err

@@ -122,9 +122,13 @@ type answerFunc func(snapshot *learn.Snapshot, records []record.Record, batch []
 // one step has to be given all records at once.
 func (r *FileRun) label(ctx context.Context, engine *learn.Engine, records []record.Record, answered answerFunc) ([]learn.Prediction, error) {
 	batch := results.BatchOf(records)
+	return batch, r.labelBatch(ctx, engine, records, batch, answered)
+}
+
+func (r *FileRun) labelBatch(ctx context.Context, engine *learn.Engine, records []record.Record, batch []learn.Prediction, answered answerFunc) error {
 	if r.Feed.StepsBySpan() {
 		if err := setTimes(batch, records); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if r.Feed.Traits().WholeFile && !engine.Frozen {
@@ -132,12 +136,11 @@ func (r *FileRun) label(ctx context.Context, engine *learn.Engine, records []rec
 		engine.EndStep()
 		engine.Frozen = true
 	}
-	err := engine.Label(ctx, batch, func(snapshot *learn.Snapshot, from, to int) {
+	return engine.Label(ctx, batch, func(snapshot *learn.Snapshot, from, to int) {
 		if answered != nil {
 			answered(snapshot, records[from:to], batch[from:to])
 		}
 	})
-	return batch, err
 }
 
 // setTimes gives each prediction its record's own time.

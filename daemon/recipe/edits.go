@@ -1,8 +1,10 @@
 package recipe
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"labeltide/learn"
 	"labeltide/learn/method"
@@ -154,6 +156,22 @@ func (e *Edits) Relabel(r Relabel) {
 	}
 	delete(e.Unproven, r.From)
 	e.Relabels = append(e.Relabels, r)
+}
+
+const standInPrefix = "(deleted label "
+
+// StandIn is what hides the name of the label that was deleted last.
+func (e *Edits) StandIn() string { return fmt.Sprint(standInPrefix, len(e.Relabels), ")") }
+
+// CountHidden returns how many names have been hidden.
+func CountHidden(relabels []Relabel) int {
+	standIns := map[string]bool{}
+	for _, r := range relabels {
+		if strings.HasPrefix(r.From, standInPrefix) {
+			standIns[r.From] = true
+		}
+	}
+	return len(standIns)
 }
 
 // Hide replaces every mention of a label's name, on edits from Clone.

@@ -2,7 +2,6 @@
 package results
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ type Model struct {
 	feed     *config.Feed
 	encoder  *record.Encoder
 	subjects []string // by class+1
+	classes  []int    // each at its own index
 }
 
 // NewModel returns the model of a snapshot. It reuses what it can of the one before, which may be nil.
@@ -29,9 +29,13 @@ func NewModel(feed *config.Feed, snapshot *learn.Snapshot, before *Model) *Model
 	if before != nil && slices.Equal(before.Labels, snapshot.Labels) {
 		m.encoder = before.encoder
 		m.subjects = before.subjects
+		m.classes = before.classes
 	} else {
 		m.encoder = record.NewEncoder(snapshot.Labels)
 		m.subjects = labelSubjects(feed.Output.Subject, snapshot.Labels)
+		for class := range snapshot.Labels {
+			m.classes = append(m.classes, class)
+		}
 	}
 	return m
 }
@@ -85,10 +89,10 @@ func (m *Model) Result(r *record.Record, p *learn.Prediction) record.Result {
 	case r.Err != nil:
 		result.Reason = fmt.Sprintf("line %d: %v", r.Line, r.Err)
 	case p.Class == learn.NoClass:
-		result.Reason = "empty text"
+		result.Reason = emptyText
 	default:
 		result.Scores = p.Scores
-		result.Reason = cmp.Or(p.Undecided, "low confidence") // It is written only if there is no label.
+		result.Reason = whyNoLabel(p) // It is written only if there is no label.
 	}
 	if result.Class != learn.NoClass && (r.Explain || m.feed.Explain) {
 		result.Why = []record.Reason{}

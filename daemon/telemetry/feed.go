@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"time"
 
 	"labeltide/daemon/access"
+	"labeltide/daemon/results"
 	"labeltide/learn"
 	"labeltide/state"
 )
@@ -47,9 +47,7 @@ func (f *Feed) Event(ctx context.Context, e learn.Event) {
 	now := time.Now()
 	f.Log.Info(e.Message, "event", e.Kind)
 	f.Metrics.events.WithLabelValues(e.Kind).Inc()
-	body := map[string]any{"event": e.Kind, "feed": f.name, "time": now.UTC(), "message": e.Message}
-	maps.Copy(body, e.Details)
-	data, err := json.Marshal(body)
+	data, err := results.EncodeEvent(e, f.name, now)
 	if err != nil {
 		f.Log.Warn("the event cannot be written", "cause", err)
 		return

@@ -32,6 +32,10 @@ type Surge struct {
 	Window   float64      `cbor:"Window"`   // records in it
 	Baseline float64      `cbor:"Baseline"` // records behind the baseline
 
+	// From and To are the earliest and the latest Written in the window.
+	From int64 `cbor:"From,omitempty"`
+	To   int64 `cbor:"To,omitempty"`
+
 	Language Sample `cbor:"Language,omitzero"`  // of the window
 	Domain   Sample `cbor:"Domain,omitzero"`    // of earlier windows
 	Settling int    `cbor:"Settling,omitempty"` // windows that are left of those after a change of domain
@@ -79,6 +83,12 @@ func (s *Surge) count(p *learn.Prediction) {
 	for class, score := range p.Scores {
 		s.Classes[class].Scores += float64(score)
 	}
+	if s.Window == 0 || s.From == 0 {
+		s.From = p.Written
+		s.To = p.Written
+	}
+	s.From = min(s.From, p.Written)
+	s.To = max(s.To, p.Written)
 	s.Window++
 	if s.Window > surgeWindow-languageTexts {
 		s.Language.Add(p.Doc)
@@ -120,6 +130,7 @@ func (s *Surge) closeWindow(c *surgeClass, label string) (event *learn.Event) {
 		event = &learn.Event{
 			Kind: "surge", Message: fmt.Sprintf("%q has surged from %.0f%% of records to %.0f%%", label, 100*before, 100*share),
 			Details: map[string]any{"label": label, "share": share, "baseline": before, "examples": c.Examples},
+			From:    s.From, To: s.To,
 		}
 	}
 

@@ -17,6 +17,7 @@ func (w *Watcher) Observe(batch []learn.Prediction, labels []string) (events []l
 			continue
 		}
 		if event := w.Drift.Observe(p); event != nil {
+			event.To = p.Written
 			events = append(events, *event)
 		}
 		events = append(events, w.Surge.Observe(p, labels)...)

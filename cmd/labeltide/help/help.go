@@ -18,6 +18,7 @@ func (s section) has(name string) bool { return slices.Contains(strings.Fields(s
 var commandSections = []section{
 	{"Label files:", "classify eval train"},
 	{"Run the daemon:", "serve status token log feeds"},
+	{"See what it has answered:", "results summary"},
 	{"Feed it and teach it:", "send teach labels subjects lexicon"},
 	{"Undo and keep safe:", "freeze rollback forget backup restore"},
 	{"Set up:", "models doctor version"},
@@ -47,6 +48,8 @@ var examples = map[string][]string{
 	"status":           {"status --json"},
 	"token":            {"token --labeller --link"},
 	"log":              {"log --feed tickets"},
+	"results":          {"results --label negative --since 7d refund", `results '"not happy"' --field channel=email -o found.csv`},
+	"summary":          {"summary --since 30d --by day", "summary --split airline --time-field created tweets.csv"},
 	"feeds":            {"feeds"},
 	"feeds rename":     {"feeds rename default tickets"},
 	"feeds remove":     {"feeds remove trial"},

@@ -23,6 +23,8 @@ type Result struct {
 	Fields     json.RawMessage `json:"fields,omitempty"`
 	// Truth is nil unless the text has a true label. It is empty if that says "none of these".
 	Truth []string `json:"truth"`
+	// Not has the labels that a person has said no to, without judging all.
+	Not []string `json:"not,omitempty"`
 }
 
 // LeastScore is the lowest that is stored with a result, and that a Period sums.
@@ -34,7 +36,7 @@ type Score struct {
 	Score float32 `json:"score"`
 }
 
-// Results is a page of them, the last that was answered first.
+// Results is a page of them, the latest first.
 type Results struct {
 	Results []Result `json:"results"`
 	Total   uint64   `json:"total"`          // that match, on all pages
@@ -42,15 +44,6 @@ type Results struct {
 	Stored  uint64   `json:"stored"`         // all that the feed holds
 	// Missing names the daemons of a shared feed that did not answer.
 	Missing []string `json:"missing,omitempty"`
-}
-
-// Counts are those of some records.
-type Counts struct {
-	Records    uint64            `json:"records"`
-	Labels     map[string]uint64 `json:"labels"`
-	Unlabelled uint64            `json:"unlabelled"` // empty texts, and those on which the feed abstained
-	// Scores has each label's sum of the scores that are at least LeastScore.
-	Scores map[string]float64 `json:"scores,omitempty"`
 }
 
 // A Period is the records whose own time is from its start up to its end.

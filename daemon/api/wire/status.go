@@ -42,6 +42,8 @@ type FeedStatus struct {
 	Precision     *HeldPrecision  `json:"precision,omitempty"`
 	FindsSubjects bool            `json:"finds_subjects,omitempty"`
 	Subjects      int             `json:"subjects,omitempty"` // new ones, that wait to be named or dismissed
+	// KeepsResults says that its results can be searched.
+	KeepsResults bool `json:"keeps_results"`
 	// UnknownLanguages is set if much of the feed is in languages that the model does not know.
 	UnknownLanguages []language.Share `json:"unknown_languages,omitempty"`
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"labeltide/daemon/feed/checkpoint"
+	"labeltide/daemon/recipe"
 	"labeltide/daemon/results"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/queue"
@@ -72,6 +73,7 @@ type Snapshot struct {
 	StepRoom         int               // as the engine's
 	Rules            map[string]string // as in the edits
 	Added            []string          // likewise
+	Relabels         []recipe.Relabel  // that the model's labels have followed
 	Drift            float64           // the last window's MMD
 	UnknownLanguages []language.Share
 	Saved            time.Time // of the newest checkpoint
@@ -82,6 +84,7 @@ type Answered struct {
 	Snapshot    *Snapshot
 	Messages    []*jetstream.Message
 	Records     []record.Record // those that have a result
+	Ends        []int           // message i has the records up to Ends[i]
 	Predictions []learn.Prediction
 	Dead        int // records
 	LearnerLag  int

@@ -164,6 +164,7 @@ func (l *Learner) checkpoint(ctx context.Context, kind state.Kind) error {
 	l.saves.lastTry = time.Now()
 	l.saves.unsavedInput = 0
 	l.saves.unsavedLabels = 0
+	l.flushResults()
 	h := l.header()
 	if l.saves.isNewFeed || h.Digest() != l.saves.newestDigest || !l.publisher.HasPublished() {
 		err := l.withParts(ctx, func(parts map[string][]byte) error {

@@ -75,8 +75,11 @@ func (l *Learner) Forget(ctx context.Context, search *streams.Search, deleted []
 		}
 		target := erasure.NewTarget(search, slices.Concat(stored, rows, deleted))
 		f.TrueLabels = target.TrueLabels
-		if f.Found, err = target.FromCheckpoints(l.store, l.kit); err != nil || !f.Found {
+		if f.Found, err = target.FromCheckpoints(l.store, l.kit); err != nil {
 			return err
+		}
+		if !f.Found {
+			return l.countForgetting(ctx)
 		}
 		if err := l.forgetStored(search.Texts); err != nil {
 			return err
@@ -88,6 +91,15 @@ func (l *Learner) Forget(ctx context.Context, search *streams.Search, deleted []
 		return errors.Join(l.checkpoint(ctx, state.Action), l.telemetry.Audit.Record("operation", access.Caller(ctx), message), l.store.Scrub())
 	})
 	return f, err
+}
+
+// countForgetting tells the daemons that are away of a text that the learner does not have, since their stored results may.
+func (l *Learner) countForgetting(ctx context.Context) error {
+	if l.publisher == Alone {
+		return nil
+	}
+	l.progress.Forgotten++
+	return l.checkpoint(ctx, state.Action)
 }
 
 // forgetStored removes texts from the true labels, and from the copy of a labelled file that is no longer named.
@@ -111,7 +123,7 @@ func (l *Learner) forgetStored(texts streams.Texts) error {
 
 // hideLabel puts a stand-in for a deleted label's name into the edits, the checkpoints, the log and the history, and returns it.
 func (l *Learner) hideLabel(ctx context.Context, label string) (standIn string, err error) {
-	standIn = fmt.Sprintf("(deleted label %d)", len(l.edits.Relabels))
+	standIn = l.edits.StandIn()
 	l.edits = l.edits.Clone()
 	l.edits.Hide(label, standIn)
 	l.model.edits = l.edits

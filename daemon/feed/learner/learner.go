@@ -41,6 +41,8 @@ type Options struct {
 	Link      *handoff.Link
 	Streams   *streams.Streams
 	Telemetry *telemetry.Feed
+	// FlushResults is called before each checkpoint, since no message from before one is read again.
+	FlushResults func()
 }
 
 // A Learner has one owner at a time, which calls Begin and Run. Any goroutine may call its operations.
@@ -53,6 +55,8 @@ type Learner struct {
 	streams   *streams.Streams
 	telemetry *telemetry.Feed
 	publisher Publisher
+
+	flushResults func()
 
 	commands chan func()
 	nudges   chan struct{}
@@ -91,6 +95,8 @@ func Load(ctx context.Context, o Options) (*Learner, error) {
 		telemetry: o.Telemetry,
 		commands:  make(chan func()),
 		nudges:    make(chan struct{}, 1),
+
+		flushResults: o.FlushResults,
 	}
 	l.watcher.Asker.Share = l.config.AskShare
 	l.progress.Aged = time.Now().UnixNano()
@@ -315,6 +321,7 @@ func (l *Learner) publish() {
 		StepRoom:         l.model.engine.StepRoom(),
 		Rules:            l.edits.Rules,
 		Added:            l.edits.Added,
+		Relabels:         l.model.edits.Relabels,
 		Drift:            l.watcher.Drift.MMD,
 		UnknownLanguages: l.kit.UnknownLanguages(l.model.engine),
 		Saved:            l.saves.newestTime,

@@ -28,7 +28,7 @@ type Answerer struct {
 	conn   *jetstream.Conn
 	outlet *jetstream.Outlet
 	parser *streams.Parser
-	bySpan bool // the learner needs the records' times
+	bySpan bool // the method steps by the records' times
 	pace   int  // the most records in a batch
 	batch  batch
 }
@@ -94,11 +94,9 @@ func (a *Answerer) read(messages []*jetstream.Message, room, labels int) {
 func (a *Answerer) label(ctx context.Context, model *handoff.Snapshot) error {
 	b := &a.batch
 	b.predictions = results.BatchOf(b.records)
-	if a.bySpan {
-		for i, m := range b.messages {
-			records, predictions := b.of(i)
-			streams.SetTimes(predictions, records, m.Time)
-		}
+	for i, m := range b.messages {
+		records, predictions := b.of(i)
+		results.SetTimes(predictions, records, m.Time, a.bySpan)
 	}
 	began := time.Now()
 	if err := a.server.Predict(ctx, model, b.predictions, time.Unix(0, b.messages[0].Time)); err != nil {
@@ -154,6 +152,7 @@ func (a *Answerer) tellSinks(model *handoff.Snapshot) {
 		Snapshot:    model,
 		Messages:    a.batch.messages,
 		Records:     a.batch.records,
+		Ends:        a.batch.ends,
 		Predictions: a.batch.predictions,
 		Dead:        a.batch.countDead(),
 		LearnerLag:  options.Link.Queue.Weight(),

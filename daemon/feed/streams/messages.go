@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
@@ -78,17 +77,6 @@ func parse(parser *record.Parser, data []byte, id string) (records []record.Reco
 		return []record.Record{{Line: 1, Err: err, Raw: string(data)}}
 	}
 	return records
-}
-
-// SetTimes gives each prediction its record's own time, but none later than when its message was stored.
-func SetTimes(batch []learn.Prediction, records []record.Record, stored int64) {
-	for i := range batch {
-		batch[i].Time = stored
-		own, err := record.ParseTime(records[i].Time)
-		if err == nil && own.Before(time.Unix(0, stored)) {
-			batch[i].Time = own.UnixNano()
-		}
-	}
 }
 
 // DeadLetters returns the messages that report some records of a message.

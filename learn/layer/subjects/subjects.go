@@ -113,7 +113,9 @@ func (l *Layer) Observe(p *learn.Prediction) []learn.Event {
 	if found == nil {
 		return nil
 	}
-	return []learn.Event{l.open(found)}
+	event := l.open(found)
+	event.To = p.Written
+	return []learn.Event{event}
 }
 
 func (l *Layer) excerpt(whole string) string {
