@@ -41,6 +41,9 @@ func until(condition func() bool) {
 	}
 }
 
+// feedSettings are lines of TOML for the feed that launch starts.
+var feedSettings string
+
 // launch starts a process on an input stream that already holds a backlog.
 func launch(name string, syncEvery time.Duration, labelled, backlog []record.Record) *running {
 	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
@@ -55,7 +58,7 @@ func launch(name string, syncEvery time.Duration, labelled, backlog []record.Rec
 
 	if r.cmd = exec.CommandContext(background, os.Args[0], "-bare", r.dir, "-bare-sync", syncEvery.String()); name != bare {
 		r.cmd = serve(r.dir, name, labelled, "--nats-listen", "127.0.0.1:0",
-			"--config", writeScratch("config.toml", fmt.Appendf(nil, "nats.sync_every = %q", syncEvery)))
+			"--config", writeScratch("config.toml", fmt.Appendf(nil, "nats.sync_every = %q\n[feeds.default]\n%s", syncEvery, feedSettings)))
 	}
 	check(r.cmd.Start())
 	var addresses access.Addresses

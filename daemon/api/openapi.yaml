@@ -177,6 +177,82 @@ paths:
                         guesses: {type: array, items: {type: string}, description: "With multi_label, all that the text is taken to have."}
                         confidence: {type: number}
         default: *error
+  /v1/feeds/{feed}/results:
+    parameters: *feed
+    get:
+      summary: The stored results that meet all the parameters, the latest first
+      parameters:
+        - {name: words, in: query, description: 'Words that the text has, and "phrases in quotes".', schema: {type: string, maxLength: 1000}}
+        - {name: label, in: query, description: "A label, or %none.", schema: {type: string}}
+        - {name: min_confidence, in: query, schema: &confidence {type: number, minimum: 0, maximum: 1}}
+        - {name: max_confidence, in: query, schema: *confidence}
+        - &from {name: from, in: query, description: "The earliest of the records' own times: RFC 3339, a date, or how long ago, as 90m or 7d.", schema: {type: string}}
+        - &to {name: to, in: query, description: The first time that does not count., schema: {type: string}}
+        - &zone {name: zone, in: query, description: "Of dates and periods, such as Europe/Berlin.", schema: {type: string, default: UTC}}
+        - {name: id, in: query, description: Any of these., schema: {type: array, maxItems: 1000, items: {type: string}}}
+        - {name: field, in: query, description: NAME=VALUE of a kept field., schema: {type: array, maxItems: 20, items: {type: string}}}
+        - {name: limit, in: query, description: A page also ends at 8 MiB of text., schema: {type: integer, default: 50, minimum: 0, maximum: 1000}}
+        - {name: next, in: query, description: From the page before., schema: {type: string}}
+        - {name: format, in: query, description: Exports all that match in place of a page., schema: {type: string, enum: [jsonl, csv, tsv, parquet]}}
+        - {name: partial, in: query, description: Exports even if daemons of a shared feed do not answer., schema: {type: boolean}}
+      responses:
+        "200":
+          description: A page, or an export.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  results: &storedResults {type: array, items: {$ref: "#/components/schemas/StoredResult"}}
+                  total: {type: integer, description: "That match, on all pages."}
+                  next: {type: string, description: Absent on the last page.}
+                  stored: {type: integer, description: All that the feed holds.}
+                  missing: &missing {type: array, items: {type: string}, description: The daemons of a shared feed that did not answer.}
+            application/jsonl: {schema: {$ref: "#/components/schemas/StoredResult"}}
+            text/csv: {}
+            text/tab-separated-values: {}
+            application/vnd.apache.parquet: {}
+        default: *error
+  /v1/feeds/{feed}/summary:
+    parameters: *feed
+    get:
+      summary: Counts, events and typical texts of a span of the records' own time
+      parameters:
+        - *from
+        - *to
+        - *zone
+        - {name: by, in: query, description: By default the shortest that gives up to 100 periods., schema: &by {type: string, enum: [minute, quarter, hour, day, week, month]}}
+        - {name: split, in: query, description: A kept field., schema: {type: string}}
+        - {name: typical, in: query, description: Texts of each label., schema: {type: integer, default: 0, minimum: 0, maximum: 20}}
+      responses:
+        "200":
+          description: The summary.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  <<: &period
+                    start: {type: string, format: date-time}
+                    end: {type: string, format: date-time}
+                    <<: &counts
+                      records: {type: integer}
+                      labels: {type: object, additionalProperties: {type: integer}}
+                      unlabelled: {type: integer, description: "Empty texts, and those on which the feed abstained."}
+                  scores: {type: object, additionalProperties: {type: number}, description: Each label's sum of the scores of at least 0.05.}
+                  first: {type: string, format: date-time, description: "The earliest minute that has records, also outside the span."}
+                  last: {type: string, format: date-time}
+                  by: *by
+                  periods: {type: array, items: {type: object, properties: *period}}
+                  split: {type: string}
+                  groups:
+                    type: array
+                    description: Of the stored results, largest first.
+                    items: {type: object, properties: {<<: *counts, value: {type: string}}}
+                  typical: {type: object, additionalProperties: *storedResults}
+                  events: {type: array, description: Up to 500., items: {type: object, additionalProperties: true}}
+                  missing: *missing
+        default: *error
   /v1/feeds/{feed}/history:
     parameters: *feed
     get:
@@ -443,6 +519,23 @@ components:
         by: {type: string, enum: [student, encoder, llm]}
         why: {type: array, items: {type: object, properties: {word: {type: string}, weight: {type: number}}}}
         fields: {type: object, additionalProperties: true}
+    StoredResult:
+      type: object
+      properties:
+        id: {type: string}
+        time: {type: string, format: date-time, description: "The record's own, or else when its message was stored."}
+        text: {type: string}
+        target: {type: string}
+        labels: {type: array, items: {type: string}}
+        scores:
+          type: array
+          description: The highest, and all others of at least 0.05.
+          items: {type: object, properties: {label: {type: string}, score: {type: number}}}
+        confidence: {type: number}
+        reason: {type: string, description: Why it has no label.}
+        fields: {type: object, additionalProperties: true}
+        truth: {type: array, nullable: true, items: {type: string}, description: 'Its true labels: null if it has none, and empty for "none of these".'}
+        not: {type: array, items: {type: string}, description: Labels that a person has said no to.}
     Point:
       type: object
       properties:
@@ -469,6 +562,7 @@ components:
         stream: {type: string}
         input: {type: array, nullable: true, items: {type: string}}
         keep: *strings
+        keeps_results: {type: boolean}
         output: {type: string}
         problems: *strings
         device: {type: string}

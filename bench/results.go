@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/url"
+	"slices"
+	"time"
+
+	"labeltide/daemon/api/wire"
+	"labeltide/ingest/record"
+	"labeltide/learn/method"
+)
+
+// benchResults measures what storing results costs, and searches a million of them.
+func benchResults() {
+	for _, c := range []corpus{tweets, reviews} {
+		records := c.read()
+		for _, syncEvery := range []time.Duration{0, time.Second} {
+			backlog := records[firstLabels:]
+			if syncEvery == 0 {
+				backlog = backlog[:8000]
+			}
+			compareStoring(c.name, syncEvery, records[:firstLabels], backlog)
+		}
+	}
+	searchMillion("tweets", tweets.read())
+	searchMillion("Yelp reviews", readStreams("yelp"))
+}
+
+// compareStoring runs the two in turn, so that a busy spell of the machine falls on both.
+func compareStoring(name string, syncEvery time.Duration, labelled, backlog []record.Record) {
+	const rounds = 5
+	rates := map[bool][]float64{}
+	for range rounds {
+		for _, keeps := range []bool{true, false} {
+			feedSettings = fmt.Sprint("results.keep = ", keeps)
+			rates[keeps] = append(rates[keeps], drain(method.Default, syncEvery, labelled, backlog))
+		}
+	}
+	feedSettings = ""
+	slices.Sort(rates[true])
+	slices.Sort(rates[false])
+	report("JetStream with results kept, "+name, "messages/s", rates[true][rounds/2], "none kept", rates[false][rounds/2], syncName(syncEvery))
+}
+
+func searchMillion(name string, records []record.Record) {
+	const million = 1_000_000
+	feedSettings = "results.max_bytes = '4GiB'\nfrozen = true"
+	r := launch(method.Default, time.Second, records[:firstLabels], nil)
+	defer r.stop()
+	feedSettings = ""
+	sent := make([]record.Record, len(records))
+	for from := 0; from < million; from += len(records) {
+		for i, own := range records {
+			sent[i] = record.Record{ID: fmt.Sprint("r", from+i), Text: own.Text, HasText: true, Fields: fmt.Appendf(nil, `"shop":"s%d"`, i%50)}
+		}
+		must(r.api.Send(background, "default", "", sent[:min(len(sent), million-from)]))
+	}
+	var page wire.Results
+	search := func(parameters string) { check(r.api.Get(background, "default", "results?"+parameters, &page)) }
+	until(func() bool { return *must(r.api.Feed(background, "")).Backlog == 0 })
+	for _, parameters := range []string{
+		"", "words=birthday", "words=the", "words=" + url.QueryEscape(`"not good"`), "words=2009", "label=negative&max_confidence=0.6", "id=r123456",
+		"field=shop=s7",
+	} {
+		took := best(func() { search(parameters) })
+		note := fmt.Sprintf("%d of %d match", page.Total, page.Stored)
+		report(fmt.Sprintf("Search of stored %s over HTTP, `%s`", name, parameters), "ms", 1000*took.Wall, "", 0, note)
+	}
+	took := best(func() { check(r.api.Get(background, "default", "summary?split=shop&typical=3", new(wire.Summary))) })
+	report(fmt.Sprintf("Summary of the %s, split and with typical texts", name), "ms", 1000*took.Wall, "", 0, "")
+	began := time.Now()
+	check(r.api.Download(background, "default", "results?format=csv", io.Discard))
+	report(fmt.Sprintf("Export of the %s as CSV", name), "results/s", million/time.Since(began).Seconds(), "", 0, "")
+}
