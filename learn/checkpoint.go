@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -49,22 +50,27 @@ func (e *Engine) Load(parts map[string][]byte) error {
 	}
 	tokenize(e.state.Pending, e.rules)
 	e.pendingBytes = textBytes(e.state.Pending)
-	return e.loadMethod(parts)
+	return e.loadModel(parts, e.layers)
 }
 
 // Rewind takes over the model alone. Snapshot ids go on rising.
 func (e *Engine) Rewind(parts map[string][]byte) error {
 	e.dropPending()
 	e.changed()
-	return e.loadMethod(parts)
+	onlyReports := func(layer Layer) bool {
+		var o Overlay
+		layer.Lay(&o)
+		return o.Filters == nil
+	}
+	return e.loadModel(parts, slices.DeleteFunc(slices.Clone(e.layers), onlyReports))
 }
 
-func (e *Engine) loadMethod(parts map[string][]byte) error {
+func (e *Engine) loadModel(parts map[string][]byte, layers []Layer) error {
 	decode := func(name string, into any) error { return Decode(parts, name, into) }
 	if err := e.method.Load(decode); err != nil {
 		return err
 	}
-	for _, layer := range e.layers {
+	for _, layer := range layers {
 		if err := layer.Load(decode); err != nil {
 			return err
 		}

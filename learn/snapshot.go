@@ -54,11 +54,16 @@ func PredictWith(model Model, classes int, batch []Prediction) {
 func (s *Snapshot) predictPart(batch []Prediction) {
 	tokenize(batch, s.rules)
 	PredictWith(s.model, len(s.Labels), batch)
+	var room []int // for the texts' classes
 	for i := range batch {
 		p := &batch[i]
 		p.Snapshot = s.ID
 		if s.IsMultiLabel() {
-			s.chooseSeveral(p)
+			if cap(room) < len(s.Labels) {
+				room = make([]int, 0, len(s.Labels)+2*(len(batch)-i))
+			}
+			s.chooseSeveral(p, room)
+			room = room[len(p.Classes):len(p.Classes)]
 		} else {
 			s.chooseOne(p)
 		}
@@ -86,24 +91,26 @@ func (s *Snapshot) chooseOne(p *Prediction) {
 	}
 }
 
-func (s *Snapshot) chooseSeveral(p *Prediction) {
+// chooseSeveral puts the classes into room, which can take them all.
+func (s *Snapshot) chooseSeveral(p *Prediction, room []int) {
 	p.IsMulti = true
 	s.rules.tilt(p)
 	p.Margin = 1
 	for class, score := range p.Scores {
 		threshold := s.Thresholds[class]
 		if score >= threshold && p.Undecided == "" {
-			p.Classes = append(p.Classes, class)
+			room = append(room, class)
 		}
 		if 2*score > threshold { // Most are far below it, and no close call.
 			p.Margin = min(p.Margin, max(score-threshold, threshold-score)/(score+threshold))
 		}
 	}
-	if len(p.Classes) == 0 {
+	if len(room) == 0 {
 		p.Class, _ = Top(p.Scores)
 		p.Undecided = cmp.Or(p.Undecided, BelowThreshold)
 		return
 	}
+	p.Classes = slices.Clip(room)
 	slices.SortStableFunc(p.Classes, func(a, b int) int { return cmp.Compare(p.Scores[b], p.Scores[a]) })
 	p.Class = p.Classes[0]
 }

@@ -50,6 +50,9 @@ func judgeSubjectCommand(action, operands, short string) *cobra.Command {
 		if verdict.ID, err = strconv.Atoi(args[0]); err != nil {
 			return fmt.Errorf("%q is not the number of a subject: see `labeltide subjects`", args[0])
 		}
+		if action != "dismiss" && !confirmed.all && confirmed.only == nil && confirmed.except == nil {
+			return errors.New("say which examples you confirm: --all, --only 1,2 or --except 3; `labeltide subjects` shows them")
+		}
 		if confirmed.all || confirmed.except != nil {
 			if verdict.Examples, err = examplesBut(s, verdict.ID, confirmed.except); err != nil {
 				return err
@@ -61,7 +64,6 @@ func judgeSubjectCommand(action, operands, short string) *cobra.Command {
 		cmd.Flags().BoolVar(&confirmed.all, "all", false, "confirm every example")
 		cmd.Flags().IntSliceVar(&confirmed.only, "only", nil, "confirm the examples with these `numbers`")
 		cmd.Flags().IntSliceVar(&confirmed.except, "except", nil, "confirm all but those with these `numbers`")
-		cmd.MarkFlagsOneRequired("all", "only", "except")
 		cmd.MarkFlagsMutuallyExclusive("all", "only", "except")
 	}
 	return cmd

@@ -6,6 +6,25 @@ import "math"
 // Sigmoid turns log-odds into a chance.
 func Sigmoid(z float32) float32 { return float32(1 / (1 + math.Exp(-float64(z)))) }
 
+// Sigmoids does so in place and quickly, to within 1e-5.
+func Sigmoids(z []float32) {
+	for i, logit := range z {
+		at := (min(tableReach, max(-tableReach, logit)) + tableReach) * tableSteps
+		below := min(uint(at), uint(len(table)-2))
+		z[i] = table[below] + (at-float32(below))*(table[below+1]-table[below])
+	}
+}
+
+// The table has the sigmoid from -tableReach to tableReach, at so many steps to a unit.
+const tableReach, tableSteps = 16, 64
+
+var table = func() (values [2*tableReach*tableSteps + 1]float32) {
+	for i := range values {
+		values[i] = Sigmoid(float32(i)/tableSteps - tableReach)
+	}
+	return values
+}()
+
 // Logit turns a chance into log-odds. It takes none for certain.
 func Logit(chance float32) float32 {
 	const doubt = 1e-6

@@ -27,3 +27,13 @@ func TestFitFindsTheWeightsThatMadeTheCases(t *testing.T) {
 		t.Errorf("without cases the weights are %v", got)
 	}
 }
+
+func TestTheTableOfSigmoidsIsClose(t *testing.T) {
+	for z := float32(-30); z < 30; z += 0.0037 {
+		got := []float32{z}
+		Sigmoids(got)
+		if math.Abs(float64(got[0]-Sigmoid(z))) > 1e-5 || got[0] > 1 {
+			t.Fatalf("at %v it has %v, want %v", z, got[0], Sigmoid(z))
+		}
+	}
+}

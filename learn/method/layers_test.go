@@ -149,7 +149,11 @@ func TestANewSubjectIsReportedOnce(t *testing.T) {
 	if events := engine.Events(); len(events) > 0 {
 		t.Fatalf("a steady stream gave %v", events)
 	}
+	earlier := save(t, engine)
 	learntest.Label(engine, withSubject(stream, 600))
+	if err := engine.Rewind(earlier); err != nil {
+		t.Fatal(err)
+	}
 	subjects := engine.Snapshot().Subjects
 	if len(subjects) != 1 || !strings.HasPrefix(subjects[0].Words[0], "volcano") {
 		t.Fatalf("the subjects are %+v", subjects)

@@ -34,9 +34,10 @@ type Weights struct {
 type Model struct {
 	Weights *Weights
 
-	rowOf   []uint16 // by slot
-	vectors *static.Vectors
-	folded  *foldedTable // nil without them
+	rowOf      []uint16 // by slot
+	vectors    *static.Vectors
+	folded     *foldedTable // nil without them
+	packedRows *packed      // Rows once more, or nil
 }
 
 // New makes weights ready to serve. vectors are those that they were fitted with, or nil.
@@ -69,9 +70,9 @@ func (m *Model) Logits(z []float32, r *Reader, raw string, doc text.Doc) (isKnow
 	}
 	r.sums = slices.Grow(r.sums[:0], 1+len(z))[:1+len(z)]
 	copy(z, m.Weights.Bias)
-	addGroup(z, r.sums, m.Weights.Rows, f.words, m.Weights.WordLength)
-	addGroup(z, r.sums, m.Weights.Rows, f.grams, m.Weights.GramLength)
-	addGroup(z, r.sums, m.folded.with(f.tokens), f.tokens, 1)
+	addGroup(z, r.sums, m.Weights.Rows, m.packedRows, f.words, m.Weights.WordLength)
+	addGroup(z, r.sums, m.Weights.Rows, m.packedRows, f.grams, m.Weights.GramLength)
+	addGroup(z, r.sums, m.folded.with(f.tokens), nil, f.tokens, 1)
 	return true
 }
 
@@ -83,7 +84,7 @@ func (m *Model) AddByTokens(z []float32, r *Reader, raw string) {
 	}
 	r.sums = slices.Grow(r.sums[:0], 1+len(z))[:1+len(z)]
 	kernels.AddScaledShort(z, 1, m.Weights.Bias)
-	addGroup(z, r.sums, m.folded.with(tokens), tokens, 1)
+	addGroup(z, r.sums, m.folded.with(tokens), nil, tokens, 1)
 }
 
 // toRows turns slots into rows, in place, and reports whether any has a row of its own.
@@ -96,12 +97,17 @@ func (m *Model) toRows(slots []uint32) bool {
 	return all != 0
 }
 
-// addGroup adds to z the logits of some features, as a vector of a length. sums is scratch memory for one row.
-func addGroup(z, sums, table []float32, rows []uint32, length float32) {
+// addGroup adds to z the logits of some features, as a vector of a length. quick is the table packed, or nil, and sums is
+// scratch memory for one row.
+func addGroup(z, sums, table []float32, quick *packed, rows []uint32, length float32) {
 	if len(rows) == 0 {
 		return
 	}
-	sumRows(sums, table, rows)
+	if quick != nil {
+		quick.sumRows(sums, rows)
+	} else {
+		sumRows(sums, table, rows)
+	}
 	scale := length / sqrt(sums[0])
 	for class := range z {
 		z[class] += scale * sums[1+class]

@@ -29,7 +29,7 @@ type fitted struct {
 
 func (f *fitted) serving(vectors *static.Vectors) *fitted {
 	if f != nil && f.words == nil {
-		f.words = subword.New(f.Words, vectors)
+		f.words = subword.NewPacked(f.Words, vectors)
 	}
 	return f
 }

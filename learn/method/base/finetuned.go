@@ -59,9 +59,7 @@ func (m *FineTuned) scores(texts []bert.Tokens) [][]float32 {
 	}
 	all := m.Classifier.Logits(texts)
 	for _, scores := range all {
-		for class, z := range scores {
-			scores[class] = logistic.Sigmoid(z)
-		}
+		logistic.Sigmoids(scores)
 	}
 	return all
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/logistic"
 	"labeltide/learn/method/base"
@@ -57,9 +56,9 @@ type model struct {
 
 func (f *fitted) serving(vectors *static.Vectors) *model {
 	if f.words == nil {
-		f.words = subword.New(f.Words, nil)
+		f.words = subword.NewPacked(f.Words, nil)
 		if f.Vectors != nil {
-			f.vectors = subword.New(f.Vectors, vectors)
+			f.vectors = subword.NewPacked(f.Vectors, vectors)
 		}
 	}
 	return &model{fitted: f}
@@ -92,9 +91,7 @@ func (m *model) Predict(batch []learn.Prediction) {
 		p := &batch[i]
 		hasEvidence := m.logits(p, r)
 		hasEvidence = m.takeAdvice(p) || hasEvidence
-		for class, z := range p.Scores {
-			p.Scores[class] = logistic.Sigmoid(z)
-		}
+		logistic.Sigmoids(p.Scores)
 		if v, isKnown := m.known.LookUp(p); isKnown {
 			override(p.Scores, v)
 		} else if !hasEvidence {
@@ -203,6 +200,9 @@ type stack struct {
 func (s *stack) logits(z, inputs []float32) {
 	copy(z, s.Bias)
 	for source, weight := range s.Weights {
-		kernels.AddScaledShort(z, weight, sourceOf(inputs, source))
+		input := sourceOf(inputs, source)[:len(z)]
+		for class := 0; weight != 0 && class < len(z); class++ {
+			z[class] += weight * input[class]
+		}
 	}
 }

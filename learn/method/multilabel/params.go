@@ -85,10 +85,10 @@ func DefaultParams() Params {
 		Folds: 4, MostJoined: 0.5, SeveralShare: 0.15,
 
 		Stack: StackParams{
-			Source: logistic.Prior{Mean: 1.5, Pull: 2}, Seeds: logistic.Prior{Mean: 1, Pull: 4},
+			Source: logistic.Prior{Mean: 2.5, Pull: 2}, Seeds: logistic.Prior{Mean: 1, Pull: 4},
 			Head: logistic.Prior{Mean: 1, Pull: 4}, BesideHead: 0.2,
 			Commonness: logistic.Prior{Pull: 20}, Bias: logistic.Prior{Pull: 2}, LabelBias: logistic.Prior{Pull: 10},
-			LeastThreshold: 0.1, MostThreshold: 0.5, LeaningYeses: 5, HalfOwn: 300,
+			LeastThreshold: 0.1, MostThreshold: 0.5, LeaningYeses: 30, HalfOwn: 300,
 		},
 		Lessons:    LessonParams{Least: 50, Most: 4000, Growth: 1.5, Every: 2000, Weight: 0.5, Deviations: 3},
 		FineTuning: FineTuningParams{Epochs: 3, HeldOneIn: 6, FitOneIn: 10, FitGrowth: 2},
