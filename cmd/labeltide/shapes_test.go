@@ -60,7 +60,7 @@ func TestSeveralLabelsComeFromCellsOrColumnsAndGoIntoAModelFile(t *testing.T) {
 	mustHaveFirstAndLast(t, "--multi-label", "--labelled", table, "--label-field", "tags", "--label-separator", "|", "--none-label", "nothing")
 
 	model := trained(t, flags...)
-	scores := func(result string) string { return result[:strings.Index(result, `"snapshot"`)] }
+	scores := func(result string) string { return strings.Split(result, `"snapshot"`)[0] }
 	if saved := mustHaveFirstAndLast(t, "--from", model); scores(saved) != scores(result) {
 		t.Errorf("the file answers %s, and the run %s", saved, result)
 	}

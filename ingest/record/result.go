@@ -25,14 +25,24 @@ type Reason struct {
 // An Encoder writes results for one label set.
 type Encoder struct {
 	labels []string // as JSON
+	// scores is the member "scores" with all at zero, and scoreAt the place of each in it.
+	scores  []byte
+	scoreAt []int
 }
 
 // NewEncoder returns an encoder for these labels, by class.
 func NewEncoder(labels []string) *Encoder {
-	e := &Encoder{}
-	for _, label := range labels {
+	e := &Encoder{scores: []byte(`,"scores":{`)}
+	for class, label := range labels {
 		e.labels = append(e.labels, string(AppendString(nil, label)))
+		if class > 0 {
+			e.scores = append(e.scores, ',')
+		}
+		e.scores = append(e.scores, e.labels[class]+":"...)
+		e.scoreAt = append(e.scoreAt, len(e.scores))
+		e.scores = append(e.scores, zeroScore...)
 	}
+	e.scores = append(e.scores, '}')
 	return e
 }
 
@@ -81,31 +91,38 @@ func (e *Encoder) appendClasses(b []byte, classes []int) []byte {
 
 // appendScores writes the confidence, which is the highest score, and then each label's score.
 func (e *Encoder) appendScores(b []byte, scores []float32) []byte {
-	confidence := scores[0]
-	for _, score := range scores {
-		confidence = max(confidence, score)
-	}
-	b = append(b, `,"confidence":`...)
-	b = appendScore(b, confidence)
-	b = append(b, `,"scores":{`...)
+	b = append(b, `,"confidence":`+zeroScore...)
+	confidenceAt := len(b) - len(zeroScore)
+	start := len(b)
+	b = append(b, e.scores...)
+	var confidence float32
 	for class, score := range scores {
-		if class > 0 {
-			b = append(b, ',')
+		putScore(b[start+e.scoreAt[class]:], score)
+		if score > confidence {
+			confidence = score
 		}
-		b = append(b, e.labels[class]...)
-		b = append(b, ':')
-		b = appendScore(b, score)
 	}
-	return append(b, '}')
+	putScore(b[confidenceAt:], confidence)
+	return b
 }
 
-// appendScore writes a probability with four decimals. It runs for every label of every result, so it avoids strconv.
-func appendScore(b []byte, score float32) []byte {
+const zeroScore = "0.0000"
+
+// putScore writes a probability over a zeroScore. It runs for every label of every result, so it avoids strconv.
+func putScore(b []byte, score float32) {
 	n := uint32(score*10000 + 0.5)
-	return append(b, lastDigit(n/10000), '.', lastDigit(n/1000), lastDigit(n/100), lastDigit(n/10), lastDigit(n))
+	digits := (*[len(zeroScore)]byte)(b)
+	digits[0] = '0' + byte(n/10000%10)
+	*(*[2]byte)(digits[2:]) = digitPairs[n/100%100]
+	*(*[2]byte)(digits[4:]) = digitPairs[n%100]
 }
 
-func lastDigit(n uint32) byte { return '0' + byte(n%10) }
+var digitPairs = func() (table [100][2]byte) {
+	for n := range byte(len(table)) {
+		table[n] = [2]byte{'0' + n/10, '0' + n%10}
+	}
+	return table
+}()
 
 func appendWhy(b []byte, why []Reason) []byte {
 	b = append(b, `,"why":[`...)

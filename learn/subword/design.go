@@ -8,7 +8,7 @@ import (
 // A Design is some texts as vectors, for a caller that fits a linear model to them in its own way.
 type Design struct{ p *problem }
 
-// NewDesign reads texts for a model of so many classes. vectors may be nil. Of params, only the lengths count.
+// NewDesign reads texts for a model of so many classes. vectors may be nil. Of params, only the lengths and PruneFrom count.
 func NewDesign(texts []string, classes int, vectors *static.Vectors, params Params) Design {
 	p := &problem{Params: params, classes: classes, vectors: vectors, samples: make([]sample, len(texts))}
 	p.read(texts, 0)

@@ -15,6 +15,7 @@ import (
 type Params struct {
 	// The lengths of a text's words and of its runs of characters, beside a length of 1 for its static vector.
 	WordLength, GramLength float32
+	PruneFrom              int     // With so many texts, a feature that only one has gets no weight. With 0 it always does.
 	Penalty                float32 // on the squares of the weights
 	// Naming is the length of the weights that a label's name gives, where no example says how far names can be trusted.
 	Naming float32
@@ -173,6 +174,9 @@ func (p *problem) setSparse(all []features) {
 	}
 	slices.SortStableFunc(p.slots, func(a, b uint32) int { return cmp.Compare(texts[b], texts[a]) })
 	p.slots = p.slots[:min(len(p.slots), math.MaxUint16, mostWeights/p.classes)]
+	if p.PruneFrom > 0 && len(all) >= p.PruneFrom {
+		p.slots = slices.DeleteFunc(p.slots, func(slot uint32) bool { return texts[slot] == 1 })
+	}
 	total := float32(len(all))
 	p.rowIDF = []float32{idf(1, total)}
 	for _, slot := range p.slots {

@@ -1,8 +1,8 @@
 // Package precision is the layer that gives only as many answers as can have a stated precision.
 //
 // True labels say how likely an answer of some confidence is to be right, and the recent records how common each confidence is.
-// The threshold is the lowest at which the answers above it are, on average, right often enough. So the true labels need not be a
-// random sample: the close calls that a feed asks about serve too.
+// The threshold is the lowest at which the answers above it are, on average, right often enough. So true labels that lean
+// toward close calls do not bias it, though they say little of the sure answers.
 package precision
 
 import (

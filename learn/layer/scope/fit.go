@@ -212,7 +212,8 @@ func (l *Layer) fitEmbeddings(f *fitted, held []*base.JudgedText, members []memb
 
 // direction returns an embedding less a mean, which may be nil, with a length of 1, in room.
 func direction(room, embedding, mean []float32) []float32 {
-	x := append(room[:0], embedding...)
+	x := room[:0]
+	x = append(x, embedding...)
 	if mean != nil {
 		kernels.AddScaled(x, -1, mean)
 	}

@@ -170,7 +170,7 @@ func (m *method) fitWith(lessons []*example) *fitted {
 	}
 	design := subword.NewDesign(texts, m.classes(), m.env.Vectors, m.params.Lengths)
 
-	f := &fitted{Odds: odds, Sizes: m.truth.Sizes(), Tried: min(mostTried, len(m.truth.Examples))}
+	f := &fitted{Odds: odds, Sizes: m.truth.Sizes(), Tried: min(mostTried(m.classes()), len(m.truth.Examples))}
 	words := job.fitSource(wordSource, examples, design.Rows(), func(i int, x *onevsrest.Sample) { x.Rows, x.Values = design.Sparse(i) })
 	f.Words = design.Weights(words.Sparse, nil, words.Bias)
 	sources := []int{wordSource}

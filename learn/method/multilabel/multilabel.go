@@ -53,7 +53,7 @@ func NewWith(settings base.Settings, env base.Env, params Params) learn.Method {
 		env.Vectors = nil
 	}
 	m := &method{params: params, settings: settings, env: env, seeds: newSeeds(settings.Seeds(), params.SeedLogit)}
-	m.truth = base.NewTruth(&settings, env, params.MostLabels)
+	m.truth = base.NewTruth(&settings, env, min(params.MostLabels, params.MostVerdicts/len(settings.Labels)))
 	m.head = newOwnHead(&settings, env)
 	m.names = m.nameExamples()
 	if settings.ReadsTexts() {

@@ -14,11 +14,12 @@ type Params struct {
 	Sparse  onevsrest.Params // for those
 	Dense   onevsrest.Params // for static vectors and embeddings
 
-	MostUnread float32 // the share of a text that the encoder may be unable to read
-	MostLabels int     // the newest true labels that are trained on
-	FitOneIn   int     // The model is fitted anew when one in so many of the true labels is new,
-	FitGrowth  float32 // or when the examples of one label have grown so many times.
-	NameWeight float32 // of a label's name, description and seed words as an example of it
+	MostUnread   float32 // the share of a text that the encoder may be unable to read
+	MostLabels   int     // the newest true labels that are trained on
+	MostVerdicts int     // the same times the number of labels, which is what fitting takes memory for
+	FitOneIn     int     // The model is fitted anew when one in so many of the true labels is new,
+	FitGrowth    float32 // or when the examples of one label have grown so many times.
+	NameWeight   float32 // of a label's name, description and seed words as an example of it
 	// A label that was not judged counts as a no, by GuessedNo, as long as it has no other. That halves with HalfNos of them.
 	GuessedNo, HalfNos float32
 	// A label's share of the texts starts as if so many had shown it to be one of all labels and one more.
@@ -77,16 +78,17 @@ type FineTuningParams struct {
 func DefaultParams() Params {
 	return Params{
 		Steps:   base.GrowingSteps{First: 50, Largest: 1000, OneIn: 4},
-		Lengths: subword.Params{WordLength: 0.8, GramLength: 0.55},
-		Sparse:  onevsrest.Params{Penalty: 0.3, LeastScale: 0.3, Smoothing: 0.3, LeastChange: 0.02, Epochs: 3, FinalEpochs: 4},
+		Lengths: subword.Params{WordLength: 0.8, GramLength: 0.55, PruneFrom: 2000},
+		Sparse:  onevsrest.Params{Penalty: 0.4, LeastScale: 0.3, Smoothing: 0.3, LeastChange: 0.02, Epochs: 3, FinalEpochs: 4},
 		Dense:   onevsrest.Params{Penalty: 0.5, LeastChange: 0.002, Epochs: 4, FinalEpochs: 6},
 
-		MostUnread: 0.4, MostLabels: 20_000, FitOneIn: 20, FitGrowth: 1.25, NameWeight: 2, GuessedNo: 0.5, HalfNos: 5, ShareLeaning: 4, SeedLogit: 4,
+		MostUnread: 0.4, MostLabels: 20_000, MostVerdicts: 5_000_000,
+		FitOneIn: 20, FitGrowth: 1.25, NameWeight: 2, GuessedNo: 0.5, HalfNos: 5, ShareLeaning: 4, SeedLogit: 4,
 		Folds: 4, MostJoined: 0.5, SeveralShare: 0.15,
 
 		Stack: StackParams{
 			Source: logistic.Prior{Mean: 2.5, Pull: 2}, Seeds: logistic.Prior{Mean: 1, Pull: 4},
-			Head: logistic.Prior{Mean: 1, Pull: 4}, BesideHead: 0.2,
+			Head: logistic.Prior{Mean: 1, Pull: 4}, BesideHead: 0.02,
 			Commonness: logistic.Prior{Pull: 20}, Bias: logistic.Prior{Pull: 2}, LabelBias: logistic.Prior{Pull: 10},
 			LeastThreshold: 0.1, MostThreshold: 0.5, LeaningYeses: 30, HalfOwn: 300,
 		},

@@ -9,10 +9,18 @@ import (
 	"labeltide/learn/logistic"
 )
 
-// mostTried is the number of the newest true labels that stacks and thresholds are fitted to.
-const mostTried = 4000
+// mostTried is the number of the newest true labels that stacks and thresholds are fitted to. Each is a case for every class.
+func mostTried(classes int) int {
+	const mostLabels, mostCases = 4000, 1_000_000
+	return min(mostLabels, mostCases/classes)
+}
 
-func newest(truth []*example) []*example { return truth[max(0, len(truth)-mostTried):] }
+func newest(truth []*example) []*example {
+	if len(truth) == 0 {
+		return nil
+	}
+	return truth[max(0, len(truth)-mostTried(len(truth[0].targets))):]
+}
 
 // fitStack fits one weight for each source, which all classes share, and then a bias for each class.
 func (job *fitting) fitStack(truth []*example, sources []int) stack {
