@@ -105,10 +105,10 @@ func TestAFeedKeepsItsTrueLabelsWhenItTakesSeveralAndThenOneAgain(t *testing.T) 
 }
 
 func TestASubjectBecomesALabel(t *testing.T) {
-	h := withEmbedded(t, "")
+	h := newHarness(t, "")
 	stream := learntest.NewStream(2, 1)
 	toml := fmt.Sprintf("[feeds.default]\nallow_none = true\nlabelled = %q\n", h.file("labelled.jsonl", lines(stream, 200, true, "")))
-	h.restart(toml)
+	h.start(toml)
 	const onVolcanoes = "volcano1 volcano2 volcano3 volcano4 volcano5 volcano6"
 	h.contains(h.classify(onVolcanoes), `"label":null,"reason":"fits no label"`)
 	h.bringSubject("default", stream, "volcano", "")
@@ -137,4 +137,10 @@ func TestALongExampleIsTaughtWhole(t *testing.T) {
 	h.bringSubject("default", learntest.NewStream(2, 1), "volcano", padding)
 	check(t, h.post("subjects", wire.SubjectVerdict{Action: "none", ID: 1, Examples: []int{1}}))
 	h.contains(h.get(feedAPI+"labels"), padding, `"label":[]`)
+}
+
+func TestAFeedWithManyLabelsAddsOnlyOneThatIsMeant(t *testing.T) {
+	h := withEmbedded(t, fmt.Sprintf("[feeds.default]\nlabels = ['%s']", strings.Join(learntest.NewStream(100, 1).Labels(), "','")))
+	h.contains(fmt.Sprint(h.teach(h.api.Token, `{"text":"x","label":"luggage"}`).Refused), "only up to 100")
+	h.equal(h.teach(h.api.Token, `{"text":"x","label":"luggage","new":true}`).Stored, 1)
 }

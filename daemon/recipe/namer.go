@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"labeltide/ingest/record"
+	"labeltide/learn"
 	"labeltide/state"
 )
 
@@ -100,10 +101,12 @@ func (n *Namer) objection(r *record.Record) error {
 		return fmt.Errorf("%.60q is not one of the labels: did you mean %q?", r.Label, meant)
 	case !n.MayAdd:
 		return errors.New("that is not one of the feed's labels, and a labeller's token adds none")
-	case len(known) >= maxAdded:
-		return fmt.Errorf("%.60q is a new label, and a feed adds labels only up to %d: name more in its config", r.Label, maxAdded)
+	case len(known) >= learn.MaxLabels:
+		return fmt.Errorf("%.60q is a new label, and a feed has at most %d", r.Label, learn.MaxLabels)
 	case r.IsNew:
 		return nil
+	case len(known) >= maxAdded:
+		return fmt.Errorf("%.60q is a new label, and a feed adds labels only up to %d in passing. %s", r.Label, maxAdded, sayNew)
 	case isNearMiss:
 		return slipFor(r.Label, meant)
 	case textIsALabel:
