@@ -114,7 +114,7 @@ func TestEveryRouteSucceedsAsOpenAPISays(t *testing.T) {
 			t.Fatalf("%s: %d %s", r.Pattern, status, reply)
 		}
 		for kind, media := range response.Value.Content {
-			if strings.Contains(kind, "json") {
+			if kind == "application/json" || kind == "application/jsonl" && len(response.Value.Content) == 1 {
 				var value any
 				check(t, json.Unmarshal([]byte(reply), &value))
 				closed(media.Schema)

@@ -58,8 +58,8 @@ func TestAFileAndAFeedGiveTheSameSummary(t *testing.T) {
 		}
 	}
 
-	p := serve(t, t.TempDir())
-	mustInvoke(t, "", "send", "--state", p.state, "--time-field", "when", "--keep", "shop", file)
+	p := serve(t, t.TempDir(), "--config", write(t, "c.toml", "[feeds.default]\ninput.keep = ['shop']"))
+	mustInvoke(t, "", "send", "--state", p.state, "--time-field", "when", file)
 	p.awaitLearned(3, 0)
 	counts := func(summary string) string { return strings.Split(summary, "Typical")[0] }
 	if ofFeed := mustInvoke(t, "", append(options, "--state", p.state)...); counts(ofFeed) != counts(ofFile) {
