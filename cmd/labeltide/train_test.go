@@ -161,11 +161,11 @@ func TestAClassifierTeachesWithItsOwnLabels(t *testing.T) {
 	stream := learntest.NewStream(3, 1)
 	own := []string{"LABEL_0", "LABEL_1", "LABEL_2"}
 	encoder := []string{"--encoder", hubtest.Classifier(t, learntest.Pieces(), own, stream.Take(300))}
-	test := stream.Take(2000)
+	test := stream.Take(8000)
 	if all := shareRight(t, test[:200], own, append(encoder, "--teacher-share", "1", "--frozen")...); all < 0.85 {
 		t.Errorf("by itself it has %.2f right", all)
 	}
-	if tenth := shareRight(t, test, own, encoder...); tenth < 0.8 {
+	if tenth := shareRight(t, test, own, encoder...); tenth < 0.85 {
 		t.Errorf("with its student it has %.2f right", tenth)
 	}
 

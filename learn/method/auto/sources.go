@@ -194,9 +194,13 @@ func (a *anchor) fitSources() {
 func (a *anchor) fitSubword(s *sources) map[*core.Taught][]float32 {
 	t := &a.c.Truth
 	silent := a.c.Standing.Newcomers()
+	// In a classifier's vectors the names put one class ahead on every text. Beside the built-in sentiment, which is taken to favour
+	// none, that would pass for a lopsided feed.
+	namesMislead := len(a.settings.HeadLabels) > 0 && a.sentiment != nil
+	namesTell := a.vectors != nil && !namesMislead
 	spoken := 0
 	for class, size := range t.Sizes {
-		silent[class] = silent[class] || size == 0 && a.vectors == nil || size > 0 && a.isUnknownToFoundation(class)
+		silent[class] = silent[class] || size == 0 && !namesTell || size > 0 && a.isUnknownToFoundation(class)
 		if !silent[class] {
 			spoken++
 		}
