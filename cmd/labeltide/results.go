@@ -131,7 +131,7 @@ func summaryCommand() *cobra.Command {
 	r := newRemote(cmd)
 	flags := cmd.Flags()
 	span := addSpan(flags)
-	flags.String("by", "", "the `length` of the periods: minute, quarter, hour, day, week or month")
+	flags.String("by", "", "the `length` of the periods: minute, quarter, hour, day, week, month or year")
 	split := flags.String("split", "", "also count by the values of this kept `field`")
 	flags.Int("typical", 3, "how many typical texts to show of each label")
 	asJSON := flags.Bool("json", false, "print JSON")

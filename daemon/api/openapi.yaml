@@ -221,7 +221,7 @@ paths:
         - *from
         - *to
         - *zone
-        - {name: by, in: query, description: By default the shortest that gives up to 100 periods., schema: &by {type: string, enum: [minute, quarter, hour, day, week, month]}}
+        - {name: by, in: query, description: By default the shortest that gives up to 100 periods., schema: &by {type: string, enum: [minute, quarter, hour, day, week, month, year]}}
         - {name: split, in: query, description: A kept field., schema: {type: string}}
         - {name: typical, in: query, description: Texts of each label., schema: {type: integer, default: 0, minimum: 0, maximum: 20}}
       responses:

@@ -16,6 +16,7 @@ const day = 24 * time.Hour
 
 var units = []unit{
 	{"minute", time.Minute}, {"quarter", 15 * time.Minute}, {"hour", time.Hour}, {"day", day}, {"week", 7 * day}, {"month", 30 * day},
+	{"year", 365 * day},
 }
 
 const (
@@ -26,13 +27,13 @@ const (
 // chooseUnit returns the one of a name, or without a name the shortest that fits. No unit may be shorter than a grain.
 func chooseUnit(name string, span, grain time.Duration) (unit, error) {
 	if name == "" {
-		fits := func(u unit) bool { return u.length >= grain && span <= fittingPeriods*u.length || u.name == "month" }
+		fits := func(u unit) bool { return u.length >= grain && span <= fittingPeriods*u.length || u.name == "year" }
 		return units[slices.IndexFunc(units, fits)], nil
 	}
 	named := slices.IndexFunc(units, func(u unit) bool { return u.name == name })
 	switch {
 	case named < 0:
-		return unit{}, fmt.Errorf("by must be minute, quarter (of an hour), hour, day, week or month, not %.30q", name)
+		return unit{}, fmt.Errorf("by must be minute, quarter (of an hour), hour, day, week, month or year, not %.30q", name)
 	case units[named].length < grain:
 		return unit{}, fmt.Errorf("counts by %s are no longer kept for so early a time: ask for longer periods, or a later span", name)
 	case span/units[named].length > mostPeriods:
@@ -52,6 +53,8 @@ func (u unit) start(t time.Time) time.Time {
 		return startOfDay(year, month, date-sinceMonday, t.Location())
 	case "month":
 		return startOfDay(year, month, 1, t.Location())
+	case "year":
+		return startOfDay(year, time.January, 1, t.Location())
 	}
 	intoHour := time.Duration(t.Minute()) * time.Minute
 	return t.Truncate(time.Minute).Add(-(intoHour % u.length))

@@ -63,6 +63,7 @@ func TestEveryRecordLandsInThePeriodOfItsZonesClock(t *testing.T) {
 		"day":   func(t time.Time) string { return t.Format(time.DateOnly) },
 		"week":  func(t time.Time) string { return fmt.Sprint(t.ISOWeek()) },
 		"month": func(t time.Time) string { return t.Format("2006-01") },
+		"year":  func(t time.Time) string { return t.Format("2006") },
 		"hour":  func(t time.Time) string { return t.Format("2006-01-02 15 -0700") },
 	}
 	for _, zone := range []string{"UTC", "Europe/Berlin", "America/Santiago", "Asia/Kathmandu", "Australia/Lord_Howe"} {
@@ -98,7 +99,7 @@ func TestASpanEndsToTheMinute(t *testing.T) {
 		t.Errorf("%+v", s.Periods)
 	}
 	for parameters, want := range map[string]string{
-		"by=year": "by must be", "by=minute&from=1960-01-01": "more than 5000 periods", "zone=Mars": "zone must be", "from=soon": "not a time",
+		"by=decade": "by must be", "by=minute&from=1960-01-01": "more than 5000 periods", "zone=Mars": "zone must be", "from=soon": "not a time",
 		"from=2020-01-02&to=2020-01-01": "must be before", "typical=-1": "typical must be",
 	} {
 		if _, err := f.summary(parameters); err == nil || !strings.Contains(err.Error(), want) {

@@ -155,7 +155,8 @@ func printPeriods(table io.Writer, s *wire.Summary, mix mixColumns, zone *time.L
 	if len(s.Periods) < 2 {
 		return
 	}
-	layout := cmp.Or(map[string]string{"day": time.DateOnly, "week": time.DateOnly, "month": "2006-01"}[s.By], toTheMinute+" MST")
+	layouts := map[string]string{"day": time.DateOnly, "week": time.DateOnly, "month": "2006-01", "year": "2006"}
+	layout := cmp.Or(layouts[s.By], toTheMinute+" MST")
 	fmt.Fprintln(table, "\n"+mix.header(strings.ToUpper(s.By)))
 	for _, period := range s.Periods {
 		if period.Records > 0 {

@@ -65,7 +65,7 @@ type Summary struct {
 	// First and Last are the earliest and the latest minute that has records, also outside the span.
 	First   time.Time           `json:"first,omitzero"`
 	Last    time.Time           `json:"last,omitzero"`
-	By      string              `json:"by"` // the length of the periods: minute, quarter, hour, day, week or month
+	By      string              `json:"by"` // the length of the periods: minute, quarter, hour, day, week, month or year
 	Periods []Period            `json:"periods"`
 	Split   string              `json:"split,omitempty"`
 	Groups  []Group             `json:"groups,omitempty"`  // largest first
