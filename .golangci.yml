@@ -6,7 +6,7 @@ linters:
   settings:
     misspell:
       locale: UK
-      ignore-rules: [analyze, authorization, color, normalize, humanize, license, serialize, unauthorized]
+      ignore-rules: [analyze, authorization, color, normalize, normalized, humanize, license, serialize, unauthorized]
     staticcheck:
       dot-import-whitelist: [github.com/mmcloughlin/avo/build, github.com/mmcloughlin/avo/operand]
     # Imports run one way: cmd → daemon → ingest, state, hub, learn; hub → learn → kernels → native.

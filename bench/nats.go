@@ -112,7 +112,11 @@ func drain(name string, syncEvery time.Duration, labelled, backlog []record.Reco
 	results := out.CachedInfo().State
 	end := results.LastTime
 	if r.api != nil {
-		until(func() bool { return must(r.api.Feed(background, "")).Learned == n })
+		var records uint64
+		for _, message := range backlog {
+			records += uint64(max(1, strings.Count(message.Text, `"text":`)))
+		}
+		until(func() bool { return must(r.api.Feed(background, "")).Learned == records })
 		end = time.Now()
 	}
 	return float64(n) / end.Sub(results.FirstTime).Seconds()

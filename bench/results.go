@@ -12,7 +12,7 @@ import (
 	"labeltide/learn/method"
 )
 
-// benchResults measures what storing results costs, and searches a million of them.
+// benchResults measures what storing results costs.
 func benchResults() {
 	for _, c := range []corpus{tweets, reviews} {
 		records := c.read()
@@ -23,9 +23,26 @@ func benchResults() {
 			}
 			compareStoring(c.name, syncEvery, records[:firstLabels], backlog)
 		}
+		compareStoring(c.name+", 100 a message", time.Second, records[:firstLabels], inMessages(records[firstLabels:], 100))
 	}
+}
+
+// benchSearch goes through a million stored results.
+func benchSearch() {
 	searchMillion("tweets", tweets.read())
 	searchMillion("Yelp reviews", readStreams("yelp"))
+}
+
+// inMessages returns records whose texts are the JSON Lines of several.
+func inMessages(records []record.Record, each int) (messages []record.Record) {
+	for some := range slices.Chunk(records, each) {
+		var lines []byte
+		for _, r := range some {
+			lines = record.AppendRecord(lines, &record.Record{Text: r.Text, HasText: true, Time: r.Time})
+		}
+		messages = append(messages, record.Record{Text: string(lines)})
+	}
+	return messages
 }
 
 // compareStoring runs the two in turn, so that a busy spell of the machine falls on both.
@@ -59,7 +76,9 @@ func searchMillion(name string, records []record.Record) {
 	}
 	var page wire.Results
 	search := func(parameters string) { check(r.api.Get(background, "default", "results?"+parameters, &page)) }
-	until(func() bool { return *must(r.api.Feed(background, "")).Backlog == 0 })
+	for ; page.Stored < million; time.Sleep(time.Second) {
+		search("limit=0")
+	}
 	for _, parameters := range []string{
 		"", "words=birthday", "words=the", "words=" + url.QueryEscape(`"not good"`), "words=2009", "label=negative&max_confidence=0.6", "id=r123456",
 		"field=shop=s7",

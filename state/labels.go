@@ -266,19 +266,25 @@ func (f *Feed) eachLabel(tx *bolt.Tx, do func(Label)) error {
 
 // HasLabel reports whether a text has a true label.
 func (f *Feed) HasLabel(text, target string) (bool, error) {
-	_, has, err := f.LabelOf(text, target)
-	return has, err
+	labels, err := f.LabelsOf([]TextID{IdentifyText(text, target)})
+	return len(labels) > 0, err
 }
 
-// LabelOf returns a text's true label, if it has one.
-func (f *Feed) LabelOf(text, target string) (label Label, has bool, err error) {
-	key := (&Label{Text: text, Target: target}).key()
-	err = f.view(func(tx *bolt.Tx) error {
+// LabelsOf returns the true labels of those of some texts that have one.
+func (f *Feed) LabelsOf(texts []TextID) (map[TextID]Label, error) {
+	labels := map[TextID]Label{}
+	return labels, f.view(func(tx *bolt.Tx) error {
 		bucket := f.bucket(tx, labelsBucket)
-		if has = bucket != nil && bucket.Get(key) != nil; !has {
-			return nil
+		for _, id := range texts {
+			if bucket == nil || bucket.Get(id[:]) == nil {
+				continue
+			}
+			var label Label
+			if err := decode(id[:], bucket.Get(id[:]), &label); err != nil {
+				return err
+			}
+			labels[id] = label
 		}
-		return decode(key, bucket.Get(key), &label)
+		return nil
 	})
-	return label, has, err
 }

@@ -170,7 +170,7 @@ func TestAClassifierTeachesWithItsOwnLabels(t *testing.T) {
 	}
 
 	merged := []string{"x", "y", "y"}
-	mapped := append(encoder, "--teacher-share", "1", "--label-map", "label_0=x", "--label-map", "LABEL_1=y", "--label-map", "LABEL_2=y")
+	mapped := slices.Concat(encoder, strings.Fields("--teacher-share 1 --label-map label_0=x --label-map LABEL_1=y --label-map LABEL_2=y"))
 	if right := shareRight(t, test[:200], merged, mapped...); right < 0.85 {
 		t.Errorf("under other names it has %.2f right", right)
 	}

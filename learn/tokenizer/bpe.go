@@ -172,7 +172,7 @@ func (m *merger) mergeAt(at int32) {
 type minHeap []uint64
 
 func (h *minHeap) push(x uint64) {
-	all := append(*h, x) //nolint:gocritic // it is stored below
+	all := append(*h, x) // It is stored below.
 	at := len(all) - 1
 	for at > 0 && all[(at-1)/2] > x {
 		all[at] = all[(at-1)/2]

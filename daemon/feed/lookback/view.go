@@ -15,6 +15,7 @@ import (
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/archive"
 	"labeltide/daemon/tally"
+	"labeltide/state"
 )
 
 // A View shows the whole feed to one request. It is a summary's source.
@@ -107,16 +108,22 @@ func (v *View) Pick(ctx context.Context, pick *archive.Pick) (*archive.Picked, e
 	for _, a := range answers[1:] {
 		picked.Join(&a.Picked, pick)
 	}
-	for _, hit := range picked.Hits {
-		label, isLabelled, err := v.lookback.options.Store.LabelOf(hit.Result.Text, hit.Result.Target)
-		if err != nil {
-			return nil, wire.WithStatus(http.StatusInternalServerError, err)
-		} else if isLabelled {
+	return picked, wire.WithStatus(http.StatusInternalServerError, v.addTruths(picked.Hits))
+}
+
+func (v *View) addTruths(hits []archive.Hit) error {
+	texts := make([]state.TextID, len(hits))
+	for i, hit := range hits {
+		texts[i] = state.IdentifyText(hit.Result.Text, hit.Result.Target)
+	}
+	labels, err := v.lookback.options.Store.LabelsOf(texts)
+	for i, hit := range hits {
+		if label, isLabelled := labels[texts[i]]; isLabelled {
 			hit.Result.Truth = append([]string{}, label.Judged().Yes...)
 			hit.Result.Not = label.Judged().No
 		}
 	}
-	return picked, nil
+	return err
 }
 
 // Events returns those that a summary goes through.
