@@ -266,8 +266,16 @@ func (f *Feed) eachLabel(tx *bolt.Tx, do func(Label)) error {
 
 // HasLabel reports whether a text has a true label.
 func (f *Feed) HasLabel(text, target string) (bool, error) {
-	labels, err := f.LabelsOf([]TextID{IdentifyText(text, target)})
-	return len(labels) > 0, err
+	_, has, err := f.LabelOf(text, target)
+	return has, err
+}
+
+// LabelOf returns a text's true label, if it has one.
+func (f *Feed) LabelOf(text, target string) (label Label, has bool, err error) {
+	id := IdentifyText(text, target)
+	labels, err := f.LabelsOf([]TextID{id})
+	label, has = labels[id]
+	return label, has, err
 }
 
 // LabelsOf returns the true labels of those of some texts that have one.
