@@ -45,7 +45,7 @@ func TestAKilledDaemonHasEachResultAndCountOnce(t *testing.T) {
 const visits = `when;shop;text
 2024-03-30 23:30;north;a wonderful crew, I love it
 2024-03-31 21:30;south;awful delay, I hate it
-2024-03-31 22:30;south;terrible, horrible food` + "\x1b[2J\n"
+2024-03-31 22:30; south ;terrible, horrible food` + "\x1b[2J\n"
 
 func TestAFileAndAFeedGiveTheSameSummary(t *testing.T) {
 	t.Parallel()

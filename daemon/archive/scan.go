@@ -5,9 +5,11 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/unicode/norm"
 
 	"labeltide/daemon/api/wire"
 )
@@ -108,7 +110,7 @@ func (s *scan) hasLabel(b *namedBlock, row int) bool {
 
 func (s *scan) hasFields(b *namedBlock, row int) bool {
 	for _, field := range s.query.Fields {
-		if fieldValue(b.cell(fieldsColumn, row), field.Name) != field.Value {
+		if fieldValue(b.cell(fieldsColumn, row), field.Name) != tidy(field.Value) {
 			return false
 		}
 	}
@@ -123,5 +125,8 @@ func fieldValue(members []byte, name string) (value string) {
 		}
 		return key.Str != name
 	})
-	return value
+	return tidy(value)
 }
+
+// tidy makes values equal that look so.
+func tidy(value string) string { return norm.NFC.String(strings.TrimSpace(value)) }

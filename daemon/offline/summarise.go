@@ -27,7 +27,7 @@ func (r *FileRun) Summarise(ctx context.Context, source File, request *wire.Summ
 		return nil, unreadable
 	}
 	hasSpan := !request.From.IsZero() || !request.To.IsZero()
-	if s.timed == 0 && (hasSpan || request.By != "") {
+	if s.timed == 0 && s.untimed > 0 && (hasSpan || request.By != "") {
 		return nil, fmt.Errorf("%s has no times to go by: name their field with --time-field", source.Name)
 	} else if s.timed > 0 && s.untimed > 0 {
 		r.Log.Warn("records without a time, or with one in the future, count as of now", "records", s.untimed)
