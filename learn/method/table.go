@@ -75,3 +75,20 @@ func Check(name string) error {
 	}
 	return nil
 }
+
+// Shaped returns the traits of a method where a text may have several labels, or none.
+func (t Traits) Shaped(multiLabel, allowNone bool) Traits {
+	t.LearnsWithoutTexts = t.LearnsWithoutTexts && !multiLabel && !allowNone
+	t.KnowsNeutral = t.KnowsNeutral && !multiLabel
+	return t
+}
+
+// CheckMultiLabel says why a method, with the model that it trains, cannot give a text several labels.
+func CheckMultiLabel(name, model string) error {
+	t := methods[name].Traits
+	isFineTuning := t.TrainsModel && model == "bert" && !t.Adapts && !t.WholeFile
+	if t.TakesTeachers || isFineTuning {
+		return nil
+	}
+	return fmt.Errorf("%s gives a text one label: use the method auto, or source-only with the model bert", strings.TrimSpace(name+" "+model))
+}

@@ -1,6 +1,9 @@
 package base
 
 import (
+	"context"
+	"slices"
+
 	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/encoder/bert"
@@ -35,6 +38,19 @@ func (e Env) Stopped() bool {
 // EmbedChunk is how many texts go through the encoder between two calls of Stopped.
 const EmbedChunk = 256
 
+// EmbedAll is Embed for many examples. If it is stopped, it returns the embeddings of the first ones.
+func (e Env) EmbedAll(examples []learn.Example, maxTokens int) (embeddings [][]float32) {
+	for chunk := range slices.Chunk(examples, EmbedChunk) {
+		if e.Stopped() {
+			break
+		}
+		for _, x := range e.Embed(chunk, maxTokens) {
+			embeddings = append(embeddings, slices.Clone(x))
+		}
+	}
+	return embeddings
+}
+
 // Embed returns the encoder's embedding of up to maxTokens of each example.
 func (e Env) Embed(examples []learn.Example, maxTokens int) [][]float32 {
 	texts := make([]bert.Tokens, len(examples))
@@ -50,4 +66,27 @@ func (e Env) EmbedTokens(texts []bert.Tokens) [][]float32 {
 		return e.Classifier.EmbedAndJudge(texts)
 	}
 	return e.Encoder.Embed(texts)
+}
+
+// EncoderTeacher leaves an embedding in each text, unless the encoder cannot read a share of it. It runs on any goroutine.
+func (e Env) EncoderTeacher(settings *Settings, mostUnread float32) *learn.Teacher {
+	const bytesPerToken = 4
+	maxTokens := settings.BERT.MaxTokens
+	consult := func(_ context.Context, chosen []*learn.Prediction) error {
+		var readable []*learn.Prediction
+		var texts []bert.Tokens
+		for _, p := range chosen {
+			allowed := p.Allowed()
+			tokens := e.Encoder.Tokenize(allowed.Text, allowed.Target, maxTokens, bert.KeepEnds)
+			if e.Encoder.Unread(tokens) < mostUnread {
+				readable = append(readable, p)
+				texts = append(texts, tokens)
+			}
+		}
+		for i, x := range e.EmbedTokens(texts) {
+			readable[i].Embedding = x
+		}
+		return nil
+	}
+	return &learn.Teacher{Name: learn.ByEncoder, Share: settings.TeacherShare, MaxBytes: bytesPerToken * maxTokens, Consult: consult}
 }
