@@ -108,27 +108,36 @@ func (d Design) doubt() float64 {
 	return shift * shift
 }
 
-// An Outcome is what one draw, known by its index, says of a rate.
-type Outcome struct {
-	Draw  int
-	IsHit bool
+// A Rate counts the hits among some of a sample's draws: all of them for an accuracy, or those that were given a label for its
+// precision. Its zero value is empty.
+type Rate struct {
+	Count                int
+	hits, weight, square float64
 }
 
-// Rate estimates the share of hits among the records that are like some of the draws: all of them for an accuracy, or those
-// that were given a label for its precision.
-func (d Design) Rate(outcomes []Outcome) Interval {
-	if len(outcomes) == 0 {
+// Add counts a draw, with its weight in the design or any multiple of that.
+func (r *Rate) Add(weight float64, isHit bool) {
+	r.Count++
+	r.weight += weight
+	r.square += weight * weight
+	if isHit {
+		r.hits += weight
+	}
+}
+
+// Join takes in the draws of another rate.
+func (r *Rate) Join(other Rate) {
+	r.Count += other.Count
+	r.hits += other.hits
+	r.weight += other.weight
+	r.square += other.square
+}
+
+// Interval estimates the rate among all the records that are like its draws.
+func (d Design) Interval(r Rate) Interval {
+	if r.Count == 0 {
 		return Proportion(0, 0)
 	}
-	var hits, sum, squares float64
-	for _, o := range outcomes {
-		weight := d.Weights[o.Draw]
-		sum += weight
-		squares += weight * weight
-		if o.IsHit {
-			hits += weight
-		}
-	}
-	worth := sum * sum / squares // Kish's effective size
-	return bounded(hits/sum, worth, d.doubt(), len(outcomes))
+	worth := r.weight * r.weight / r.square // Kish's effective size
+	return bounded(r.hits/r.weight, worth, d.doubt(), r.Count)
 }

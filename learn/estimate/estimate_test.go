@@ -147,12 +147,15 @@ func TestAThinEvenSampleLosesLittleToStrata(t *testing.T) {
 	widthBy := func(design func(dayOf []int) estimate.Design) float64 {
 		_, width := simulate(t, 0.8, func(r *rand.Rand) estimate.Interval {
 			var dayOf []int
-			var outcomes []estimate.Outcome
-			for i := range draws {
+			for range draws {
 				dayOf = append(dayOf, r.IntN(days))
-				outcomes = append(outcomes, estimate.Outcome{Draw: i, IsHit: r.Float64() < 0.8})
 			}
-			return design(dayOf).Rate(outcomes)
+			d := design(dayOf)
+			var rate estimate.Rate
+			for _, weight := range d.Weights {
+				rate.Add(weight, r.Float64() < 0.8)
+			}
+			return d.Interval(rate)
 		})
 		return width
 	}
