@@ -82,6 +82,7 @@ func TestEveryRouteSucceedsAsOpenAPISays(t *testing.T) {
 		"classify": {body: `{"text":"good","explain":true,"user":1}`},
 		"texts":    {body: "good"},
 		"labels":   {query: "?wait=true", body: `[{"text":"x","label":"negative"},{"text":"y","label":"negativ"}]`},
+		"asks":     {body: `{"labeller":"ada","count":2,"sample":true}`},
 		"forget":   {body: `{"text":"so so"}`},
 		"lexicon":  {body: `{"action":"ban","word":"day"}`},
 		"relabel":  {body: `{"action":"rename","from":"negative","to":"Negative"}`},

@@ -29,9 +29,10 @@ type runner struct {
 	files  string // tells whether those that the config names have changed
 
 	// What prepare has loaded.
-	kit    *models.Kit
-	rows   []record.Record
-	origin *models.Origin
+	kit     *models.Kit
+	rows    []record.Record
+	heldOut []record.Record
+	origin  *models.Origin
 
 	// The present run. feed stays after a failure, and answers requests with its last model.
 	feed *feed.Feed
@@ -52,7 +53,7 @@ func (d *daemon) newRunner(all *config.Config, name string) *runner {
 }
 
 func stampOf(cfg *config.Feed) (stamp string) {
-	for _, path := range append([]string{cfg.From, cfg.Prompt.Template}, cfg.Labelled...) {
+	for _, path := range slices.Concat([]string{cfg.From, cfg.Prompt.Template}, cfg.Labelled, cfg.HeldOut) {
 		if info, err := os.Stat(path); err == nil {
 			stamp += fmt.Sprint(info.Size(), info.ModTime())
 		}
@@ -76,6 +77,9 @@ func (d *daemon) prepare(ctx context.Context, r *runner) error {
 	if r.rows, err = recipe.ReadLabelled(ctx, r.config, d.log); err != nil {
 		return err
 	}
+	if r.heldOut, err = recipe.ReadHeldOut(ctx, r.config, d.log); err != nil {
+		return err
+	}
 	if r.origin, err = models.OpenOrigin(r.config); err != nil {
 		return err
 	}
@@ -95,6 +99,7 @@ func (d *daemon) load(ctx context.Context, r *runner) error {
 		Config:  r.config,
 		Plan:    r.plan,
 		Rows:    r.rows,
+		HeldOut: r.heldOut,
 		Origin:  r.origin,
 		Kit:     r.kit,
 		Store:   d.store.Feed(r.config.Name),

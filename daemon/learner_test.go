@@ -61,7 +61,7 @@ func TestTrueLabels(t *testing.T) {
 	c.Send(labelsIn, `{"id":"a","label":"Positive"}`, `{"id":4,"label":"positive"}`, `{"text":"plain","label":"negative"}`,
 		"{\"id\":\"old\",\"label\":\"positive\"}\n{\"text\":\"x\"}\n{\"text\":\"\",\"label\":\"positive\"}\nnonsense")
 	c.Send(in, `{"id":"a","text":"after the label"}`)
-	h.awaitLearned(5, 3)
+	h.awaitLearned(5, 2) // One is a correction.
 	h.contains(column(c.Lines(letters, 4), "cause"), `has the id "old"`, `no "label"`, "text is empty", "invalid JSON")
 	h.equal(h.storedLabels(), "second=positive plain=negative")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"labeltide/daemon/api/wire"
+	"labeltide/ingest/natstest"
 	"labeltide/learn/learntest"
 )
 
@@ -100,7 +101,7 @@ func TestRollbackRestoresAModelButNoCursorAndKeepsLabels(t *testing.T) {
 	eventually(t, "it learns again", func() bool { return h.status().Learned > 5000 })
 }
 
-func TestAsksEventsAndLiveAccuracy(t *testing.T) {
+func TestAsksAndEvents(t *testing.T) {
 	h, _, c := withServer(t, "")
 	stream := learntest.NewStream(2, 1)
 	h.file("first.jsonl", labelLines(stream.Take(200), stream.Labels()))
@@ -117,21 +118,12 @@ func TestAsksEventsAndLiveAccuracy(t *testing.T) {
 	h.equal(column(happened, "event"), "surge drift")
 	h.contains(happened[0].Get("examples")+happened[1].Get("rose"), "[21", "outage")
 
-	asks := c.Lines("LABELTIDE_ASK_default", 29)
+	asks := slices.DeleteFunc(c.Lines("LABELTIDE_ASK_default", 22), func(ask natstest.Line) bool { return ask.Fields["sample"] != nil })
 	c.Send(labelsIn, fmt.Sprintf(`{"id":%q,"label":"class00"}`, asks[0].Get("id")))
 	h.awaitLearned(3000, 1)
 	h.contains(h.classify(asks[0].Get("text")), `"label":"class00","confidence":0.99`)
-	wrong := stream.Take(99)
-	for i := range wrong {
-		wrong[i].Class = 1 - wrong[i].Class
-	}
-	c.Send(labelsIn, labelLines(wrong, stream.Labels()), labelLines(wrong, stream.Labels()))
-	h.awaitLearned(3000, 199)
-	if accuracy := *h.status().Accuracy; accuracy > 0.25 {
-		t.Errorf("a live accuracy of %.2f has seen the labels", accuracy)
-	}
 	_, metrics := h.http("GET", "/metrics", "", "")
-	h.contains(metrics, `labeltide_events_total{event="drift",feed="default"} 1`, "labeltide_live_accuracy_ratio", "labeltide_drift_mmd")
+	h.contains(metrics, `labeltide_events_total{event="drift",feed="default"} 1`, "labeltide_drift_mmd")
 }
 
 func TestAbstainingExplainingAndRules(t *testing.T) {

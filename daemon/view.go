@@ -16,6 +16,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/feed"
 	"labeltide/daemon/leftover"
+	"labeltide/daemon/marks"
 	"labeltide/daemon/telemetry"
 	"labeltide/state"
 )
@@ -143,13 +144,7 @@ func (v view) TrueLabels(feed string) ([]wire.TrueLabel, error) {
 	stored, err := v.store.Feed(feed).Labels()
 	labels := make([]wire.TrueLabel, len(stored))
 	for i, l := range stored {
-		labels[i] = wire.TrueLabel{Text: l.Text, Target: l.Target, Label: l.Label, Time: time.Unix(0, l.Time).UTC()}
-		if v := l.Verdict; v != nil && v.Partial {
-			labels[i].Also = v.Yes
-			labels[i].Not = v.No
-		} else if v != nil {
-			labels[i].Labels = append([]string{}, v.Yes...)
-		}
+		labels[i] = marks.Describe(l)
 	}
 	return labels, err
 }

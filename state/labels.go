@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -25,7 +26,14 @@ type Label struct {
 	Time   int64  `cbor:"Time"` // when it was given, in Unix nanoseconds
 	// Verdict stands in for Label where the text has several labels, or none, or only some were judged.
 	Verdict *Verdict `cbor:"Verdict,omitempty"`
+	// First is when the text got its first label, if this one has replaced that.
+	First int64 `cbor:"First,omitempty"`
+	// Draws are the records with this text that are in the feed's random sample. They outlive a correction.
+	Draws []Draw `cbor:"Draws,omitempty"`
 }
+
+// FirstTime is when the text got its first label.
+func (l Label) FirstTime() int64 { return cmp.Or(l.First, l.Time) }
 
 // A Verdict says which labels a text has.
 type Verdict = verdict.Verdict[string]
@@ -46,11 +54,16 @@ func (l Label) Names() []string {
 
 // Equal reports whether two labels say the same of the same text, at the same time.
 func (l Label) Equal(other Label) bool {
-	return l.Text == other.Text && l.Target == other.Target && l.Time == other.Time && l.Judged().Equal(other.Judged())
+	return l.Text == other.Text && l.Target == other.Target && l.Time == other.Time && l.Judged().Equal(other.Judged()) &&
+		l.First == other.First && slices.EqualFunc(l.Draws, other.Draws, Draw.equal)
 }
 
 // Renamed gives each name in a label its new one. An empty one deletes it. isKept is false if that leaves nothing that was said.
 func (l Label) Renamed(rename func(string) string) (renamed Label, isKept bool) {
+	l.Draws = slices.Clone(l.Draws)
+	for i := range l.Draws {
+		l.Draws[i] = l.Draws[i].Renamed(rename)
+	}
 	if l.Verdict == nil {
 		l.Label = rename(l.Label)
 		return l, l.Label != ""
@@ -113,7 +126,7 @@ func (f *Feed) rekeyLabels(tx *bolt.Tx) error {
 }
 
 // PutLabels stores labels, and reports which are the first for their text and target. Of two, the later stays,
-// or is laid over the earlier if it judges only some labels.
+// or is laid over the earlier if it judges only some labels. Storing them again, as after a crash, reports the same.
 func (f *Feed) PutLabels(labels []Label, with ...Change) (first []bool, err error) {
 	store := func(tx *bolt.Tx) (err error) {
 		first, err = f.putLabels(tx, labels)
@@ -136,7 +149,7 @@ func (f *Feed) putLabels(tx *bolt.Tx, labels []Label) (first []bool, err error) 
 	first = make([]bool, len(labels))
 	bucket := f.bucket(tx, labelsBucket)
 	added := 0
-	for _, i := range order {
+	for place, i := range order {
 		var old Label
 		label := labels[i]
 		value := bucket.Get(keys[i])
@@ -144,17 +157,31 @@ func (f *Feed) putLabels(tx *bolt.Tx, labels []Label) (first []bool, err error) 
 		case value == nil:
 			first[i] = true
 			added++
-		case decode(keys[i], value, &old) != nil: // What is damaged is replaced.
-		case old.Time > label.Time:
-			continue
-		case label.Verdict != nil:
-			label.Verdict = new(old.Judged().Then(*label.Verdict))
+		case decode(keys[i], value, &old) == nil: // What is damaged is replaced.
+			isRepeat := place > 0 && bytes.Equal(keys[order[place-1]], keys[i])
+			first[i] = !isRepeat && old.FirstTime() == label.Time
+			label = old.joinedBy(label)
 		}
 		if err := put(bucket, keys[i], &label); err != nil {
 			return nil, err
 		}
 	}
 	return first, f.amendCensus(tx, func(h *holding) { h.Labels += added })
+}
+
+// joinedBy returns what holds of a stored label's text, once another label has come for it.
+func (l Label) joinedBy(other Label) Label {
+	joined := other
+	if l.Time > other.Time {
+		joined = l
+	} else if other.Verdict != nil {
+		joined.Verdict = new(l.Judged().Then(*other.Verdict))
+	}
+	if first := min(l.FirstTime(), other.FirstTime()); first < joined.Time {
+		joined.First = first
+	}
+	joined.Draws = withDraws(l.Draws, other.Draws)
+	return joined
 }
 
 // Settled is a time, in Unix nanoseconds, up to which the stored labels are all that count. The label stream is not read

@@ -112,7 +112,7 @@ func TestTheLaterLabelStays(t *testing.T) {
 	putLabels(t, feed, []Label{{Text: "x", Label: "old", Time: 1}}) // read again after a crash
 	got, err := feed.Labels()
 	check(t, err)
-	if want := []Label{{Text: "y\xff", Label: "other", Time: 2}, {Text: "x", Label: "new", Time: 3}, {Text: "x", Target: "z", Label: "aimed", Time: 4}}; !reflect.DeepEqual(got, want) {
+	if want := []Label{{Text: "y\xff", Label: "other", Time: 2}, {Text: "x", Label: "new", Time: 3, First: 1}, {Text: "x", Target: "z", Label: "aimed", Time: 4}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("%+v", got)
 	}
 }
@@ -202,7 +202,7 @@ func TestAVerdictOnOneLabelIsLaidOverTheStoredOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := feed.Labels()
-	want := Label{Text: "late and rude", Verdict: &Verdict{Yes: []string{"crew", "delay"}}, Time: 3}
+	want := Label{Text: "late and rude", Verdict: &Verdict{Yes: []string{"crew", "delay"}}, Time: 3, First: 1}
 	if err != nil || len(got) != 1 || !got[0].Equal(want) {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -79,6 +79,7 @@ func (l *lesson) teach(records []record.Record) error {
 	defer l.explainWaiting()()
 	receipt, err := l.client.Teach(l.Context(), l.feed.Name, records)
 	l.receipt.Stored += receipt.Stored
+	l.receipt.Corrected += receipt.Corrected
 	l.receipt.Refused = append(l.receipt.Refused, receipt.Refused...)
 	l.receipt.Added = append(l.receipt.Added, receipt.Added...)
 	return errors.Join(err, wrong)
@@ -153,6 +154,9 @@ func whyLabelsWait(feed *wire.FeedStatus) string {
 func (l *lesson) report(out io.Writer) {
 	const mostCauses = 10
 	fmt.Fprintf(out, "stored %d labels in feed %s\n", l.receipt.Stored, l.feed.Name)
+	if l.receipt.Corrected > 0 {
+		fmt.Fprintf(out, "%d of them replaced an earlier label of their text\n", l.receipt.Corrected)
+	}
 	for _, label := range l.receipt.Added {
 		fmt.Fprintf(out, "added the new label %q: if that is a slip, use `labeltide labels merge` or `labeltide labels delete`\n", label)
 	}

@@ -44,6 +44,7 @@ type Feed interface {
 	Intake
 	Viewer
 	Rememberer
+	Measurer
 	Operator
 }
 

@@ -54,6 +54,7 @@ func (s *server) routes() []Route {
 		{"POST" + feed + "classify", labeller, s.onFeed(postClassify)},
 		{"POST" + feed + "labels", labeller, s.onFeed(postLabels)},
 		{"GET" + feed + "asks", labeller, s.onFeed(getAsks)},
+		{"POST" + feed + "asks", labeller, s.onFeed(postAsks)},
 
 		{"GET /v1/status", operator, s.getStatus},
 		{"GET /v1/backup", operator, s.getBackup},
@@ -61,6 +62,7 @@ func (s *server) routes() []Route {
 		{"GET" + feed + "labels", operator, s.getLabels},
 		{"GET" + feed + "results", operator, s.onFeed(getResults)},
 		{"GET" + feed + "summary", operator, s.onFeed(getSummary)},
+		{"GET" + feed + "quality", operator, s.onFeed(getQuality)},
 		{"GET" + feed + "history", operator, s.onFeed(getHistory)},
 		{"GET" + feed + "charts/{chart}", operator, s.onFeed(getChart)},
 		{"GET" + feed + "events", operator, s.onFeed(getJournal("events"))},

@@ -144,6 +144,7 @@ paths:
                 type: object
                 properties:
                   stored: {type: integer}
+                  corrected: {type: integer, description: Those of the stored that replaced an earlier label of their text.}
                   added: {type: array, items: {type: string}, description: The labels that the feed did not have.}
                   refused: {type: array, items: {type: object, properties: {line: {type: integer}, cause: {type: string}}}}
         "202": *accepted
@@ -159,23 +160,41 @@ paths:
       responses:
         "200":
           description: Up to 20. `before` is 1 on the last page.
-          content:
+          content: &asks
             application/json:
-              schema:
-                type: object
-                properties:
-                  before: {type: integer}
-                  asks:
-                    type: array
-                    items:
-                      type: object
-                      properties:
-                        id: {type: string}
-                        text: {type: string}
-                        target: {type: string}
-                        guess: {type: string}
-                        guesses: {type: array, items: {type: string}, description: "With multi_label, all that the text is taken to have."}
-                        confidence: {type: number}
+              schema: {type: object, properties: {before: {type: integer}, asks: {type: array, items: {$ref: "#/components/schemas/Ask"}}}}
+        default: *error
+    post:
+      summary: Get texts to label, which nobody else is handed for two minutes
+      description: Each call renews all that the labeller holds.
+      tags: [labeller]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [labeller]
+              properties:
+                labeller: {type: string, description: Any name that stays the same.}
+                count: {type: integer, minimum: 0, maximum: 100, description: Of further texts.}
+                skip: {type: array, items: {type: string}, description: "Ids to give back, and not to be offered to this labeller again."}
+                sample: {type: boolean, description: "Only randomly drawn texts, from the stored results if there are any."}
+                from: {type: string, format: date-time, description: "With sample, the start of the records' own time."}
+                to: {type: string, format: date-time, description: Its end.}
+      responses:
+        "200": {description: "The further texts, or with a count of 0 those that the labeller holds.", content: *asks}
+        default: *error
+  /v1/feeds/{feed}/quality:
+    parameters: *feed
+    get:
+      summary: How right the feed is, by its random sample and its held-out file
+      parameters:
+        - {name: from, in: query, description: "By the records' own time: a time, a date, or how long ago, such as 7d.", schema: {type: string}}
+        - {name: to, in: query, description: The first moment that does not count., schema: {type: string}}
+        - {name: zone, in: query, description: Of a date., schema: {type: string, default: UTC}}
+      responses:
+        "200": {description: What `labeltide quality --json` prints., content: {application/json: {schema: {$ref: "#/components/schemas/Quality"}}}}
         default: *error
   /v1/feeds/{feed}/history:
     parameters: *feed
@@ -417,7 +436,7 @@ components:
         fields: {type: object, additionalProperties: true, description: Passed through to the result.}
     Label:
       type: object
-      properties:
+      properties: &labelMembers
         id: {type: string}
         text: {type: string}
         target: {type: string}
@@ -427,7 +446,67 @@ components:
         also: {description: "With multi_label, labels that the text has, whatever its others are.", anyOf: [{type: string}, *strings]}
         not: {description: "With multi_label, labels that it does not have.", anyOf: [{type: string}, *strings]}
         new: {type: boolean, description: "The label is meant as a new one, although it looks like a slip."}
+        sample: {$ref: "#/components/schemas/Sample"}
         time: *time
+    Ask:
+      type: object
+      properties:
+        id: {type: string}
+        text: {type: string}
+        target: {type: string}
+        guess: {type: string}
+        guesses: {type: array, items: {type: string}, description: "With multi_label, all that the text is taken to have."}
+        confidence: {type: number}
+        likeliest: *ranking
+        sample: {$ref: "#/components/schemas/Sample"}
+    Sample:
+      description: How a randomly drawn record was answered. Its label counts toward the feed's accuracy only if it repeats this unchanged.
+      type: object
+      nullable: true
+      properties:
+        id: {type: string}
+        time: *time
+        given: *strings
+        scores: *ranking
+        unadapted: {type: array, nullable: true, items: {type: string}, description: "What would have been given without adapting, if that is known."}
+    Estimate:
+      description: A share from 0 to 1, its 95% interval, and the number of true labels that it rests on.
+      type: object
+      nullable: true
+      properties: {value: {type: number}, low: {type: number}, high: {type: number}, count: {type: integer}}
+    Marks:
+      type: object
+      nullable: true
+      properties:
+        accuracy: {$ref: "#/components/schemas/Estimate"}
+        frozen_accuracy: {$ref: "#/components/schemas/Estimate"}
+        answered_accuracy: {$ref: "#/components/schemas/Estimate"}
+        labels:
+          type: array
+          items:
+            type: object
+            properties: {label: {type: string}, precision: {$ref: "#/components/schemas/Estimate"}, recall: {$ref: "#/components/schemas/Estimate"}}
+        confusions:
+          description: The most frequent first. An empty name stands for no label.
+          type: array
+          items: {type: object, properties: {truth: {type: string}, given: {type: string}, count: {type: integer}, texts: {type: array, items: *label}}}
+    LabelShare:
+      type: object
+      properties: {label: {type: string}, counted: {type: number}, "true": {$ref: "#/components/schemas/Estimate"}}
+    Quality:
+      type: object
+      properties:
+        from: *time
+        to: *time
+        records: {type: integer}
+        unsampled: {type: number, description: The share of them in long stretches with no label of the sample. It widens every interval.}
+        sample: {$ref: "#/components/schemas/Marks"}
+        held_out: {$ref: "#/components/schemas/Marks"}
+        shares: {type: array, items: {$ref: "#/components/schemas/LabelShare"}}
+        doubts:
+          description: True labels that look mistaken, of any time.
+          type: array
+          items: {type: object, properties: {<<: *labelMembers, likelier: {type: string}, confidence: {type: number}}}
     Ranking: {type: array, items: {type: object, required: [label, score], properties: {label: {type: string}, score: {type: number}}}}
     Result:
       type: object
@@ -481,10 +560,13 @@ components:
         backlog: {type: integer, nullable: true, description: Messages without a result.}
         learner_lag: {type: integer}
         learned: {type: integer}
-        true_labels: {type: integer}
+        true_labels: {type: integer, description: Without corrections.}
         accuracy: *share
+        accuracy_interval: {$ref: "#/components/schemas/Estimate"}
+        accuracy_source: {type: string, enum: [sample, held_out]}
         frozen_accuracy: *share
         drift: {type: number}
+        drift_threshold: {type: number}
         snapshot: {type: integer}
         vocabulary: {type: integer}
         multi_label: {type: boolean}

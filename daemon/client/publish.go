@@ -35,6 +35,7 @@ func (c *Client) Teach(ctx context.Context, feed string, records []record.Record
 			return all, err
 		}
 		all.Stored += receipt.Stored
+		all.Corrected += receipt.Corrected
 		all.Added = append(all.Added, receipt.Added...)
 		for _, refused := range receipt.Refused {
 			refused.Line = records[min(max(1, refused.Line), n)-1].Line

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"labeltide/daemon/feed"
+	"labeltide/daemon/feed/asking"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/server"
+	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/pace"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/lease"
@@ -34,6 +36,11 @@ func Shared(parts feed.Parts) feed.Delivery {
 }
 
 func (s *shared) OtherLearner() string { return *s.otherLearner.Load() }
+
+// Board is where the daemons note which labeller holds which text.
+func (s *shared) Board() asking.Board {
+	return lease.Board{Conn: s.parts.Streams.Get().Conn, Bucket: streams.LeaseName(s.parts.Config.Name), Key: "claims"}
+}
 
 // Begin leaves beginning to whichever daemon becomes the learner.
 func (s *shared) Begin(context.Context) error { return nil }

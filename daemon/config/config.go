@@ -51,6 +51,7 @@ type Feed struct {
 	Model        string                     `toml:"model"` // the one that a self-training method trains
 	Labels       []string                   `toml:"labels"`
 	Labelled     Paths                      `toml:"labelled"` // files of texts with true labels
+	HeldOut      Paths                      `toml:"held_out"` // like Labelled, but only to measure accuracy
 	SeedWords    map[string][]string        `toml:"seed_words"`
 	Descriptions map[string]string          `toml:"descriptions"` // a sentence for each label, for teachers
 	Seed         uint64                     `toml:"seed"`

@@ -73,6 +73,11 @@ func (f *Feed) checkFiles(check *checker) {
 		check.that(path != "", "labelled", "has an empty name")
 		check.file("labelled", path)
 	}
+	for _, path := range f.HeldOut {
+		check.that(path != "", "held_out", "has an empty name")
+		check.that(!slices.Contains(f.Labelled, path), "held_out", "names a labelled file, which would then not be learned from")
+		check.file("held_out", path)
+	}
 	check.works("encoding", file.CheckEncoding(f.Encoding))
 	check.works("labelled_input.encoding", file.CheckEncoding(f.LabelledInput.Encoding))
 	check.that(!slices.Contains(f.LabelledInput.Text, ""), "labelled_input.text", "has an empty name")

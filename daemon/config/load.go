@@ -113,6 +113,9 @@ func (f *Feed) pathsIn(dir string) []*string {
 	for i := range f.Labelled {
 		paths = append(paths, &f.Labelled[i])
 	}
+	for i := range f.HeldOut {
+		paths = append(paths, &f.HeldOut[i])
+	}
 	if !llm.IsURL(f.LLM) {
 		paths = append(paths, &f.LLM)
 	}

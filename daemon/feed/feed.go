@@ -13,9 +13,11 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/disk"
 	"labeltide/daemon/fault"
+	"labeltide/daemon/feed/asking"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/learner"
 	"labeltide/daemon/feed/lookback"
+	"labeltide/daemon/feed/quality"
 	"labeltide/daemon/feed/server"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/models"
@@ -31,7 +33,8 @@ type Options struct {
 	Config  *config.Feed
 	Plan    streams.Plan
 	Rows    []record.Record // of the labelled file
-	Origin  *models.Origin  // the model file to start from, or nil
+	HeldOut []record.Record
+	Origin  *models.Origin // the model file to start from, or nil
 	Kit     *models.Kit
 	Store   *state.Feed
 	Disk    *disk.Monitor
@@ -86,6 +89,8 @@ type Feed struct {
 	kit      *models.Kit
 	folder   Folder
 	delivery atomic.Pointer[Delivery]
+	desk     *asking.Desk
+	gauge    *quality.Gauge
 
 	// resumedIDs are those of the forgettings that were finished later, whose sender may try again. They need the folder's lock.
 	resumedIDs []string
@@ -105,14 +110,15 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 		return nil, err
 	}
 	p.Server = server.New(server.Options{
-		Config: o.Config, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry, Sinks: []server.Sink{p.Telemetry, p.Lookback}, Cores: o.Cores,
+		Config: o.Config, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry, Cores: o.Cores,
+		Sinks: []server.Sink{p.Telemetry, p.Lookback, asking.NewSampler(o.Config, p.Streams)},
 	})
 	kit := new(*o.Kit)
 	kit.Stop = ctx.Done()
 	kit.Progress = p.Telemetry.Health.ModelProgress
 	err = fault.Catch(func() (err error) {
 		p.Learner, err = learner.Load(ctx, learner.Options{
-			Config: o.Config, Rows: o.Rows,
+			Config: o.Config, Rows: o.Rows, HeldOut: o.HeldOut,
 			Origin: o.Origin, Kit: kit, Store: o.Store, Disk: o.Disk, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry,
 			FlushResults: p.Lookback.Flush,
 		})
@@ -121,7 +127,9 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Feed{parts: p, kit: kit, folder: o.Folder}, nil
+	f := &Feed{parts: p, kit: kit, folder: o.Folder}
+	f.startMeasuring(o.HeldOut)
+	return f, nil
 }
 
 // Run returns when ctx ends and the feed has drained, or with an error if it cannot start or go on.
@@ -206,6 +214,7 @@ func (f *Feed) startChores(ctx context.Context) (stop func()) {
 	var chores sync.WaitGroup
 	chores.Go(func() { t.History.Keep(ctx, func(err error) { t.Health.Report("keeping the history", err) }) })
 	chores.Go(func() { f.parts.Lookback.Keep(ctx, f.Streams().Conn) })
+	chores.Go(func() { f.gauge.Keep(ctx, t.History) })
 	chores.Go(func() { f.watchUnread(ctx) })
 	chores.Go(func() { f.keepForgetting(ctx) })
 	chores.Go(func() { f.leaveRetiredInput(ctx) })

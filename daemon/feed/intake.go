@@ -105,10 +105,12 @@ func (f *Feed) Teach(ctx context.Context, body []byte) (receipt wire.Receipt, er
 	if err != nil {
 		return receipt, err
 	}
-	if err := f.awaitLabels(ctx, set, sequence); err != nil {
+	stored, err := f.awaitLabels(ctx, set, sequence)
+	if err != nil {
 		return receipt, wire.WithStatus(http.StatusGatewayTimeout, errors.New(
 			"the labels are accepted, but wait for the learner: see `labeltide status`, and later the dead letters"))
 	}
+	receipt.Corrected = f.snapshot().Progress.CorrectedBy(stored)
 	receipt.Refused, err = refusedOf(ctx, set, deadBefore, sequence)
 	records := streams.ParseLabels(body)
 	receipt.Stored = len(records) - len(receipt.Refused)
@@ -127,16 +129,17 @@ func addedBy(records []record.Record, before, after *handoff.Snapshot) (added []
 	return added
 }
 
-func (f *Feed) awaitLabels(ctx context.Context, set *streams.Set, sequence uint64) error {
+// awaitLabels returns when the learner has taken a message, with the time at which that was stored.
+func (f *Feed) awaitLabels(ctx context.Context, set *streams.Set, sequence uint64) (stored int64, err error) {
 	const patience = 4 * time.Minute
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	m, err := set.Labels.Next(ctx, sequence)
 	if m == nil || m.Sequence != sequence { // It has been learned and purged already.
-		return err
+		return f.snapshot().Progress.Labels.Time, err
 	}
 	f.parts.Learner.Nudge()
-	return pace.Until(ctx, 2*time.Millisecond, func() bool { return f.snapshot().Progress.Labels.Time >= m.Time })
+	return m.Time, pace.Until(ctx, 2*time.Millisecond, func() bool { return f.snapshot().Progress.Labels.Time >= m.Time })
 }
 
 // refusedOf reads the dead letters after a cursor for those of one message of labels.

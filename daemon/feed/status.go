@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"labeltide/daemon/api/wire"
@@ -16,6 +15,7 @@ import (
 	"labeltide/daemon/telemetry"
 	"labeltide/learn"
 	"labeltide/learn/text"
+	"labeltide/learn/watch"
 )
 
 // What a feed shows of itself. None of it waits for the learner.
@@ -95,6 +95,7 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 		Learned:          model.Progress.Records,
 		TrueLabels:       model.Progress.TrueLabels,
 		Drift:            model.Drift,
+		DriftThreshold:   watch.DriftThreshold,
 		Snapshot:         model.ID,
 		Vocabulary:       model.Stats.Vocabulary,
 		Checkpoint:       model.Saved,
@@ -105,7 +106,7 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 		FindsSubjects:    config.FindsSubjects(),
 		Subjects:         len(model.Subjects),
 	}
-	s.Accuracy, s.FrozenAccuracy = model.Progress.Accuracies(model.Snapshot)
+	f.gauge.Describe(&s)
 	for _, e := range model.Stats.Examples {
 		s.Examples = append(s.Examples, wire.TrueLabel{Text: e.Text, Target: e.Target, Label: model.Labels[e.Class]})
 	}
@@ -163,40 +164,4 @@ func (f *Feed) Lexicon() []wire.LexiconWord {
 	}
 	slices.SortStableFunc(words, func(a, b wire.LexiconWord) int { return cmp.Compare(a.Label, b.Label) })
 	return words
-}
-
-// Asks returns the newest texts that have no true label yet, or those before a page's end.
-func (f *Feed) Asks(ctx context.Context, before string) (wire.Asks, error) {
-	const most, furthest = 20, 2000
-	page := wire.Asks{Asks: []wire.Ask{}}
-	set, err := f.parts.Streams.Attached()
-	if err != nil {
-		return page, err
-	}
-	end, err := set.Ask.End(ctx)
-	if err != nil {
-		return page, err
-	}
-	if sequence, err := strconv.ParseUint(before, 10, 64); err == nil {
-		end.Sequence = min(end.Sequence, max(1, sequence)-1)
-	}
-	at := end.Sequence
-	for ; at > 0 && end.Sequence-at < furthest && len(page.Asks) < most; at-- {
-		m, err := set.Ask.Next(ctx, at)
-		if err != nil {
-			return page, err
-		}
-		var ask wire.Ask
-		if m == nil || m.Sequence != at || json.Unmarshal(m.Data, &ask) != nil {
-			continue
-		}
-		isLabelled, err := f.parts.Store.HasLabel(ask.Text, ask.Target)
-		if err != nil {
-			return page, err
-		} else if !isLabelled {
-			page.Asks = append(page.Asks, ask)
-		}
-	}
-	page.Before = at + 1
-	return page, nil
 }

@@ -94,6 +94,8 @@ func (f firstRows) of(total int) int {
 type Comparison struct {
 	Method string        `json:"method"`
 	Runs   []*Evaluation `json:"runs"`
+	// Findings are those of the first seed, on all its folds.
+	Findings
 }
 
 // Compare evaluates each method with so many seeds, from the feed's own on.
@@ -113,6 +115,9 @@ func (r *FileRun) Compare(ctx context.Context, files []File, feeds []*config.Fee
 			evaluations, err := r.withFeed(&seeded).evaluateInOrders(ctx, files, options)
 			if err != nil {
 				return nil, err
+			}
+			if i == 0 {
+				comparison.Findings = pooled(evaluations)
 			}
 			comparison.Runs = append(comparison.Runs, evaluations...)
 			for _, evaluation := range evaluations {

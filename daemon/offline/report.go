@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"labeltide/daemon/chart"
+	"labeltide/daemon/marks"
 	"labeltide/learn/score"
 )
 
@@ -27,9 +28,19 @@ type report struct {
 	Seeds   int
 	Totals  []chart.Series // for each model: accuracy, macro-F1 and F-avg
 	Figures []figure
+	Methods []Comparison
 
 	groups []string // the names of First's
 	err    error    // from drawing
+}
+
+var reportFuncs = template.FuncMap{
+	"percent":      marks.Percent,
+	"count":        marks.Count,
+	"orNone":       marks.OrNone,
+	"said":         marks.Said,
+	"weakestFirst": marks.WeakestFirst,
+	"excerpt":      func(text string) string { return marks.Excerpt(text, 300) },
 }
 
 // A figure's chart is an image, so that nothing in a label can act on the page.
@@ -42,7 +53,7 @@ type figure struct {
 // WriteReport writes evaluations of some files as one page, which loads nothing.
 func WriteReport(w io.Writer, files []string, all []Comparison) error {
 	first := all[0].Runs[0]
-	r := &report{Files: baseNames(files), First: first, Seeds: len(all[0].Runs), groups: groupNames(first)}
+	r := &report{Files: baseNames(files), First: first, Seeds: len(all[0].Runs), Methods: all, groups: groupNames(first)}
 	r.addScores(all)
 	r.addMix("True labels", first, func(g *Group) map[string]uint64 { return g.True })
 	for _, c := range all {
@@ -55,7 +66,7 @@ func WriteReport(w io.Writer, files []string, all []Comparison) error {
 	if r.err != nil {
 		return r.err
 	}
-	page := template.Must(template.New("").Parse(reportHTML))
+	page := template.Must(template.New("").Funcs(reportFuncs).Parse(reportHTML))
 	return page.Execute(w, r)
 }
 

@@ -16,10 +16,19 @@ import (
 
 // ReadLabelled returns the rows of a feed's labelled files that have a text and a label. The file /dev/null says that there are none.
 func ReadLabelled(ctx context.Context, feed *config.Feed, log *slog.Logger) ([]record.Record, error) {
+	return readLabelledFiles(ctx, feed, feed.Labelled, log)
+}
+
+// ReadHeldOut does the same for its held-out files, which have the shape of the labelled ones.
+func ReadHeldOut(ctx context.Context, feed *config.Feed, log *slog.Logger) ([]record.Record, error) {
+	return readLabelledFiles(ctx, feed, feed.HeldOut, log)
+}
+
+func readLabelledFiles(ctx context.Context, feed *config.Feed, paths []string, log *slog.Logger) ([]record.Record, error) {
 	options := feed.LabelledOptions()
 	options.Note = func(message string) { log.Warn(message) }
 	var all []record.Record
-	for _, path := range feed.Labelled {
+	for _, path := range paths {
 		if path == os.DevNull {
 			continue
 		}

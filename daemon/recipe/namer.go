@@ -43,6 +43,10 @@ func (n *Namer) Label(r *record.Record) (state.Label, error) {
 	if strings.TrimSpace(r.Text) == "" {
 		return label, errors.New("the text is empty")
 	}
+	draws, err := n.drawsOf(r)
+	if err != nil {
+		return label, err
+	}
 	if n.Recipe.MultiLabel { // If its one label is deleted, it still says that the text has none of the others.
 		label.Label = ""
 		label.Verdict = &said
@@ -63,6 +67,7 @@ func (n *Namer) Label(r *record.Record) (state.Label, error) {
 	if refusal != nil {
 		n.Added = added
 	}
+	label.Draws = draws
 	return label, refusal
 }
 

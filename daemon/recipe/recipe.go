@@ -29,6 +29,8 @@ type Recipe struct {
 	// Examples are the rows of the labelled file. Checkpoints store their digest.
 	Examples       []learn.Example
 	ExamplesDigest Digest
+
+	heldOut HeldOut
 }
 
 // Ingredients are what New takes.
@@ -36,6 +38,7 @@ type Ingredients struct {
 	Feed     *config.Feed
 	Settings method.Settings // all but those about labels
 	Rows     []record.Record // of the labelled file
+	HeldOut  HeldOut
 	Edits    Edits
 	// Had is what the feed's model was made from, under today's names. It stands in for what the config leaves out.
 	Had Meanings
@@ -55,7 +58,7 @@ func New(in Ingredients) (*Recipe, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: give examples of each label, or name them all with --labels", err)
 	}
-	r := &Recipe{Settings: in.Settings, Set: set}
+	r := &Recipe{Settings: in.Settings, Set: set, heldOut: in.HeldOut}
 	r.Labels = set.Names
 	r.Formerly = in.Edits.formerly()
 	if err := r.matchHead(&in.Edits); err != nil {
@@ -170,6 +173,7 @@ func (r *Recipe) addExamples(in *Ingredients) error {
 			fmt.Fprintln(hash, *e.Verdict)
 		}
 	}
+	hash.Write(in.HeldOut.digest) // Stored labels are taught afresh when it changes.
 	r.ExamplesDigest = Digest(hash.Sum(nil))
 	return nil
 }

@@ -32,7 +32,7 @@ func RecordOf(l state.Label) record.Record {
 }
 
 // Example returns a true label as the recipe's model takes it, without the labels that the feed no longer has. One that has
-// nothing left, or that was stored while a text could have more or fewer labels than now, is of no use.
+// nothing left, or that was stored while a text could have more or fewer labels than now, is of no use. Nor is one of a held-out text.
 func (r *Recipe) Example(l state.Label, edits *Edits) (e learn.Example, isUsable bool) {
 	said := l.Judged()
 	classes := verdict.Map(said, func(label string) (int, bool) {
@@ -43,6 +43,8 @@ func (r *Recipe) Example(l state.Label, edits *Edits) (e learn.Example, isUsable
 	})
 	e = learn.Example{Text: l.Text, Target: l.Target, Class: learn.NoClass}
 	switch {
+	case r.heldOut.Has(l.Text, l.Target):
+		return e, false
 	case r.MultiLabel:
 		e.Verdict = &classes
 		return e, !classes.IsBlank() && (l.Verdict != nil || len(classes.Yes) > 0)

@@ -98,9 +98,9 @@ func (t *Tally) Add(outcomes []results.Outcome, labels []string, last jetstream.
 
 // classSums spare the records of one minute a look at a map each.
 type classSums struct {
-	records, unlabelled uint64
-	given               []uint64
-	scores              []float64
+	records, unlabelled, empty uint64
+	given                      []uint64
+	scores                     []float64
 }
 
 func newClassSums(classes int) *classSums {
@@ -116,6 +116,7 @@ func (s *classSums) add(o *results.Outcome) {
 		s.given[class]++
 	}
 	if o.Prediction.Class == learn.NoClass {
+		s.empty++
 		return
 	}
 	for class, score := range o.Prediction.Scores {
@@ -133,6 +134,7 @@ func (t *Tally) take(s *classSums, labels []string, minute int64) {
 	counts := t.countsOf(minute)
 	counts.Records += s.records
 	counts.Unlabelled += s.unlabelled
+	counts.Empty += s.empty
 	for class, label := range labels {
 		if s.given[class] > 0 {
 			counts.Labels[label] += s.given[class]
@@ -144,6 +146,7 @@ func (t *Tally) take(s *classSums, labels []string, minute int64) {
 	rename(counts, recipe.Relabel{}) // A label that has been deleted since has no name.
 	s.records = 0
 	s.unlabelled = 0
+	s.empty = 0
 	clear(s.given)
 	clear(s.scores)
 }

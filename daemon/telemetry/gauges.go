@@ -114,10 +114,13 @@ func (s series) progress(f *FeedReading) {
 	s.gauge("snapshot_id", "The snapshot that serves.", float64(f.Snapshot))
 	s.gauge("drift_mmd", "The squared MMD between the last window of records and the reference.", f.Drift)
 	if f.Accuracy != nil {
-		s.gauge("live_accuracy_ratio", "The share of recent true labels that the model had right before it learned them.", *f.Accuracy)
+		s.gauge("live_accuracy_ratio", "The share that the feed had right of its latest random sample, or else of its held-out file.", *f.Accuracy)
+		s.gauge("live_accuracy_low_ratio", "The lower end of its 95% interval.", f.AccuracyInterval.Low)
+		s.gauge("live_accuracy_high_ratio", "The upper end of its 95% interval.", f.AccuracyInterval.High)
+		s.gauge("live_accuracy_labels", "The true labels that it rests on.", float64(f.AccuracyInterval.Count))
 	}
 	if f.FrozenAccuracy != nil {
-		s.gauge("frozen_accuracy_ratio", "The same for the model as it would be without adapting.", *f.FrozenAccuracy)
+		s.gauge("frozen_accuracy_ratio", "The live accuracy of the model as it would be without adapting.", *f.FrozenAccuracy)
 	}
 	for loop, silence := range f.Silences {
 		s.with("loop", loop).gauge("stalled_seconds", "Time since a loop that has work last made progress.", silence.Seconds())

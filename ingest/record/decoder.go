@@ -30,6 +30,7 @@ const (
 	newField
 	alsoField
 	notField
+	sampleField
 	passedField // an object whose members all go to the result
 	singleFields
 )
@@ -49,6 +50,9 @@ func NewDecoder(shape Shape, byID bool) *Decoder {
 	if shape.MultiLabel {
 		singles[alsoField] = "also"
 		singles[notField] = "not"
+	}
+	if byID { // Only true labels are read so.
+		singles[sampleField] = "sample"
 	}
 	d := &Decoder{byID: byID, shape: shape}
 	d.names = slices.Concat(singles[:], shape.Text, shape.Keep, shape.LabelColumns)
@@ -155,6 +159,9 @@ func (d *Decoder) assemble(line int) (r Record) {
 	r.Explain = d.values[explainField].Type == gjson.True
 	r.IsNew = d.values[newField].Type == gjson.True
 	r.Fields = d.passedThrough()
+	if sample := &d.values[sampleField]; sample.IsObject() {
+		r.Sample = string(onOneLine(sample))
+	}
 	if d.shape.Dates != "" {
 		r.Time, _ = yearFirst(r.Time, d.shape.Dates) // With an order it cannot fail.
 	}

@@ -16,6 +16,8 @@ type Record struct {
 	Explain bool
 	// IsNew says that the sender means the label as one that the feed does not have yet.
 	IsNew bool
+	// Sample is the JSON object that a true label repeats from a randomly drawn ask, if any.
+	Sample string
 	// Fields holds the members of a JSON object: what is passed through to the result.
 	Fields []byte
 	// Row is set if file.Options ask for it.
@@ -62,6 +64,10 @@ func AppendRecord(b []byte, r *Record) []byte {
 	if r.IsNew {
 		members = appendName(members, "new")
 		members = append(members, "true"...)
+	}
+	if r.Sample != "" {
+		members = appendName(members, "sample")
+		members = append(members, r.Sample...)
 	}
 	if r.Fields != nil {
 		members = appendName(members, "fields")

@@ -78,8 +78,8 @@ func MMD(a, b *Sample) float64 {
 
 const (
 	driftWindow, referenceWindows = 500, 4
-	// Drift is an MMD above this. Windows of one stream differ by about 0.0003, with a deviation that is smaller still.
-	driftMMD = 0.006
+	// DriftThreshold is the MMD above which a window has drifted. Windows of one stream differ by about 0.0003, with a deviation that is smaller still.
+	DriftThreshold = 0.006
 	// Words are spelled from this many texts of a window, which is all that it keeps of them.
 	spelledTexts, spelledBytes = 50, 1000
 )
@@ -110,14 +110,14 @@ func (d *Drift) Observe(p *learn.Prediction) (event *learn.Event) {
 	shift := d.Meaning.compare()
 	d.MMD = MMD(&d.Reference, &d.Window)
 	switch {
-	case d.MMD > driftMMD || shift > driftShift && d.Reference.N > 0:
+	case d.MMD > DriftThreshold || shift > driftShift && d.Reference.N > 0:
 		rose := d.movers(d.spell(nil), 1)
 		fell := d.movers(d.Words, -1)
 		event = &learn.Event{
 			Kind: "drift", Message: fmt.Sprintf("the language has drifted (MMD %.3f)", d.MMD),
 			Details: map[string]any{"mmd": d.MMD, "rose": rose, "fell": fell},
 		}
-		if d.MMD <= driftMMD {
+		if d.MMD <= DriftThreshold {
 			event.Message = fmt.Sprintf("what the texts mean has drifted (by %.1f%% of their spread)", 100*shift)
 			event.Details["shift"] = shift
 		}

@@ -18,8 +18,8 @@ func (s section) has(name string) bool { return slices.Contains(strings.Fields(s
 var commandSections = []section{
 	{"Label files:", "classify eval train"},
 	{"Run the daemon:", "serve status token log feeds"},
-	{"See what it has answered:", "results summary"},
-	{"Feed it and teach it:", "send teach labels subjects lexicon"},
+	{"See what it has answered:", "results summary quality"},
+	{"Feed it and teach it:", "send teach label labels subjects lexicon"},
 	{"Undo and keep safe:", "freeze rollback forget backup restore"},
 	{"Set up:", "models doctor version"},
 }
@@ -55,6 +55,8 @@ var examples = map[string][]string{
 	"feeds remove":     {"feeds remove trial"},
 	"send":             {"send --text-field body tickets.csv"},
 	"teach":            {"teach corrections.csv", "teach --new refund more.jsonl"},
+	"label":            {"label", "label --sample --since 7d"},
+	"quality":          {"quality", "quality --since 2026-03-01 --until 2026-04-01 --json"},
 	"labels":           {"labels --feed tickets"},
 	"labels import":    {"labels import labels.jsonl"},
 	"labels export":    {"labels export", "labels export -o labels.csv"},

@@ -16,6 +16,8 @@ func Evaluation(out io.Writer, e *offline.Evaluation) error {
 	table := NewTable(out)
 	printGroupScores(table, e)
 	printReach(table, e)
+	printMarks(table, e.Marks)
+	printDoubts(table, e.Doubts)
 	printMMD(table, e)
 	printRowEvents(table, e.Events)
 	return table.Flush()
@@ -131,6 +133,10 @@ func Comparison(out io.Writer, all []offline.Comparison) error {
 			fmt.Fprintf(table, "\t%s", line.cell(c.Runs))
 		}
 		fmt.Fprintln(table)
+	}
+	if len(all) == 1 {
+		printMarks(table, all[0].Marks)
+		printDoubts(table, all[0].Doubts)
 	}
 	return table.Flush()
 }

@@ -66,6 +66,7 @@ func printFeedStatus(table io.Writer, f *wire.FeedStatus) {
 	printFeedFlow(table, f)
 	printFeedModels(table, f)
 	printFeedAccuracy(table, f)
+	printFeedDrift(table, f)
 	printFeedShape(table, f)
 	if !f.Checkpoint.IsZero() {
 		fmt.Fprintf(table, "  checkpoint\t%s ago\n", secondsSince(f.Checkpoint))
@@ -106,17 +107,6 @@ func printFeedModels(table io.Writer, f *wire.FeedStatus) {
 	for _, t := range f.Teachers {
 		fmt.Fprintf(table, "  teacher\tthe %s saw %.1f%% of recent records, of at most %.4g%%\n", t.Name, t.Share*100, t.Limit*100)
 	}
-}
-
-func printFeedAccuracy(table io.Writer, f *wire.FeedStatus) {
-	if f.Accuracy == nil {
-		return
-	}
-	fmt.Fprintf(table, "  accuracy\t%.0f%% on recent true labels", *f.Accuracy*100)
-	if f.FrozenAccuracy != nil {
-		fmt.Fprintf(table, ", and %.0f%% without adapting", *f.FrozenAccuracy*100)
-	}
-	fmt.Fprintln(table)
 }
 
 func printUnconfigured(table io.Writer, f *wire.Unconfigured) {

@@ -9,9 +9,10 @@ type Done struct {
 
 // A Receipt says what became of a message of labels.
 type Receipt struct {
-	Stored  int       `json:"stored"`
-	Refused []Refused `json:"refused"`
-	Added   []string  `json:"added,omitempty"` // the labels that the feed did not have
+	Stored    int       `json:"stored"`
+	Corrected int       `json:"corrected"` // those of the stored that replaced an earlier true label
+	Refused   []Refused `json:"refused"`
+	Added     []string  `json:"added,omitempty"` // the labels that the feed did not have
 }
 
 // Refused is a label that became a dead letter.
@@ -29,6 +30,23 @@ type Ask struct {
 	Confidence float32 `json:"confidence"`
 	// Guesses has all the labels that the text is taken to have, where it may have several.
 	Guesses []string `json:"guesses,omitempty"`
+	// Likeliest has up to MostLikeliest labels, the best first.
+	Likeliest []Score `json:"likeliest"`
+	// Sample is set if the record was drawn at random. Its label counts toward the feed's accuracy only if it repeats this.
+	Sample *Sample `json:"sample,omitempty"`
+}
+
+// MostLikeliest is as many as there are keys for.
+const MostLikeliest = 9
+
+// A Sample says how a randomly drawn record was answered, before anyone had labelled it.
+type Sample struct {
+	ID     string    `json:"id"`
+	Time   time.Time `json:"time"` // as in a Result
+	Given  []string  `json:"given"`
+	Scores []Score   `json:"scores"` // those of at least LeastScore
+	// Unadapted is what would have been given without learning from the stream. It is nil if that is not known.
+	Unadapted []string `json:"unadapted"`
 }
 
 // Asks is a page of them, newest first. Before asks for the next one.

@@ -50,14 +50,25 @@ type FeedStatus struct {
 	Backlog        *uint64   `json:"backlog"`         // messages without a result; null while NATS does not answer
 	LearnerLag     int       `json:"learner_lag"`     // records with a result that the learner has yet to take
 	Learned        uint64    `json:"learned"`         // records, ever
-	TrueLabels     uint64    `json:"true_labels"`     // ever
-	Accuracy       *float64  `json:"accuracy"`        // on recent true labels, before they were learned
+	TrueLabels     uint64    `json:"true_labels"`     // ever, without corrections
+	Accuracy       *float64  `json:"accuracy"`        // the value of AccuracyInterval
 	FrozenAccuracy *float64  `json:"frozen_accuracy"` // the same, had it not adapted
 	Drift          float64   `json:"drift"`           // the MMD of the last window of records
+	DriftThreshold float64   `json:"drift_threshold"` // above which that is reported
 	Snapshot       uint64    `json:"snapshot"`
 	Vocabulary     int       `json:"vocabulary"`
 	Checkpoint     time.Time `json:"checkpoint,omitzero"`
+
+	// AccuracyInterval is from the latest labels of the random sample, or from the held-out file. It is nil with neither.
+	AccuracyInterval *Estimate `json:"accuracy_interval"`
+	AccuracySource   string    `json:"accuracy_source,omitempty"` // FromSample or FromHeldOut
 }
+
+// What an accuracy was measured on.
+const (
+	FromSample  = "sample"
+	FromHeldOut = "held_out"
+)
 
 // TeacherStatus is the share of recent records that a teacher saw, and the most that it may.
 type TeacherStatus struct {

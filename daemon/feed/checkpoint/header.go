@@ -41,12 +41,13 @@ type Progress struct {
 	Labels jetstream.Cursor `cbor:"Labels"`
 	// What it has learned from, ever. A rollback lowers neither.
 	Records    uint64 `cbor:"Records"`
-	TrueLabels uint64 `cbor:"TrueLabels"`
-	// Of the first labels for their texts: how many there were, and the recent share that the model had right.
-	Checked  uint64  `cbor:"Checked"`
-	Accuracy float64 `cbor:"Accuracy"`
-	// FrozenAccuracy is the same without what it has learned from the stream, where the method can tell.
-	FrozenAccuracy float64 `cbor:"FrozenAccuracy"`
+	TrueLabels uint64 `cbor:"TrueLabels"` // that were the first for their texts
+	// Corrections has the latest messages of labels that had any, the newest first.
+	Corrections [16]Corrections `cbor:"Corrections,omitzero"`
+	// These three are only read, from checkpoints that measured accuracy on any true label.
+	Checked        uint64  `cbor:"Checked,omitempty"`
+	Accuracy       float64 `cbor:"Accuracy,omitempty"`
+	FrozenAccuracy float64 `cbor:"FrozenAccuracy,omitempty"`
 
 	Aged      int64         `cbor:"Aged"`               // when texts last aged, in Unix nanoseconds
 	Forgotten uint64        `cbor:"Forgotten"`          // texts

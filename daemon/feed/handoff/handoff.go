@@ -73,6 +73,7 @@ type Snapshot struct {
 	StepRoom         int               // as the engine's
 	Rules            map[string]string // as in the edits
 	Added            []string          // likewise
+	Renamed          map[string]string // likewise
 	Relabels         []recipe.Relabel  // that the model's labels have followed
 	Drift            float64           // the last window's MMD
 	UnknownLanguages []language.Share

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"labeltide/daemon/feed/asking"
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/recipe"
 	"labeltide/ingest/jetstream"
@@ -89,7 +90,7 @@ func (l *Learner) takeUp(h *checkpoint.Header, parts map[string][]byte) error {
 	l.model = model{settings: h.Settings, edits: h.Edits, taught: l.taughtAt(h), lastID: h.Snapshot}
 	l.model.settings.Tuning = l.kit.Settings().Tuning
 	err := checkpoint.ReadParts(parts, &l.window, &l.watcher)
-	l.watcher.Asker.Share = l.config.AskShare
+	l.watcher.Asker.Share = asking.ChosenShare(l.config)
 	if err != nil || !l.kit.CanRun(&h.Settings) {
 		return err
 	}

@@ -85,6 +85,7 @@ func (l *Learner) recipeWith(edits *recipe.Edits, had recipe.Meanings) (*recipe.
 		Feed:     l.config,
 		Settings: l.kit.Settings(),
 		Rows:     l.rows,
+		HeldOut:  l.heldOut,
 		Edits:    *edits,
 		Had:      had,
 	})

@@ -46,6 +46,8 @@ func (l *Learner) CheckForgettable(ctx context.Context, texts streams.Texts) (ol
 		switch {
 		case row >= 0 && len(l.config.Labelled) > 0:
 			return fmt.Errorf("the text is on line %d of %s: remove it there and reload, and then forget it", l.rows[row].Line, l.rows[row].File)
+		case slices.ContainsFunc(texts, func(t streams.Text) bool { return l.heldOut.Has(string(t), "") }):
+			return errors.New("the text is in the feed's held_out file: remove it there and reload, and then forget it")
 		case slices.ContainsFunc(l.recipe.Labels, texts.Has):
 			return errors.New("that is the name of a label: remove it with `labels delete`")
 		}

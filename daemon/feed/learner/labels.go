@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"labeltide/daemon/access"
-	"labeltide/daemon/api/wire"
 	"labeltide/daemon/fault"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/recipe"
@@ -206,8 +205,7 @@ func (l *Learner) teach(ctx context.Context, lessons []*lesson) error {
 	}
 	began := time.Now()
 	l.progress.Labels = lessons[len(lessons)-1].message.Cursor
-	l.progress.TrueLabels += uint64(len(labels))
-	l.checkAccuracy(labels, first)
+	l.progress.Count(labels, first)
 	if err := l.noteNames(lessons[0].added, labels, first); err != nil {
 		return err
 	}
@@ -281,18 +279,6 @@ func (l *Learner) truth() ([]learn.Example, error) {
 	return slices.Concat(l.recipe.Examples, stored), err
 }
 
-// checkAccuracy asks the model about texts whose label it is about to learn for the first time.
-func (l *Learner) checkAccuracy(labels []state.Label, first []bool) {
-	snapshot := l.model.engine.Snapshot()
-	if snapshot.NeedsTeacher() { // That would double its work.
-		return
-	}
-	l.progress.Check(snapshot, labels, first)
-	var point wire.Point
-	point.Accuracy, point.FrozenAccuracy = l.progress.Accuracies(snapshot)
-	l.telemetry.History.Add(time.Now(), &point)
-}
-
 // takeSettledLabels moves the cursor past the stored labels that the stream will not bring again, as after a restore, and
 // has them taught.
 func (l *Learner) takeSettledLabels(ctx context.Context) error {
@@ -320,7 +306,11 @@ func (l *Learner) takeSettledLabels(ctx context.Context) error {
 		return nil
 	}
 	l.progress.Labels = jetstream.Cursor{Time: settled + 1}
-	l.progress.TrueLabels += uint64(len(stored))
+	for _, label := range stored {
+		if label.FirstTime() > cursor.Time {
+			l.progress.TrueLabels++
+		}
+	}
 	if len(stored) == 0 {
 		return nil
 	}

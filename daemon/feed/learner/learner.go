@@ -16,6 +16,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/disk"
 	"labeltide/daemon/fault"
+	"labeltide/daemon/feed/asking"
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/streams"
@@ -34,7 +35,8 @@ import (
 type Options struct {
 	Config    *config.Feed
 	Rows      []record.Record // of the labelled file
-	Origin    *models.Origin  // or nil
+	HeldOut   []record.Record
+	Origin    *models.Origin // or nil
 	Kit       *models.Kit
 	Store     *state.Feed
 	Disk      *disk.Monitor
@@ -62,10 +64,11 @@ type Learner struct {
 	nudges   chan struct{}
 
 	// What is asked for. The model may lag behind it.
-	rows   []record.Record
-	origin *models.Origin // or nil
-	edits  recipe.Edits
-	recipe *recipe.Recipe
+	rows    []record.Record
+	heldOut recipe.HeldOut
+	origin  *models.Origin // or nil
+	edits   recipe.Edits
+	recipe  *recipe.Recipe
 
 	// What a checkpoint holds.
 	model     model
@@ -86,6 +89,7 @@ type Learner struct {
 func Load(ctx context.Context, o Options) (*Learner, error) {
 	l := &Learner{
 		config:    o.Config,
+		heldOut:   recipe.NewHeldOut(o.HeldOut),
 		origin:    o.Origin,
 		kit:       o.Kit,
 		store:     o.Store,
@@ -98,7 +102,7 @@ func Load(ctx context.Context, o Options) (*Learner, error) {
 
 		flushResults: o.FlushResults,
 	}
-	l.watcher.Asker.Share = l.config.AskShare
+	l.watcher.Asker.Share = asking.ChosenShare(l.config)
 	l.progress.Aged = time.Now().UnixNano()
 	if err := errors.Join(l.takeRows(o.Rows), l.loadSuspects(), l.resume()); err != nil {
 		return nil, err
@@ -322,6 +326,7 @@ func (l *Learner) publish() {
 		Rules:            l.edits.Rules,
 		Added:            l.edits.Added,
 		Relabels:         l.model.edits.Relabels,
+		Renamed:          l.edits.Renamed,
 		Drift:            l.watcher.Drift.MMD,
 		UnknownLanguages: l.kit.UnknownLanguages(l.model.engine),
 		Saved:            l.saves.newestTime,

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"labeltide/daemon/fault"
+	"labeltide/daemon/feed/asking"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/learn"
 )
@@ -105,7 +106,7 @@ func (l *Learner) learn(ctx context.Context, batch []learn.Prediction) error {
 			l.telemetry.Event(ctx, event)
 		}
 		// A text that is lost here is only a question not asked.
-		if err := l.streams.PublishAsks(ctx, asks, labels); err != nil && ctx.Err() == nil {
+		if err := l.streams.PublishAsks(ctx, asking.Chosen(asks, labels)); err != nil && ctx.Err() == nil {
 			l.telemetry.Log.Warn("texts were not offered for labelling", "cause", err)
 		}
 		l.trained(began)

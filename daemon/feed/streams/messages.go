@@ -18,6 +18,7 @@ import (
 	"labeltide/ingest/record"
 	"labeltide/learn"
 	"labeltide/learn/text"
+	"labeltide/state"
 )
 
 // Headers that labeltide reads.
@@ -102,18 +103,26 @@ func (s *Streams) PublishEvent(ctx context.Context, event []byte) error {
 	return set.Conn.Store(ctx, jetstream.NewMessage(s.feed.Subjects.Events, nuid.Next(), event))
 }
 
+// AskMessage returns the message that offers a text for labelling, or nil if the stream would not take it.
+func (s *Streams) AskMessage(ask *wire.Ask) *nats.Msg {
+	data, err := json.Marshal(ask)
+	if err != nil || len(data) > s.Get().Ask.MaxBody() {
+		return nil
+	}
+	example := learn.Example{Text: ask.Text, Target: ask.Target}
+	id := fmt.Sprint(s.feed.Name, "/ask/", text.Key(example.Whole()))
+	if ask.Sample != nil { // A text counts in the sample as often as it is drawn.
+		id += fmt.Sprint("/", state.RecordKey(ask.Sample.ID, ask.Sample.Time))
+	}
+	return jetstream.NewMessage(s.feed.Subjects.Ask, id, data)
+}
+
 // PublishAsks offers texts for labelling.
-func (s *Streams) PublishAsks(ctx context.Context, asks []*learn.Prediction, labels []string) error {
+func (s *Streams) PublishAsks(ctx context.Context, asks []wire.Ask) error {
 	var messages []*nats.Msg
-	for _, p := range asks {
-		ask := wire.Ask{ID: p.ID, Text: p.Text, Target: p.Target, Guess: labels[p.Class], Confidence: p.Confidence()}
-		for _, class := range p.Classes {
-			ask.Guesses = append(ask.Guesses, labels[class])
-		}
-		data, err := json.Marshal(ask)
-		if err == nil && len(data) <= s.Get().Ask.MaxBody() {
-			id := fmt.Sprint(s.feed.Name, "/ask/", text.Key(p.Example().Whole()))
-			messages = append(messages, jetstream.NewMessage(s.feed.Subjects.Ask, id, data))
+	for i := range asks {
+		if m := s.AskMessage(&asks[i]); m != nil {
+			messages = append(messages, m)
 		}
 	}
 	if messages == nil {

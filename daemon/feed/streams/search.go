@@ -160,7 +160,19 @@ func (s *Search) IsIn(data []byte) bool {
 
 func (s *Search) withoutAsk(m *jetstream.Message) (rest []byte, had bool) {
 	var ask wire.Ask
-	return nil, json.Unmarshal(m.Data, &ask) == nil && (s.Texts.Has(ask.Text) || s.Texts.Has(ask.Guess))
+	if json.Unmarshal(m.Data, &ask) != nil {
+		return nil, false
+	}
+	names := append([]string{ask.Guess}, ask.Guesses...)
+	scores := ask.Likeliest
+	if ask.Sample != nil {
+		names = slices.Concat(names, ask.Sample.Given, ask.Sample.Unadapted)
+		scores = slices.Concat(scores, ask.Sample.Scores)
+	}
+	for _, score := range scores {
+		names = append(names, score.Label)
+	}
+	return nil, s.Texts.Has(ask.Text) || slices.ContainsFunc(names, s.Texts.Has)
 }
 
 func (s *Search) withoutDeadRecords(m *jetstream.Message) (rest []byte, had bool) {
