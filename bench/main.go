@@ -47,7 +47,7 @@ var benchmarks = []struct {
 	{"soak", benchSoak}, {"shared-accuracy", benchSharedAccuracy}, {"shared-speed", benchSharedSpeed},
 	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
 	{"lopsided", benchLopsided}, {"static-accuracy", benchStatic}, {"static-speed", benchStaticSpeed}, {"setfit", benchSetFit},
-	{"wide", benchWide},
+	{"wide", benchWide}, {"intervals", benchIntervals},
 }
 
 func main() {
