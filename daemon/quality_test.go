@@ -26,8 +26,8 @@ type measured struct {
 
 var firstDay = time.Date(2024, time.March, 1, 0, 0, 0, 0, time.UTC)
 
-func newMeasured(t *testing.T, url string) *measured {
-	m := &measured{harness: newHarness(t, url), stream: learntest.NewStream(2, 1), truth: map[string]string{}}
+func newMeasured(t *testing.T) *measured {
+	m := &measured{harness: newHarness(t, ""), stream: learntest.NewStream(2, 1), truth: map[string]string{}}
 	m.file("first.jsonl", labelLines(m.stream.Take(100), m.stream.Labels()))
 	return m
 }
@@ -82,7 +82,7 @@ func isNear(e *wire.Estimate, truth float64) bool {
 
 func TestTheSampleCorrectsAShareThatIsFarOff(t *testing.T) {
 	t.Parallel()
-	m := newMeasured(t, "")
+	m := newMeasured(t)
 	m.start(measuredFeed + "ask_share = 0")
 	m.sendDay(0, m.stream.Take(1000))
 	sarcastic := m.stream.Take(1000)
@@ -116,7 +116,7 @@ func TestTheSampleCorrectsAShareThatIsFarOff(t *testing.T) {
 
 func TestOnlyTheSampleCountsAndItFollowsEveryChange(t *testing.T) {
 	t.Parallel()
-	m := newMeasured(t, "")
+	m := newMeasured(t)
 	const toml = measuredFeed + "ask_share = 1"
 	m.start(toml)
 	m.sendDay(0, m.stream.Take(400))
@@ -220,7 +220,7 @@ func TestTheSampleOfAFeedWithSeveralLabelsOrNone(t *testing.T) {
 
 func TestAHeldOutTextIsNeverTaught(t *testing.T) {
 	t.Parallel()
-	m := newMeasured(t, "")
+	m := newMeasured(t)
 	const odd = "zebra quartz"
 	m.file("held.jsonl", labelLines(append(m.stream.Take(99), learn.Example{Text: odd, Class: 1}), m.stream.Labels()))
 	m.start(measuredFeed)
@@ -240,14 +240,14 @@ func TestAHeldOutTextIsNeverTaught(t *testing.T) {
 
 func TestAMistakenLabelIsDoubtedAlthoughItWasLearned(t *testing.T) {
 	t.Parallel()
-	m := newMeasured(t, "")
+	m := newMeasured(t)
 	m.start(measuredFeed)
-	const clear = "c0x1 c0x2 c0x3 c0x4 c0x5 c0x6 c0x7"
+	const obvious = "c0x1 c0x2 c0x3 c0x4 c0x5 c0x6 c0x7"
 	m.submit(feedAPI+"labels?wait=true", labelLines(m.stream.Take(300), m.stream.Labels()))
-	m.teachJSON(map[string]any{"text": clear, "label": "class01"})
-	isIt := func(d wire.Doubt) bool { return d.Text == clear && d.Label == "class01" && d.Likelier == "class00" }
+	m.teachJSON(map[string]any{"text": obvious, "label": "class01"})
+	isIt := func(d wire.Doubt) bool { return d.Text == obvious && d.Label == "class01" && d.Likelier == "class00" }
 	m.equal(slices.IndexFunc(m.quality("").Doubts, isIt), 0)
-	m.teachJSON(map[string]any{"text": clear, "label": "class00"})
+	m.teachJSON(map[string]any{"text": obvious, "label": "class00"})
 	m.equal(slices.IndexFunc(m.quality("").Doubts, isIt), -1)
 }
 
@@ -301,6 +301,6 @@ func TestABadClaimOrSpanSaysWhatIsWrong(t *testing.T) {
 	for _, query := range []string{"from=soon", "from=2024-03-02&to=2024-03-01"} {
 		status, reply := h.http("GET", feedAPI+"quality?"+query, h.api.Token, "")
 		h.equal(status, http.StatusBadRequest)
-		h.contains(reply, "from")
+		h.contains(reply, "start")
 	}
 }

@@ -116,9 +116,9 @@ func (e *evalFlags) print(out io.Writer, all []offline.Comparison) error {
 	isOneRun := len(all) == 1 && len(all[0].Runs) == 1
 	switch {
 	case isOneRun && e.asJSON:
-		return show.JSON(out, all[0].Runs[0])
+		return show.JSON(out, all[0].OnlyRun())
 	case isOneRun:
-		return show.Evaluation(out, all[0].Runs[0])
+		return show.Evaluation(out, all[0].OnlyRun())
 	case e.asJSON:
 		return show.JSON(out, all)
 	}

@@ -36,27 +36,27 @@ func TestLabellingInATerminalMeasuresTheFeed(t *testing.T) {
 }
 
 func TestEvalFindsAMistakenLabelInAnyFold(t *testing.T) {
-	const clear = "c0x1 c0x2 c0x3 c0x4 c0x5 c0x6 c0x7"
+	const obvious = "c0x1 c0x2 c0x3 c0x4 c0x5 c0x6 c0x7"
 	stream := learntest.NewStream(3, 1)
 	rows := "text,label\n"
 	for _, e := range stream.Take(299) {
 		rows += e.Text + "," + stream.Labels()[e.Class] + "\n"
 	}
-	file := write(t, "rows.csv", rows+clear+",class01\n")
+	file := write(t, "rows.csv", rows+obvious+",class01\n")
 
 	e := evaluated(t, "--first", "200", file)
 	if e.Marks.Accuracy.Value != e.Overall.Scores["auto"].Accuracy || e.Marks.Labels[1].Recall.Count != int(e.Overall.True["class01"]) {
 		t.Errorf("the marks are not those of the scores: %+v", e.Marks)
 	}
-	if doubt := e.Doubts[0]; doubt.Text != clear || doubt.Label != "class01" || doubt.Likelier != "class00" {
+	if doubt := e.Doubts[0]; doubt.Text != obvious || doubt.Label != "class01" || doubt.Likelier != "class00" {
 		t.Errorf("%+v", doubt)
 	}
 
 	report := filepath.Join(t.TempDir(), "report.html")
-	mustHave(t, mustInvoke(t, "", "eval", "--folds", "3", "--report", report, file), "WEAKEST FIRST", "MISTAKEN FOR", "class01 class00 100 "+clear)
+	mustHave(t, mustInvoke(t, "", "eval", "--folds", "3", "--report", report, file), "WEAKEST FIRST", "MISTAKEN FOR", "DOUBTFUL LABEL LIKELIER SCORE TEXT class01 class00")
 	page, err := os.ReadFile(report)
 	if err != nil {
 		t.Fatal(err)
 	}
-	mustHave(t, string(page), "Precision and recall of auto", clear)
+	mustHave(t, string(page), "Precision and recall of auto", obvious)
 }

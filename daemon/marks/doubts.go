@@ -16,64 +16,167 @@ import (
 const (
 	// A true label is doubted if a model that had not seen it gives at least this score to a label that it denies.
 	doubtingScore = 0.8
-	mostDoubts    = 50
+	// A second model shares the doubt if it gives that label this score.
+	sharingScore = 0.5
+
+	mostDoubts   = 50
+	mostSuspects = 500  // that wait for the second model
+	mostChecked  = 5000 // texts that the small model is fitted to
 )
 
-// Doubts are the true labels that a model is surest to be wrong, the surest first.
+// Doubts are the true labels that look most surely mistaken, the surest first.
 type Doubts []wire.Doubt
 
-// Consider takes a true label, and the scores for its text of a model that had not been taught it.
-func (d *Doubts) Consider(truth state.Label, labels []string, scores []float32) {
+// A suspect is a true label, with the label that a model was sure of in its place.
+type suspect struct {
+	truth      state.Label
+	likelier   int // its class
+	confidence float32
+}
+
+// suspectOf takes the scores for a text of a model that had not been taught its true label.
+func suspectOf(truth state.Label, labels []string, scores []float32) (s suspect, isOne bool) {
 	verdict := truth.Judged()
-	var doubt wire.Doubt
 	for class, score := range scores {
-		if score < doubtingScore || score <= doubt.Confidence {
+		if score < doubtingScore || score <= s.confidence {
 			continue
 		}
 		if has, isJudged := verdict.On(labels[class]); isJudged && !has {
-			doubt = wire.Doubt{TrueLabel: Describe(truth), Likelier: labels[class], Confidence: score}
+			s = suspect{truth: truth, likelier: class, confidence: score}
 		}
 	}
-	if doubt.Likelier != "" {
-		d.Add(doubt)
-	}
+	return s, s.confidence > 0
 }
 
-// Add keeps those of some doubts that are among the surest.
-func (d *Doubts) Add(doubts ...wire.Doubt) {
-	*d = append(*d, doubts...)
-	slices.SortStableFunc(*d, func(a, b wire.Doubt) int { return cmp.Compare(b.Confidence, a.Confidence) })
-	*d = (*d)[:min(len(*d), mostDoubts)]
+func surest(suspects []suspect, most int) []suspect {
+	slices.SortStableFunc(suspects, func(a, b suspect) int { return cmp.Compare(b.confidence, a.confidence) })
+	return suspects[:min(len(suspects), most)]
+}
+
+func doubtsOf(suspects []suspect, labels []string) Doubts {
+	doubts := Doubts{}
+	for _, s := range surest(suspects, mostDoubts) {
+		doubts = append(doubts, wire.Doubt{TrueLabel: Describe(s.truth), Likelier: labels[s.likelier], Confidence: s.confidence})
+	}
+	return doubts
 }
 
 // CrossCheck finds the doubts among true labels that a feed has been taught, oldest first. The feed's own model has learned
-// their mistakes by heart, so each is put to a small model that was fitted to the others. It looks at the newest texts that have
-// exactly one of the labels.
+// their mistakes by heart, so each is put to a small model that was fitted to the others.
 func CrossCheck(taught []state.Label, labels []string) Doubts {
-	const fewest, most = 20, 5000
+	var suspects []suspect
+	for _, c := range crossValidate(taught, labels) {
+		if s, isOne := suspectOf(c.truth, labels, c.scores); isOne {
+			suspects = append(suspects, s)
+		}
+	}
+	return doubtsOf(suspects, labels)
+}
+
+// A Review finds the doubts among the true labels that a model is scored on, in bounded memory. Most of what that model is sure
+// of and wrong about is its own mistake, so the small model of CrossCheck has to agree.
+type Review struct {
+	labels   []string
+	suspects []suspect
+	recent   []state.Label
+}
+
+// NewReview returns one for a model's labels.
+func NewReview(labels []string) *Review { return &Review{labels: labels} }
+
+// Consider takes a true label, and the model's scores for its text.
+func (r *Review) Consider(truth state.Label, scores []float32) {
+	if s, isOne := suspectOf(truth, r.labels, scores); isOne {
+		r.suspects = append(r.suspects, s)
+	}
+	r.recent = append(r.recent, truth)
+	r.trim()
+}
+
+func (r *Review) trim() {
+	if len(r.suspects) > 2*mostSuspects {
+		r.suspects = surest(r.suspects, mostSuspects)
+	}
+	r.recent = r.recent[max(0, len(r.recent)-mostChecked):]
+}
+
+// Join takes in what another review has considered. A label that only the other's model has is not suggested.
+func (r *Review) Join(other *Review) {
+	for _, s := range other.suspects {
+		if s.likelier = slices.Index(r.labels, other.labels[s.likelier]); s.likelier >= 0 {
+			r.suspects = append(r.suspects, s)
+		}
+	}
+	r.recent = append(r.recent, other.recent...)
+	r.trim()
+}
+
+// Doubts gives each the mean of the two models' scores. One that the small model cannot judge rests on the first alone.
+func (r *Review) Doubts() Doubts {
+	suspects := slices.Clone(surest(r.suspects, mostSuspects))
+	if len(suspects) == 0 {
+		return Doubts{}
+	}
+	all := slices.Clone(r.recent)
+	for _, s := range suspects {
+		all = append(all, s.truth)
+	}
+	second := map[state.TextID][]float32{}
+	for _, c := range crossValidate(all, r.labels) {
+		second[idOf(c.truth)] = c.scores
+	}
+	var shared []suspect
+	for _, s := range suspects {
+		if scores, wasJudged := second[idOf(s.truth)]; wasJudged {
+			if scores[s.likelier] < sharingScore {
+				continue
+			}
+			s.confidence = (s.confidence + scores[s.likelier]) / 2
+		}
+		shared = append(shared, s)
+	}
+	return doubtsOf(shared, r.labels)
+}
+
+func idOf(l state.Label) state.TextID { return state.IdentifyText(l.Text, l.Target) }
+
+// A checked label has the scores of a model that was fitted to the others.
+type checked struct {
+	truth  state.Label
+	scores []float32
+}
+
+// crossValidate checks the last texts that have exactly one of the labels. Of two labels for a text, the later counts.
+func crossValidate(truths []state.Label, labels []string) (all []checked) {
+	const fewest = 20
 	task := subword.Task{Names: labels}
-	var checked []state.Label
-	for _, label := range slices.Backward(taught) {
-		verdict := label.Judged()
-		if verdict.Partial || len(verdict.Yes) != 1 || len(checked) == most {
+	seen := map[state.TextID]bool{}
+	for _, truth := range slices.Backward(truths) {
+		if len(all) == mostChecked {
+			break
+		}
+		id := idOf(truth)
+		isOverruled := seen[id]
+		seen[id] = true
+		verdict := truth.Judged()
+		if isOverruled || verdict.Partial || len(verdict.Yes) != 1 {
 			continue
 		}
 		if class := slices.Index(labels, verdict.Yes[0]); class >= 0 {
-			example := learn.Example{Text: label.Text, Target: label.Target}
+			example := learn.Example{Text: truth.Text, Target: truth.Target}
 			task.Examples = append(task.Examples, subword.Example{Text: example.Whole(), Class: class})
-			checked = append(checked, label)
+			all = append(all, checked{truth: truth})
 		}
 	}
-	doubts := Doubts{}
-	if len(checked) < fewest {
-		return doubts
+	if len(all) < fewest {
+		return nil
 	}
 	_, logits := subword.Fit(task, subword.DefaultParams(), rand.New(rand.NewPCG(1, 1)))
 	scale := calibrate(logits, task.Examples)
-	for i, label := range checked {
-		doubts.Consider(label, labels, softmax(logits[i], scale))
+	for i := range all {
+		all[i].scores = softmax(logits[i], scale)
 	}
-	return doubts
+	return all
 }
 
 // calibrate returns the factor on some logits under which the examples' classes are likeliest.

@@ -65,9 +65,10 @@ func TestALabelThatWasNotJudgedIsNeitherRightNorWrong(t *testing.T) {
 		t.Error(got)
 	}
 
-	var doubts marks.Doubts
-	doubts.Consider(truth, []string{"a", "b", "c"}, []float32{0.99, 0.5, 0.99})
-	doubts.Consider(truth, []string{"a", "b", "c"}, []float32{0.99, 0.9, 0.99})
+	review := marks.NewReview([]string{"a", "b", "c"})
+	review.Consider(truth, []float32{0.99, 0.5, 0.99})
+	review.Consider(truth, []float32{0.99, 0.9, 0.99})
+	doubts := review.Doubts()
 	if len(doubts) != 1 || doubts[0].Likelier != "b" || marks.Said(doubts[0].TrueLabel) != "a, not b" {
 		t.Errorf("%+v", doubts)
 	}

@@ -117,7 +117,7 @@ func (r *FileRun) Compare(ctx context.Context, files []File, feeds []*config.Fee
 				return nil, err
 			}
 			if i == 0 {
-				comparison.Findings = pooled(evaluations)
+				comparison.Findings = findingsOf(evaluations)
 			}
 			comparison.Runs = append(comparison.Runs, evaluations...)
 			for _, evaluation := range evaluations {

@@ -38,7 +38,10 @@ type Evaluation struct {
 	// Confusion counts rows by their true label, and then by the one that they were given. With several labels a text, a label that was
 	// missed counts against each that was given wrongly, or else against "(none)", and the same the other way round.
 	Confusion map[string]map[string]uint64 `json:"confusion"`
+	// Findings are set by Comparison.OnlyRun.
 	Findings
+
+	evidence evidence
 }
 
 // A RowEvent is an event, with the number of the scored row by which it had happened.

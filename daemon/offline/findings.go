@@ -15,18 +15,22 @@ const textsPerConfusion = 3
 
 // Findings say where a method goes wrong, and where the true labels may.
 type Findings struct {
-	Marks  *wire.Marks  `json:"marks"`
-	Doubts marks.Doubts `json:"doubts"`
-
-	sheet *marks.Sheet
+	Marks  *wire.Marks  `json:"marks,omitzero"`
+	Doubts marks.Doubts `json:"doubts,omitzero"`
 }
 
-func newFindings(labels []string) Findings {
-	return Findings{Doubts: marks.Doubts{}, sheet: marks.NewSheet(labels, textsPerConfusion)}
+// evidence is what a run gathers for them.
+type evidence struct {
+	sheet  *marks.Sheet
+	review *marks.Review
+}
+
+func newEvidence(labels []string) evidence {
+	return evidence{sheet: marks.NewSheet(labels, textsPerConfusion), review: marks.NewReview(labels)}
 }
 
 // add takes a scored row. names has the name of each class.
-func (f *Findings) add(r *record.Record, truth learn.Verdict, p *learn.Prediction, names []string) {
+func (e evidence) add(r *record.Record, truth learn.Verdict, p *learn.Prediction, names []string) {
 	label := state.Label{Text: r.Text, Target: r.Target}
 	if !p.IsMulti && len(truth.Yes) == 1 {
 		label.Label = names[truth.Yes[0]]
@@ -37,21 +41,25 @@ func (f *Findings) add(r *record.Record, truth learn.Verdict, p *learn.Predictio
 	for _, class := range p.Taken() {
 		c.Given = append(c.Given, names[class])
 	}
-	f.sheet.Add(&c)
+	e.sheet.Add(&c)
 	if len(c.Given) > 0 {
-		f.Doubts.Consider(label, names, p.Scores)
+		e.review.Consider(label, p.Scores)
 	}
 }
 
-func (f *Findings) finish() { f.Marks = f.sheet.Marks(estimate.Design{}) }
-
-// pooled returns the findings of runs that scored different rows, as folds do.
-func pooled(runs []*Evaluation) Findings {
-	all := newFindings(runs[0].Labels)
+// findingsOf returns those of runs that scored different rows, as folds do.
+func findingsOf(runs []*Evaluation) Findings {
+	all := newEvidence(runs[0].Labels)
 	for _, run := range runs {
-		all.sheet.Join(run.sheet)
-		all.Doubts.Add(run.Doubts...)
+		all.sheet.Join(run.evidence.sheet)
+		all.review.Join(run.evidence.review)
 	}
-	all.finish()
-	return all
+	return Findings{Marks: all.sheet.Marks(estimate.Design{}), Doubts: all.review.Doubts()}
+}
+
+// OnlyRun is for a comparison of one run, and returns that with the findings.
+func (c *Comparison) OnlyRun() *Evaluation {
+	run := *c.Runs[0]
+	run.Findings = c.Findings
+	return &run
 }

@@ -39,7 +39,7 @@ func newScorer(feed *config.Feed, plan *recipe.Recipe, frozen *learn.Snapshot, b
 			Labelled:   len(plan.Examples),
 			Models:     append([]string{plan.Method}, frozen.Voters...),
 			Confusion:  map[string]map[string]uint64{},
-			Findings:   newFindings(plan.Labels),
+			evidence:   newEvidence(plan.Labels),
 		},
 		feed:         feed,
 		frozen:       frozen,
@@ -103,7 +103,7 @@ func (s *scorer) addRow(file string, r *record.Record, p, frozen *learn.Predicti
 		group.language.Add(p.Doc)
 	}
 	s.addToConfusion(truth, p.Taken())
-	s.result.Findings.add(r, truth, p, s.classNames)
+	s.result.evidence.add(r, truth, p, s.classNames)
 	s.addToGroup(group, truth, p, frozen)
 	s.addToGroup(&s.result.Overall, truth, p, frozen)
 	return nil
@@ -232,7 +232,6 @@ func (s *scorer) finish() (*Evaluation, error) {
 		e.Warnings = append(e.Warnings, warning)
 	}
 	e.Overall.summarise(e.Models)
-	e.Findings.finish()
 	for _, precision := range []float64{0.7, 0.8, 0.9, 0.95, 0.99} {
 		e.Reach = append(e.Reach, e.Overall.tallies[0].ReachAt(precision))
 	}

@@ -160,7 +160,7 @@ func (d *Decoder) assemble(line int) (r Record) {
 	r.IsNew = d.values[newField].Type == gjson.True
 	r.Fields = d.passedThrough()
 	if sample := &d.values[sampleField]; sample.IsObject() {
-		r.Sample = string(onOneLine(sample))
+		r.Sample = onOneLine(sample)
 	}
 	if d.shape.Dates != "" {
 		r.Time, _ = yearFirst(r.Time, d.shape.Dates) // With an order it cannot fail.

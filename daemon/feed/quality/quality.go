@@ -87,18 +87,14 @@ func (g *Gauge) crossCheck(model *handoff.Snapshot) (marks.Doubts, error) {
 	if err := errors.Join(err, rowsErr); err != nil {
 		return nil, err
 	}
-	var latest []state.Label
-	seen := map[state.TextID]bool{}
+	var taught []state.Label
 	rename := presentNames(model)
-	for _, label := range slices.Backward(slices.Concat(rows, stored)) {
-		id := state.IdentifyText(label.Text, label.Target)
-		if label, isKept := label.Renamed(rename); isKept && !seen[id] {
-			latest = append(latest, label)
+	for _, label := range slices.Concat(rows, stored) {
+		if label, isKept := label.Renamed(rename); isKept {
+			taught = append(taught, label)
 		}
-		seen[id] = true
 	}
-	slices.Reverse(latest)
-	return marks.CrossCheck(latest, model.Labels), nil
+	return marks.CrossCheck(taught, model.Labels), nil
 }
 
 // presentNames returns what gives a file's label the feed's spelling, after any rename. One that the feed never had stays.
