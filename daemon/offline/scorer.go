@@ -39,6 +39,7 @@ func newScorer(feed *config.Feed, plan *recipe.Recipe, frozen *learn.Snapshot, b
 			Labelled:   len(plan.Examples),
 			Models:     append([]string{plan.Method}, frozen.Voters...),
 			Confusion:  map[string]map[string]uint64{},
+			evidence:   newEvidence(plan.Labels),
 		},
 		feed:         feed,
 		frozen:       frozen,
@@ -102,6 +103,7 @@ func (s *scorer) addRow(file string, r *record.Record, p, frozen *learn.Predicti
 		group.language.Add(p.Doc)
 	}
 	s.addToConfusion(truth, p.Taken())
+	s.result.evidence.add(r, truth, p, s.classNames)
 	s.addToGroup(group, truth, p, frozen)
 	s.addToGroup(&s.result.Overall, truth, p, frozen)
 	return nil
