@@ -107,6 +107,7 @@ func TestTheSampleCorrectsAShareThatIsFarOff(t *testing.T) {
 	if q.Sample.Accuracy.Count != 400 || !isNear(share.True, 0.75) || share.True.Low < share.Counted || !isNear(&q.Sample.Accuracy, 0.73) {
 		t.Errorf("counted %.2f, true %+v, accuracy %+v", share.Counted, share.True, q.Sample.Accuracy)
 	}
+	m.equal(m.summary("").Shares[0].True.Count, 400)
 	m.equal(q.Sample.Confusions[0].Truth+" "+q.Sample.Confusions[0].Given, "class00 class01")
 	m.equal(m.quality("?from=2024-03-02T00:00:00Z").Sample.Accuracy.Count, 100)
 	m.equal(m.quality("?from=2025-01-01T00:00:00Z").Records, uint64(0))

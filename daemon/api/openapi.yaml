@@ -269,6 +269,7 @@ paths:
                     type: array
                     description: Of the stored results, largest first.
                     items: {type: object, properties: {<<: *counts, value: {type: string}}}
+                  shares: {type: array, description: If the span has a random sample., items: {$ref: "#/components/schemas/LabelShare"}}
                   typical: {type: object, additionalProperties: *storedResults}
                   events: {type: array, description: Up to 500., items: {type: object, additionalProperties: true}}
                   missing: *missing

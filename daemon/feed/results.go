@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"labeltide/daemon/api/wire"
@@ -26,7 +27,11 @@ func (f *Feed) Summary(ctx context.Context, r *wire.SummaryRequest) (*wire.Summa
 		return nil, err
 	}
 	s.Missing = view.Missing
-	return s, nil
+	shares, err := f.gauge.Shares(ctx, s.Start, s.End)
+	if slices.ContainsFunc(shares, func(share wire.LabelShare) bool { return share.True != nil }) {
+		s.Shares = shares
+	}
+	return s, err
 }
 
 // Periods returns the counts from each of two or more rising times up to the next.

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"labeltide/daemon/api/wire"
+	"labeltide/daemon/marks"
 )
 
 const (
@@ -21,11 +22,7 @@ const (
 
 // excerpt is the start of a text, on one line.
 func excerpt(text string, mostCharacters int) string {
-	characters := []rune(strings.Join(strings.Fields(text), " "))
-	if len(characters) > mostCharacters {
-		characters = append(characters[:mostCharacters-1], '…')
-	}
-	return strings.ReplaceAll(Printable(string(characters)), `\"`, `"`)
+	return strings.ReplaceAll(Printable(marks.Excerpt(text, mostCharacters)), `\"`, `"`)
 }
 
 func labelList(labels []string) string { return cmp.Or(Printable(strings.Join(labels, ", ")), noLabel) }
@@ -101,12 +98,26 @@ func shareOf(part, whole uint64) string {
 }
 
 func printShares(table io.Writer, s *wire.Summary, labels []string) {
-	fmt.Fprintln(table, "\nLABEL\tRECORDS\tSHARE")
+	header := "\nLABEL\tRECORDS\tSHARE"
+	trueShares := map[string]string{}
+	for _, share := range s.Shares {
+		trueShares[share.Label] = "\t" + marks.Percent(share.True)
+		if s.Labels[share.Label] == 0 { // The feed may have missed it altogether.
+			labels = append(slices.Clip(labels), share.Label)
+		}
+	}
+	if s.Shares != nil {
+		header += "\tTRUE SHARE"
+	}
+	fmt.Fprintln(table, header)
 	for _, label := range labels {
-		fmt.Fprintf(table, "%s\t%d\t%s\n", Printable(label), s.Labels[label], shareOf(s.Labels[label], s.Records))
+		fmt.Fprintf(table, "%s\t%d\t%s%s\n", Printable(label), s.Labels[label], shareOf(s.Labels[label], s.Records), trueShares[label])
 	}
 	if s.Unlabelled > 0 {
 		fmt.Fprintf(table, "%s\t%d\t%s\n", noLabel, s.Unlabelled, shareOf(s.Unlabelled, s.Records))
+	}
+	if s.Shares == nil {
+		fmt.Fprintln(table, "These are the model's counts, which can be far off. On a feed, `labeltide label --sample` gives the true shares.")
 	}
 }
 

@@ -70,6 +70,7 @@ type Summary struct {
 	Split   string              `json:"split,omitempty"`
 	Groups  []Group             `json:"groups,omitempty"`  // largest first
 	Typical map[string][]Result `json:"typical,omitempty"` // by label
+	Shares  []LabelShare        `json:"shares,omitempty"`  // of a feed that has a random sample
 	Events  []json.RawMessage   `json:"events"`
 	Missing []string            `json:"missing,omitempty"` // as in Results
 }
