@@ -31,7 +31,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	return kernels.Guard(func() error { return root.ExecuteContext(ctx) })
+	return aboutFlag(kernels.Guard(func() error { return root.ExecuteContext(ctx) }))
 }
 
 func rootCommand() *cobra.Command {

@@ -38,6 +38,16 @@ func parametersOf(flags *pflag.FlagSet, names ...string) url.Values {
 	return values
 }
 
+// aboutFlag has an error about a parameter name its flag.
+func aboutFlag(err error) error {
+	wrong, is := errors.AsType[*wire.ParameterError](err)
+	if !is {
+		return err
+	}
+	flag := cmp.Or(map[string]string{"from": "since", "to": "until"}[wrong.Name], strings.ReplaceAll(wrong.Name, "_", "-"))
+	return fmt.Errorf("--%s: %s", flag, wrong.Cause)
+}
+
 // addSpan adds --since, --until and --zone. The first two are the API's from and to, since --from names a model.
 func addSpan(flags *pflag.FlagSet) (addTo func(url.Values) url.Values) {
 	since := flags.String("since", "", "the records' earliest `time`: 2026-03-01, \"2026-03-01 09:30\", or how long ago, as 90m or 7d")

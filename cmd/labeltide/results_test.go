@@ -82,7 +82,8 @@ func TestASummaryOfAFileNamesWhatItLacksAndLeavesNoCopy(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	for args, want := range map[string]string{
-		"--by day " + file: "--time-field", "--split shpo " + file: "shpo", ambiguous: "--dates", "--labels a,b": "only to the summary of a file",
+		"--by day " + file: "--time-field", "--split shpo " + file: "shpo", ambiguous: "--dates", "--since soon": "--since: ",
+		"--labels a,b": "only to the summary of a file",
 	} {
 		if _, err := invoke(t, "", append([]string{"summary"}, strings.Fields(args)...)...); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", args, err)

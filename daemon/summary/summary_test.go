@@ -99,8 +99,8 @@ func TestASpanEndsToTheMinute(t *testing.T) {
 		t.Errorf("%+v", s.Periods)
 	}
 	for parameters, want := range map[string]string{
-		"by=decade": "by must be", "by=minute&from=1960-01-01": "more than 5000 periods", "zone=Mars": "zone must be", "from=soon": "not a time",
-		"from=2020-01-02&to=2020-01-01": "must be before", "typical=-1": "typical must be",
+		"by=decade": "by must be", "by=minute&from=1960-01-01": "more than 5000 periods", "zone=Mars": "zone: must be", "from=soon": "not a time",
+		"from=2020-01-02&to=2020-01-01": "to: must be after", "typical=-1": "typical: must be",
 	} {
 		if _, err := f.summary(parameters); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", parameters, err)

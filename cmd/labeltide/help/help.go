@@ -122,9 +122,10 @@ func exampleLines(commands []string) string {
 func flagsBySection(flags *pflag.FlagSet) string {
 	sets := map[string]*pflag.FlagSet{}
 	own := section{title: "Flags:"}
+	isForAModelOrFile := flags.Lookup("method") != nil || flags.Lookup("format") != nil
 	flags.VisitAll(func(flag *pflag.Flag) {
 		title := own.title
-		if i := slices.IndexFunc(flagSections, func(s section) bool { return s.has(flag.Name) }); i >= 0 {
+		if i := slices.IndexFunc(flagSections, func(s section) bool { return s.has(flag.Name) }); i >= 0 && isForAModelOrFile {
 			title = flagSections[i].title
 		}
 		if sets[title] == nil {

@@ -57,7 +57,7 @@ func printMissing(out io.Writer, daemons []string) {
 // Summary prints one.
 func Summary(out io.Writer, s *wire.Summary, zone *time.Location) error {
 	table := NewTable(out)
-	if s.By == "" {
+	if s.By == "" || s.First.IsZero() {
 		fmt.Fprintf(table, "%d records\n", s.Records)
 	} else {
 		fmt.Fprintf(table, "%d records from %s up to %s (%s)\n", s.Records, s.Start.In(zone).Format(toTheMinute), s.End.In(zone).Format(toTheMinute), zone)

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -30,6 +29,11 @@ type Query struct {
 // A Field is a kept one, with the value that it is to have.
 type Field struct{ Name, Value string }
 
+// A ParameterError says what is wrong with one of a request's.
+type ParameterError struct{ Name, Cause string }
+
+func (e *ParameterError) Error() string { return e.Name + ": " + e.Cause }
+
 // The limits on a query.
 const (
 	mostWordBytes = 1000
@@ -46,7 +50,7 @@ func ParseQuery(values url.Values) (q Query, err error) {
 	for _, field := range values["field"] {
 		name, value, hasValue := strings.Cut(field, "=")
 		if !hasValue {
-			return q, fmt.Errorf("field must be written NAME=VALUE, not %.70q", field)
+			return q, &ParameterError{"field", fmt.Sprintf("write it as NAME=VALUE, not %.70q", field)}
 		}
 		q.Fields = append(q.Fields, Field{name, value})
 	}
@@ -64,7 +68,7 @@ func ParseQuery(values url.Values) (q Query, err error) {
 func parseConfidence(values url.Values, name string) (float32, error) {
 	confidence, err := strconv.ParseFloat(cmp.Or(values.Get(name), "0"), 32)
 	if isShare := confidence >= 0 && confidence <= 1; err != nil || !isShare {
-		return 0, fmt.Errorf("%s must be a number from 0 to 1", name)
+		return 0, &ParameterError{name, "must be a number from 0 to 1"}
 	}
 	return float32(confidence), nil
 }
@@ -72,16 +76,16 @@ func parseConfidence(values url.Values, name string) (float32, error) {
 // ParseSpan reads the parameters from, to and zone.
 func ParseSpan(values url.Values) (span Span, zone *time.Location, err error) {
 	if zone, err = time.LoadLocation(values.Get("zone")); err != nil {
-		return span, nil, fmt.Errorf("zone must be a name such as Europe/Berlin, not %.70q", values.Get("zone"))
+		return span, nil, &ParameterError{"zone", fmt.Sprintf("must be a name such as Europe/Berlin, not %.70q", values.Get("zone"))}
 	}
 	if span.From, err = parseMoment(values.Get("from"), zone); err != nil {
-		return span, nil, fmt.Errorf("the span's start: %w", err)
+		return span, nil, &ParameterError{"from", err.Error()}
 	}
 	if span.To, err = parseMoment(values.Get("to"), zone); err != nil {
-		return span, nil, fmt.Errorf("the span's end: %w", err)
+		return span, nil, &ParameterError{"to", err.Error()}
 	}
 	if !span.To.IsZero() && !span.From.Before(span.To) {
-		return span, nil, errors.New("the span's start must be before its end, which is the first moment that does not count")
+		return span, nil, &ParameterError{"to", "must be after the span's start, since it is the first moment that does not count"}
 	}
 	return span, zone, nil
 }
@@ -123,7 +127,7 @@ func ParseSummaryRequest(values url.Values) (r SummaryRequest, err error) {
 	r = SummaryRequest{By: values.Get("by"), Split: values.Get("split")}
 	r.Typical, err = strconv.Atoi(cmp.Or(values.Get("typical"), "0"))
 	if err != nil || r.Typical < 0 || r.Typical > mostTypical {
-		return r, fmt.Errorf("typical must be a number from 0 to %d", mostTypical)
+		return r, &ParameterError{"typical", fmt.Sprint("must be a number from 0 to ", mostTypical)}
 	}
 	r.Span, r.Zone, err = ParseSpan(values)
 	return r, err
