@@ -102,3 +102,60 @@ func (j Journal[T]) Newest(most int, since time.Time) (entries []T, damage error
 	slices.Reverse(entries)
 	return entries, errors.Join(damage, err)
 }
+
+// Append stores an entry behind all others: at a time, or just after the newest if the clock is not beyond that. So a reader
+// that goes by After misses none.
+func (j Journal[T]) Append(at time.Time, entry T) error {
+	return j.Feed.Apply(func(tx *bolt.Tx) error {
+		if newest := j.end(tx); !at.After(newest) {
+			at = newest.Add(time.Nanosecond)
+		}
+		return j.Add(map[time.Time]T{at: entry})(tx)
+	})
+}
+
+// End is the time of the newest entry, or the start of 1970 if there is none.
+func (j Journal[T]) End() (newest time.Time, err error) {
+	err = j.Feed.view(func(tx *bolt.Tx) error {
+		newest = j.end(tx)
+		return nil
+	})
+	return newest, err
+}
+
+func (j Journal[T]) end(tx *bolt.Tx) time.Time {
+	if bucket := j.Feed.bucket(tx, j.bucket()); bucket != nil {
+		if key, _ := bucket.Cursor().Last(); key != nil {
+			return timeOfKey(key)
+		}
+	}
+	return time.Unix(0, 0)
+}
+
+func timeOfKey(key []byte) time.Time { return time.Unix(0, int64(binary.BigEndian.Uint64(key))) }
+
+// A Dated entry is one with the time that it is stored under.
+type Dated[T any] struct {
+	Time  time.Time
+	Entry T
+}
+
+// After returns the first so many entries that are later than a time. It passes over those that are damaged.
+func (j Journal[T]) After(after time.Time, most int) (entries []Dated[T], err error) {
+	err = j.Feed.view(func(tx *bolt.Tx) error {
+		bucket := j.Feed.bucket(tx, j.bucket())
+		if bucket == nil {
+			return nil
+		}
+		cursor := bucket.Cursor()
+		first := timeKey(after.Add(time.Nanosecond))
+		for key, value := cursor.Seek(first); key != nil && len(entries) < most; key, value = cursor.Next() {
+			dated := Dated[T]{Time: timeOfKey(key)}
+			if decode(key, value, &dated.Entry) == nil {
+				entries = append(entries, dated)
+			}
+		}
+		return nil
+	})
+	return entries, err
+}

@@ -133,6 +133,8 @@ func (f *Feed) check(check *checker) {
 	check.that(f.LabelWindow >= 0, "label_window", "must not be negative")
 	check.that(f.CheckpointEvery.Duration > 0, "checkpoint_every", `must be a duration such as "90s"`)
 
+	f.Webhook.check(check)
+
 	in := f.Input
 	for i, subject := range in.Subjects {
 		check.that(server.IsValidSubject(subject), "input.subjects", "%q is not a subject", subject)

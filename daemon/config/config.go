@@ -88,6 +88,7 @@ type Feed struct {
 	Input    Input    `toml:"input"`
 	Output   Output   `toml:"output"`
 	Subjects Subjects `toml:"subjects"`
+	Webhook  Webhook  `toml:"webhook"`
 }
 
 // Input says where a feed's texts are, and in what shape.
@@ -152,6 +153,7 @@ func NewFeed(name string) *Feed {
 			Labels: "labeltide.labels." + name, Ask: "labeltide.ask." + name, Dead: "labeltide.dead." + name,
 			Events: "labeltide.events." + name, Classify: "labeltide.classify." + name,
 		},
+		Webhook: Webhook{Timeout: Duration{10 * time.Second}},
 	}
 }
 

@@ -109,7 +109,7 @@ func (c *Config) resolvePaths(dir string) {
 
 // pathsIn returns those of a feed's settings that are paths, for a config in dir.
 func (f *Feed) pathsIn(dir string) []*string {
-	paths := []*string{&f.From, &f.Prompt.Template}
+	paths := []*string{&f.From, &f.Prompt.Template, &f.Webhook.URLFile, &f.Webhook.SecretFile}
 	for i := range f.Labelled {
 		paths = append(paths, &f.Labelled[i])
 	}

@@ -28,6 +28,9 @@ func (f *Feed) watchUnread(ctx context.Context) {
 				unreported[reader{stream.Name, consumer}] += n
 			}
 		}
+		if f.OtherLearner() != "" { // Every daemon sees the same losses, and one tells of them.
+			clear(unreported)
+		}
 		for r, n := range unreported {
 			if time.Since(reported[r]) >= quietTime {
 				f.parts.Telemetry.UnreadGap(ctx, r.stream, r.consumer, n)

@@ -20,6 +20,7 @@ import (
 	"labeltide/daemon/models"
 	"labeltide/daemon/pace"
 	"labeltide/daemon/telemetry"
+	"labeltide/daemon/webhook"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
 	"labeltide/state"
@@ -83,6 +84,7 @@ type Feed struct {
 	parts    Parts
 	kit      *models.Kit
 	folder   Folder
+	webhook  *webhook.Hook
 	delivery atomic.Pointer[Delivery]
 
 	// resumedIDs are those of the forgettings that were finished later, whose sender may try again. They need the folder's lock.
@@ -101,7 +103,11 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	kit := new(*o.Kit)
 	kit.Stop = ctx.Done()
 	kit.Progress = p.Telemetry.Health.ModelProgress
-	err := fault.Catch(func() (err error) {
+	hook, err := webhook.Open(o.Config, p.Telemetry.Audit.Events(), p.Telemetry.Log) // before the learner's first event
+	if err != nil {
+		return nil, err
+	}
+	err = fault.Catch(func() (err error) {
 		p.Learner, err = learner.Load(ctx, learner.Options{
 			Config: o.Config, Rows: o.Rows,
 			Origin: o.Origin, Kit: kit, Store: o.Store, Disk: o.Disk, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry,
@@ -111,7 +117,7 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Feed{parts: p, kit: kit, folder: o.Folder}, nil
+	return &Feed{parts: p, kit: kit, folder: o.Folder, webhook: hook}, nil
 }
 
 // Run returns when ctx ends and the feed has drained, or with an error if it cannot start or go on.
@@ -197,6 +203,7 @@ func (f *Feed) startChores(ctx context.Context) (stop func()) {
 	chores.Go(func() { f.watchUnread(ctx) })
 	chores.Go(func() { f.keepForgetting(ctx) })
 	chores.Go(func() { f.leaveRetiredInput(ctx) })
+	chores.Go(func() { f.webhook.Run(ctx) })
 	return func() {
 		cancel()
 		chores.Wait()

@@ -87,6 +87,7 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 		Encoder:          f.kit.EncoderName(),
 		LLM:              f.kit.LLMInfo(),
 		Teachers:         f.parts.Server.Teachers(model),
+		Webhook:          f.webhook.Status(),
 		LearnerLag:       f.parts.Link.Queue.Weight(),
 		Learned:          model.Progress.Records,
 		TrueLabels:       model.Progress.TrueLabels,

@@ -55,7 +55,7 @@ func (f *Feed) Event(ctx context.Context, e learn.Event) {
 		return
 	}
 
-	err = f.Audit.journal(Events).Put(map[time.Time]json.RawMessage{now: data})
+	err = f.Audit.Events().Append(now, data)
 	if e.Kind == "promotion" || e.Kind == "rollback" {
 		err = errors.Join(err, f.Audit.Record(e.Kind, cmp.Or(access.Caller(ctx), "the feed"), e.Message))
 	}

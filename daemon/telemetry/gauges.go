@@ -58,6 +58,9 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		f := &reading.Feeds[i]
 		feed := daemon.with("feed", f.Name)
 		feed.gauge("problems", "Things that keep the feed from working; /readyz lists them.", float64(len(f.Problems)))
+		if f.Webhook != nil {
+			feed.gauge("webhook_waiting_events", "Events that the webhook's receiver has yet to accept.", float64(f.Webhook.Waiting))
+		}
 		if f.Model != nil {
 			feed.devices(f)
 			feed.progress(f)

@@ -34,6 +34,9 @@ func (a *Audit) journal(name string) state.Journal[json.RawMessage] {
 	return state.Journal[json.RawMessage]{Feed: a.store, Name: name, Keep: keep[name]}
 }
 
+// Events is the journal of the feed's events.
+func (a *Audit) Events() state.Journal[json.RawMessage] { return a.journal(Events) }
+
 // Newest returns up to so many entries of a journal, oldest first.
 func (a *Audit) Newest(journal string, most int) ([]json.RawMessage, error) {
 	return a.journal(journal).Newest(most, time.Time{})

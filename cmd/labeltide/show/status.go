@@ -2,6 +2,7 @@
 package show
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -64,6 +65,7 @@ func printFeedStatus(table io.Writer, f *wire.FeedStatus) {
 		return
 	}
 	printFeedFlow(table, f)
+	printWebhook(table, f.Webhook)
 	printFeedModels(table, f)
 	printFeedAccuracy(table, f)
 	if !f.Checkpoint.IsZero() {
@@ -88,6 +90,16 @@ func printFeedFlow(table io.Writer, f *wire.FeedStatus) {
 		fmt.Fprintf(table, "  learner\ton %s\n", Printable(f.Learner))
 	}
 	fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
+}
+
+func printWebhook(table io.Writer, hook *wire.WebhookStatus) {
+	switch {
+	case hook == nil:
+	case hook.Problem != "":
+		fmt.Fprintf(table, "  WEBHOOK\t%s fails, and %d events wait: %s\n", cmp.Or(hook.Host, "it"), hook.Waiting, Printable(hook.Problem))
+	default:
+		fmt.Fprintf(table, "  webhook\t%s, %d events wait\n", hook.Host, hook.Waiting)
+	}
 }
 
 func printFeedModels(table io.Writer, f *wire.FeedStatus) {

@@ -37,6 +37,7 @@ type FeedStatus struct {
 	LLM      *llm.Info       `json:"llm,omitempty"`
 	Examples []TrueLabel     `json:"examples,omitempty"` // in its prompt
 	Teachers []TeacherStatus `json:"teachers,omitempty"`
+	Webhook  *WebhookStatus  `json:"webhook,omitempty"`
 	// UnknownLanguages is set if much of the feed is in languages that the model does not know.
 	UnknownLanguages []language.Share `json:"unknown_languages,omitempty"`
 
@@ -57,6 +58,13 @@ type TeacherStatus struct {
 	Name  string  `json:"name"`
 	Share float64 `json:"share"`
 	Limit float64 `json:"limit"`
+}
+
+// WebhookStatus says how the delivery of events goes. A feed works without it, so its problem is not among the feed's.
+type WebhookStatus struct {
+	Host    string `json:"host"`    // with its scheme
+	Waiting int    `json:"waiting"` // events
+	Problem string `json:"problem,omitempty"`
 }
 
 // Unconfigured is what is left of a feed that the config does not name.
