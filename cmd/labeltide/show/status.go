@@ -68,6 +68,7 @@ func printFeedStatus(table io.Writer, f *wire.FeedStatus) {
 	printWebhook(table, f.Webhook)
 	printFeedModels(table, f)
 	printFeedAccuracy(table, f)
+	printFeedShape(table, f)
 	if !f.Checkpoint.IsZero() {
 		fmt.Fprintf(table, "  checkpoint\t%s ago\n", secondsSince(f.Checkpoint))
 	}
