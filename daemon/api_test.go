@@ -64,7 +64,7 @@ func withEveryKindOfState(t *testing.T) *harness {
 	h := withEmbedded(t, "[feeds.old]\n[feeds.gone]")
 	bert := strings.Replace(h.withEncoder(learntest.NewStream(2, 1)), "default", "bert", 1) + "method = 'bst'\nmodel = 'bert'\nbert.layers = 0\n"
 	tagged, stream := h.withTags("tags")
-	h.restart(bert + tagged + "new_subjects = true\nmin_precision = 0.9\n[feeds.default]\nask_share = 0.5\ninput.keep = ['user']\n[feeds.new]")
+	h.restart(bert + tagged + "new_subjects = true\nmin_precision = 0.9\n[feeds.default]\nask_share = 0.5\ninput.keep = ['user']\n[feeds.new]\n[feeds.tried]\nshadow.seed = 2")
 	h.bringSubject("tags", stream, "volcano", "")
 	h.bringSubject("tags", stream, "glacier", "")
 	h.submit(feedAPI+"texts", `[{"text":"great"},{"text":"a bad day"},{"text":"so so"},{"text":"fine"}]`)
@@ -87,6 +87,8 @@ func TestEveryRouteSucceedsAsOpenAPISays(t *testing.T) {
 		"relabel":  {body: `{"action":"rename","from":"negative","to":"Negative"}`},
 		"rollback": {body: `{"start":true}`},
 		"subjects": {feed: "tags", body: `{"action":"name","id":1,"label":"volcano","examples":[1,2]}`},
+		"shadow":   {feed: "tried"},
+		"promote":  {feed: "tried"},
 		"model":    {feed: "bert"},
 		"rename":   {feed: "old", body: `{"to":"new"}`},
 		"remove":   {feed: "gone"},

@@ -76,6 +76,7 @@ type daemon struct {
 	began    time.Time
 
 	// These belong to the goroutine of Serve. Others reach it through the channels.
+	latest   *config.Config // as last reloaded
 	pool     models.Pool
 	runners  map[string]*runner
 	requests micro.Service
@@ -95,6 +96,7 @@ type daemon struct {
 func Serve(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	d := &daemon{
 		config:   cfg,
+		latest:   cfg,
 		options:  options,
 		log:      options.Log,
 		systemd:  service.Manager{Log: options.Log},
@@ -213,6 +215,7 @@ func (d *daemon) run(ctx context.Context, started func()) error {
 			besideErr <- err
 		}
 	})
+	d.followShadows(ctx)
 
 	for {
 		select {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -15,6 +16,8 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/fault"
 	"labeltide/daemon/feed"
+	"labeltide/daemon/feed/checkpoint"
+	"labeltide/daemon/feed/shadow"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/models"
 	"labeltide/daemon/recipe"
@@ -24,9 +27,11 @@ import (
 
 // A runner starts and stops one configured feed, again and again if it fails.
 type runner struct {
-	config *config.Feed
-	plan   streams.Plan
-	files  string // tells whether those that the config names have changed
+	config    *config.Feed
+	plan      streams.Plan
+	files     string        // tells whether those that the config names have changed
+	overrides []string      // the settings that a promotion lays over the config
+	trial     *shadow.Trial // of its shadow, or nil
 
 	// What prepare has loaded.
 	kit    *models.Kit
@@ -46,9 +51,21 @@ type runner struct {
 }
 
 func (d *daemon) newRunner(all *config.Config, name string) *runner {
-	cfg := all.Feeds[name]
-	pauses := backoff.NewExponentialBackOff() // from half a second to a minute
-	return &runner{config: cfg, plan: streams.NewPlan(all, cfg, d.unconfiguredIn(all)), files: stampOf(cfg), pauses: pauses, end: func() {}}
+	return d.runnerWith(all, name, checkpoint.Promoted(d.store.Feed(name)))
+}
+
+// runnerWith lays a promotion's changes over a feed's config. The shadow is left out, since it changes while the feed runs on.
+func (d *daemon) runnerWith(all *config.Config, name string, promoted config.Changes) *runner {
+	written := all.Feeds[name]
+	cfg := written.WithoutShadow().WithPromoted(promoted)
+	return &runner{
+		config:    cfg,
+		plan:      streams.NewPlan(all, cfg, d.unconfiguredIn(all)),
+		files:     stampOf(cfg),
+		overrides: written.DescribeChangesTo(cfg),
+		pauses:    backoff.NewExponentialBackOff(), // from half a second to a minute
+		end:       func() {},
+	}
 }
 
 func stampOf(cfg *config.Feed) (stamp string) {
@@ -62,6 +79,11 @@ func stampOf(cfg *config.Feed) (stamp string) {
 
 // prepare loads a feed's pretrained models and its labelled file, and touches no state.
 func (d *daemon) prepare(ctx context.Context, r *runner) error {
+	if r.overrides != nil {
+		if err := r.config.Check(); err != nil {
+			return fmt.Errorf("%w: the config does not fit the promoted settings, which are %s", err, strings.Join(r.overrides, "; "))
+		}
+	}
 	if r.config.Traits().FilesOnly && (r.config.From == "" || !r.config.Frozen) {
 		return fmt.Errorf("the method %s runs on files only: use cst, which learns as records come", r.config.Method)
 	}
@@ -148,6 +170,7 @@ func (r *runner) collect() error {
 	err := <-r.done
 	r.done = nil
 	r.end()
+	r.feed.StopShadow()
 	return err
 }
 
@@ -230,6 +253,7 @@ func (d *daemon) retryFailed(ctx context.Context) {
 		}
 		d.noteFailure(r, d.load(ctx, r))
 		d.start(r)
+		d.followShadow(ctx, r)
 	}
 }
 

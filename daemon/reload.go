@@ -52,11 +52,14 @@ func (d *daemon) follow(ctx context.Context, next *config.Config) error {
 	}
 	err := d.replace(ctx, old, fresh)
 	if err == nil {
+		d.latest = next
+		d.followShadows(ctx)
 		d.log.Info("reloaded", "stopped", len(old), "started", len(fresh))
 		return nil
 	}
 	// The old ones keep what they had read, since their files may have changed. One that fails now is tried again later.
 	_ = d.replace(ctx, fresh, old)
+	d.followShadows(ctx)
 	return err
 }
 
@@ -134,6 +137,9 @@ func (d *daemon) releaseUnused(runners []*runner) {
 	for _, r := range d.runners {
 		if r.kit != nil {
 			kits = append(kits, r.kit)
+		}
+		if r.trial != nil && r.trial.Kit != nil {
+			kits = append(kits, r.trial.Kit)
 		}
 	}
 	d.pool.KeepOnly(kits)

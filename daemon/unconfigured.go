@@ -62,22 +62,28 @@ func (d *daemon) watchLeftovers(ctx context.Context) {
 	}
 }
 
-// onLeftover runs a command on the goroutine of Serve.
-func (d *daemon) onLeftover(request context.Context, name string, command func(context.Context, *leftover.Feed) (string, error)) (done wire.Done, err error) {
-	finished := make(chan struct{})
-	run := func(ctx context.Context) {
-		defer close(finished)
+// onLeftover runs a command on what is left of a feed.
+func (d *daemon) onLeftover(request context.Context, name string, command func(context.Context, *leftover.Feed) (string, error)) (wire.Done, error) {
+	return d.onServe(request, func(ctx context.Context) (string, error) {
 		all := d.leftovers()
 		i := slices.IndexFunc(all, func(f *leftover.Feed) bool { return f.Name == name })
 		switch {
 		case d.runners[name] != nil:
-			err = fmt.Errorf("the config names the feed %s: change it there and reload or restart, and then run this again", name)
+			return "", fmt.Errorf("the config names the feed %s: change it there and reload or restart, and then run this again", name)
 		case i < 0:
-			err = wire.WithStatus(http.StatusNotFound, fmt.Errorf("no feed %.70q has state here: see `labeltide feeds`", name))
-		default:
-			done.Message, err = command(ctx, all[i])
-			d.findLeftovers()
+			return "", wire.WithStatus(http.StatusNotFound, fmt.Errorf("no feed %.70q has state here: see `labeltide feeds`", name))
 		}
+		defer d.findLeftovers()
+		return command(ctx, all[i])
+	})
+}
+
+// onServe runs a command on the goroutine of Serve.
+func (d *daemon) onServe(request context.Context, command func(context.Context) (string, error)) (done wire.Done, err error) {
+	finished := make(chan struct{})
+	run := func(ctx context.Context) {
+		defer close(finished)
+		done.Message, err = command(ctx)
 	}
 	select {
 	case d.commands <- run:
@@ -136,9 +142,12 @@ func (d *daemon) RenameFeed(request context.Context, name string, r wire.RenameF
 		if err = stop(heir); err == nil {
 			message, err = old.Bequeath(ctx, leftover.Heir{Config: heir.config, Streams: heir.feed.Streams(), KeepsModel: keepsModel}, inUse)
 		}
-		d.findLeftovers() // The heir may have a text to forget under the old name.
-		heir.plan.Unconfigured = nil
-		return message, errors.Join(err, d.replace(ctx, nil, []*runner{heir}))
+		d.findLeftovers()                   // The heir may have a text to forget under the old name.
+		next := d.newRunner(d.latest, r.To) // The model may have come with promoted settings.
+		next.plan.Unconfigured = nil
+		defer d.releaseUnused([]*runner{heir})
+		defer d.followShadow(ctx, next)
+		return message, errors.Join(err, d.replace(ctx, nil, []*runner{next}))
 	})
 }
 

@@ -24,16 +24,17 @@ import (
 
 // A listing is a runner at one moment.
 type listing struct {
-	config  *config.Feed
-	feed    *feed.Feed // nil if it has never been loaded
-	failure error
+	config    *config.Feed
+	feed      *feed.Feed // nil if it has never been loaded
+	failure   error
+	overrides []string
 }
 
 func (d *daemon) publishRoster() {
 	var roster []listing
 	for _, name := range slices.Sorted(maps.Keys(d.runners)) {
 		r := d.runners[name]
-		roster = append(roster, listing{config: r.config, feed: r.feed, failure: r.failure})
+		roster = append(roster, listing{config: r.config, feed: r.feed, failure: r.failure, overrides: r.overrides})
 	}
 	d.roster.Store(&roster)
 }
@@ -96,6 +97,7 @@ func (d *daemon) Read(ctx context.Context) telemetry.Reading {
 			f.FeedStatus = wire.FeedStatus{Name: l.config.Name, Method: l.config.Method, Labels: []string{}, Output: l.config.Output.Subject}
 		}
 		f.Problems = l.problems()
+		f.Promoted = l.overrides
 		reading.Feeds = append(reading.Feeds, f)
 	}
 	for _, left := range d.leftovers() {
@@ -115,6 +117,14 @@ func (v view) Feeds() (feeds []api.Feed) {
 }
 
 func (v view) Feed(name string) (api.Feed, error) {
+	f, err := v.loadedFeed(name)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (v view) loadedFeed(name string) (*feed.Feed, error) {
 	var names []string
 	for _, l := range v.listings() {
 		switch {

@@ -72,6 +72,17 @@ func (e *Engine) loadMethod(parts map[string][]byte) error {
 	return nil
 }
 
+// Renumber gives the model in some saved parts another snapshot id, so that ids go on rising where it follows another model.
+func Renumber(parts map[string][]byte, id uint64) error {
+	var state engineState
+	if err := Decode(parts, enginePart, &state); err != nil {
+		return err
+	}
+	state.Version = id
+	delete(parts, enginePart)
+	return Encode(parts, enginePart, &state)
+}
+
 // Encode adds a value to the parts of a checkpoint.
 func Encode(parts map[string][]byte, name string, value any) error {
 	encoded := bytes.NewBuffer(parts[name]) // The library's own would stay in its pool, at the size of the largest part.

@@ -28,6 +28,13 @@ func (e *Engine) Age() {
 	})
 }
 
+// AgeBy is so many calls of Age, of which only the first Ages make a difference.
+func (e *Engine) AgeBy(periods int64) {
+	for range min(Ages, periods) {
+		e.Age()
+	}
+}
+
 // hasWaitedEnough reports whether the oldest pending record is about to be dropped. A dozen records make a step already when
 // they have waited from one call of Age to the next, unless steps are spans of time.
 func (e *Engine) hasWaitedEnough() bool {

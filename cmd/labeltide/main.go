@@ -45,7 +45,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), classifyCommand(), evalCommand(), trainCommand(), sendCommand(), teachCommand(), statusCommand(), tokenCommand(),
 		feedsCommand(), labelsCommand(), subjectsCommand(), lexiconCommand(), rollbackCommand(), freezeCommand(), forgetCommand(), backupCommand(), restoreCommand(),
-		modelsCommand(), doctorCommand(),
+		shadowCommand(), promoteCommand(), modelsCommand(), doctorCommand(),
 		exportingCommand("log", "Print who or what has changed a feed, as JSON Lines", "log"),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(cmd *cobra.Command, _ []string) {
 			fmt.Fprintf(cmd.OutOrStdout(), "labeltide %s (%s, %s/%s)\n", daemon.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)

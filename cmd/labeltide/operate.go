@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -170,16 +169,7 @@ func rollbackCommand() *cobra.Command {
 		if err := s.get("checkpoints", &checkpoints); err != nil {
 			return err
 		}
-		table := show.NewTable(s.OutOrStdout())
-		fmt.Fprintln(table, "CHECKPOINT\tTIME\tSNAPSHOT\tRECORDS\tMETHOD\tLABELS\t")
-		for _, c := range checkpoints {
-			note := ""
-			if c.Undone {
-				note = "rolled back from"
-			}
-			fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%s\t%d\t%s\n", c.ID, c.Time.Local().Format(time.DateTime), c.Snapshot, c.Records, c.Method, len(c.Labels), note)
-		}
-		return table.Flush()
+		return show.Checkpoints(s.OutOrStdout(), checkpoints)
 	})
 	flags := cmd.Flags()
 	flags.BoolVar(&list, "list", false, "only list the checkpoints")

@@ -31,6 +31,9 @@ type Daemon interface {
 	Metrics() http.Handler
 	// Backup returns a copy of the state file, which goes when it is closed.
 	Backup(ctx context.Context) (*os.File, error)
+	// Promote and Rollback may start a feed again, with other settings.
+	Promote(ctx context.Context, name string, r wire.Promote) (wire.Done, error)
+	Rollback(ctx context.Context, name string, r wire.Rollback) (wire.Done, error)
 	RenameFeed(ctx context.Context, name string, r wire.RenameFeed) (wire.Done, error)
 	RemoveFeed(ctx context.Context, name string, r wire.RemoveFeed) (wire.Done, error)
 }
@@ -69,6 +72,7 @@ type Intake interface {
 type Viewer interface {
 	Asks(ctx context.Context, before string) (wire.Asks, error)
 	Checkpoints() []wire.Checkpoint
+	Shadow() (wire.Shadow, error)
 	Lexicon() []wire.LexiconWord
 	Subjects() []wire.Subject
 	Journal(name string, most int) ([]json.RawMessage, error)
@@ -78,7 +82,6 @@ type Viewer interface {
 // An Operator changes a running feed.
 type Operator interface {
 	ModelFile(ctx context.Context, withTexts bool) (*modelfile.File, error)
-	Rollback(ctx context.Context, r wire.Rollback) (wire.Done, error)
 	Freeze(ctx context.Context, r wire.Freeze) (wire.Done, error)
 	Relabel(ctx context.Context, r wire.Relabel) (wire.Done, error)
 	Rule(ctx context.Context, r wire.Rule) (wire.Done, error)

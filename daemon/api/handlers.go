@@ -122,6 +122,11 @@ func getCheckpoints(w http.ResponseWriter, _ *http.Request, f Feed, _ []byte) er
 	return reply(w, f.Checkpoints(), nil)
 }
 
+func getShadow(w http.ResponseWriter, _ *http.Request, f Feed, _ []byte) error {
+	shadow, err := f.Shadow()
+	return reply(w, shadow, err)
+}
+
 func getLexicon(w http.ResponseWriter, _ *http.Request, f Feed, _ []byte) error {
 	return reply(w, f.Lexicon(), nil)
 }

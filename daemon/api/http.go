@@ -71,11 +71,13 @@ func (s *server) routes() []Route {
 		{"GET" + feed + "subjects", operator, s.onFeed(getSubjects)},
 		{"POST" + feed + "subjects", operator, s.onFeed(operation(Feed.JudgeSubject))},
 		{"POST" + feed + "relabel", operator, s.onFeed(operation(Feed.Relabel))},
-		{"POST" + feed + "rollback", operator, s.onFeed(operation(Feed.Rollback))},
+		{"POST" + feed + "rollback", operator, onDaemon(s, Daemon.Rollback)},
+		{"GET" + feed + "shadow", operator, s.onFeed(getShadow)},
+		{"POST" + feed + "promote", operator, onDaemon(s, Daemon.Promote)},
 		{"POST" + feed + "forget", operator, s.onFeed(operation(Feed.Forget))},
 		{"POST" + feed + "freeze", operator, s.onFeed(operation(Feed.Freeze))},
-		{"POST" + feed + "rename", operator, onUnconfigured(s, Daemon.RenameFeed)},
-		{"POST" + feed + "remove", operator, onUnconfigured(s, Daemon.RemoveFeed)},
+		{"POST" + feed + "rename", operator, onDaemon(s, Daemon.RenameFeed)},
+		{"POST" + feed + "remove", operator, onDaemon(s, Daemon.RemoveFeed)},
 	}
 }
 
@@ -199,7 +201,7 @@ func operation[Request any](do func(Feed, context.Context, Request) (wire.Done, 
 	}
 }
 
-func onUnconfigured[Request any](s *server, do func(Daemon, context.Context, string, Request) (wire.Done, error)) handler {
+func onDaemon[Request any](s *server, do func(Daemon, context.Context, string, Request) (wire.Done, error)) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		body, err := readBody(w, r)
 		if err != nil {

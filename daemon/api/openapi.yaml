@@ -254,6 +254,9 @@ paths:
                     records: {type: integer}
                     method: {type: string}
                     labels: *strings
+                    true_labels: {type: integer, description: That the feed had been given by then.}
+                    reason: {type: string, enum: [routine, operation, update, promotion, replaced]}
+                    serves: {type: boolean, description: "The model that serves is this one, or has grown from it since. True of one checkpoint."}
                     undone: {type: boolean, description: A rollback has gone back past it.}
         default: *error
   /v1/feeds/{feed}/model:
@@ -351,6 +354,58 @@ paths:
                 to: {type: integer, description: A checkpoint's id.}
                 start: {type: boolean, description: Forget all that was learned from the stream.}
                 freeze: {type: boolean}
+      responses: *done
+  /v1/feeds/{feed}/shadow:
+    parameters: *feed
+    get:
+      summary: How the candidate in the feed's shadow compares with the model that serves. 404 without one
+      responses:
+        "200":
+          description: The records are those since the candidate was made.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  changes: {type: array, items: {type: string}, description: The settings that differ.}
+                  since: *time
+                  training: {type: boolean, description: The candidate is still being made.}
+                  problem: {type: string, description: Why the shadow has stopped.}
+                  records: {type: integer}
+                  waiting: {type: integer}
+                  skipped: {type: integer, description: Records that the candidate was too slow for.}
+                  disagreements: {type: integer}
+                  pairs:
+                    description: The commonest kinds of disagreement. An answer is empty for no label, and has commas between several.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        serving: {type: string}
+                        candidate: {type: string}
+                        count: {type: integer}
+                        texts: {type: array, items: {type: object}, description: "The latest, as stored results with the candidate's answers."}
+                  sampled: {type: integer, description: Labels of the random sample that the two are judged on.}
+                  held_out: {type: integer, description: Held-out texts that they are judged on.}
+                  serving: &judged
+                    type: object
+                    nullable: true
+                    properties: {value: {type: number}, low: {type: number}, high: {type: number}, count: {type: integer}}
+                  candidate: *judged
+                  gain: *judged
+                  better: {type: string, enum: [serving, candidate, ""]}
+        default: *error
+  /v1/feeds/{feed}/promote:
+    parameters: *feed
+    post:
+      summary: Make the candidate the model that serves
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                force: {type: boolean, description: Also if the model that serves is better.}
       responses: *done
   /v1/feeds/{feed}/forget:
     parameters: *feed
@@ -499,6 +554,14 @@ components:
             true_labels: {type: integer}
         finds_subjects: {type: boolean}
         subjects: {type: integer, description: New ones that wait to be named or dismissed.}
+        has_shadow: {type: boolean}
+        promoted: {type: array, items: {type: string}, description: The settings that a promotion lays over the config.}
+        webhook:
+          type: object
+          properties:
+            host: {type: string}
+            waiting: {type: integer, description: Events.}
+            problem: {type: string}
         unknown_languages:
           description: The shares of recent records in languages or scripts that the model does not know, if they are a quarter or more.
           type: array

@@ -79,6 +79,7 @@ func (c *Config) Check() error {
 	for _, name := range c.FeedNames() {
 		check.prefix = "feeds." + name + "."
 		c.Feeds[name].check(&check)
+		c.checkShadow(&check, c.Feeds[name])
 		for _, s := range c.Feeds[name].ownSubjects() {
 			check.that(!jetstream.Overlap(taken, s.subject), s.key, "%s is already in use for something else", s.subject)
 			taken = append(taken, s.subject)

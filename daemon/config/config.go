@@ -94,6 +94,12 @@ type Feed struct {
 	Output   Output   `toml:"output"`
 	Subjects Subjects `toml:"subjects"`
 	Webhook  Webhook  `toml:"webhook"`
+
+	// Shadow has the settings in which a candidate differs, under ShadowKeys. See Candidate.
+	Shadow     *Feed    `toml:"shadow"`
+	ShadowKeys []string `toml:"-"`
+	// Promoted are the settings here that come from a promotion, and not from the config. See WithPromoted.
+	Promoted Changes `toml:"-"`
 }
 
 // Input says where a feed's texts are, and in what shape.

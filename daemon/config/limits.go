@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"net"
 	"time"
+
+	"labeltide/learn"
 )
 
 // MaxFeeds is the most that one daemon runs.
@@ -63,3 +65,7 @@ func (c *Config) checkListener(check *checker, key, address string) {
 	check.that(host == "localhost" || net.ParseIP(host).IsLoopback() || c.TLSCert != "" || c.NoTLS, key,
 		"%s can be reached from other boxes, with the token and texts in the clear: give --tls-cert and --tls-key, or choose --no-tls", address)
 }
+
+// AgePeriod is how often a feed's texts age. After learn.Ages of them a text may be in a prompt for one more, and in a
+// checkpoint for two.
+func (f *Feed) AgePeriod() time.Duration { return f.KeepTexts.Duration / (learn.Ages + 3) }

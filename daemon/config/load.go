@@ -43,6 +43,7 @@ func Load(path string, overrides ...Override) (*Config, error) {
 		if err := decoder.Decode(config); err != nil {
 			return nil, locate(err, path, keys)
 		}
+		config.noteShadowKeys(keys)
 		config.resolvePaths(filepath.Dir(path))
 		return config, nil
 	}
@@ -99,6 +100,9 @@ func (c *Config) resolvePaths(dir string) {
 	}
 	for _, feed := range c.Feeds {
 		paths = append(paths, feed.pathsIn(dir)...)
+		if feed.Shadow != nil {
+			paths = append(paths, feed.Shadow.pathsIn(dir)...)
+		}
 	}
 	for _, path := range paths {
 		if *path != "" && !filepath.IsAbs(*path) {

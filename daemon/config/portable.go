@@ -3,8 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
@@ -51,9 +49,7 @@ func (f *Feed) portable() *portable {
 // Portable returns those settings as TOML.
 func (f *Feed) Portable() (string, error) {
 	copied := *f
-	if _, err := os.Stat(f.Encoder); err == nil { // Otherwise it is a name on the hub.
-		copied.Encoder, _ = filepath.Abs(f.Encoder)
-	}
+	copied.Encoder = f.absoluteEncoder()
 	data, err := toml.Marshal(copied.portable())
 	return string(data), err
 }

@@ -91,6 +91,7 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 		LLM:              f.kit.LLMInfo(),
 		Teachers:         f.parts.Server.Teachers(model),
 		Webhook:          f.webhook.Status(),
+		HasShadow:        f.parts.Learner.Shadow.Load() != nil,
 		LearnerLag:       f.parts.Link.Queue.Weight(),
 		Learned:          model.Progress.Records,
 		TrueLabels:       model.Progress.TrueLabels,
@@ -122,9 +123,11 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 // Checkpoints lists those that are kept, newest first.
 func (f *Feed) Checkpoints() []wire.Checkpoint {
 	list := []wire.Checkpoint{}
-	rollbacks := f.snapshot().Rollbacks
+	model := f.snapshot()
 	for _, kept := range checkpoint.List(f.parts.Store) {
-		list = append(list, kept.Describe(&rollbacks))
+		described := kept.Describe(&model.Rollbacks)
+		described.Serves = described.Time.Equal(model.Saved)
+		list = append(list, described)
 	}
 	return list
 }

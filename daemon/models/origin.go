@@ -86,6 +86,8 @@ type Origin struct {
 	Made
 	Path   string
 	Digest recipe.Digest
+	// Rename, if set, returns what one of its labels is called now.
+	Rename func(label string) string
 
 	hasTexts bool
 	parts    map[string][]byte
@@ -110,6 +112,20 @@ func OpenOrigin(feed *config.Feed) (*Origin, error) {
 	return o, nil
 }
 
+// OriginOf returns one for the saved parts of a running model.
+func OriginOf(settings method.Settings, parts map[string][]byte) *Origin {
+	return &Origin{Made: Made{Settings: settings}, Path: "what the feed has learned", hasTexts: true, parts: parts}
+}
+
+// Labels returns its true labels as a feed stores them: older than any of the feed's own.
+func (o *Origin) Labels() []state.Label {
+	labels := make([]state.Label, len(o.Truth))
+	for i, label := range o.Truth {
+		labels[i] = label.Stored(int64(1 + i))
+	}
+	return labels
+}
+
 // ExamplesIn returns those of its true labels that a recipe has a class for.
 func (o *Origin) ExamplesIn(r *recipe.Recipe) (examples []learn.Example) {
 	for _, label := range o.Truth {
@@ -132,7 +148,7 @@ type Start struct {
 // StartFrom returns an engine with the origin's model. Where the recipe differs, it carries over what it can.
 func (k *Kit) StartFrom(o *Origin, s Start) (engine *learn.Engine, err error) {
 	wanted := s.Recipe.Settings
-	differs := method.ModelsDiffer(&o.Settings, &wanted)
+	differs := o.Rename != nil || method.ModelsDiffer(&o.Settings, &wanted)
 	hasMoreTruth := len(s.Truth) > len(o.Truth)
 	if err := k.checkOrigin(o, &wanted, differs); err != nil {
 		return nil, fmt.Errorf("%s: %w", o.Path, err)
@@ -194,6 +210,9 @@ func isSameFiles(a, b string) bool {
 func (o *Origin) classesIn(r *recipe.Recipe) []int {
 	classes := slices.Repeat([]int{learn.NoClass}, len(o.Settings.Labels))
 	for old, label := range o.Settings.Labels {
+		if o.Rename != nil {
+			label = o.Rename(label)
+		}
 		if class, known := r.Set.Class(label); known {
 			classes[old] = class
 		}

@@ -12,6 +12,7 @@ import (
 	"labeltide/ingest/file"
 	"labeltide/ingest/record"
 	"labeltide/learn"
+	"labeltide/state"
 )
 
 // ReadLabelled returns the rows of a feed's labelled files that have a text and a label. The file /dev/null says that there are none.
@@ -156,4 +157,25 @@ func joinedBy(label string, isKnown map[string]bool) (separator string, isJoined
 		}
 	}
 	return "", false
+}
+
+// RowsOf returns the rows of a labelled file's stored copy, less those whose label the config has ruled out.
+func RowsOf(feed *config.Feed, kept []state.Label) (rows []record.Record) {
+	configured, _ := learn.NewLabelSet(feed.Labels) // It is nil if the config names none.
+	ifConfigured := func(name string) string {
+		if configured != nil {
+			if _, known := configured.Class(name); !known {
+				return ""
+			}
+		}
+		return name
+	}
+	for i, label := range kept {
+		if label, isKept := label.Renamed(ifConfigured); isKept {
+			row := RecordOf(label)
+			row.Line = i + 1
+			rows = append(rows, row)
+		}
+	}
+	return rows
 }

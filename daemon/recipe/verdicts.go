@@ -53,7 +53,17 @@ func (r *Recipe) Example(l state.Label, edits *Edits) (e learn.Example, isUsable
 	return e, r.AllowNone && said.IsNone()
 }
 
-// Named is the reverse.
+// ExamplesOf returns those of some true labels that are of use.
+func (r *Recipe) ExamplesOf(labels []state.Label, edits *Edits) (examples []learn.Example) {
+	for _, label := range labels {
+		if example, isUsable := r.Example(label, edits); isUsable {
+			examples = append(examples, example)
+		}
+	}
+	return examples
+}
+
+// Named is the reverse of Example.
 func Named(e learn.Example, labels []string) state.Label {
 	l := state.Label{Text: e.Text, Target: e.Target}
 	if e.Verdict == nil && e.Class != learn.NoClass {

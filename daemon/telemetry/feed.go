@@ -67,6 +67,11 @@ func (f *Feed) Event(ctx context.Context, e learn.Event) {
 	}
 }
 
+// OperatorRollback reports that an operator has gone back to an earlier model.
+func (f *Feed) OperatorRollback(ctx context.Context, message string) {
+	f.Event(ctx, learn.Event{Kind: "rollback", Message: message, Details: map[string]any{"by": "operator"}})
+}
+
 // InputGap reports messages that left the input stream too early.
 func (f *Feed) InputGap(ctx context.Context, messages uint64) {
 	f.Metrics.gaps.Add(float64(messages))

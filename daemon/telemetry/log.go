@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,16 +97,16 @@ func (a *Audit) Lessons(lessons []Lesson) state.Change {
 
 // Config logs how the settings differ from those of the feed's last run, or from the defaults.
 func (a *Audit) Config(feed *config.Feed) error {
-	before := settingsOf(config.NewFeed(feed.Name))
+	before := config.NewFeed(feed.Name).Describe()
 	last, _ := a.Newest(lastConfig, 1)
 	for _, data := range last {
 		_ = json.Unmarshal(data, &before) // At worst the log lists more than has changed.
 	}
-	now := settingsOf(feed)
+	now := feed.Describe()
 	var changes []string
 	for _, key := range slices.Sorted(maps.Keys(now)) {
 		if now[key] != before[key] {
-			changes = append(changes, fmt.Sprintf("%s: %.200q → %.200q", key, before[key], now[key]))
+			changes = append(changes, config.DescribeChange(key, before[key], now[key]))
 		}
 	}
 	if len(changes) == 0 && len(last) > 0 {
@@ -120,35 +119,6 @@ func (a *Audit) Config(feed *config.Feed) error {
 	}
 	data, _ := json.Marshal(now) // It has only strings.
 	return a.journal(lastConfig).Put(map[time.Time]json.RawMessage{time.Now(): data})
-}
-
-func settingsOf(feed *config.Feed) map[string]string {
-	settings := map[string]string{}
-	flatten(settings, "", reflect.ValueOf(*feed))
-	if feed.LLM != "" {
-		settings["llm"] = feed.LLMName()
-	}
-	return settings
-}
-
-// flatten adds each setting under its key in a config file.
-func flatten(settings map[string]string, prefix string, value reflect.Value) {
-	for field, member := range value.Fields() {
-		key := field.Tag.Get("toml")
-		if member.Kind() == reflect.Pointer && !member.IsNil() {
-			member = member.Elem()
-		}
-		_, isText := member.Interface().(fmt.Stringer)
-		switch {
-		case key == "-":
-		case field.Anonymous:
-			flatten(settings, prefix, member)
-		case member.Kind() == reflect.Struct && !isText:
-			flatten(settings, prefix+key+".", member)
-		default:
-			settings[prefix+key] = fmt.Sprint(member)
-		}
-	}
 }
 
 // hide looks for a name in quotes, as a message has it, as a string of JSON, and in a list with commas.

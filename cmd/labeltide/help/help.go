@@ -19,6 +19,7 @@ var commandSections = []section{
 	{"Label files:", "classify eval train"},
 	{"Run the daemon:", "serve status token log feeds"},
 	{"Feed it and teach it:", "send teach labels subjects lexicon"},
+	{"Try another model:", "shadow promote"},
 	{"Undo and keep safe:", "freeze rollback forget backup restore"},
 	{"Set up:", "models doctor version"},
 }
@@ -66,6 +67,8 @@ var examples = map[string][]string{
 	"lexicon pin":      {"lexicon pin refund billing"},
 	"lexicon ban":      {"lexicon ban regards"},
 	"lexicon clear":    {"lexicon clear regards"},
+	"shadow":           {"shadow --feed tickets"},
+	"promote":          {"promote --feed tickets"},
 	"freeze":           {"freeze", "freeze --off"},
 	"rollback":         {"rollback --list", "rollback --to 12 --freeze"},
 	"forget":           {"forget --id a1"},

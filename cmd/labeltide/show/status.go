@@ -105,6 +105,12 @@ func printWebhook(table io.Writer, hook *wire.WebhookStatus) {
 
 func printFeedModels(table io.Writer, f *wire.FeedStatus) {
 	fmt.Fprintf(table, "  model\tsnapshot %d, %d words\n", f.Snapshot, f.Vocabulary)
+	for _, change := range f.Promoted {
+		fmt.Fprintf(table, "  promoted\t%s, over the config\n", change)
+	}
+	if f.HasShadow {
+		fmt.Fprintln(table, "  shadow\tsee `labeltide shadow`")
+	}
 	if f.Encoder != "" {
 		fmt.Fprintf(table, "  encoder\t%s\n", Printable(f.Encoder))
 	}

@@ -39,12 +39,17 @@ type Asks struct {
 
 // A Checkpoint is one that a feed has kept.
 type Checkpoint struct {
-	ID       uint64    `json:"id"`
-	Time     time.Time `json:"time"`
-	Snapshot uint64    `json:"snapshot"`
-	Records  uint64    `json:"records"`
-	Method   string    `json:"method"`
-	Labels   []string  `json:"labels"`
+	ID         uint64    `json:"id"`
+	Time       time.Time `json:"time"`
+	Snapshot   uint64    `json:"snapshot"`
+	Records    uint64    `json:"records"`
+	Method     string    `json:"method"`
+	Labels     []string  `json:"labels"`
+	TrueLabels uint64    `json:"true_labels"` // that the feed had been given by then
+	// Reason is why it was taken or is kept: routine, operation, update, promotion or replaced.
+	Reason string `json:"reason"`
+	// Serves says that the model which serves is this one, or has grown from it since. It is true of one checkpoint.
+	Serves bool `json:"serves"`
 	// Undone says that a rollback has gone back past it.
 	Undone bool `json:"undone,omitempty"`
 }

@@ -53,6 +53,7 @@ type Progress struct {
 	Origin    recipe.Digest `cbor:"Origin,omitzero"`    // of the last model file that it has taken up
 	Subjects  uint64        `cbor:"Subjects,omitempty"` // that were named or dismissed
 	Lineage   string        `cbor:"Lineage"`            // the same on all the daemons that share the feed
+	Promotion Promotion     `cbor:"Promotion,omitzero"`
 }
 
 // A Kept checkpoint is one in the state file.
@@ -76,12 +77,14 @@ func List(store *state.Feed) (kept []Kept) {
 // Describe is for the API.
 func (c *Kept) Describe(rollbacks *Rollbacks) wire.Checkpoint {
 	return wire.Checkpoint{
-		ID:       c.Manifest.ID,
-		Time:     time.Unix(0, c.Manifest.Time).UTC(),
-		Snapshot: c.Header.Snapshot,
-		Records:  c.Header.Progress.Records,
-		Method:   c.Header.Settings.Method,
-		Labels:   c.Header.Settings.Labels,
-		Undone:   rollbacks.HasUndone(&c.Header),
+		ID:         c.Manifest.ID,
+		Time:       time.Unix(0, c.Manifest.Time).UTC(),
+		Snapshot:   c.Header.Snapshot,
+		Records:    c.Header.Progress.Records,
+		Method:     c.Header.Settings.Method,
+		Labels:     c.Header.Settings.Labels,
+		TrueLabels: c.Header.Progress.TrueLabels,
+		Reason:     c.reason(),
+		Undone:     rollbacks.HasUndone(&c.Header),
 	}
 }

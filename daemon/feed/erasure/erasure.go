@@ -21,12 +21,13 @@ type Target struct {
 	TrueLabels int // that it has
 
 	search *streams.Search
+	texts  streams.Texts              // of the search, which may go on
 	forms  map[string][]learn.Example // by spelling, with each target that it has had
 }
 
 // NewTarget gathers the forms that the texts of a search have had in the input and among some true labels.
 func NewTarget(search *streams.Search, labels []state.Label) *Target {
-	t := &Target{search: search, forms: map[string][]learn.Example{}}
+	t := &Target{search: search, texts: slices.Clone(search.Texts), forms: map[string][]learn.Example{}}
 	for _, text := range search.Texts {
 		t.add(string(text), "")
 	}
@@ -57,14 +58,22 @@ func (t *Target) add(spelling, target string) (isTheText bool) {
 // From removes the text from a learner's parts, and reports whether they are known to have had it.
 func (t *Target) From(engine *learn.Engine, window *checkpoint.Window, watcher *watch.Watcher) (had bool) {
 	buffered := bufferedTexts(engine)
-	for _, spelling := range slices.Sorted(maps.Keys(t.forms)) {
-		engine.Forget(t.forms[spelling])
-	}
+	t.FromEngine(engine)
 	inWindow := window.Forget(t.search.Texts.Has, t.search.Records)
 	watched := slices.ContainsFunc(watcher.Drift.Texts, t.search.Texts.Has) || watcher.Asker.Best != nil && t.search.Texts.Has(watcher.Asker.Best.Text)
 	watcher.Forget()
 	return inWindow || watched || bufferedTexts(engine) < buffered
 }
+
+// FromEngine removes the text from a model's buffers.
+func (t *Target) FromEngine(engine *learn.Engine) {
+	for _, spelling := range slices.Sorted(maps.Keys(t.forms)) {
+		engine.Forget(t.forms[spelling])
+	}
+}
+
+// Is reports whether a text is the one to forget. Any goroutine may call it, and FromEngine.
+func (t *Target) Is(text string) bool { return t.texts.Has(text) }
 
 func bufferedTexts(engine *learn.Engine) (n int) {
 	for _, size := range engine.Snapshot().Stats.Buffers {

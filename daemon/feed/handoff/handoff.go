@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"labeltide/daemon/feed/checkpoint"
+	"labeltide/daemon/recipe"
 	"labeltide/daemon/results"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/queue"
@@ -72,7 +73,8 @@ type Snapshot struct {
 	StepRoom         int               // as the engine's
 	Rules            map[string]string // as in the edits
 	Added            []string          // likewise
-	Drift            float64           // the last window's MMD
+	Edits            recipe.Edits
+	Drift            float64 // the last window's MMD
 	UnknownLanguages []language.Share
 	Saved            time.Time // of the newest checkpoint
 }

@@ -10,24 +10,19 @@ import (
 	"labeltide/state"
 )
 
-// agePeriod is how often texts age. After learn.Ages of them a text may be in a prompt for one more, and in a checkpoint for two.
-func (l *Learner) agePeriod() time.Duration { return l.config.KeepTexts.Duration / (learn.Ages + 3) }
-
 // hasExpired reports whether a message that was stored at a time should leave the label window and its stream.
 func (l *Learner) hasExpired(stored int64) bool {
-	return time.Since(time.Unix(0, stored)) > (learn.Ages-1)*l.agePeriod()
+	return time.Since(time.Unix(0, stored)) > (learn.Ages-1)*l.config.AgePeriod()
 }
 
 // age brings an engine that was last aged at a time up to date.
 func (l *Learner) age(engine *learn.Engine, from int64) {
-	for range min(learn.Ages, (l.progress.Aged-from)/int64(l.agePeriod())) {
-		engine.Age()
-	}
+	engine.AgeBy((l.progress.Aged - from) / int64(l.config.AgePeriod()))
 }
 
 // ageIfDue holds a feed to keep_texts, also while nothing comes.
 func (l *Learner) ageIfDue(ctx context.Context) {
-	period := l.agePeriod()
+	period := l.config.AgePeriod()
 	last := l.progress.Aged
 	if elapsed := time.Since(time.Unix(0, last)); elapsed >= period && l.suspects.broken == nil {
 		began := time.Now()
@@ -51,7 +46,7 @@ func (l *Learner) ageIfDue(ctx context.Context) {
 
 // dropAged removes the checkpoints that have aged, or all but the newest.
 func (l *Learner) dropAged(all bool) error {
-	hasAged := func(m *state.Manifest) bool { return all || time.Since(time.Unix(0, m.Time)) > l.agePeriod() }
+	hasAged := func(m *state.Manifest) bool { return all || time.Since(time.Unix(0, m.Time)) > l.config.AgePeriod() }
 	if err := l.store.Drop(hasAged); err != nil {
 		return err
 	}

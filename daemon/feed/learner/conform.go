@@ -36,7 +36,7 @@ func (m *model) snapshotID() uint64 {
 func (l *Learner) takeRows(rows []record.Record) error {
 	kept, err := checkpoint.RowsNote(l.store).Get()
 	if len(l.config.Labelled) == 0 {
-		l.rows = l.rowsOf(kept)
+		l.rows = recipe.RowsOf(l.config, kept)
 		if len(l.rows) > 0 {
 			l.telemetry.Log.Warn("no labelled file is named, so the rows of the last one stay in force: to drop them, name /dev/null", "rows", len(l.rows))
 		}
@@ -53,27 +53,6 @@ func (l *Learner) takeRows(rows []record.Record) error {
 		}
 	}
 	return nil
-}
-
-// rowsOf leaves out the rows whose label the config has ruled out.
-func (l *Learner) rowsOf(kept []state.Label) (rows []record.Record) {
-	configured, _ := learn.NewLabelSet(l.config.Labels) // It is nil if the config names none.
-	ifConfigured := func(name string) string {
-		if configured != nil {
-			if _, known := configured.Class(name); !known {
-				return ""
-			}
-		}
-		return name
-	}
-	for i, label := range kept {
-		if label, isKept := label.Renamed(ifConfigured); isKept {
-			row := recipe.RecordOf(label)
-			row.Line = i + 1
-			rows = append(rows, row)
-		}
-	}
-	return rows
 }
 
 func (l *Learner) recipeFor(edits *recipe.Edits) (*recipe.Recipe, error) {

@@ -12,6 +12,7 @@ import (
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/erasure"
 	"labeltide/daemon/feed/streams"
+	"labeltide/daemon/recipe"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
 	"labeltide/state"
@@ -75,6 +76,7 @@ func (l *Learner) Forget(ctx context.Context, search *streams.Search, deleted []
 		}
 		target := erasure.NewTarget(search, slices.Concat(stored, rows, deleted))
 		f.TrueLabels = target.TrueLabels
+		l.Shadow.Load().Forget(target)
 		if f.Found, err = target.FromCheckpoints(l.store, l.kit); err != nil || !f.Found {
 			return err
 		}
@@ -105,7 +107,7 @@ func (l *Learner) forgetStored(texts streams.Texts) error {
 	if err := l.store.Apply(append(changes, checkpoint.RowsNote(l.store).Set(rows))...); err != nil {
 		return err
 	}
-	l.rows = l.rowsOf(rows)
+	l.rows = recipe.RowsOf(l.config, rows)
 	return l.setEdits(l.edits)
 }
 

@@ -208,6 +208,7 @@ func (l *Learner) teach(ctx context.Context, lessons []*lesson) error {
 	l.progress.Labels = lessons[len(lessons)-1].message.Cursor
 	l.progress.TrueLabels += uint64(len(labels))
 	l.checkAccuracy(labels, first)
+	l.Shadow.Load().SeeLabels(l.link.Snapshot.Load().Model, labels, first)
 	if err := l.noteNames(lessons[0].added, labels, first); err != nil {
 		return err
 	}
@@ -258,13 +259,8 @@ func (l *Learner) storeLessons(ctx context.Context, lessons []*lesson) (labels [
 }
 
 // examplesOf leaves out the labels that the feed no longer has.
-func (l *Learner) examplesOf(labels []state.Label) (examples []learn.Example) {
-	for _, label := range labels {
-		if example, isUsable := l.recipe.Example(label, &l.edits); isUsable {
-			examples = append(examples, example)
-		}
-	}
-	return examples
+func (l *Learner) examplesOf(labels []state.Label) []learn.Example {
+	return l.recipe.ExamplesOf(labels, &l.edits)
 }
 
 // storedSince returns the stored labels from after a time up to the learner's cursor. A crash may have left later ones,

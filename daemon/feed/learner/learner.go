@@ -6,11 +6,9 @@ package learner
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
@@ -18,6 +16,7 @@ import (
 	"labeltide/daemon/fault"
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/handoff"
+	"labeltide/daemon/feed/shadow"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/models"
 	"labeltide/daemon/pace"
@@ -45,6 +44,9 @@ type Options struct {
 
 // A Learner has one owner at a time, which calls Begin and Run. Any goroutine may call its operations.
 type Learner struct {
+	// Shadow is shown all that the learner takes, if it is set.
+	Shadow atomic.Pointer[shadow.Shadow]
+
 	config    *config.Feed
 	kit       *models.Kit
 	store     *state.Feed
@@ -97,6 +99,7 @@ func Load(ctx context.Context, o Options) (*Learner, error) {
 	if err := errors.Join(l.takeRows(o.Rows), l.loadSuspects(), l.resume()); err != nil {
 		return nil, err
 	}
+	l.progress.Promotion.Changes = l.config.Promoted // Those that the config has overtaken are dropped for good.
 	if err := l.setEdits(l.edits); err != nil {
 		return nil, err
 	}
@@ -165,8 +168,7 @@ const (
 func (l *Learner) Run(ctx, term context.Context) error {
 	ended := make(chan error)
 	go func() {
-		runtime.LockOSThread() // The thread ends with the goroutine.
-		giveWay()
+		pace.GiveWay()
 		ended <- fault.Catch(func() error { return l.loop(ctx, term) })
 	}()
 	err := <-ended
@@ -215,13 +217,6 @@ func (l *Learner) loop(ctx, term context.Context) error {
 		}
 	}
 	return context.Cause(term)
-}
-
-// giveWay lets threads that wake take this one's core, and leaves it half a share of a busy box. With much less it would starve
-// there, and hold up the answers, which wait for it. A refusal only costs latency.
-func giveWay() {
-	priority, _ := unix.Getpriority(unix.PRIO_PROCESS, 0) // 20 less the nice value
-	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_BATCH, Nice: int32(23 - priority), Runtime: uint64(100 * time.Millisecond)}, 0)
 }
 
 func (l *Learner) wait(ctx context.Context) {
@@ -315,6 +310,7 @@ func (l *Learner) publish() {
 		StepRoom:         l.model.engine.StepRoom(),
 		Rules:            l.edits.Rules,
 		Added:            l.edits.Added,
+		Edits:            l.edits,
 		Drift:            l.watcher.Drift.MMD,
 		UnknownLanguages: l.kit.UnknownLanguages(l.model.engine),
 		Saved:            l.saves.newestTime,

@@ -7,7 +7,6 @@ import (
 	"labeltide/daemon/modelfile"
 	"labeltide/daemon/models"
 	"labeltide/learn"
-	"labeltide/state"
 )
 
 // hasNewOrigin reports whether the config names a model file that the feed has not taken up.
@@ -17,11 +16,7 @@ func (l *Learner) hasNewOrigin() bool { return l.origin != nil && l.origin.Diges
 func (l *Learner) takeOrigin(ctx context.Context) error {
 	began := time.Now()
 	o := l.origin
-	labels := make([]state.Label, len(o.Truth))
-	for i, label := range o.Truth {
-		labels[i] = label.Stored(int64(1 + i)) // older than any of the feed's
-	}
-	if _, err := l.store.PutLabels(labels); err != nil {
+	if _, err := l.store.PutLabels(o.Labels()); err != nil {
 		return err
 	}
 	edits := l.edits.Adopting(&o.Edits, l.saves.isNewFeed)

@@ -100,6 +100,7 @@ func (l *Learner) learn(ctx context.Context, batch []learn.Prediction) error {
 	}
 	return fault.Catch(func() error {
 		engine.Learn(batch)
+		l.Shadow.Load().SeeRecords(l.link.Snapshot.Load().Model, batch)
 		events, asks := l.watcher.Observe(batch, labels)
 		for _, event := range append(engine.Events(), events...) {
 			l.telemetry.Event(ctx, event)

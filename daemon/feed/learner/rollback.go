@@ -3,13 +3,10 @@ package learner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/feed/checkpoint"
-	"labeltide/learn"
 	"labeltide/learn/method"
 	"labeltide/state"
 )
@@ -36,12 +33,15 @@ func (l *Learner) rollback(ctx context.Context, r wire.Rollback) (string, error)
 	if target == nil {
 		err = l.replaceModel(ctx, nil)
 	} else {
-		before = target.header
-		message = "rolled back to " + target.name
-		err = l.restore(ctx, &target.ancestor)
+		before = target.Header
+		message = "rolled back to " + target.Name()
+		err = l.restore(ctx, &ancestor{target.Header, target.Parts})
 	}
 	if err != nil {
 		return "", err
+	}
+	if target != nil {
+		l.progress.Promotion.Time = before.Progress.Promotion.Time
 	}
 	l.rollbacks = checkpoint.RolledBack(&before, l.progress.Records)
 	if r.Freeze {
@@ -49,7 +49,7 @@ func (l *Learner) rollback(ctx context.Context, r wire.Rollback) (string, error)
 		l.model.engine.Frozen = true
 	}
 	l.publish()
-	l.telemetry.Event(ctx, learn.Event{Kind: "rollback", Message: message, Details: map[string]any{"by": "operator"}})
+	l.telemetry.OperatorRollback(ctx, message)
 	return message, l.checkpoint(ctx, state.Action)
 }
 
@@ -62,21 +62,11 @@ func (l *Learner) keepReplacedModel(ctx context.Context) error {
 		return err
 	}
 	// If the model had learned nothing since its last checkpoint, the newest is of a kind that would soon be pushed out.
-	kept := checkpoint.List(l.store)
-	if len(kept) == 0 || kept[0].Manifest.Kind == state.Origin {
-		return nil
-	}
-	kept[0].Manifest.Kind = state.Origin
-	return l.store.Apply(l.store.PutManifest(kept[0].Manifest))
-}
-
-type target struct {
-	ancestor
-	name string
+	return checkpoint.KeepAsReplaced(l.store)
 }
 
 // chooseTarget loads the checkpoint that is asked for, or returns nil for none at all.
-func (l *Learner) chooseTarget(r wire.Rollback) (*target, error) {
+func (l *Learner) chooseTarget(r wire.Rollback) (*checkpoint.Saved, error) {
 	if r.Start {
 		return nil, nil //nolint:nilnil // the start is no checkpoint
 	}
@@ -84,14 +74,19 @@ func (l *Learner) chooseTarget(r wire.Rollback) (*target, error) {
 	i := slices.IndexFunc(kept, func(c checkpoint.Kept) bool { return c.Manifest.ID == r.To })
 	if r.To == 0 {
 		i = l.rollbacks.NextBack(kept, l.progress.Records, l.model.snapshotID())
+		// A promotion is a step back of its own, also if the feed has learned nothing since.
+		if replaced := l.progress.Promotion.Replaced(kept, &l.rollbacks); replaced >= 0 && (i < 0 || replaced < i) {
+			i = replaced
+		}
 	}
 	if i < 0 {
 		return nil, errors.New("there is no such earlier checkpoint: see --list, or use --start")
 	}
-	manifest := kept[i].Manifest
-	parts, err := l.store.Load(manifest)
-	name := fmt.Sprintf("checkpoint %d, of %s", manifest.ID, time.Unix(0, manifest.Time).UTC().Format(time.RFC3339))
-	return &target{ancestor{kept[i].Header, parts}, name}, err
+	theirs := &kept[i].Header.Progress.Promotion
+	if theirs.Time != l.progress.Promotion.Time && !theirs.Changes.Equal(l.config.Promoted) {
+		return nil, &checkpoint.OtherSettingsError{ID: kept[i].Manifest.ID}
+	}
+	return kept[i].Load(l.store)
 }
 
 // restore takes a saved model back as it was if it still fits the recipe, and otherwise makes one from it.
