@@ -46,6 +46,8 @@ type Feed interface {
 	Classifier
 	Intake
 	Viewer
+	Rememberer
+	Measurer
 	Operator
 }
 
@@ -75,7 +77,7 @@ type Viewer interface {
 	Shadow() (wire.Shadow, error)
 	Lexicon() []wire.LexiconWord
 	Subjects() []wire.Subject
-	Journal(name string, most int) ([]json.RawMessage, error)
+	Journal(ctx context.Context, name string, most int) ([]json.RawMessage, error)
 	History(span time.Duration, most int) []wire.Point
 }
 

@@ -13,8 +13,11 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/disk"
 	"labeltide/daemon/fault"
+	"labeltide/daemon/feed/asking"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/learner"
+	"labeltide/daemon/feed/lookback"
+	"labeltide/daemon/feed/quality"
 	"labeltide/daemon/feed/server"
 	"labeltide/daemon/feed/streams"
 	"labeltide/daemon/models"
@@ -31,7 +34,8 @@ type Options struct {
 	Config  *config.Feed
 	Plan    streams.Plan
 	Rows    []record.Record // of the labelled file
-	Origin  *models.Origin  // the model file to start from, or nil
+	HeldOut []record.Record
+	Origin  *models.Origin // the model file to start from, or nil
 	Kit     *models.Kit
 	Store   *state.Feed
 	Disk    *disk.Monitor
@@ -76,6 +80,7 @@ type Parts struct {
 	Link      *handoff.Link
 	Server    *server.Server
 	Learner   *learner.Learner
+	Lookback  *lookback.Lookback
 	Telemetry *telemetry.Feed
 }
 
@@ -86,6 +91,8 @@ type Feed struct {
 	folder   Folder
 	webhook  *webhook.Hook
 	delivery atomic.Pointer[Delivery]
+	desk     *asking.Desk
+	gauge    *quality.Gauge
 
 	// resumedIDs are those of the forgettings that were finished later, whose sender may try again. They need the folder's lock.
 	resumedIDs []string
@@ -97,8 +104,16 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	p.Telemetry = telemetry.NewFeed(o.Config.Name, o.Log, o.Metrics, o.Store)
 	p.Streams = streams.New(o.Config, o.Plan, p.Telemetry.Log)
 	p.Telemetry.Publish = p.Streams.PublishEvent
+	var err error
+	p.Lookback, err = lookback.Open(lookback.Options{
+		Config: o.Config, MaxBytes: o.Plan.Limits.Results, Store: o.Store, Disk: o.Disk, Link: p.Link, Telemetry: p.Telemetry,
+	})
+	if err != nil {
+		return nil, err
+	}
 	p.Server = server.New(server.Options{
-		Config: o.Config, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry, Sinks: []server.Sink{p.Telemetry}, Cores: o.Cores,
+		Config: o.Config, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry, Cores: o.Cores,
+		Sinks: []server.Sink{p.Telemetry, p.Lookback, asking.NewSampler(o.Config, p.Streams)},
 	})
 	kit := new(*o.Kit)
 	kit.Stop = ctx.Done()
@@ -109,21 +124,25 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	}
 	err = fault.Catch(func() (err error) {
 		p.Learner, err = learner.Load(ctx, learner.Options{
-			Config: o.Config, Rows: o.Rows,
+			Config: o.Config, Rows: o.Rows, HeldOut: o.HeldOut,
 			Origin: o.Origin, Kit: kit, Store: o.Store, Disk: o.Disk, Link: p.Link, Streams: p.Streams, Telemetry: p.Telemetry,
+			FlushResults: p.Lookback.Flush,
 		})
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Feed{parts: p, kit: kit, folder: o.Folder, webhook: hook}, nil
+	f := &Feed{parts: p, kit: kit, folder: o.Folder, webhook: hook}
+	f.startMeasuring(o.HeldOut)
+	return f, nil
 }
 
 // Run returns when ctx ends and the feed has drained, or with an error if it cannot start or go on.
 func (f *Feed) Run(ctx context.Context, conn *jetstream.Conn, newDelivery func(Parts) Delivery) error {
 	delivery := newDelivery(f.parts)
 	f.delivery.Store(&delivery)
+	f.parts.Lookback.Attach(conn)
 	if err := f.begin(ctx, conn, delivery); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -200,6 +219,8 @@ func (f *Feed) startChores(ctx context.Context) (stop func()) {
 	t := f.parts.Telemetry
 	var chores sync.WaitGroup
 	chores.Go(func() { t.History.Keep(ctx, func(err error) { t.Health.Report("keeping the history", err) }) })
+	chores.Go(func() { f.parts.Lookback.Keep(ctx, f.Streams().Conn) })
+	chores.Go(func() { f.gauge.Keep(ctx, t.History) })
 	chores.Go(func() { f.watchUnread(ctx) })
 	chores.Go(func() { f.keepForgetting(ctx) })
 	chores.Go(func() { f.leaveRetiredInput(ctx) })

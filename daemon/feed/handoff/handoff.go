@@ -73,6 +73,8 @@ type Snapshot struct {
 	StepRoom         int               // as the engine's
 	Rules            map[string]string // as in the edits
 	Added            []string          // likewise
+	Renamed          map[string]string // likewise
+	Relabels         []recipe.Relabel  // that the model's labels have followed
 	Edits            recipe.Edits
 	Drift            float64 // the last window's MMD
 	UnknownLanguages []language.Share
@@ -84,6 +86,7 @@ type Answered struct {
 	Snapshot    *Snapshot
 	Messages    []*jetstream.Message
 	Records     []record.Record // those that have a result
+	Ends        []int           // message i has the records up to Ends[i]
 	Predictions []learn.Prediction
 	Dead        int // records
 	LearnerLag  int

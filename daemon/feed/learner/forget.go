@@ -47,6 +47,8 @@ func (l *Learner) CheckForgettable(ctx context.Context, texts streams.Texts) (ol
 		switch {
 		case row >= 0 && len(l.config.Labelled) > 0:
 			return fmt.Errorf("the text is on line %d of %s: remove it there and reload, and then forget it", l.rows[row].Line, l.rows[row].File)
+		case slices.ContainsFunc(texts, func(t streams.Text) bool { return l.heldOut.Has(string(t), "") }):
+			return errors.New("the text is in the feed's held_out file: remove it there and reload, and then forget it")
 		case slices.ContainsFunc(l.recipe.Labels, texts.Has):
 			return errors.New("that is the name of a label: remove it with `labels delete`")
 		}
@@ -77,8 +79,11 @@ func (l *Learner) Forget(ctx context.Context, search *streams.Search, deleted []
 		target := erasure.NewTarget(search, slices.Concat(stored, rows, deleted))
 		f.TrueLabels = target.TrueLabels
 		l.Shadow.Load().Forget(target)
-		if f.Found, err = target.FromCheckpoints(l.store, l.kit); err != nil || !f.Found {
+		if f.Found, err = target.FromCheckpoints(l.store, l.kit); err != nil {
 			return err
+		}
+		if !f.Found {
+			return l.countForgetting(ctx)
 		}
 		if err := l.forgetStored(search.Texts); err != nil {
 			return err
@@ -90,6 +95,15 @@ func (l *Learner) Forget(ctx context.Context, search *streams.Search, deleted []
 		return errors.Join(l.checkpoint(ctx, state.Action), l.telemetry.Audit.Record("operation", access.Caller(ctx), message), l.store.Scrub())
 	})
 	return f, err
+}
+
+// countForgetting tells the daemons that are away of a text that the learner does not have, since their stored results may.
+func (l *Learner) countForgetting(ctx context.Context) error {
+	if l.publisher == Alone {
+		return nil
+	}
+	l.progress.Forgotten++
+	return l.checkpoint(ctx, state.Action)
 }
 
 // forgetStored removes texts from the true labels, and from the copy of a labelled file that is no longer named.
@@ -113,7 +127,7 @@ func (l *Learner) forgetStored(texts streams.Texts) error {
 
 // hideLabel puts a stand-in for a deleted label's name into the edits, the checkpoints, the log and the history, and returns it.
 func (l *Learner) hideLabel(ctx context.Context, label string) (standIn string, err error) {
-	standIn = fmt.Sprintf("(deleted label %d)", len(l.edits.Relabels))
+	standIn = l.edits.StandIn()
 	l.edits = l.edits.Clone()
 	l.edits.Hide(label, standIn)
 	l.model.edits = l.edits

@@ -14,6 +14,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/disk"
 	"labeltide/daemon/fault"
+	"labeltide/daemon/feed/asking"
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/shadow"
@@ -33,13 +34,16 @@ import (
 type Options struct {
 	Config    *config.Feed
 	Rows      []record.Record // of the labelled file
-	Origin    *models.Origin  // or nil
+	HeldOut   []record.Record
+	Origin    *models.Origin // or nil
 	Kit       *models.Kit
 	Store     *state.Feed
 	Disk      *disk.Monitor
 	Link      *handoff.Link
 	Streams   *streams.Streams
 	Telemetry *telemetry.Feed
+	// FlushResults is called before each checkpoint, since no message from before one is read again.
+	FlushResults func()
 }
 
 // A Learner has one owner at a time, which calls Begin and Run. Any goroutine may call its operations.
@@ -56,14 +60,17 @@ type Learner struct {
 	telemetry *telemetry.Feed
 	publisher Publisher
 
+	flushResults func()
+
 	commands chan func()
 	nudges   chan struct{}
 
 	// What is asked for. The model may lag behind it.
-	rows   []record.Record
-	origin *models.Origin // or nil
-	edits  recipe.Edits
-	recipe *recipe.Recipe
+	rows    []record.Record
+	heldOut recipe.HeldOut
+	origin  *models.Origin // or nil
+	edits   recipe.Edits
+	recipe  *recipe.Recipe
 
 	// What a checkpoint holds.
 	model     model
@@ -84,6 +91,7 @@ type Learner struct {
 func Load(ctx context.Context, o Options) (*Learner, error) {
 	l := &Learner{
 		config:    o.Config,
+		heldOut:   recipe.NewHeldOut(o.HeldOut),
 		origin:    o.Origin,
 		kit:       o.Kit,
 		store:     o.Store,
@@ -93,8 +101,10 @@ func Load(ctx context.Context, o Options) (*Learner, error) {
 		telemetry: o.Telemetry,
 		commands:  make(chan func()),
 		nudges:    make(chan struct{}, 1),
+
+		flushResults: o.FlushResults,
 	}
-	l.watcher.Asker.Share = l.config.AskShare
+	l.watcher.Asker.Share = asking.ChosenShare(l.config)
 	l.progress.Aged = time.Now().UnixNano()
 	if err := errors.Join(l.takeRows(o.Rows), l.loadSuspects(), l.resume()); err != nil {
 		return nil, err
@@ -310,6 +320,8 @@ func (l *Learner) publish() {
 		StepRoom:         l.model.engine.StepRoom(),
 		Rules:            l.edits.Rules,
 		Added:            l.edits.Added,
+		Relabels:         l.model.edits.Relabels,
+		Renamed:          l.edits.Renamed,
 		Edits:            l.edits,
 		Drift:            l.watcher.Drift.MMD,
 		UnknownLanguages: l.kit.UnknownLanguages(l.model.engine),
