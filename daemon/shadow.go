@@ -43,6 +43,7 @@ func (d *daemon) followShadow(ctx context.Context, r *runner) {
 		wanted.Problem = d.prepare(ctx, loaded)
 		wanted.Kit = loaded.kit
 		wanted.Rows = loaded.rows
+		wanted.HeldOut = loaded.heldOut
 		wanted.Origin = loaded.origin
 	}
 	r.feed.StartShadow(r.life, *wanted)

@@ -244,3 +244,44 @@ func TestASlowShadowSkipsRecordsAndNoLabel(t *testing.T) {
 	check(t, tr.post("promote", wire.Promote{}))
 	tr.contains(tr.classify(fmt.Sprint("lesson", labels-1)), `"label":"class02"`)
 }
+
+func TestOnlyTheRandomSampleJudgesACandidate(t *testing.T) {
+	t.Parallel()
+	m := newMeasured(t, "")
+	backwards := m.stream.Take(100)
+	for i := range backwards {
+		backwards[i].Class = 1 - backwards[i].Class
+	}
+	m.file("backwards.jsonl", labelLines(backwards, m.stream.Labels()))
+	toml := measuredFeed + "frozen = true\nshadow = {labelled = 'backwards.jsonl', frozen = false}"
+	m.start(toml)
+	eventually(t, "the candidate is made", func() bool { return !m.shadow().Training })
+	m.sendDay(0, m.stream.Take(1000))
+	m.teach(m.api.Token, labelLines(m.stream.Take(5), m.stream.Labels()))
+	m.label(m.claim(wire.Claim{Labeller: "a", Count: 50, Sample: true}))
+	eventually(t, "the labels are judged", func() bool { return m.shadow().Sampled > 0 })
+	judged := m.shadow()
+	m.equal(fmt.Sprint(judged.Sampled, judged.Gain.Count, " ", judged.Better), "50 50 serving")
+
+	m.restart(toml)
+	eventually(t, "it has a shadow", func() bool { return m.status().HasShadow })
+	m.equal(*m.shadow().Gain, *judged.Gain)
+	m.contains(fmt.Sprint(m.post("promote", wire.Promote{})), "--force")
+	check(t, m.post("promote", wire.Promote{Force: true}))
+}
+
+func TestHeldOutTextsJudgeACandidateThatHasNotLearnedThem(t *testing.T) {
+	tr := newTrial(t)
+	heldOut := lines(tr.stream, 100, true, "")
+	tr.file("held.jsonl", heldOut)
+	tr.file("leaky.jsonl", heldOut)
+	tr.written = "[feeds.default]\nlabels = ['class00', 'class01', 'class02']\nheld_out = 'held.jsonl'\n"
+	tr.start(tr.with("labelled = 'leaky.jsonl'"))
+	judged := func() wire.Shadow {
+		eventually(t, "the held-out texts are judged", func() bool { return tr.shadow().HeldOut == 100 })
+		return tr.shadow()
+	}
+	tr.equal(judged().Gain.Value, 0.0)
+	tr.reload(tr.with("labelled = 'labelled.jsonl'"))
+	tr.equal(judged().Better, wire.CandidateIsBetter)
+}

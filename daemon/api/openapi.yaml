@@ -406,12 +406,9 @@ paths:
                         texts: {type: array, items: {type: object}, description: "The latest, as stored results with the candidate's answers."}
                   sampled: {type: integer, description: Labels of the random sample that the two are judged on.}
                   held_out: {type: integer, description: Held-out texts that they are judged on.}
-                  serving: &judged
-                    type: object
-                    nullable: true
-                    properties: {value: {type: number}, low: {type: number}, high: {type: number}, count: {type: integer}}
-                  candidate: *judged
-                  gain: *judged
+                  serving: {$ref: "#/components/schemas/Estimate"}
+                  candidate: {$ref: "#/components/schemas/Estimate"}
+                  gain: {$ref: "#/components/schemas/Estimate"}
                   better: {type: string, enum: [serving, candidate, ""]}
         default: *error
   /v1/feeds/{feed}/promote:

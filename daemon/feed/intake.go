@@ -120,9 +120,9 @@ func (f *Feed) Teach(ctx context.Context, body []byte) (receipt wire.Receipt, er
 
 // addedBy returns those of some records' labels that the feed has gained between two snapshots.
 func addedBy(records []record.Record, before, after *handoff.Snapshot) (added []string) {
-	for _, label := range after.Added {
+	for _, label := range after.Edits.Added {
 		isIt := recipe.SameLabel(label)
-		if !slices.ContainsFunc(before.Added, isIt) && slices.ContainsFunc(records, func(r record.Record) bool { return slices.ContainsFunc(r.AllLabels(), isIt) }) {
+		if !slices.ContainsFunc(before.Edits.Added, isIt) && slices.ContainsFunc(records, func(r record.Record) bool { return slices.ContainsFunc(r.AllLabels(), isIt) }) {
 			added = append(added, label)
 		}
 	}

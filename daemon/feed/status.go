@@ -152,10 +152,10 @@ func (f *Feed) Lexicon() []wire.LexiconWord {
 	model := f.snapshot()
 	words := []wire.LexiconWord{}
 	ruled := map[text.Token]bool{}
-	for _, word := range slices.Sorted(maps.Keys(model.Rules)) {
+	for _, word := range slices.Sorted(maps.Keys(model.Edits.Rules)) {
 		token, _ := learn.RuleWord(word)
 		ruled[token] = true
-		rule := wire.LexiconWord{Word: word, Label: model.Rules[word], Origin: "pinned"}
+		rule := wire.LexiconWord{Word: word, Label: model.Edits.Rules[word], Origin: "pinned"}
 		if rule.Label == "" {
 			rule.Origin = "banned"
 		}

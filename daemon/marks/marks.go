@@ -67,6 +67,12 @@ func (s *Sheet) Add(c *Case) {
 	}
 }
 
+// IsRight reports whether an answer has no label too many and none too few, of those that were judged.
+func IsRight(truth state.Verdict, given []string) bool {
+	missed, wrong := mistakes(truth, given)
+	return len(missed)+len(wrong) == 0
+}
+
 func mistakes(truth state.Verdict, given []string) (missed, wrong []string) {
 	for _, label := range truth.Yes {
 		if !slices.Contains(given, label) {

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"labeltide/daemon/api/wire"
+	"labeltide/daemon/marks"
 )
 
 // Shadow prints how a candidate compares with the model that serves.
@@ -36,18 +37,14 @@ func printVerdict(table io.Writer, s *wire.Shadow) {
 		fmt.Fprintln(table, "better\tnot known: label the feed's random sample, or name a held_out file. Other labels would flatter the candidate")
 		return
 	}
-	fmt.Fprintf(table, "judged on\t%d labels of the random sample and %d held-out texts, with 95%% intervals\n", s.Sampled, s.HeldOut)
-	fmt.Fprintf(table, "accuracy\tserving %s, candidate %s\n", percentRange(s.Serving), percentRange(s.Candidate))
+	fmt.Fprintf(table, "judged on\t%d labels of the random sample and %d held-out texts; figures are percentages, with 95%% intervals\n", s.Sampled, s.HeldOut)
+	fmt.Fprintf(table, "accuracy\tserving %s, candidate %s\n", marks.Percent(s.Serving), marks.Percent(s.Candidate))
 	fmt.Fprintf(table, "gain\t%+.1f points (%+.1f to %+.1f)\n", 100*s.Gain.Value, 100*s.Gain.Low, 100*s.Gain.High)
 	verdicts := map[string]string{
 		wire.CandidateIsBetter: "the candidate: `labeltide promote` makes it serve",
 		wire.ServingIsBetter:   "the model that serves",
 	}
 	fmt.Fprintf(table, "better\t%s\n", cmp.Or(verdicts[s.Better], "not known yet: these labels do not tell the two apart"))
-}
-
-func percentRange(e *wire.Estimate) string {
-	return fmt.Sprintf("%.1f%% (%.1f to %.1f)", 100*e.Value, 100*e.Low, 100*e.High)
 }
 
 func printDisagreements(out io.Writer, pairs []wire.Disagreement) error {

@@ -70,11 +70,8 @@ type Snapshot struct {
 	Progress         checkpoint.Progress
 	Rollbacks        checkpoint.Rollbacks
 	Frozen           bool
-	StepRoom         int               // as the engine's
-	Rules            map[string]string // as in the edits
-	Added            []string          // likewise
-	Renamed          map[string]string // likewise
-	Relabels         []recipe.Relabel  // that the model's labels have followed
+	StepRoom         int              // as the engine's
+	Relabels         []recipe.Relabel // that the model's labels have followed
 	Edits            recipe.Edits
 	Drift            float64 // the last window's MMD
 	UnknownLanguages []language.Share

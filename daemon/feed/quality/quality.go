@@ -12,7 +12,6 @@ import (
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/marks"
-	"labeltide/daemon/recipe"
 	"labeltide/ingest/record"
 	"labeltide/learn"
 	"labeltide/state"
@@ -103,7 +102,7 @@ func (g *Gauge) crossCheck(model *handoff.Snapshot) (marks.Doubts, error) {
 
 // presentNames returns what gives a file's label the feed's spelling, after any rename. One that the feed never had stays.
 func presentNames(model *handoff.Snapshot) func(string) string {
-	edits := recipe.Edits{Renamed: model.Renamed}
+	edits := &model.Edits
 	byFold := map[string]string{}
 	for _, label := range model.Labels {
 		byFold[learn.Fold(label)] = label

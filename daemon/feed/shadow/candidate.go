@@ -1,6 +1,7 @@
 package shadow
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"reflect"
@@ -21,10 +22,11 @@ import (
 
 // A candidate is the shadow's model. It belongs to the shadow's goroutine.
 type candidate struct {
-	feed  Feed
-	trial Trial
-	kit   *models.Kit
-	file  *models.Origin // the model file that it has come from, unless that is the feed's
+	feed    Feed
+	trial   Trial
+	kit     *models.Kit
+	file    *models.Origin // the model file that it has come from, unless that is the feed's
+	heldOut recipe.HeldOut
 
 	engine  *learn.Engine
 	recipe  *recipe.Recipe
@@ -34,27 +36,29 @@ type candidate struct {
 	// How far it has followed the feed.
 	followed   recipe.Edits
 	aged       int64
-	taughtUpTo int64               // the time of the last stored label that it has learned
-	isBehind   bool                // on true labels, which it must take from the state file
-	fileTexts  map[uint64]struct{} // the keys of the texts whose labels it has from files
+	taughtUpTo int64 // the time of the last stored label that it has learned
+	isBehind   bool  // on true labels, which it must take from the state file
+	// known has the texts whose labels either model has from a file.
+	known map[state.TextID]bool
 }
 
 // newCandidate makes what a reload with the candidate's settings would: its own model file if it has one, and otherwise a model
 // that takes over what it can from the feed's newest checkpoint. Either is taught the feed's true labels.
 func newCandidate(ctx context.Context, feed Feed, trial Trial) (*candidate, error) {
-	c := &candidate{feed: feed, trial: trial, kit: new(*trial.Kit)}
+	c := &candidate{feed: feed, trial: trial, kit: new(*trial.Kit), heldOut: recipe.NewHeldOut(trial.HeldOut), known: map[state.TextID]bool{}}
 	c.kit.Stop = ctx.Done()
 	newest, err := checkpoint.LoadNewest(feed.Store)
 	if err != nil {
 		return nil, err
 	}
-	if len(trial.Config.Labelled) == 0 {
-		kept, err := checkpoint.RowsNote(feed.Store).Get()
-		if err != nil {
-			return nil, err
-		}
-		c.trial.Rows = recipe.RowsOf(trial.Config, kept)
+	feedsRows, err := checkpoint.RowsNote(feed.Store).Get()
+	if err != nil {
+		return nil, err
 	}
+	if len(trial.Config.Labelled) == 0 {
+		c.trial.Rows = recipe.RowsOf(trial.Config, feedsRows)
+	}
+	c.noteKnown(feedsRows)
 	h := &newest.Header
 	c.aged = h.Progress.Aged
 	c.setEdits(h.Edits)
@@ -71,6 +75,32 @@ func newCandidate(ctx context.Context, feed Feed, trial Trial) (*candidate, erro
 	return c, c.makeFrom(from)
 }
 
+func (c *candidate) noteKnown(feedsRows []state.Label) {
+	note := func(text, target string) { c.known[state.IdentifyText(text, target)] = true }
+	for _, row := range slices.Concat(c.trial.Rows, recipe.RowsOf(c.feed.Config, feedsRows)) {
+		if !c.heldOut.Has(row.Text, row.Target) {
+			note(row.Text, row.Target)
+		}
+	}
+	if c.trial.Origin != nil { // It may have been trained on texts that are held out here.
+		for _, label := range c.trial.Origin.Truth {
+			note(label.Text, label.Target)
+		}
+	}
+}
+
+// heldOutLabels returns those that neither model has been taught, under today's names.
+func (c *candidate) heldOutLabels() (labels []state.Label) {
+	present := func(name string) string { return cmp.Or(c.edits.NameIn(c.recipe.Set, name), c.edits.Current(name)) }
+	for i := range c.trial.HeldOut {
+		label, isKept := recipe.LabelOf(&c.trial.HeldOut[i]).Renamed(present)
+		if isKept && !c.known[state.IdentifyText(label.Text, label.Target)] {
+			labels = append(labels, label)
+		}
+	}
+	return labels
+}
+
 func (c *candidate) setEdits(feeds recipe.Edits) {
 	c.followed = feeds
 	c.edits = feeds
@@ -80,7 +110,9 @@ func (c *candidate) setEdits(feeds recipe.Edits) {
 }
 
 func (c *candidate) recipeFor(had recipe.Meanings) (*recipe.Recipe, error) {
-	return recipe.New(recipe.Ingredients{Feed: c.trial.Config, Settings: c.kit.Settings(), Rows: c.trial.Rows, Edits: c.edits, Had: had})
+	return recipe.New(recipe.Ingredients{
+		Feed: c.trial.Config, Settings: c.kit.Settings(), Rows: c.trial.Rows, HeldOut: c.heldOut, Edits: c.edits, Had: had,
+	})
 }
 
 // makeFrom replaces the engine with the recipe's.
@@ -116,10 +148,6 @@ func (c *candidate) readTruth() ([]learn.Example, error) {
 	if c.file != nil {
 		truth = append(truth, c.file.ExamplesIn(c.recipe)...)
 	}
-	c.fileTexts = map[uint64]struct{}{}
-	for i := range truth {
-		c.fileTexts[truth[i].Key()] = struct{}{}
-	}
 	if len(stored) > 0 {
 		c.taughtUpTo = stored[len(stored)-1].Time
 	}
@@ -127,10 +155,9 @@ func (c *candidate) readTruth() ([]learn.Example, error) {
 	return append(truth, c.recipe.ExamplesOf(stored, &c.edits)...), nil
 }
 
-// hasLearned reports whether the candidate already knows the label of a text.
+// hasLearned reports whether a model already knows the label of a text.
 func (c *candidate) hasLearned(label state.Label) bool {
-	_, isInAFile := c.fileTexts[(&learn.Example{Text: label.Text, Target: label.Target}).Key()]
-	return isInAFile || label.Time <= c.taughtUpTo
+	return c.known[state.IdentifyText(label.Text, label.Target)] || label.Time <= c.taughtUpTo
 }
 
 // follow takes up the feed's edits, ages texts when the feed has, and learns the true labels that it has missed.

@@ -43,6 +43,7 @@ type comparison struct {
 	pairs         map[pair]*disagreement
 	hidden        []*erasure.Target // texts that are forgotten, and may still be in the queue
 	evidence      evidence
+	heldOut       outcomes
 }
 
 // A pair is the two answers to a text, each as its labels with commas.
@@ -124,7 +125,7 @@ func (c *comparison) addRecord(served []string, model *results.Model, p *learn.P
 	if len(d.examples) == textsPerPair {
 		d.examples = slices.Delete(d.examples, 0, 1)
 	}
-	d.examples = append(d.examples, example{resultOf(model, p, given), seen})
+	d.examples = append(d.examples, example{resultOf(model, p), seen})
 }
 
 func (c *comparison) disagreementOf(answers pair) *disagreement {
@@ -152,10 +153,10 @@ func (c *comparison) ranked() (pairs []pair) {
 }
 
 // resultOf is the candidate's result for a text.
-func resultOf(model *results.Model, p *learn.Prediction, given []string) wire.Result {
+func resultOf(model *results.Model, p *learn.Prediction) wire.Result {
 	result := wire.Result{
-		ID: p.ID, Time: time.Unix(0, p.Time).UTC(), Text: p.Text, Target: p.Target,
-		Labels: append([]string{}, given...), Scores: []wire.Score{}, Reason: p.Undecided,
+		ID: p.ID, Time: time.Unix(0, p.Written).UTC(), Text: p.Text, Target: p.Target,
+		Labels: model.GivenLabels(p), Scores: []wire.Score{}, Reason: p.Undecided,
 	}
 	if p.Class == learn.NoClass {
 		return result
@@ -220,6 +221,12 @@ func (c *comparison) addSample(more outcomes) {
 	}
 }
 
+func (c *comparison) setHeldOut(o outcomes) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.heldOut = o
+}
+
 func (c *comparison) describe() wire.Shadow {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -233,6 +240,7 @@ func (c *comparison) describe() wire.Shadow {
 		Disagreements: c.disagreements,
 		Pairs:         []wire.Disagreement{},
 		Sampled:       c.evidence.Sample.count(),
+		HeldOut:       c.heldOut.count(),
 	}
 	ranked := c.ranked()
 	for _, answers := range ranked[:min(shownPairs, len(ranked))] {
@@ -243,7 +251,7 @@ func (c *comparison) describe() wire.Shadow {
 		}
 		s.Pairs = append(s.Pairs, shown)
 	}
-	judge(&s, c.evidence.Sample)
+	judge(&s, c.evidence.Sample.plus(c.heldOut))
 	return s
 }
 

@@ -3,8 +3,9 @@ package shadow
 import (
 	"context"
 	"slices"
+	"time"
 
-	"labeltide/daemon/recipe"
+	"labeltide/daemon/marks"
 	"labeltide/daemon/results"
 	"labeltide/learn"
 	"labeltide/state"
@@ -31,7 +32,7 @@ func (o outcomes) plus(more outcomes) outcomes {
 
 // isRandom reports whether a label's text was drawn by chance. Corrections and asks are chosen where the model that serves errs
 // or doubts, so on them any other model would look better.
-func isRandom(label state.Label) bool { return false }
+func isRandom(label state.Label) bool { return len(label.Draws) > 0 }
 
 // examine asks both models about texts whose labels neither has learned.
 func examine(ctx context.Context, serving, candidate *results.Model, labels []state.Label) (o outcomes, err error) {
@@ -70,34 +71,42 @@ func mark(ctx context.Context, model *results.Model, labels []state.Label) (isRi
 		return nil, err
 	}
 	for i, label := range labels {
-		isRight = append(isRight, agrees(namesGiven(model, &batch[i]), label.Judged()))
+		isRight = append(isRight, marks.IsRight(label.Judged(), model.GivenLabels(&batch[i])))
 	}
 	return isRight, nil
 }
 
-// agrees reports whether an answer has all the labels that a text is known to have, and none that it is known to lack.
-func agrees(given []string, truth state.Verdict) bool {
-	isGiven := func(label string) bool { return slices.ContainsFunc(given, recipe.SameLabel(label)) }
-	for _, label := range truth.Yes {
-		if !isGiven(label) {
-			return false
-		}
-	}
-	if truth.Partial {
-		return !slices.ContainsFunc(truth.No, isGiven)
-	}
-	return len(given) == len(truth.Yes)
-}
-
 // namesGiven returns the labels of a prediction's result, in the order of their names.
-func namesGiven(model *results.Model, p *learn.Prediction) (names []string) {
-	if p.IsMulti {
-		for _, class := range model.Given(p) {
-			names = append(names, model.Labels[class])
-		}
-	} else if class := model.Answer(p); class != learn.NoClass {
-		names = append(names, model.Labels[class])
-	}
+func namesGiven(model *results.Model, p *learn.Prediction) []string {
+	names := model.GivenLabels(p)
 	slices.Sort(names)
 	return names
+}
+
+// An exam is the last time that both models were asked about the held-out texts.
+type exam struct {
+	serving, candidate uint64    // their snapshots
+	nextAt             time.Time // zero before the first
+}
+
+// examineHeldOut asks them again if either has changed. Unless it is urgent, that takes a tenth of the shadow's time at most.
+func (s *Shadow) examineHeldOut(c *candidate, isUrgent bool) error {
+	const leastPause, pausePerWork = 10 * time.Second, 9
+	began := time.Now()
+	if len(s.trial.HeldOut) == 0 || began.Before(s.lastExam.nextAt) && !isUrgent {
+		return nil
+	}
+	serving := s.feed.Link.Snapshot.Load().Model
+	candidate := c.model()
+	if !s.lastExam.nextAt.IsZero() && s.lastExam.serving == serving.ID && s.lastExam.candidate == candidate.ID {
+		return nil
+	}
+	outcomes, err := examine(s.life, serving, candidate, c.heldOutLabels())
+	if err != nil {
+		return err
+	}
+	s.comparison.setHeldOut(outcomes)
+	pause := max(leastPause, pausePerWork*time.Since(began))
+	s.lastExam = exam{serving: serving.ID, candidate: candidate.ID, nextAt: time.Now().Add(pause)}
+	return nil
 }

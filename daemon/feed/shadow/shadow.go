@@ -24,11 +24,12 @@ import (
 
 // A Trial is a candidate, with what has been loaded for it.
 type Trial struct {
-	Config *config.Feed
-	Kit    *models.Kit
-	Rows   []record.Record // of its labelled files
-	Origin *models.Origin  // its model file, or nil
-	Files  string          // tells whether those have changed
+	Config  *config.Feed
+	Kit     *models.Kit
+	Rows    []record.Record // of its labelled files
+	HeldOut []record.Record
+	Origin  *models.Origin // its model file, or nil
+	Files   string         // tells whether those have changed
 	// Problem says why those could not be loaded.
 	Problem error
 }
@@ -43,11 +44,13 @@ type Feed struct {
 
 // A Shadow is safe for concurrent use.
 type Shadow struct {
-	feed       Feed
-	trial      Trial
-	queue      *queue.Queue[task]
-	tap        tapState
-	comparison *comparison
+	feed        Feed
+	trial       Trial
+	stepsBySpan bool // the candidate does
+	queue       *queue.Queue[task]
+	tap         tapState
+	comparison  *comparison
+	lastExam    exam // belongs to its goroutine
 
 	life  context.Context // ends when it is stopped, or has failed
 	stop  context.CancelFunc
@@ -61,6 +64,7 @@ type task func(ctx context.Context, c *candidate) error
 func New(ctx context.Context, feed Feed, trial Trial) *Shadow {
 	feed.Log = feed.Log.With("shadow", true)
 	s := &Shadow{feed: feed, trial: trial, queue: queue.New[task](queuedRecords), ended: make(chan struct{})}
+	s.stepsBySpan = trial.Config.StepsBySpan()
 	s.comparison = newComparison(feed, trial)
 	s.life, s.stop = context.WithCancel(ctx)
 	return s
@@ -139,7 +143,7 @@ func (s *Shadow) round(c *candidate) error {
 		}
 	}
 	s.comparison.dropAged(time.Now())
-	return nil
+	return s.examineHeldOut(c, false)
 }
 
 // follow has the candidate catch up with what an operator, new labels and time have done to the feed.
@@ -167,6 +171,9 @@ func (s *Shadow) Candidate(ctx context.Context) (*succession.Candidate, error) {
 	forgotten := s.feed.Link.Snapshot.Load().Progress.Forgotten // Each of those texts is forgotten by an earlier task.
 	saved := make(chan *succession.Candidate, 1)
 	s.put(0, func(_ context.Context, c *candidate) error {
+		if err := s.examineHeldOut(c, true); err != nil { // The verdict is then on the model that is promoted.
+			return err
+		}
 		model, err := c.save()
 		if err == nil {
 			model.Forgotten = forgotten

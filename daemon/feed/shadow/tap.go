@@ -47,22 +47,22 @@ func (s *Shadow) SeeRecords(serving *results.Model, batch []learn.Prediction) {
 		s.comparison.skip(len(batch))
 		return
 	}
-	now := time.Now().UnixNano()
+	now := time.Now()
 	inputs := make([]learn.Input, len(batch))
 	answers := make([][]string, len(batch))
 	bytes := 0
 	for i := range batch {
 		p := &batch[i]
-		inputs[i] = learn.Input{ID: p.ID, Text: p.Text, Target: p.Target, Time: p.Time}
-		if p.Time == 0 { // The feed has no use for times, and the candidate may.
-			inputs[i].Time = now
+		inputs[i] = learn.Input{ID: p.ID, Text: p.Text, Target: p.Target, Written: p.Written}
+		if s.stepsBySpan {
+			inputs[i].Time = p.Written
 		}
 		answers[i] = namesGiven(serving, p)
 		bytes += len(p.Text)
 	}
 	s.put(max(len(batch), bytes/handoff.LeadBytes), func(ctx context.Context, c *candidate) error {
 		return c.label(ctx, inputs, func(i int, model *results.Model, p *learn.Prediction) {
-			s.comparison.addRecord(answers[i], model, p, time.Unix(0, now))
+			s.comparison.addRecord(answers[i], model, p, now)
 		})
 	})
 }
@@ -83,7 +83,7 @@ func (s *Shadow) SeeLabels(serving *results.Model, labels []state.Label, first [
 		defer s.tap.lessons.Add(-1)
 		var fair []state.Label
 		for i, label := range labels {
-			if first[i] && isRandom(label) && !c.hasLearned(label) {
+			if first[i] && isRandom(label) && !c.hasLearned(label) && !c.heldOut.Has(label.Text, label.Target) {
 				fair = append(fair, label)
 			}
 		}
