@@ -247,7 +247,7 @@ func TestASlowShadowSkipsRecordsAndNoLabel(t *testing.T) {
 
 func TestOnlyTheRandomSampleJudgesACandidate(t *testing.T) {
 	t.Parallel()
-	m := newMeasured(t, "")
+	m := newMeasured(t)
 	backwards := m.stream.Take(100)
 	for i := range backwards {
 		backwards[i].Class = 1 - backwards[i].Class

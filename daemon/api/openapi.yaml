@@ -258,6 +258,7 @@ paths:
                       records: {type: integer}
                       labels: {type: object, additionalProperties: {type: integer}}
                       unlabelled: {type: integer, description: "Empty texts, and those on which the feed abstained."}
+                      empty: {type: integer, description: The empty texts alone.}
                   scores: {type: object, additionalProperties: {type: number}, description: Each label's sum of the scores of at least 0.05.}
                   first: {type: string, format: date-time, description: "The earliest minute that has records, also outside the span."}
                   last: {type: string, format: date-time}
