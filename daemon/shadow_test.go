@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"labeltide/daemon/api/wire"
+	"labeltide/hub/hubtest"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 )
@@ -140,6 +141,42 @@ func TestARollbackUndoesAPromotion(t *testing.T) {
 	check(t, tr.post("rollback", wire.Rollback{To: promoted}))
 	eventually(t, "the model has today's labels", func() bool { return strings.Contains(tr.classify(probe), `"label":"second"`) })
 	tr.mustRun("cst", 2, false)
+}
+
+func TestAnEncoderComesAndGoesWithAPromotion(t *testing.T) {
+	tr := newTrial(t)
+	encoder := hubtest.Folder(t, learntest.Pieces()...)
+	tr.start(tr.with(fmt.Sprintf("encoder = %q", encoder)))
+	tr.send(300)
+	tr.reload(tr.with(fmt.Sprintf("encoder = %q", encoder))) // It must not release the shadow's models.
+	tr.equal(tr.send(300).Records, uint64(600))
+	probe := tr.stream.Text(1)
+	before := tr.scoresOf(probe)
+
+	check(t, tr.post("promote", wire.Promote{}))
+	tr.restart(tr.written)
+	tr.contains(tr.status().Encoder, encoder)
+	tr.contains(tr.classify(probe), `"label":"class01"`)
+	check(t, tr.post("rollback", wire.Rollback{}))
+	tr.equal(tr.status().Encoder, "")
+	tr.equal(tr.scoresOf(probe), before)
+}
+
+func TestAPromotionThatFailsLeavesTheFormerModel(t *testing.T) {
+	tr := newTrial(t)
+	tr.file("more.jsonl", lines(tr.stream, 30, true, ""))
+	tr.written += "labels = ['class00', 'class01', 'class02']\n"
+	tr.start(tr.with("labelled = 'more.jsonl'"))
+	tr.send(100)
+	probe := tr.stream.Text(1)
+	before := tr.scoresOf(probe)
+
+	tr.file("more.jsonl", `{"text":"w1","label":"stranger"}`) // The feed meets this only once it has stopped.
+	tr.contains(fmt.Sprint(tr.post("promote", wire.Promote{})), "has its former one back", "stranger")
+	tr.equal(tr.scoresOf(probe), before)
+	tr.restart(tr.written)
+	tr.mustRun("auto", 0, false)
+	tr.equal(tr.scoresOf(probe), before)
 }
 
 func TestAModelFileIsTriedAndPromoted(t *testing.T) {

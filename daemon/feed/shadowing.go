@@ -39,7 +39,7 @@ func (f *Feed) shadow() (*shadow.Shadow, error) {
 	if s := f.parts.Learner.Shadow.Load(); s != nil {
 		return s, nil
 	}
-	err := fmt.Errorf("feed %s has no shadow: put the settings to try in a table [feeds.%[1]s.shadow] of the config, and reload", f.Name())
+	err := fmt.Errorf("feed %s has no shadow: put settings that differ from its own in a table [feeds.%[1]s.shadow], and reload", f.Name())
 	return nil, wire.WithStatus(http.StatusNotFound, err)
 }
 

@@ -33,6 +33,9 @@ func Shadow(out io.Writer, s *wire.Shadow) error {
 }
 
 func printVerdict(table io.Writer, s *wire.Shadow) {
+	if s.Gain == nil && (s.Problem != "" || s.Training) {
+		return
+	}
 	if s.Gain == nil {
 		fmt.Fprintln(table, "better\tnot known: label the feed's random sample, or name a held_out file. Other labels would flatter the candidate")
 		return
