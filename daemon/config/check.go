@@ -79,6 +79,7 @@ func (c *Config) Check() error {
 	for _, name := range c.FeedNames() {
 		check.prefix = "feeds." + name + "."
 		c.Feeds[name].check(&check)
+		c.checkShadow(&check, c.Feeds[name])
 		for _, s := range c.Feeds[name].ownSubjects() {
 			check.that(!jetstream.Overlap(taken, s.subject), s.key, "%s is already in use for something else", s.subject)
 			taken = append(taken, s.subject)
@@ -133,6 +134,8 @@ func (f *Feed) check(check *checker) {
 	check.that(f.Lead > 0, "lead", "must be at least 1")
 	check.that(f.LabelWindow >= 0, "label_window", "must not be negative")
 	check.that(f.CheckpointEvery.Duration > 0, "checkpoint_every", `must be a duration such as "90s"`)
+
+	f.Webhook.check(check)
 
 	in := f.Input
 	for i, subject := range in.Subjects {

@@ -43,6 +43,7 @@ func Load(path string, overrides ...Override) (*Config, error) {
 		if err := decoder.Decode(config); err != nil {
 			return nil, locate(err, path, keys)
 		}
+		config.noteShadowKeys(keys)
 		config.resolvePaths(filepath.Dir(path))
 		return config, nil
 	}
@@ -99,6 +100,9 @@ func (c *Config) resolvePaths(dir string) {
 	}
 	for _, feed := range c.Feeds {
 		paths = append(paths, feed.pathsIn(dir)...)
+		if feed.Shadow != nil {
+			paths = append(paths, feed.Shadow.pathsIn(dir)...)
+		}
 	}
 	for _, path := range paths {
 		if *path != "" && !filepath.IsAbs(*path) {
@@ -109,7 +113,7 @@ func (c *Config) resolvePaths(dir string) {
 
 // pathsIn returns those of a feed's settings that are paths, for a config in dir.
 func (f *Feed) pathsIn(dir string) []*string {
-	paths := []*string{&f.From, &f.Prompt.Template}
+	paths := []*string{&f.From, &f.Prompt.Template, &f.Webhook.URLFile, &f.Webhook.SecretFile}
 	for i := range f.Labelled {
 		paths = append(paths, &f.Labelled[i])
 	}

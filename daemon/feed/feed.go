@@ -23,6 +23,7 @@ import (
 	"labeltide/daemon/models"
 	"labeltide/daemon/pace"
 	"labeltide/daemon/telemetry"
+	"labeltide/daemon/webhook"
 	"labeltide/ingest/jetstream"
 	"labeltide/ingest/record"
 	"labeltide/state"
@@ -88,6 +89,7 @@ type Feed struct {
 	parts    Parts
 	kit      *models.Kit
 	folder   Folder
+	webhook  *webhook.Hook
 	delivery atomic.Pointer[Delivery]
 	desk     *asking.Desk
 	gauge    *quality.Gauge
@@ -116,6 +118,10 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	kit := new(*o.Kit)
 	kit.Stop = ctx.Done()
 	kit.Progress = p.Telemetry.Health.ModelProgress
+	hook, err := webhook.Open(o.Config, p.Telemetry.Audit.Events(), p.Telemetry.Log) // before the learner's first event
+	if err != nil {
+		return nil, err
+	}
 	err = fault.Catch(func() (err error) {
 		p.Learner, err = learner.Load(ctx, learner.Options{
 			Config: o.Config, Rows: o.Rows, HeldOut: o.HeldOut,
@@ -127,7 +133,7 @@ func Load(ctx context.Context, o Options) (*Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Feed{parts: p, kit: kit, folder: o.Folder}
+	f := &Feed{parts: p, kit: kit, folder: o.Folder, webhook: hook}
 	f.startMeasuring(o.HeldOut)
 	return f, nil
 }
@@ -218,6 +224,7 @@ func (f *Feed) startChores(ctx context.Context) (stop func()) {
 	chores.Go(func() { f.watchUnread(ctx) })
 	chores.Go(func() { f.keepForgetting(ctx) })
 	chores.Go(func() { f.leaveRetiredInput(ctx) })
+	chores.Go(func() { f.webhook.Run(ctx) })
 	return func() {
 		cancel()
 		chores.Wait()

@@ -4,7 +4,6 @@ package telemetry
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -53,7 +52,7 @@ func (f *Feed) Event(ctx context.Context, e learn.Event) {
 		return
 	}
 
-	err = f.Audit.journal(Events).Put(map[time.Time]json.RawMessage{now: data})
+	err = f.Audit.Events().Append(now, data)
 	if e.Kind == "promotion" || e.Kind == "rollback" {
 		err = errors.Join(err, f.Audit.Record(e.Kind, cmp.Or(access.Caller(ctx), "the feed"), e.Message))
 	}
@@ -63,6 +62,11 @@ func (f *Feed) Event(ctx context.Context, e learn.Event) {
 	if err := f.Publish(ctx, data); err != nil {
 		f.Log.Warn("the event was not published", "cause", err)
 	}
+}
+
+// OperatorRollback reports that an operator has gone back to an earlier model.
+func (f *Feed) OperatorRollback(ctx context.Context, message string) {
+	f.Event(ctx, learn.Event{Kind: "rollback", Message: message, Details: map[string]any{"by": "operator"}})
 }
 
 // InputGap reports messages that left the input stream too early.
