@@ -149,7 +149,7 @@ func TestASurgeInABackfillLandsOnItsDayAndLeadsToItsTexts(t *testing.T) {
 }
 
 func TestAnyDaemonShowsTheWholeOfASharedFeed(t *testing.T) {
-	const toml, records, private = "[feeds.default]", 400, "my number is 555 0100 4242"
+	const toml, records, private = "nats.url = '$URL'\nnats.replicas = 1\n[feeds.default]", 400, "my number is 555 0100 4242"
 	first, server, c := withServer(t, "max_payload: 65536")
 	second := newHarness(t, server.URL)
 	first.start(toml)

@@ -39,6 +39,7 @@ type Claim struct {
 // A Lease is one daemon's view of a feed's.
 type Lease struct {
 	me      Claim
+	conn    *jetstream.Conn
 	kv      natsjs.KeyValue
 	objects natsjs.ObjectStore
 	stream  natsjs.Stream // of the objects
@@ -75,7 +76,7 @@ func Open(ctx context.Context, c *jetstream.Conn, bucket, stateDir string) (*Lea
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{me: newHolder(stateDir), kv: kv, objects: objects, stream: objectStream, bucket: bucket}, nil
+	return &Lease{me: newHolder(stateDir), conn: c, kv: kv, objects: objects, stream: objectStream, bucket: bucket}, nil
 }
 
 // newHolder returns a claim with a name that no other daemon has, nor this one after a restart.

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -61,7 +62,9 @@ func (l *Lease) upload(ctx context.Context, name string, content []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTime(len(content)))
 	defer cancel()
 	packed := packer.EncodeAll(content, nil)
-	if _, err := l.objects.PutBytes(ctx, name, packed); err != nil {
+	const usualChunk = 128 << 10
+	meta := natsjs.ObjectMeta{Name: name, Opts: &natsjs.ObjectMetaOptions{ChunkSize: uint32(min(usualChunk, l.conn.MaxBody()))}}
+	if _, err := l.objects.Put(ctx, meta, bytes.NewReader(packed)); err != nil {
 		return fmt.Errorf("uploading to the object store %s: %w", l.bucket, err)
 	}
 	return nil
