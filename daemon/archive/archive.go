@@ -56,6 +56,7 @@ type Archive struct {
 	open      numberedBlock   // takes the next result, unless it has no block
 	closed    *block          // the last that was
 	waiting   int             // bytes since the last flush
+	words     wordWriter
 
 	files  sync.RWMutex
 	active segment // that is written to, unless it has no path
@@ -107,7 +108,7 @@ func (a *Archive) Add(batch *Batch) {
 			a.open.head = head{Labels: batch.Labels, Relabels: batch.Relabels}
 			openBytes = 0
 		}
-		a.open.add(o)
+		a.open.add(o, &a.words)
 		a.open.head.Last = batch.Last
 		size := a.open.size()
 		a.waiting += size - openBytes

@@ -14,7 +14,7 @@ import (
 
 // How a result goes into a block, and comes out of it.
 
-func (b *block) add(o *results.Outcome) {
+func (b *block) add(o *results.Outcome, writer *wordWriter) {
 	r, p := o.Record, o.Prediction
 	b.columns[idColumn].addString(r.ID)
 	b.columns[textColumn].addString(r.Text)
@@ -29,7 +29,7 @@ func (b *block) add(o *results.Outcome) {
 	classes.endCell()
 
 	words := &b.columns[wordColumn]
-	words.data = appendWordsOf(words.data, p)
+	words.data = writer.appendAll(words.data, p)
 	words.endCell()
 
 	var confidence float32

@@ -22,25 +22,31 @@ func appendWords(data []byte, doc text.Doc) []byte {
 	return data
 }
 
-// appendWordsOf adds a text's words, and then the names that it mentions, which to a model are all the same word.
-func appendWordsOf(data []byte, p *learn.Prediction) []byte {
-	var room [64]text.Token
-	doc := p.Doc
-	if hasBannedWords := p.Allowed().Text != p.Text; doc == nil || hasBannedWords {
-		doc = text.Append(room[:0], p.Example().Whole())
-	}
-	return appendMentions(appendWords(data, doc), p.Text)
+// A wordWriter has room for the tokens of a text.
+type wordWriter struct{ room text.Doc }
+
+func (w *wordWriter) tokensOf(s string) text.Doc {
+	w.room = text.Append(w.room[:0], s)
+	return w.room
 }
 
-func appendMentions(data []byte, s string) []byte {
-	var room [8]text.Token
+// appendAll adds a text's words, and then the names that it mentions, which to a model are all the same word.
+func (w *wordWriter) appendAll(data []byte, p *learn.Prediction) []byte {
+	doc := p.Doc
+	if hasBannedWords := p.Allowed().Text != p.Text; doc == nil || hasBannedWords {
+		doc = w.tokensOf(p.Example().Whole())
+	}
+	return w.appendMentions(appendWords(data, doc), p.Text)
+}
+
+func (w *wordWriter) appendMentions(data []byte, s string) []byte {
 	endsName := func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	for _, rest, found := strings.Cut(s, "@"); found; _, rest, found = strings.Cut(rest, "@") {
 		name := rest
 		if end := strings.IndexFunc(rest, endsName); end >= 0 {
 			name = rest[:end]
 		}
-		data = appendWords(data, text.Append(room[:0], strings.ToLower(name)))
+		data = appendWords(data, w.tokensOf(strings.ToLower(name)))
 	}
 	return data
 }
@@ -66,7 +72,7 @@ func newWordSearch(query string) *wordSearch {
 			if len(doc) == 0 || strings.Contains(term, "@") || strings.Contains(term, "://") || strings.ContainsFunc(term, unicode.IsDigit) {
 				s.literals = append(s.literals, []byte(strings.ToLower(term)))
 			}
-			s.runs = slices.AppendSeq(s.runs, slices.Chunk(appendMentions(nil, term), wordBytes))
+			s.runs = slices.AppendSeq(s.runs, slices.Chunk(new(wordWriter).appendMentions(nil, term), wordBytes))
 			for j, token := range doc {
 				if token.Is(text.Stop) {
 					common = append(common, appendWords(nil, doc[j:j+1]))
