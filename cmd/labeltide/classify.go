@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/setup"
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
 	"labeltide/ingest/file"
@@ -20,28 +21,28 @@ func classifyCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}
 	flags := cmd.Flags()
-	s := newSettings(cmd)
-	s.addFeed()
-	in := newInput(s)
-	feedOption(s, flags.StringSliceVar, "keep", func(f *config.Feed) *[]string { return &f.Input.Keep }, "`fields` to pass through to the result")
-	output := addOutput(cmd, "write CSV: the input's columns, and the results beside them")
+	s := setup.NewSettings(cmd)
+	s.AddFeed()
+	in := setup.NewInput(s)
+	setup.FeedOption(s, flags.StringSliceVar, "keep", func(f *config.Feed) *[]string { return &f.Input.Keep }, "`fields` to pass through to the result")
+	output := setup.AddOutput(cmd, "write CSV: the input's columns, and the results beside them")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		format, err := output.format()
+		format, err := output.Format()
 		if err != nil {
 			return err
 		}
-		in.rows = file.WritesTable(format)
-		in.quiet = output.path == "" && isTerminal(cmd.OutOrStdout()) // The results show the progress.
-		run, files, err := fileRun(s, in, args)
+		in.Rows = file.WritesTable(format)
+		in.Quiet = output.Path == "" && setup.IsTerminal(cmd.OutOrStdout()) // The results show the progress.
+		run, files, err := setup.FileRun(s, in, args)
 		if err != nil {
 			return err
 		}
 		defer run.Close()
 		run.Output = format
-		if output.path == "" {
+		if output.Path == "" {
 			return run.Classify(cmd.Context(), files[0], cmd.OutOrStdout())
 		}
-		return classifyToFile(cmd.Context(), run, files[0], output.path)
+		return classifyToFile(cmd.Context(), run, files[0], output.Path)
 	}
 	return cmd
 }
@@ -50,7 +51,7 @@ func classifyCommand() *cobra.Command {
 func classifyToFile(ctx context.Context, run *offline.FileRun, source offline.File, path string) error {
 	var unreadable error
 	inputs := append([]string{source.Name}, run.Feed.Labelled...)
-	err := writeFile(path, 0o666, inputs, func(w io.Writer) error {
+	err := setup.WriteFile(path, 0o666, inputs, func(w io.Writer) error {
 		err := run.Classify(ctx, source, w)
 		if errors.Is(err, offline.ErrUnreadable) {
 			unreadable = err

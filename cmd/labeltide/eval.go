@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/setup"
 	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
@@ -14,8 +15,8 @@ import (
 
 // evalFlags are the flags of the command eval.
 type evalFlags struct {
-	settings *settings
-	input    *input
+	settings *setup.Settings
+	input    *setup.Input
 	options  offline.EvalOptions
 	seeds    int
 	asJSON   bool
@@ -30,7 +31,7 @@ func evalCommand() *cobra.Command {
 		Args:  cobra.MinimumNArgs(1),
 		RunE:  e.run,
 	}
-	e.settings = newSettings(cmd)
+	e.settings = setup.NewSettings(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&e.options.First, "first", "0.5%", "the first `N` or N% of rows keep their labels; none by default with --labelled or --from")
 	flags.BoolVar(&e.options.Shuffle, "shuffle", false, "shuffle the rows first, by --seed")
@@ -43,26 +44,26 @@ func evalCommand() *cobra.Command {
 	flags.IntVar(&e.seeds, "seeds", 1, "run with this many seeds, and print the means")
 	flags.BoolVar(&e.asJSON, "json", false, "print JSON")
 	flags.StringVar(&e.report, "report", "", "also write a page of charts to this HTML `file`")
-	e.settings.addFeed()
+	e.settings.AddFeed()
 	flags.Lookup("method").Usage += "; several are compared, as in bst,cst"
-	e.input = newInput(e.settings)
+	e.input = setup.NewInput(e.settings)
 	cmd.MarkFlagsMutuallyExclusive("folds", "first")
 	for _, inOrder := range []string{"protocol", "domains"} {
 		cmd.MarkFlagsMutuallyExclusive("folds", inOrder)
 		cmd.MarkFlagsMutuallyExclusive("shuffle", inOrder)
 	}
-	feedOption(e.settings, flags.StringVar, "domain-field", func(f *config.Feed) *string { return &f.Input.Domain }, "the domain's `field`")
+	setup.FeedOption(e.settings, flags.StringVar, "domain-field", func(f *config.Feed) *string { return &f.Input.Domain }, "the domain's `field`")
 	return cmd
 }
 
 func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
-	e.input.readsLabels = true
-	e.input.needsLabels = len(names) == 1 // Of several files, one may be only to adapt to.
+	e.input.ReadsLabels = true
+	e.input.NeedsLabels = len(names) == 1 // Of several files, one may be only to adapt to.
 	feeds, err := eachMethod(e.settings)
 	if err != nil {
 		return err
 	}
-	run, files, err := fileRun(e.settings, e.input, names)
+	run, files, err := setup.FileRun(e.settings, e.input, names)
 	if err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
 	} else {
 		// The report's file is opened first, so that a wrong path does not waste a long run.
 		inputs := slices.Concat(run.Feed.Labelled, names)
-		err = writeFile(e.report, 0o666, inputs, func(w io.Writer) error {
+		err = setup.WriteFile(e.report, 0o666, inputs, func(w io.Writer) error {
 			if err := compare(); err != nil {
 				return err
 			}
@@ -92,7 +93,7 @@ func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
 	for _, comparison := range all {
 		for _, evaluation := range comparison.Runs {
 			for _, warning := range evaluation.Warnings {
-				e.input.note(warning)
+				e.input.Note(warning)
 			}
 		}
 	}
@@ -101,7 +102,7 @@ func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
 
 // setImpliedOptions changes the defaults that other flags make unfit.
 func (e *evalFlags) setImpliedOptions(feed *config.Feed) {
-	isGiven := e.settings.flags().Changed
+	isGiven := e.settings.Flags().Changed
 	if (len(feed.Labelled) > 0 || feed.From != "") && !isGiven("first") {
 		e.options.First = "0"
 	}
@@ -126,12 +127,12 @@ func (e *evalFlags) print(out io.Writer, all []offline.Comparison) error {
 }
 
 // eachMethod returns the feed once for each method in a list such as --method bst,cst. It leaves the flags as for the last.
-func eachMethod(s *settings) (feeds []*config.Feed, err error) {
-	flag := s.flags().Lookup("method")
+func eachMethod(s *setup.Settings) (feeds []*config.Feed, err error) {
+	flag := s.Flags().Lookup("method")
 	names := strings.Split(flag.Value.String(), ",")
 	if len(names) > 1 { // --model and --encoder then apply to those methods that have a use for them.
-		s.overrides = append(s.overrides, func(c *config.Config) error {
-			feed, err := s.chosenFeed(c)
+		s.Overrides = append(s.Overrides, func(c *config.Config) error {
+			feed, err := s.ChosenFeed(c)
 			if err != nil {
 				return err
 			}
@@ -141,11 +142,11 @@ func eachMethod(s *settings) (feeds []*config.Feed, err error) {
 	}
 	for _, name := range names {
 		_ = flag.Value.Set(strings.TrimSpace(name)) // Any string will do.
-		c, err := s.load()
+		c, err := s.Load()
 		if err != nil {
 			return nil, err
 		}
-		feed, err := s.chosenFeed(c)
+		feed, err := s.ChosenFeed(c)
 		if err != nil {
 			return nil, err
 		}

@@ -3,31 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/setup"
 	"labeltide/daemon/config"
 	"labeltide/hub"
 )
-
-// hubClient shows downloads: as a bar on a terminal, and otherwise as a line for each large file.
-func hubClient(cmd *cobra.Command) *hub.Client {
-	const largeBytes = 10 << 20
-	out := cmd.ErrOrStderr()
-	client := hub.FromEnvironment()
-	client.Progress = func(file string, done, size int64) io.WriteCloser {
-		if !isTerminal(out) && size > largeBytes {
-			logger(cmd).Info("downloading", "file", file, "size", humanize.IBytes(uint64(size)))
-		}
-		bar := newProgressBar(out, file, size)
-		_ = bar.Set64(done) // A bar that cannot be drawn is no reason to stop.
-		return bar
-	}
-	return client
-}
 
 func modelsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "models", Short: "Download a pretrained model, or take a feed's model with you"}
@@ -47,7 +30,7 @@ func pullCommand() *cobra.Command {
 }
 
 func pullEncoder(cmd *cobra.Command, args []string) error {
-	dir, err := hubClient(cmd).Pull(cmd.Context(), args[0])
+	dir, err := setup.HubClient(cmd).Pull(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
@@ -74,8 +57,8 @@ func exportCommand() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 	}
 	r := newRemote(cmd)
-	r.addFeed()
-	in := newInput(r.settings)
+	r.AddFeed()
+	in := setup.NewInput(r.Settings)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir := args[0]
 		names := args[1:]
@@ -87,7 +70,7 @@ func exportCommand() *cobra.Command {
 		if !trainsHere {
 			return r.withFeed(func(t target, _ *config.Feed) error { return t.client.Export(cmd.Context(), t.feed.Name, dir) })
 		}
-		run, files, err := fileRun(r.settings, in, names)
+		run, files, err := setup.FileRun(r.Settings, in, names)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/setup"
 	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/client"
@@ -99,9 +100,9 @@ func labelsCommand() *cobra.Command {
 }
 
 func exportLabelsCommand() *cobra.Command {
-	var output *outputFlags
+	var output *setup.Output
 	cmd := feedCommand("export", "Write the true labels as JSON Lines, CSV or Parquet", 0, func(s target, _ []string) error {
-		format, err := output.format()
+		format, err := output.Format()
 		if err != nil {
 			return err
 		}
@@ -110,12 +111,12 @@ func exportLabelsCommand() *cobra.Command {
 			return err
 		}
 		write := func(w io.Writer) error { return client.WriteLabels(w, format, labels) }
-		if output.path == "" {
+		if output.Path == "" {
 			return write(s.OutOrStdout())
 		}
-		return writeFile(output.path, 0o600, nil, write)
+		return setup.WriteFile(output.Path, 0o600, nil, write)
 	})
-	output = addOutput(cmd, "write CSV")
+	output = setup.AddOutput(cmd, "write CSV")
 	cmd.Annotations = map[string]string{needsOnlyState: "true"}
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/setup"
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
 	"labeltide/ingest/record"
@@ -17,13 +18,13 @@ import (
 func publishCommand(cmd *cobra.Command, byID bool, publish func(t target, source offline.File) error) *cobra.Command {
 	r := newRemote(cmd)
 	r.addFeedName()
-	in := newInput(r.settings)
-	in.readsLabels = byID
-	in.needsLabels = byID
+	in := setup.NewInput(r.Settings)
+	in.ReadsLabels = byID
+	in.NeedsLabels = byID
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return r.withFeed(func(t target, local *config.Feed) error {
-			options := in.options(local)
+			options := in.Options(local)
 			options.ByID = byID
 			options.Shape.Keep = t.feed.Keep // The daemon knows, also where no config is at hand.
 			if byID {
@@ -33,7 +34,7 @@ func publishCommand(cmd *cobra.Command, byID bool, publish func(t target, source
 				declared, _ := cmd.Flags().GetStringArray("new") // It is teach's own flag.
 				options.Labels = slices.Concat(t.feed.Labels, declared)
 			}
-			files, err := in.open(args, options)
+			files, err := in.Open(args, options)
 			if err != nil {
 				return err
 			}

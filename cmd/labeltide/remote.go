@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/setup"
 	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
@@ -16,32 +17,32 @@ import (
 
 // A remote command talks to a running daemon.
 type remote struct {
-	*settings
+	*setup.Settings
 	address string
 }
 
 func newRemote(cmd *cobra.Command) *remote {
-	r := &remote{settings: newSettings(cmd)}
-	r.addState()
+	r := &remote{Settings: setup.NewSettings(cmd)}
+	r.AddState()
 	cmd.Flags().StringVar(&r.address, "daemon", "", "its `address` or https URL, if it runs on another state folder")
 	return r
 }
 
 // connect returns a client, and the local settings of the feed, or the defaults if there are none.
 func (r *remote) connect() (*client.Client, *config.Feed, error) {
-	name := r.feed
-	if r.file == "" {
-		r.feed = ""
+	name := r.Feed
+	if r.File == "" {
+		r.Feed = ""
 	}
-	c, err := r.load()
+	c, err := r.Load()
 	if err != nil {
 		return nil, nil, err
 	}
-	feed, err := r.chosenFeed(c)
+	feed, err := r.ChosenFeed(c)
 	if err != nil {
 		feed = config.NewFeed(name)
 	}
-	r.feed = name
+	r.Feed = name
 	api, err := client.New(stateOf(c), r.address)
 	return api, feed, err
 }
@@ -56,7 +57,7 @@ func stateOf(c *config.Config) string {
 }
 
 func (r *remote) addFeedName() {
-	r.flags().StringVar(&r.feed, "feed", "", "the feed, if the daemon has several")
+	r.Flags().StringVar(&r.Feed, "feed", "", "the feed, if the daemon has several")
 }
 
 // needsOnlyState is the annotation of a command that also works on a feed which the config does not name.
@@ -68,15 +69,15 @@ func (r *remote) withFeed(do func(t target, local *config.Feed) error) error {
 		return err
 	}
 	defer api.Close()
-	feed, err := api.Feed(r.cmd.Context(), r.feed)
+	feed, err := api.Feed(r.Cmd.Context(), r.Feed)
 	_, isUnconfigured := errors.AsType[*wire.UnconfiguredError](err)
-	if isUnconfigured && r.cmd.Annotations[needsOnlyState] != "" {
+	if isUnconfigured && r.Cmd.Annotations[needsOnlyState] != "" {
 		err = nil
 	}
 	if err != nil {
 		return err
 	}
-	return do(target{r.cmd, api, feed}, local)
+	return do(target{r.Cmd, api, feed}, local)
 }
 
 func statusCommand() *cobra.Command {
@@ -97,12 +98,12 @@ func statusCommand() *cobra.Command {
 
 func tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "token", Short: "Print the token for HTTP and the embedded NATS server", Args: cobra.NoArgs}
-	s := newSettings(cmd)
-	s.addState()
+	s := setup.NewSettings(cmd)
+	s.AddState()
 	forLabeller := cmd.Flags().Bool("labeller", false, "print the token that may only classify and label, over HTTP")
 	asLink := cmd.Flags().Bool("link", false, "print a link to the running daemon's dashboard, with the token in it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := s.load()
+		c, err := s.Load()
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"labeltide/cmd/labeltide/setup"
 	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
@@ -87,7 +88,7 @@ func resultsCommand() *cobra.Command {
 	flags.Int("limit", 20, "how many to show, the latest first")
 	flags.String("next", "", "the `place` that the page before has named")
 	asJSON := flags.Bool("json", false, "print all that match, as JSON Lines")
-	output := addOutput(cmd, "print all that match, as CSV")
+	output := setup.AddOutput(cmd, "print all that match, as CSV")
 	flags.Bool("partial", false, "export even if some of a shared feed's daemons do not answer")
 	cmd.RunE = func(_ *cobra.Command, words []string) error {
 		values := span(parametersOf(flags, "label", "min-confidence", "max-confidence", "id", "field", "limit", "next", "partial"))
@@ -96,7 +97,7 @@ func resultsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		isExport := *asJSON || output.asCSV || output.path != ""
+		isExport := *asJSON || output.AsCSV || output.Path != ""
 		if isExport && (flags.Changed("limit") || flags.Changed("next")) {
 			return errors.New("--limit and --next do not apply to an export, which has all that match")
 		}
@@ -114,8 +115,8 @@ func resultsCommand() *cobra.Command {
 	return cmd
 }
 
-func exportResults(t target, values url.Values, output *outputFlags) error {
-	format, err := output.format()
+func exportResults(t target, values url.Values, output *setup.Output) error {
+	format, err := output.Format()
 	if err != nil {
 		return err
 	}
@@ -126,10 +127,10 @@ func exportResults(t target, values url.Values, output *outputFlags) error {
 	download := func(w io.Writer) error {
 		return t.client.Download(t.Context(), t.feed.Name, "results?"+values.Encode(), w)
 	}
-	if output.path == "" {
+	if output.Path == "" {
 		return download(t.OutOrStdout())
 	}
-	return writeFile(output.path, 0o600, nil, download)
+	return setup.WriteFile(output.Path, 0o600, nil, download)
 }
 
 func summaryCommand() *cobra.Command {
@@ -147,8 +148,8 @@ func summaryCommand() *cobra.Command {
 	asJSON := flags.Bool("json", false, "print JSON")
 	forDaemon := []string{"feed"}
 	flags.VisitAll(func(flag *pflag.Flag) { forDaemon = append(forDaemon, flag.Name) })
-	r.addFeed()
-	in := newInput(r.settings)
+	r.AddFeed()
+	in := setup.NewInput(r.Settings)
 
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		values := span(parametersOf(flags, "by", "split", "typical"))
@@ -158,7 +159,7 @@ func summaryCommand() *cobra.Command {
 		}
 		var summary *wire.Summary
 		if len(args) == 1 {
-			summary, err = summariseFile(r.settings, in, args, *split, &request)
+			summary, err = summariseFile(r.Settings, in, args, *split, &request)
 		} else if err = checkOnly(flags, forDaemon); err == nil {
 			err = r.withFeed(func(t target, _ *config.Feed) error { return t.get("summary?"+values.Encode(), &summary) })
 		}
@@ -182,17 +183,17 @@ func checkOnly(flags *pflag.FlagSet, allowed []string) (err error) {
 	return err
 }
 
-func summariseFile(s *settings, in *input, names []string, split string, request *wire.SummaryRequest) (*wire.Summary, error) {
-	s.onFeed("split", func(feed *config.Feed) error {
+func summariseFile(s *setup.Settings, in *setup.Input, names []string, split string, request *wire.SummaryRequest) (*wire.Summary, error) {
+	s.OnFeed("split", func(feed *config.Feed) error {
 		feed.Input.Keep = []string{split}
 		return nil
 	})
-	run, files, err := fileRun(s, in, names)
+	run, files, err := setup.FileRun(s, in, names)
 	if err != nil {
 		return nil, err
 	}
 	defer run.Close()
-	ctx, stop := signal.NotifyContext(s.cmd.Context(), os.Interrupt, syscall.SIGTERM) // Its copy of the texts is deleted then too.
+	ctx, stop := signal.NotifyContext(s.Cmd.Context(), os.Interrupt, syscall.SIGTERM) // Its copy of the texts is deleted then too.
 	defer stop()
 	return run.Summarise(ctx, files[0], request)
 }

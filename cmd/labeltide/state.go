@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/setup"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/restore"
 	"labeltide/state"
@@ -17,7 +18,7 @@ func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "backup FILE", Short: "Copy a running daemon's models and true labels to a file", Args: cobra.ExactArgs(1)}
 	r := newRemote(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := r.load()
+		c, err := r.Load()
 		if err != nil {
 			return err
 		}
@@ -27,7 +28,7 @@ func backupCommand() *cobra.Command {
 		}
 		defer api.Close()
 		stateFile := filepath.Join(stateOf(c), state.FileName)
-		err = writeFile(args[0], 0o600, []string{stateFile}, func(w io.Writer) error { return api.Backup(cmd.Context(), w) })
+		err = setup.WriteFile(args[0], 0o600, []string{stateFile}, func(w io.Writer) error { return api.Backup(cmd.Context(), w) })
 		if err == nil {
 			fmt.Fprintln(cmd.ErrOrStderr(), "wrote the models and true labels of every feed to", args[0])
 		}
@@ -38,11 +39,11 @@ func backupCommand() *cobra.Command {
 
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "restore FILE", Short: "Put a backup into a state folder on which no daemon runs", Args: cobra.ExactArgs(1)}
-	s := newSettings(cmd)
-	s.addState()
+	s := setup.NewSettings(cmd)
+	s.AddState()
 	dropLater := cmd.Flags().Bool("drop-later-labels", false, "leave out the true labels, and the changes to labels and words, since the backup")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := s.load()
+		c, err := s.Load()
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package main
+package setup
 
 import (
 	"errors"
@@ -16,54 +16,56 @@ import (
 	"labeltide/ingest/file"
 )
 
-// fileRun sets up a command that runs a feed on files.
-func fileRun(s *settings, in *input, names []string) (*offline.FileRun, []offline.File, error) {
-	c, err := s.load()
+// FileRun sets up a command that runs a feed on files.
+func FileRun(s *Settings, in *Input, names []string) (*offline.FileRun, []offline.File, error) {
+	c, err := s.Load()
 	if err != nil {
 		return nil, nil, err
 	}
-	feed, err := s.chosenFeed(c)
+	feed, err := s.ChosenFeed(c)
 	if err != nil {
 		return nil, nil, err
 	}
-	files, err := in.open(names, in.options(feed))
+	files, err := in.Open(names, in.Options(feed))
 	if err != nil {
 		return nil, nil, err
 	}
-	pool := &models.Pool{Hub: hubClient(s.cmd), Device: c.Device, Log: logger(s.cmd)}
+	pool := &models.Pool{Hub: HubClient(s.Cmd), Device: c.Device, Log: Logger(s.Cmd)}
 	return &offline.FileRun{Feed: feed, Pool: pool}, files, nil
 }
 
-// outputFlags choose where a command writes, and in which format.
-type outputFlags struct {
-	path  string
-	asCSV bool
+// Output chooses where a command writes, and in which format.
+type Output struct {
+	Path  string
+	AsCSV bool
 }
 
-func addOutput(cmd *cobra.Command, csvUsage string) *outputFlags {
-	o := &outputFlags{}
-	cmd.Flags().StringVarP(&o.path, "output", "o", "", "write to this `file`, as a table if its name ends in .csv, .tsv or .parquet")
-	cmd.Flags().BoolVar(&o.asCSV, "csv", false, csvUsage)
+// AddOutput adds --output and --csv.
+func AddOutput(cmd *cobra.Command, csvUsage string) *Output {
+	o := &Output{}
+	cmd.Flags().StringVarP(&o.Path, "output", "o", "", "write to this `file`, as a table if its name ends in .csv, .tsv or .parquet")
+	cmd.Flags().BoolVar(&o.AsCSV, "csv", false, csvUsage)
 	return o
 }
 
-func (o *outputFlags) format() (string, error) {
-	named := file.FormatOfName(o.path)
-	switch extension := strings.ToLower(filepath.Ext(o.path)); {
+// Format is that of a table, or else the results are JSON Lines.
+func (o *Output) Format() (string, error) {
+	named := file.FormatOfName(o.Path)
+	switch extension := strings.ToLower(filepath.Ext(o.Path)); {
 	case named == file.FormatWorkbook:
 		return "", errors.New("--output writes JSON Lines, CSV or Parquet: name a .csv file, which spreadsheets open")
 	case extension == ".gz" || extension == ".zst":
 		return "", errors.New("--output does not compress: leave it out, and pipe the output to gzip or zstd")
-	case o.asCSV && named == "":
+	case o.AsCSV && named == "":
 		return file.FormatCSV, nil
-	case o.asCSV && named != file.FormatCSV && named != file.FormatTSV:
-		return "", fmt.Errorf("--csv cannot apply to a file named %s", filepath.Base(o.path))
+	case o.AsCSV && named != file.FormatCSV && named != file.FormatTSV:
+		return "", fmt.Errorf("--csv cannot apply to a file named %s", filepath.Base(o.Path))
 	}
 	return named, nil
 }
 
-// writeFile leaves a file as it was unless all of the new one is written, and never replaces an input.
-func writeFile(path string, mode os.FileMode, inputs []string, write func(io.Writer) error) error {
+// WriteFile leaves a file as it was unless all of the new one is written, and never replaces an input.
+func WriteFile(path string, mode os.FileMode, inputs []string, write func(io.Writer) error) error {
 	if err := checkReplaceable(path, inputs); err != nil {
 		return err
 	}

@@ -1,20 +1,16 @@
-package main
+package setup
 
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
@@ -22,46 +18,47 @@ import (
 	"labeltide/ingest/record"
 )
 
-// input opens the files that a command is given.
-type input struct {
+// Input opens the files that a command is given.
+type Input struct {
 	cmd                      *cobra.Command
 	format                   string
 	sheet                    string
-	rows                     bool // for a table as output
-	readsLabels, needsLabels bool
+	Rows                     bool // for a table as output
+	ReadsLabels, NeedsLabels bool
 	notes                    sync.Map // that have been shown, since eval reads a file more than once
-	quiet                    bool     // no progress bar
+	Quiet                    bool     // no progress bar
 }
 
-func newInput(s *settings) *input {
+// NewInput adds the flags that say how files are read.
+func NewInput(s *Settings) *Input {
 	type feed = config.Feed
-	in := &input{cmd: s.cmd}
-	flags := s.flags()
+	in := &Input{cmd: s.Cmd}
+	flags := s.Flags()
 	flags.StringVar(&in.format, "format", record.FormatAuto, strings.Join(file.Formats, ", ")+", if a file's name and first lines do not tell")
-	feedOption(s, flags.StringVar, "encoding", func(f *feed) *string { return &f.Encoding }, "its `name`, such as windows-1252, for a file that is not Unicode")
-	feedOption(s, flags.StringSliceVar, "text-field", func(f *feed) *[]string { return &f.Input.Text }, "the `fields` or columns that make up the text; a number if there is no header")
-	feedOption(s, flags.StringVar, "id-field", func(f *feed) *string { return &f.Input.ID }, "the id's `field`")
-	feedOption(s, flags.StringVar, "label-field", func(f *feed) *string { return &f.Input.Label }, "the true label's `field`")
-	s.addLabelCells()
-	feedOption(s, flags.StringVar, "target-field", func(f *feed) *string { return &f.Input.Target }, "the `field` that says what a text is about")
-	feedOption(s, flags.StringVar, "time-field", func(f *feed) *string { return &f.Input.Time }, "the time's `field`")
-	feedOption(s, flags.StringVar, "dates", func(f *feed) *string { return &f.Input.Dates }, "day-first or month-first: the `order` in a date like 01/02/2024")
+	FeedOption(s, flags.StringVar, "encoding", func(f *feed) *string { return &f.Encoding }, "its `name`, such as windows-1252, for a file that is not Unicode")
+	FeedOption(s, flags.StringSliceVar, "text-field", func(f *feed) *[]string { return &f.Input.Text }, "the `fields` or columns that make up the text; a number if there is no header")
+	FeedOption(s, flags.StringVar, "id-field", func(f *feed) *string { return &f.Input.ID }, "the id's `field`")
+	FeedOption(s, flags.StringVar, "label-field", func(f *feed) *string { return &f.Input.Label }, "the true label's `field`")
+	s.AddLabelCells()
+	FeedOption(s, flags.StringVar, "target-field", func(f *feed) *string { return &f.Input.Target }, "the `field` that says what a text is about")
+	FeedOption(s, flags.StringVar, "time-field", func(f *feed) *string { return &f.Input.Time }, "the time's `field`")
+	FeedOption(s, flags.StringVar, "dates", func(f *feed) *string { return &f.Input.Dates }, "day-first or month-first: the `order` in a date like 01/02/2024")
 	flags.StringVar(&in.sheet, "sheet", "", "the `name` of a workbook's sheet, if several have the text's column")
 	return in
 }
 
-// options say how the command's files are read for a feed.
-func (in *input) options(feed *config.Feed) file.Options {
+// Options say how the command's files are read for a feed.
+func (in *Input) Options(feed *config.Feed) file.Options {
 	options := file.Options{
 		Shape:       feed.FileShape(),
 		Encoding:    feed.Encoding,
 		Sheet:       in.sheet,
-		Rows:        in.rows,
-		NeedsLabels: in.needsLabels,
+		Rows:        in.Rows,
+		NeedsLabels: in.NeedsLabels,
 		Labels:      feed.NamedLabels(),
-		Note:        in.note,
+		Note:        in.Note,
 	}
-	options.Shape.IgnoresLabels = !in.readsLabels
+	options.Shape.IgnoresLabels = !in.ReadsLabels
 	if in.format != record.FormatAuto {
 		options.Format = in.format
 	}
@@ -77,7 +74,7 @@ func (in *input) options(feed *config.Feed) file.Options {
 }
 
 // namedFields lists the fields that flags have named.
-func (in *input) namedFields() (fields []file.Field) {
+func (in *Input) namedFields() (fields []file.Field) {
 	in.cmd.Flags().Visit(func(flag *pflag.Flag) {
 		namesFields := strings.HasSuffix(flag.Name, "-field") || flag.Name == "keep" || flag.Name == "split" || flag.Name == "label-columns"
 		if !namesFields || strings.HasPrefix(flag.Name, "labelled-") {
@@ -97,15 +94,15 @@ func (in *input) namedFields() (fields []file.Field) {
 	return fields
 }
 
-// note warns once.
-func (in *input) note(message string) {
+// Note warns once.
+func (in *Input) Note(message string) {
 	if _, isShown := in.notes.LoadOrStore(message, true); !isShown {
 		fmt.Fprintln(in.cmd.ErrOrStderr(), "warning:", message)
 	}
 }
 
-// open checks that the files exist. "-" is standard input.
-func (in *input) open(names []string, options file.Options) (files []offline.File, err error) {
+// Open checks that the files exist. "-" is standard input.
+func (in *Input) Open(names []string, options file.Options) (files []offline.File, err error) {
 	if options.Format != "" && !slices.Contains(file.Formats, options.Format) {
 		return nil, fmt.Errorf("--format %q: use one of %s", in.format, strings.Join(file.Formats, ", "))
 	}
@@ -126,7 +123,7 @@ func (in *input) open(names []string, options file.Options) (files []offline.Fil
 // unknownSize makes a progress bar count without an end.
 const unknownSize = -1
 
-func (in *input) read(ctx context.Context, name string, options file.Options, use func([]record.Record) error) error {
+func (in *Input) read(ctx context.Context, name string, options file.Options, use func([]record.Record) error) error {
 	content := in.cmd.InOrStdin()
 	size := int64(unknownSize)
 	if name != offline.StandardInput {
@@ -138,7 +135,7 @@ func (in *input) read(ctx context.Context, name string, options file.Options, us
 		content = opened
 		size = sizeOfFile(opened)
 	}
-	showsProgress := !in.quiet && isTerminal(in.cmd.ErrOrStderr()) && !isTerminal(content)
+	showsProgress := !in.Quiet && IsTerminal(in.cmd.ErrOrStderr()) && !IsTerminal(content)
 	if showsProgress {
 		bar := newProgressBar(in.cmd.ErrOrStderr(), filepath.Base(name), size)
 		defer bar.Close()
@@ -153,20 +150,4 @@ func sizeOfFile(f *os.File) int64 {
 		return unknownSize
 	}
 	return info.Size()
-}
-
-// newProgressBar counts the bytes that are written to it. It shows only on a terminal.
-func newProgressBar(out io.Writer, name string, size int64) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(size,
-		progressbar.OptionSetWriter(out),
-		progressbar.OptionSetDescription(name),
-		progressbar.OptionSetVisibility(isTerminal(out)),
-		progressbar.OptionShowBytes(true),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish())
-}
-
-func isTerminal(stream any) bool {
-	f, isFile := stream.(*os.File)
-	return isFile && term.IsTerminal(int(f.Fd()))
 }
