@@ -299,9 +299,9 @@ func TestABadClaimOrSpanSaysWhatIsWrong(t *testing.T) {
 		h.equal(status, http.StatusBadRequest)
 		h.contains(reply, want)
 	}
-	for _, query := range []string{"from=soon", "from=2024-03-02&to=2024-03-01"} {
+	for query, want := range map[string]string{"from=soon": "not a time", "from=2024-03-02&to=2024-03-01": "start"} {
 		status, reply := h.http("GET", feedAPI+"quality?"+query, h.api.Token, "")
 		h.equal(status, http.StatusBadRequest)
-		h.contains(reply, "start")
+		h.contains(reply, want)
 	}
 }
