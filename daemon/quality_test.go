@@ -305,3 +305,19 @@ func TestABadClaimOrSpanSaysWhatIsWrong(t *testing.T) {
 		h.contains(reply, want)
 	}
 }
+
+func TestATextThatIsDrawnFromTheStoreGoesToNoStreamAndCanBeForgotten(t *testing.T) {
+	const private = "my number is 555 0100 4242"
+	h := withEmbedded(t, "[feeds.default]\nask_share = 0")
+	h.submit(feedAPI+"texts", private)
+	h.awaitStored(1)
+	claim := func(body string) string { return h.submit(feedAPI+"asks", body) }
+	h.contains(claim(`{"labeller":"ada","count":1,"sample":true}`), private)
+	h.contains(claim(`{"labeller":"ada","count":0}`), private)
+	h.equal(strings.Contains(fmt.Sprint(h.filesWith(private)), "_ASK_"), false)
+
+	claim(fmt.Sprintf(`{"labeller":"ada","count":0,"skip":[%q]}`, h.search("").Results[0].ID))
+	h.contains(claim(`{"labeller":"bo","count":1}`), private)
+	h.submit(feedAPI+"forget", fmt.Sprintf(`{"text":%q}`, private))
+	h.equal(strings.Contains(claim(`{"labeller":"bo","count":0}`), private), false)
+}

@@ -20,7 +20,8 @@ type Sharer interface {
 func (f *Feed) startMeasuring(heldOut []record.Record) {
 	p := &f.parts
 	f.desk = asking.NewDesk(asking.Options{
-		Config: p.Config, Store: p.Store, Streams: p.Streams, Draw: f.Draw, SharedBoard: f.sharedBoard, Now: time.Now,
+		Config: p.Config, Store: p.Store, Streams: p.Streams, Draw: f.Draw, Erasures: p.Lookback.Erasures,
+		SharedBoard: f.sharedBoard, Now: time.Now,
 	})
 	f.gauge = quality.New(quality.Options{Feed: f, Link: p.Link, Store: p.Store, HeldOut: heldOut})
 }

@@ -27,6 +27,8 @@ type Options struct {
 	Streams *streams.Streams
 	// Draw returns stored results at random, from a span of their own time.
 	Draw func(ctx context.Context, from, to time.Time, n int) ([]wire.Result, error)
+	// Erasures counts the times that texts have been removed from the stored results.
+	Erasures func() uint64
 	// SharedBoard returns nil for a feed that runs on one daemon.
 	SharedBoard func() Board
 	Now         func() time.Time
@@ -36,8 +38,9 @@ type Options struct {
 type Desk struct {
 	options Options
 
-	mu  sync.Mutex
-	own ownBoard
+	mu    sync.Mutex
+	own   ownBoard
+	drawn pile
 }
 
 // NewDesk returns one at which nobody holds a text.
@@ -114,6 +117,7 @@ func (d *Desk) Claim(ctx context.Context, c wire.Claim) (wire.Asks, error) {
 	if err != nil {
 		return wire.Asks{}, err
 	}
+	erasures := d.options.Erasures()
 	var drawn []wire.Result
 	if c.Sample && c.Count > 0 {
 		const spare = 20 // for those that are empty, held, or in the sample already
@@ -125,6 +129,7 @@ func (d *Desk) Claim(ctx context.Context, c wire.Claim) (wire.Asks, error) {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.drawn.tidy(d.options.Now().Add(-min(time.Hour, d.options.Config.KeepTexts.Duration/16)), erasures)
 	board := d.options.SharedBoard()
 	if board == nil {
 		board = &d.own
@@ -163,8 +168,11 @@ func (v *visit) serve(ctx context.Context, drawn []wire.Result) error {
 	if err := v.renew(ctx); err != nil {
 		return err
 	}
+	if err := v.takeLeft(); err != nil {
+		return err
+	}
 	if len(drawn) > 0 {
-		return v.takeDrawn(ctx, drawn)
+		return v.takeDrawn(drawn)
 	}
 	return v.takeWaiting(ctx)
 }
@@ -177,7 +185,7 @@ func (v *visit) renew(ctx context.Context) error {
 			kept = append(kept, h)
 			continue
 		}
-		ask, isOpen, err := v.desk.openAsk(ctx, v.set.Ask, h.Sequence)
+		ask, isOpen, err := v.heldAsk(ctx, h)
 		if err != nil {
 			return err
 		}
@@ -194,6 +202,39 @@ func (v *visit) renew(ctx context.Context) error {
 	return nil
 }
 
+// heldAsk is open if it is still there and needs a label.
+func (v *visit) heldAsk(ctx context.Context, h hold) (ask wire.Ask, isOpen bool, err error) {
+	if h.Sequence != notInStream {
+		return v.desk.openAsk(ctx, v.set.Ask, h.Sequence)
+	}
+	isHeld := func(d drawnAsk) bool { return text.Key(d.ID) == h.ID && v.holdOn(&d.Ask).Text == h.Text }
+	pile := &v.desk.drawn
+	if !slices.ContainsFunc(pile.asks, isHeld) { // Another daemon has drawn it.
+		if err := v.findAgain(ctx, h); err != nil {
+			return ask, false, err
+		}
+	}
+	i := slices.IndexFunc(pile.asks, isHeld)
+	if i < 0 {
+		return ask, false, nil
+	}
+	answered, err := isAnswered(v.desk.options.Store, &pile.asks[i].Ask)
+	return pile.asks[i].Ask, !answered, err
+}
+
+// findAgain adds the stored result of a hold to the pile, unless it has gone.
+func (v *visit) findAgain(ctx context.Context, h hold) error {
+	const mostOfOneTime = 20_000
+	options := &v.desk.options
+	ofItsTime, err := options.Draw(ctx, time.Unix(0, h.Written), time.Unix(0, h.Written+1), mostOfOneTime)
+	for i := range ofItsTime {
+		if text.Key(ofItsTime[i].ID) == h.ID {
+			v.desk.drawn.add(new(drawnFromStore(&ofItsTime[i], options.Config.MultiLabel)), options.Now())
+		}
+	}
+	return err
+}
+
 func (v *visit) holdOn(ask *wire.Ask) hold {
 	id := state.IdentifyText(ask.Text, ask.Target)
 	return hold{Labeller: v.labeller(), Text: binary.BigEndian.Uint64(id[:]), ID: text.Key(ask.ID), Until: v.until}
@@ -204,6 +245,9 @@ func (v *visit) isFree(ask *wire.Ask) bool { return v.table.isFree(v.holdOn(ask)
 func (v *visit) hand(ask *wire.Ask, sequence uint64) {
 	h := v.holdOn(ask)
 	h.Sequence = sequence
+	if sequence == notInStream {
+		h.Written = ask.Sample.Time.UnixNano()
+	}
 	v.table.Holds = append(v.table.Holds, h)
 	v.handed = append(v.handed, *ask)
 }
@@ -234,28 +278,45 @@ func (v *visit) suits(ask *wire.Ask) bool {
 	return ask.Sample != nil && wire.Span{From: c.From, To: c.To}.Has(ask.Sample.Time)
 }
 
-// takeDrawn makes asks of stored results. They join the stream, so that one which its labeller leaves goes to another.
-func (v *visit) takeDrawn(ctx context.Context, drawn []wire.Result) error {
-	options := &v.desk.options
-	isEmpty := func(r wire.Result) bool { return len(r.Scores) == 0 }
-	for _, r := range slices.DeleteFunc(slices.Clone(drawn), isEmpty) {
-		if !v.wantsMore() {
-			break
+// takeLeft hands out the drawn asks that another labeller has left, so that hard texts do not drop out of the sample.
+func (v *visit) takeLeft() error {
+	for i := range v.desk.drawn.asks {
+		if ask := &v.desk.drawn.asks[i].Ask; v.suits(ask) {
+			if _, err := v.offer(ask); err != nil {
+				return err
+			}
 		}
-		ask := drawnFromStore(&r, options.Config.MultiLabel)
-		answered, err := isAnswered(options.Store, &ask)
-		if err != nil {
-			return err
-		}
-		message := options.Streams.AskMessage(&ask)
-		if answered || message == nil || !v.isFree(&ask) {
-			continue
-		}
-		sequence, err := v.set.Conn.StoreOne(ctx, message)
-		if err != nil {
-			return err
-		}
-		v.hand(&ask, sequence)
 	}
 	return nil
+}
+
+// takeDrawn makes asks of stored results.
+func (v *visit) takeDrawn(drawn []wire.Result) error {
+	options := &v.desk.options
+	for i := range drawn {
+		if isEmpty := len(drawn[i].Scores) == 0; isEmpty {
+			continue
+		}
+		ask := drawnFromStore(&drawn[i], options.Config.MultiLabel)
+		isTaken, err := v.offer(&ask)
+		if err != nil {
+			return err
+		} else if isTaken {
+			v.desk.drawn.add(&ask, options.Now())
+		}
+	}
+	return nil
+}
+
+// offer hands out a drawn ask, if more are wanted and it is free and needs a label.
+func (v *visit) offer(ask *wire.Ask) (isTaken bool, err error) {
+	if !v.wantsMore() || !v.isFree(ask) {
+		return false, nil
+	}
+	answered, err := isAnswered(v.desk.options.Store, ask)
+	if err != nil || answered {
+		return false, err
+	}
+	v.hand(ask, notInStream)
+	return true, nil
 }

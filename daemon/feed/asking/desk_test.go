@@ -36,6 +36,7 @@ func newDesk(t *testing.T, letters string, now *time.Time) (*asking.Desk, *state
 		Config:      feed,
 		Store:       store.Feed(feed.Name),
 		Streams:     s,
+		Erasures:    func() uint64 { return 0 },
 		SharedBoard: func() asking.Board { return nil },
 		Now:         func() time.Time { return *now },
 	}), store.Feed(feed.Name)

@@ -44,9 +44,13 @@ type hold struct {
 	Labeller uint64   `cbor:"Labeller"`
 	Text     uint64   `cbor:"Text"`
 	ID       uint64   `cbor:"ID"`
-	Sequence uint64   `cbor:"Sequence"` // of the ask
+	Sequence uint64   `cbor:"Sequence"` // of the ask, or notInStream
+	Written  int64    `cbor:"Written"`  // the own time of a record whose ask is not
 	Until    int64    `cbor:"Until"`    // in Unix seconds
 }
+
+// notInStream marks the hold on an ask that was drawn from stored results.
+const notInStream = 0
 
 // A skip keeps a record from one labeller. Another may know its label.
 type skip struct {

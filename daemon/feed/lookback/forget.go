@@ -65,7 +65,11 @@ func (l *Lookback) Erase(ctx context.Context, texts streams.Texts) (erased int, 
 	return erased, err
 }
 
+// Erasures counts the times that texts have been removed from the stored results in this run.
+func (l *Lookback) Erasures() uint64 { return l.erasures.Load() }
+
 func (l *Lookback) eraseHere(e *erasure) (erased int, err error) {
+	defer l.erasures.Add(1)
 	l.forgetting.Lock()
 	defer l.forgetting.Unlock()
 	if l.archive != nil {
@@ -97,6 +101,7 @@ func (l *Lookback) CatchUp() error {
 	}
 	l.forgetting.Lock()
 	defer l.forgetting.Unlock()
+	defer l.erasures.Add(1)
 	due := forgottenBy(model)
 	if due.Texts > l.forgotten.Texts && l.archive != nil && l.isShared.Load() {
 		if first, _ := l.tally.Extent(); !first.IsZero() {

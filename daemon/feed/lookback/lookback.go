@@ -50,6 +50,7 @@ type Lookback struct {
 
 	forgetting sync.Mutex
 	forgotten  forgotten
+	erasures   atomic.Uint64
 	caughtUp   atomic.Uint64 // the learner's count of forgettings, when it last had
 }
 
