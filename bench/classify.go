@@ -91,11 +91,11 @@ func predictAndLearn(records []record.Record) {
 		for _, r := range step {
 			doc = text.Append(doc[:0], r.Text)
 			f := extractor.Extract(doc)
-			counts.Weights.Sum(logits, f.Rows[:f.Content], f.Scale())
+			counts.Sum(logits, f.Rows[:f.Content], f.Scale())
 			kernels.Softmax(logits)
 			rows = append(rows, f.Rows...)
 			guesses = append(guesses, ngram.Guess{Features: ngram.Features{Rows: rows[len(rows)-len(f.Rows):], Content: f.Content}, Probs: truths[r.Label]})
 		}
-		counts.Learn(guesses, anchor.Weights, []float32{0.5, 0.5})
+		counts.Learn(guesses, &anchor.Indexed, []float32{0.5, 0.5})
 	}
 }

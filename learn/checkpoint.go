@@ -108,7 +108,7 @@ func Decode(parts map[string][]byte, name string, into any) error {
 		return fmt.Errorf("%w: %s", ErrNoPart, name)
 	}
 	if weights, is := into.(*Weights); is {
-		*weights = make(Weights, len(parts[name])/4)
+		*weights = kernels.Large(len(parts[name]) / 4)
 		copy(kernels.Bytes(*weights), parts[name])
 		return nil
 	}

@@ -196,9 +196,11 @@ func TestALaterLabelReplacesAnEarlierOne(t *testing.T) {
 	})
 }
 
-// Every text has words of its own. The vocabulary swings by a tenth as its rarest words give way, so it is checked apart. Of
-// the rest, a leak of so much as one number for each text would show.
+// Every text has words of its own. The vocabulary swings by a tenth as its rarest words give way, and the tables of counts grow
+// until they have every row, so those are checked apart. Of the rest, a leak of so much as one number for each text would show.
 func TestStateLevelsOff(t *testing.T) {
+	const column = 4 << 20 // bytes
+	wholeTables := map[string]int{"counts-tallies": 4 * column, "trusted-tallies": 4 * column, "counts-weights": column, "trusted-weights": column}
 	each(t, unsupervised, func(t *testing.T, name string) {
 		engine, words := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1), 0
 		sizeAfter := func(records int) (size int) {
@@ -213,7 +215,11 @@ func TestStateLevelsOff(t *testing.T) {
 			learntest.Label(engine, texts)
 			engine.EndStep()
 			for name, part := range save(t, engine) {
-				if name != word2vec.Part {
+				most, isTable := wholeTables[name]
+				if isTable && len(part) > most {
+					t.Errorf("%s has %d bytes, more than a whole table", name, len(part))
+				}
+				if !isTable && name != word2vec.Part {
 					size += len(part)
 				}
 			}

@@ -18,8 +18,8 @@ type Example struct {
 
 // An Anchor is what true labels and the prior say, untouched by self-training. Call Merge before it is stored.
 type Anchor struct {
-	Weights Table   `cbor:"Weights"` // never changed in place, and without the patch
-	Texts   []uint8 `cbor:"Texts"`   // by row: how many examples have it, up to 255
+	Indexed         // never changed in place, and without the patch
+	Texts   []uint8 `cbor:"Texts"` // by row: how many examples have it, up to 255
 
 	patch  patch
 	shared bool // a view has the patch
@@ -35,13 +35,17 @@ type Contrast struct {
 // Fit trains an anchor from scratch, and sets each example's Held by cross-validation.
 func Fit(prior *Prior, examples []*Example, contrast Contrast, rng *rand.Rand) *Anchor {
 	space := prior.space
-	a := &Anchor{Weights: prior.Weights(), Texts: make([]uint8, space.rows())}
+	met := rowsOf(examples, space.rows())
+	for _, f := range contrast.Texts {
+		met.add(f.Rows...)
+	}
+	a := &Anchor{Indexed: prior.indexed(met), Texts: make([]uint8, space.rows())}
 	if len(examples) == 0 {
 		return a
 	}
 
 	// Training runs on the rows that occur, numbered densely, which fit in the cache.
-	dense := numbering{places: make([]int32, space.rows())}
+	dense := numbering{index: a.Index, numbers: make([]int32, a.Index.places(space))}
 	packed := make([]Example, len(examples))
 	for i, e := range examples {
 		packed[i] = Example{Features: dense.pack(e.Features), Class: e.Class}
@@ -55,7 +59,7 @@ func Fit(prior *Prior, examples []*Example, contrast Contrast, rng *rand.Rand) *
 	width := space.Classes - 1
 	start := make(Table, len(dense.rows)*width)
 	for place, row := range dense.rows {
-		copy(start.row(uint32(place), width), a.Weights.row(row, width))
+		copy(start.row(uint32(place), width), a.row(row, width))
 	}
 	train := func(labelled []Example) Table {
 		t := newTrainer(start, append(labelled, unlabelled...), contrast.Excluded, space.Classes, Epochs(len(labelled)))
@@ -87,25 +91,36 @@ func Fit(prior *Prior, examples []*Example, contrast Contrast, rng *rand.Rand) *
 	kernels.AddScaled(sum, 1, train(packed))
 	kernels.Scale(sum, 1/models)
 	for place, row := range dense.rows {
-		copy(a.Weights.row(row, width), sum.row(uint32(place), width))
+		copy(a.row(row, width), sum.row(uint32(place), width))
 	}
 	return a
 }
 
+// rowsOf returns those that some examples have, in a space of so many.
+func rowsOf(examples []*Example, rows int) rowSet {
+	met := newRowSet(rows)
+	for _, e := range examples {
+		met.add(e.Rows...)
+	}
+	return met
+}
+
 // A numbering gives rows new numbers, in the order in which it meets them.
 type numbering struct {
-	rows   []uint32 // by new number
-	places []int32  // by row: its new number plus 1, or 0
+	rows    []uint32 // by new number
+	index   *Index   // has all of the rows
+	numbers []int32  // by a row's place there: its new number plus 1, or 0
 }
 
 func (n *numbering) pack(f Features) Features {
 	f = f.Clone()
 	for i, row := range f.Rows {
-		if n.places[row] == 0 {
+		number := &n.numbers[n.index.place(row)]
+		if *number == 0 {
 			n.rows = append(n.rows, row)
-			n.places[row] = int32(len(n.rows))
+			*number = int32(len(n.rows))
 		}
-		f.Rows[i] = uint32(n.places[row] - 1)
+		f.Rows[i] = uint32(*number - 1)
 	}
 	return f
 }
@@ -124,10 +139,10 @@ func (a *Anchor) Learn(examples []*Example, total int, bias []float32) {
 	}
 	width := len(bias) - 1
 	if !a.patch.hasRoom(rows, width) {
-		a.Weights = a.patch.mergedWith(a.Weights)
+		a.Indexed = a.patch.mergedWith(&a.Indexed, rowsOf(examples, len(a.Texts)), width)
 		a.patch = patch{}
 		for _, e := range examples {
-			a.learn(e, a.Weights, e.Rows, total, bias)
+			a.learn(e, a.Weights, a.Index.placesOf(nil, e.Rows), total, bias)
 		}
 		return
 	}
@@ -136,7 +151,7 @@ func (a *Anchor) Learn(examples []*Example, total int, bias []float32) {
 		a.shared = false
 	}
 	for _, e := range examples {
-		places := a.patch.own(a.Weights, e.Rows, width)
+		places := a.patch.own(&a.Indexed, e.Rows, width)
 		a.learn(e, a.patch.values, places, total, bias)
 	}
 }
@@ -168,7 +183,7 @@ func (a *Anchor) learn(e *Example, weights Table, places []uint32, total int, bi
 // Merge brings Weights up to date.
 func (a *Anchor) Merge() {
 	if a.patch.rows > 0 {
-		a.Weights = a.patch.mergedWith(a.Weights)
+		a.Indexed = a.patch.mergedWith(&a.Indexed, newRowSet(len(a.Texts)), a.patch.width())
 		a.patch = patch{}
 	}
 }
@@ -176,7 +191,7 @@ func (a *Anchor) Merge() {
 // View returns the weights as they are now, which later learning leaves alone.
 func (a *Anchor) View() *View {
 	a.shared = true
-	return &View{table: a.Weights, patch: a.patch}
+	return &View{table: a.Indexed, rows: len(a.Texts), patch: a.patch}
 }
 
 // Coverage is the share of a text's features that more than this many examples have.

@@ -2,7 +2,6 @@ package ngram
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 
 	"labeltide/kernels"
@@ -12,28 +11,31 @@ import (
 // that class, over how often that was expected from the mix of classes in the same steps. So a word that merely comes
 // into fashion during a surge of one class does not become a sign of it.
 type Counts struct {
+	Indexed
 	Space   Space   `cbor:"Space"`
-	Tallies Table   `cbor:"Tallies"` // (rows, 2·classes): observed, then expected
-	Weights Table   `cbor:"Weights"`
+	Tallies Table   `cbor:"Tallies"`          // (places, 2·classes) by the same index: observed, then expected
 	Packed  *Sparse `cbor:"Packed,omitempty"` // stands in for Tallies until they are needed
 
-	shared  bool     // a snapshot has Weights
-	touched []uint64 // a bit for each row
-	scratch []float32
+	// Someone else has the table, so it is copied before it changes.
+	sharesWeights, sharesTallies bool
+
+	places, anchorPlaces []uint32 // of the text that is being counted
+	scratch              []float32
 }
 
 // NewCounts returns counts of nothing, which take no memory yet.
 func NewCounts(space Space) *Counts { return &Counts{Space: space} }
 
 // Share returns the weights, which later learning leaves alone.
-func (c *Counts) Share() Table {
-	c.shared = true
-	return c.Weights
+func (c *Counts) Share() *Indexed {
+	c.sharesWeights = true
+	return new(c.Indexed)
 }
 
-// Clone returns a copy.
+// Clone returns a copy, which takes no memory until one of the two learns.
 func (c *Counts) Clone() *Counts {
-	return &Counts{Space: c.Space, Tallies: slices.Clone(c.Tallies), Packed: c.Packed, Weights: c.Share(), shared: true}
+	c.sharesTallies = true
+	return &Counts{Indexed: *c.Share(), Space: c.Space, Tallies: c.Tallies, Packed: c.Packed, sharesWeights: true, sharesTallies: true}
 }
 
 // A Guess is a text with a soft pseudo-label.
@@ -48,9 +50,14 @@ type Guess struct {
 //
 // A feature is counted toward what the rest of its text says. Were its own weight left in, a short text would
 // confirm whatever its strongest word is believed to mean.
-func (c *Counts) Learn(guesses []Guess, anchor Table, mix []float32) {
+func (c *Counts) Learn(guesses []Guess, anchor *Indexed, mix []float32) {
 	k := c.Space.Classes
-	c.own()
+	touched := newRowSet(c.Space.rows())
+	for _, g := range guesses {
+		touched.add(g.Rows[:g.Content]...)
+	}
+	c.own(touched)
+
 	expected := make([]float32, k)
 	total := float32(1e-9)
 	for _, g := range guesses {
@@ -61,41 +68,31 @@ func (c *Counts) Learn(guesses []Guess, anchor Table, mix []float32) {
 		expected[class] /= total
 	}
 
-	if c.touched == nil {
-		c.touched = make([]uint64, c.Space.rows()/64)
-	}
 	rest := make([]float32, k)
 	for i := range guesses {
 		g := &guesses[i]
-		rows := g.Rows[:g.Content]
-		kernels.Prefetch(anchor, rows, k-1)
-		kernels.Prefetch(c.Weights, rows, k-1)
-		kernels.Prefetch(c.Tallies, rows, 2*k)
+		c.places = c.Index.placesOf(c.places, g.Rows[:g.Content])
+		c.anchorPlaces = anchor.Index.placesOf(c.anchorPlaces, g.Rows[:g.Content])
+		kernels.Prefetch(anchor.Weights, c.anchorPlaces, k-1)
+		kernels.Prefetch(c.Weights, c.places, k-1)
+		kernels.Prefetch(c.Tallies, c.places, 2*k)
 		if k == 2 {
-			c.countTwo(g, anchor, expected)
+			c.countTwo(g, anchor.Weights, expected)
 		} else {
-			c.count(g, anchor, expected, rest)
-		}
-		for _, row := range rows {
-			c.touched[row/64] |= 1 << (row % 64)
+			c.count(g, anchor.Weights, expected, rest)
 		}
 	}
 	smoothing := c.smoothing(mix)
-	for i, word := range c.touched { // in the order of memory
-		for ; word != 0; word &= word - 1 {
-			c.weigh(i*64+bits.TrailingZeros64(word), smoothing)
-		}
-	}
-	clear(c.touched)
+	touched.each(func(row uint32) { c.weigh(int(c.Index.place(row)), smoothing) })
 }
 
 func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
 	k := len(rest)
 	byAnchor := -g.ByAnchor * g.Scale()
 	bySelf := -g.BySelf * g.Scale()
-	for _, row := range g.Rows[:g.Content] {
-		theirs := anchor[int(row)*(k-1):]
-		ours := c.Weights[int(row)*(k-1):]
+	for i, place := range c.places {
+		theirs := anchor[int(c.anchorPlaces[i])*(k-1):]
+		ours := c.Weights[int(place)*(k-1):]
 		sum := g.Probs[0]
 		rest[0] = sum
 		for j, p := range g.Probs[1:] {
@@ -103,7 +100,7 @@ func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
 			rest[j+1] = p * over / under
 			sum += rest[j+1]
 		}
-		tally := c.Tallies[int(row)*2*k:][:2*k]
+		tally := c.Tallies[int(place)*2*k:][:2*k]
 		kernels.AddScaledShort(tally[:k], 1/sum, rest)
 		kernels.AddScaledShort(tally[k:], 1, expected)
 	}
@@ -111,15 +108,15 @@ func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
 
 // countTwo is count for two classes. It reads, computes and writes in separate loops, which lets many cache misses overlap.
 func (c *Counts) countTwo(g *Guess, anchor Table, expected []float32) {
-	rows := g.Rows[:g.Content]
+	places := c.places
 	byAnchor := -g.ByAnchor * g.Scale()
 	bySelf := -g.BySelf * g.Scale()
-	c.scratch = slices.Grow(c.scratch[:0], len(rows))
-	seconds := c.scratch[:len(rows)]
+	c.scratch = slices.Grow(c.scratch[:0], len(places))
+	seconds := c.scratch[:len(places)]
 	weights := c.Weights
 	tallies := c.Tallies
-	for i, row := range rows {
-		seconds[i] = byAnchor*anchor[row] + bySelf*weights[row]
+	for i, place := range places {
+		seconds[i] = byAnchor*anchor[c.anchorPlaces[i]] + bySelf*weights[place]
 	}
 	first := g.Probs[0]
 	second := g.Probs[1]
@@ -129,8 +126,8 @@ func (c *Counts) countTwo(g *Guess, anchor Table, expected []float32) {
 		over, under := exp(x)
 		seconds[i] = second * over / (first*under + second*over)
 	}
-	for i, row := range rows {
-		t := (*[4]float32)(tallies[4*row:])
+	for i, place := range places {
+		t := (*[4]float32)(tallies[4*place:])
 		t[0], t[1], t[2], t[3] = t[0]+1-seconds[i], t[1]+seconds[i], t[2]+expectedFirst, t[3]+expectedSecond
 	}
 }
@@ -141,7 +138,8 @@ func (c *Counts) Pack() {
 	if len(c.Tallies) == 0 {
 		return
 	}
-	c.Packed = c.Tallies.Sparse(2*c.Space.Classes, func(tally []float32) bool {
+	whole := c.Index.whole(c.Tallies, 2*c.Space.Classes)
+	c.Packed = whole.Sparse(2*c.Space.Classes, func(tally []float32) bool {
 		var texts float32
 		for _, count := range tally[:c.Space.Classes] {
 			texts += count
@@ -153,19 +151,33 @@ func (c *Counts) Pack() {
 
 func (c *Counts) unpack() {
 	if c.Packed != nil {
-		c.Tallies = c.Packed.Dense()
+		c.Tallies = c.Index.pick(c.Packed.Dense(), 2*c.Space.Classes)
 		c.Packed = nil
 	}
 }
 
-func (c *Counts) own() {
+// own makes the tables ready to be changed, with a place for some more rows.
+func (c *Counts) own(more rowSet) {
+	k := c.Space.Classes
 	c.unpack()
 	if len(c.Tallies) == 0 {
-		c.Tallies, c.Weights = kernels.Large(c.Space.rows()*2*c.Space.Classes), c.Space.newWeights()
-	} else if c.shared {
-		c.Weights = slices.Clone(c.Weights)
+		c.Index = emptyIndex(c.Space)
+		c.Tallies = make(Table, 2*k)
+		c.Weights = make(Table, k-1)
 	}
-	c.shared = false
+	next := c.Index.with(more)
+	c.Tallies = c.Index.moved(c.Tallies, 2*k, next, unlessShared(c.Tallies, c.sharesTallies))
+	c.Weights = c.Index.moved(c.Weights, k-1, next, unlessShared(c.Weights, c.sharesWeights))
+	c.Index = next
+	c.sharesTallies = false
+	c.sharesWeights = false
+}
+
+func unlessShared(table Table, isShared bool) Table {
+	if isShared {
+		return nil
+	}
+	return table
 }
 
 // smoothing is the counts that a feature starts with.
@@ -176,11 +188,11 @@ func (c *Counts) smoothing(mix []float32) []float32 {
 	return smoothing
 }
 
-// weigh sets a row's weights.
-func (c *Counts) weigh(row int, smoothing []float32) {
+// weigh sets the weights at a place.
+func (c *Counts) weigh(place int, smoothing []float32) {
 	k := len(smoothing)
-	tally := c.Tallies[row*2*k:][:2*k]
-	weights := c.Weights[row*(k-1):]
+	tally := c.Tallies[place*2*k:][:2*k]
+	weights := c.Weights[place*(k-1):]
 	first := leaning(tally[0], tally[k], smoothing[0])
 	for class := 1; class < k; class++ {
 		weights[class-1] = leaning(tally[class], tally[k+class], smoothing[class]) - first
@@ -200,7 +212,7 @@ func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^
 
 // Fade multiplies every count by a factor, so that the past gives way.
 func (c *Counts) Fade(factor float32, mix []float32) {
-	c.own()
+	c.own(nil)
 	for i, count := range c.Tallies {
 		c.Tallies[i] = count * factor
 		if count < 1e-6 { // It would end as a slow subnormal number.
@@ -212,8 +224,8 @@ func (c *Counts) Fade(factor float32, mix []float32) {
 
 func (c *Counts) weighAll(mix []float32) {
 	smoothing := c.smoothing(mix)
-	for row := range c.Space.rows() {
-		c.weigh(row, smoothing)
+	for place := range c.Index.places(c.Space) {
+		c.weigh(place, smoothing)
 	}
 }
 

@@ -125,7 +125,7 @@ func (s Space) newWeights() Table { return kernels.Large(s.rows() * (s.Classes -
 
 func (t Table) row(row uint32, width int) []float32 { return t[int(row)*width:][:width] }
 
-// A Summer is weights that give logits: a Table or a View.
+// A Summer is weights that give logits: a Table, Indexed or a View.
 type Summer interface {
 	Sum(logits []float32, rows []uint32, scale float32)
 }

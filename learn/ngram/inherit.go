@@ -53,13 +53,14 @@ func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
 	if len(c.Tallies) == 0 {
 		return next
 	}
-	next.own()
+	before := c.Index.whole(c.Tallies, 2*from.Classes)
+	after := Table(kernels.Large(to.rows() * 2 * to.Classes))
 	// A row that splits shares its counts out, so that they add up again if the rows are joined later.
 	share := min(1, float32(from.rows())/float32(to.rows()))
 	for row := range from.rows() {
-		old := c.Tallies.row(uint32(row), 2*from.Classes)
+		old := before.row(uint32(row), 2*from.Classes)
 		from.eachHeir(row, to, func(heir int) {
-			tally := next.Tallies.row(uint32(heir), 2*to.Classes)
+			tally := after.row(uint32(heir), 2*to.Classes)
 			for oldClass, class := range classes.To {
 				if class != learn.NoClass {
 					tally[class] += share * old[oldClass]
@@ -68,6 +69,11 @@ func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
 			}
 		})
 	}
+	met := newRowSet(to.rows())
+	met.addNonZero(after, 2*to.Classes)
+	next.Index = emptyIndex(to).with(met)
+	next.Tallies = next.Index.pick(after, 2*to.Classes)
+	next.Weights = kernels.Large(next.Index.places(to) * (to.Classes - 1))
 	next.weighAll(mix)
 	return next
 }

@@ -83,7 +83,7 @@ func TestThePriorKnowsSeedsPolarityAndNegation(t *testing.T) {
 func TestHeldOutLogitsHaveNotSeenTheirExample(t *testing.T) {
 	space, stream, rng := NewSpace(2), learntest.NewStream(2, 1), rand.New(rand.NewPCG(1, 1))
 	examples := examplesOf(space, stream.Take(300))
-	if got := accuracy(Fit(NewPrior(space), examples, Contrast{}, rng).Weights, 2, examplesOf(space, stream.Take(300))); got < 0.9 {
+	if got := accuracy(Fit(NewPrior(space), examples, Contrast{}, rng), 2, examplesOf(space, stream.Take(300))); got < 0.9 {
 		t.Errorf("accuracy %.2f", got)
 	}
 	for _, e := range examples {
@@ -95,7 +95,7 @@ func TestHeldOutLogitsHaveNotSeenTheirExample(t *testing.T) {
 			right++
 		}
 	}
-	if seen := accuracy(anchor.Weights, 2, examples); seen < 0.9 || right > 180 {
+	if seen := accuracy(anchor, 2, examples); seen < 0.9 || right > 180 {
 		t.Errorf("on random labels it gets %.2f, and %d of 300 held out", seen, right)
 	}
 }
@@ -114,8 +114,8 @@ func TestAContrastKeepsCommonWordsFromALoneClass(t *testing.T) {
 	for _, e := range others[200:] {
 		contrast.Texts = append(contrast.Texts, e.Features)
 	}
-	without := accuracy(Fit(NewPrior(space), examplesOf(space, own), Contrast{}, rng).Weights, 3, others[:200])
-	with := accuracy(Fit(NewPrior(space), examplesOf(space, own), contrast, rng).Weights, 3, others[:200])
+	without := accuracy(Fit(NewPrior(space), examplesOf(space, own), Contrast{}, rng), 3, others[:200])
+	with := accuracy(Fit(NewPrior(space), examplesOf(space, own), contrast, rng), 3, others[:200])
 	if without < 0.9 || with > 0.1 {
 		t.Errorf("it takes %.2f of other texts, and with a contrast %.2f", without, with)
 	}
@@ -135,7 +135,7 @@ func TestAPatchChangesNoBitAndNoEarlierView(t *testing.T) {
 			}
 			merged.Learn(message, 400, bias)
 			merged.Merge()
-			want := logitsOf(merged.Weights, classes, probe)
+			want := logitsOf(merged, classes, probe)
 			for _, tokens := range []int{1, 1 << 30} {
 				if got := logitsOf(patched.View().For(tokens), classes, probe); !slices.Equal(got, want) {
 					t.Fatalf("the logits are %v, want %v", got, want)
@@ -160,7 +160,7 @@ func counted(stream *learntest.Stream) *Counts {
 		guesses[len(guesses)-1].Probs[e.Class] = 1
 	}
 	counts := NewCounts(space)
-	counts.Learn(guesses, NewPrior(space).Weights(), equalMix(stream.Classes))
+	counts.Learn(guesses, &Indexed{Weights: NewPrior(space).Weights()}, equalMix(stream.Classes))
 	return counts
 }
 
@@ -187,10 +187,10 @@ func TestTablesOutliveAChangeOfTheirRows(t *testing.T) {
 	if NewSpace(5).Bits == NewSpace(4).Bits {
 		t.Fatal("the spaces have as many rows")
 	}
-	want := accuracy(counts.Weights, 4, examplesOf(counts.Space, probe))
-	for name, weights := range map[string]Table{
-		"counts":  counts.Inherit(add, equalMix(5)).Inherit(remove, equalMix(4)).Weights,
-		"weights": counts.Weights.Inherit(add).Inherit(remove),
+	want := accuracy(counts, 4, examplesOf(counts.Space, probe))
+	for name, weights := range map[string]Summer{
+		"counts":  counts.Inherit(add, equalMix(5)).Inherit(remove, equalMix(4)),
+		"weights": counts.Whole(counts.Space).Inherit(add).Inherit(remove),
 	} {
 		if got := accuracy(weights, 4, examplesOf(counts.Space, probe)); want < 0.9 || math.Abs(got-want) > 0.015 {
 			t.Errorf("%s: accuracy went from %.3f to %.3f", name, want, got)

@@ -44,7 +44,7 @@ func (p *patch) hasRoom(rows, width int) bool {
 }
 
 // own copies rows from a table, unless the patch has them, and returns their places in its values.
-func (p *patch) own(table Table, rows []uint32, width int) (places []uint32) {
+func (p *patch) own(table *Indexed, rows []uint32, width int) (places []uint32) {
 	if p.slots == nil {
 		p.slots = make([]slot, patchSlots)
 	}
@@ -61,25 +61,33 @@ func (p *patch) own(table Table, rows []uint32, width int) (places []uint32) {
 	return places
 }
 
-// mergedWith returns a copy of a table with the patch in it.
-func (p *patch) mergedWith(table Table) Table {
-	table = slices.Clone(table)
-	width := len(p.values) / max(1, p.rows)
+// width is that of a patch that has rows.
+func (p *patch) width() int { return len(p.values) / p.rows }
+
+// mergedWith returns a copy of a table with the patch in it. It also has a place for the rows in a set, to which it adds the patch's.
+func (p *patch) mergedWith(table *Indexed, rows rowSet, width int) Indexed {
 	for _, s := range p.slots {
 		if s.place != 0 {
-			copy(table.row(s.row, width), p.values.row(s.place-1, width))
+			rows.add(s.row)
 		}
 	}
-	return table
+	merged := table.with(rows, width)
+	for _, s := range p.slots {
+		if s.place != 0 {
+			copy(merged.row(s.row, width), p.values.row(s.place-1, width))
+		}
+	}
+	return merged
 }
 
 // A View is an anchor's weights at one moment. They never change, and it is safe for concurrent use.
 type View struct {
-	table Table
+	table Indexed
+	rows  int // of its space
 	patch patch
 
 	tokens atomic.Int64 // that have been read through the patch
-	merged atomic.Pointer[Table]
+	merged atomic.Pointer[Indexed]
 }
 
 // For returns the weights for reading so many tokens. Reading through a patch is slower, so a view that is read much
@@ -89,10 +97,11 @@ func (v *View) For(tokens int) Summer {
 	if v.patch.rows == 0 {
 		return &v.table
 	}
-	enough := int64(len(v.table) / weightsPerToken)
+	indexCost := v.rows / 8 // in weights
+	enough := int64((len(v.table.Weights) + indexCost) / weightsPerToken)
 	total := v.tokens.Add(int64(tokens))
 	if total >= enough && total-int64(tokens) < enough { // Just one caller crosses the line.
-		v.merged.Store(new(v.patch.mergedWith(v.table)))
+		v.merged.Store(new(v.patch.mergedWith(&v.table, newRowSet(v.rows), v.patch.width())))
 	}
 	if merged := v.merged.Load(); merged != nil {
 		return merged

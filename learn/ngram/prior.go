@@ -110,11 +110,32 @@ var polarity = sync.OnceValue(func() map[text.Token]float32 {
 func (p *Prior) Weights() Table {
 	weights := p.space.newWeights()
 	copy(weights, p.Base)
+	p.addTerms(Indexed{Weights: weights})
+	return weights
+}
+
+// indexed returns the same with only the rows that the prior knows, and those in a set, to which it adds its own.
+func (p *Prior) indexed(rows rowSet) Indexed {
+	width := p.space.Classes - 1
+	rows.addNonZero(p.Base, width)
+	for _, t := range p.terms {
+		rows.add(t.row)
+	}
+	w := Indexed{Index: emptyIndex(p.space).with(rows)}
+	if p.Base == nil {
+		w.Weights = make(Table, w.Index.places(p.space)*width)
+	} else {
+		w.Weights = w.Index.pick(slices.Clone(p.Base), width)
+	}
+	p.addTerms(w)
+	return w
+}
+
+func (p *Prior) addTerms(to Indexed) {
 	byClass := make([]float32, p.space.Classes)
 	for _, t := range p.terms {
 		byClass[t.class] = t.weight
-		weights.add(t.row, 1, byClass)
+		to.Weights.add(to.Index.place(t.row), 1, byClass)
 		byClass[t.class] = 0
 	}
-	return weights
 }

@@ -44,7 +44,7 @@ func (*anchor) UsualWeight() float32 { return 1 }
 
 // logits are those of the word model alone. It is for use within a step, when that has no patch.
 func (a *anchor) Logits(z []float32, f ngram.Features) {
-	a.c.Truth.Anchor.Weights.Sum(z, f.Rows, f.Scale())
+	a.c.Truth.Anchor.Sum(z, f.Rows, f.Scale())
 }
 
 func (a *anchor) Share() core.Scorer { return core.Scorer{Weights: a.c.Truth.Anchor.View()} }

@@ -35,16 +35,16 @@ func (st *selfTrained) UsualWeight() float32 {
 }
 
 func (st *selfTrained) Logits(z []float32, f ngram.Features) {
-	st.counts.Weights.Sum(z, f.Rows[:f.Content], f.Scale())
+	st.counts.Sum(z, f.Rows[:f.Content], f.Scale())
 }
 
 func (st *selfTrained) Share() core.Scorer {
-	return core.Scorer{Weights: new(st.counts.Share()), ContentOnly: true}
+	return core.Scorer{Weights: st.counts.Share(), ContentOnly: true}
 }
 
 func (st *selfTrained) Learn(s *core.Step) {
 	p := &st.c.Params.Counts
-	st.counts.Learn(s.Guesses, st.c.Truth.Anchor.Weights, s.LongRun)
+	st.counts.Learn(s.Guesses, &st.c.Truth.Anchor.Indexed, s.LongRun)
 	if st.c.State.Steps%p.FadeSteps == 0 {
 		st.counts.Fade(p.FadeBy, s.LongRun)
 	}
@@ -64,13 +64,13 @@ func (st *selfTrained) goBack() bool {
 func (st *selfTrained) startAnew() { st.counts = ngram.NewCounts(st.c.Space) }
 
 func (st *selfTrained) Save(parts map[string]any) {
-	parts[countsPart] = st.counts
-	parts[trustedPart] = st.trusted
+	st.counts.Save(parts, countsPart)
+	st.trusted.Save(parts, trustedPart)
 }
 
 func (st *selfTrained) Load(decode learn.Decoder) error {
 	var counts, trusted ngram.Counts
-	if err := errors.Join(decode(countsPart, &counts), decode(trustedPart, &trusted)); err != nil {
+	if err := errors.Join(counts.Load(decode, countsPart), trusted.Load(decode, trustedPart)); err != nil {
 		return err
 	}
 	st.counts = &counts
@@ -105,6 +105,6 @@ func (st *selfTrained) count(texts core.PseudoLabels, mix []float32) {
 		guesses = append(guesses, guess)
 	}
 	if len(guesses) > 0 {
-		st.counts.Learn(guesses, st.c.Truth.Anchor.Weights, mix)
+		st.counts.Learn(guesses, &st.c.Truth.Anchor.Indexed, mix)
 	}
 }

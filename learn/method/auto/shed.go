@@ -41,7 +41,7 @@ func (a *anchor) ShedTexts() {
 		return
 	}
 	t.Anchor.Merge()
-	words := slices.Clone(t.Anchor.Weights)
+	words := t.Anchor.Whole(a.c.Space)
 	kernels.AddScaled(words, -1, a.wordPrior(t.Sources != nil).Weights())
 	f := &core.Foundation{Words: words.NonZero(len(a.c.Labels)), Weights: a.sources.Weights}
 	if t.Foundation != nil {

@@ -19,7 +19,7 @@ func (st *selfTrained) noteWords(records []learn.Prediction) {
 	for i := range words {
 		w := &words[i]
 		alone := st.c.Extractor.Extract(text.Doc{w.Word | text.Opens})
-		st.counts.Weights.Sum(logits, alone.Rows, 1)
+		st.counts.Sum(logits, alone.Rows, 1)
 		w.Class, _ = learn.Top(logits)
 		w.Weight = learn.Margin(logits, w.Class)
 	}
