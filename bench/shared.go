@@ -6,8 +6,10 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/tidwall/gjson"
 
@@ -116,4 +118,28 @@ func benchSharedSpeed() {
 		t.stop()
 	}
 	report("Two daemons with a core each, a frozen BERT", "texts/s", rates[2], "one", rates[1], "")
+}
+
+// benchSharedBytes counts what the learner of a feed with four labels uploads after a change, once it has learned from a stream.
+func benchSharedBytes() {
+	const labelled, spare = 100, 1001
+	rows := readStreams("climate")
+	later := rows[len(rows)-spare:]
+	t := newTeam(2, false, method.Default, rows[:labelled])
+	defer t.stop()
+	var uploaded atomic.Int64
+	must(t.Conn().Subscribe("$O.*.C.*", func(chunk *nats.Msg) { uploaded.Add(int64(len(chunk.Data))) }))
+	kilobytesAfter := func(change func()) float64 {
+		uploaded.Store(0)
+		change()
+		until(func() bool { return uploaded.Load() > 0 })
+		for before := int64(0); before != uploaded.Load(); time.Sleep(8 * time.Second) {
+			before = uploaded.Load()
+		}
+		return float64(uploaded.Load()) / 1000
+	}
+	kilobytesAfter(func() { t.label(rows[labelled:len(rows)-spare], 100) })
+	label := record.AppendRecord(nil, &record.Record{Text: later[0].Text, HasText: true, Label: later[0].Label})
+	report("Published after one true label", "kB", kilobytesAfter(func() { must(t.Publish(background, "labeltide.labels.default", label)) }), "", 0, "")
+	report("Published after 1,000 records", "kB", kilobytesAfter(func() { t.label(later[1:], 1000) }), "", 0, "")
 }

@@ -173,7 +173,8 @@ func TestALearnerThatWasPausedCannotPublish(t *testing.T) {
 	if err := leases[0].Publish(t.Context(), map[string][]byte{"model": {9}}); !errors.Is(err, lease.ErrLost) {
 		t.Error(err)
 	}
-	check(t, leases[1].Publish(t.Context(), map[string][]byte{"labels": {2}}))
+	check(t, leases[1].Publish(t.Context(), map[string][]byte{"passing": {3}}, "model"))
+	check(t, leases[1].Publish(t.Context(), map[string][]byte{"labels": {2}}, "model"))
 	claim, free, err := leases[0].Look(t.Context())
 	check(t, err)
 	model, err := leases[0].Download(t.Context(), claim.Objects["model"])

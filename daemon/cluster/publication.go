@@ -18,14 +18,16 @@ import (
 	"labeltide/state"
 )
 
-// The roles of published objects. The last two seldom change.
+// The roles of published objects. Any other role is the name of a large part of the checkpoint, such as its weights.
 const (
-	modelRole   = "model"
-	weightsRole = "weights"
-	labelsRole  = "labels"
+	modelRole  = "model"
+	labelsRole = "labels"
 )
 
-// A modelObject is a checkpoint without its weights.
+// A part of at least largePart bytes is an object of its own, which travels only when it has changed.
+const largePart = 64 << 10
+
+// A modelObject is a checkpoint without its large parts.
 type modelObject struct {
 	Format int               `cbor:"Format"`
 	Header checkpoint.Header `cbor:"Header"`
@@ -63,7 +65,7 @@ func (p *publisher) IsDue(h *checkpoint.Header, learned int) bool {
 func (p *publisher) Publish(ctx context.Context, h *checkpoint.Header, parts map[string][]byte, learned int) error {
 	objects, err := p.encode(h, parts)
 	if err == nil {
-		err = p.lease.Publish(ctx, objects)
+		err = p.lease.Publish(ctx, objects, labelsRole)
 	}
 	if !p.began.IsZero() {
 		rest := 250 * time.Millisecond
@@ -83,9 +85,11 @@ func (p *publisher) Publish(ctx context.Context, h *checkpoint.Header, parts map
 func (p *publisher) encode(h *checkpoint.Header, parts map[string][]byte) (map[string][]byte, error) {
 	objects := map[string][]byte{}
 	model := modelObject{Format: state.Format, Header: *h, Parts: maps.Clone(parts)}
-	if weights, has := parts[learn.WeightsPart]; has {
-		objects[weightsRole] = weights
-		delete(model.Parts, learn.WeightsPart)
+	for name, part := range parts {
+		if len(part) >= largePart {
+			objects[name] = part
+			delete(model.Parts, name)
+		}
 	}
 	if err := learn.Encode(objects, modelRole, &model); err != nil || !p.hasNewLabels(h) {
 		return objects, err
@@ -104,15 +108,16 @@ func (p *publisher) hasNewLabels(h *checkpoint.Header) bool {
 
 // A subscription is the last publication that a follower has taken up.
 type subscription struct {
-	names   map[string]string // of its objects, by role
-	weights []byte
+	names map[string]string // of its objects, by role
+	large map[string][]byte // its large parts
 }
 
 // download fetches only the objects that have changed.
 func (s *subscription) download(ctx context.Context, feedLease *lease.Lease, names map[string]string) (*learner.Publication, error) {
-	objects := map[string][]byte{weightsRole: s.weights}
+	objects := map[string][]byte{}
 	for role, name := range names {
 		if name == s.names[role] && role != modelRole {
+			objects[role] = s.large[role] // For the labels that is nil.
 			continue
 		}
 		var err error
@@ -129,15 +134,15 @@ func (s *subscription) download(ctx context.Context, feedLease *lease.Lease, nam
 	}
 
 	p := &learner.Publication{Header: model.Header, Parts: model.Parts, HasLabels: objects[labelsRole] != nil}
-	if names[weightsRole] != "" {
-		p.Parts[learn.WeightsPart] = objects[weightsRole]
-	}
 	if p.HasLabels {
 		if err := learn.Decode(objects, labelsRole, &p.Labels); err != nil {
 			return nil, err
 		}
 	}
+	delete(objects, modelRole)
+	delete(objects, labelsRole)
+	maps.Copy(p.Parts, objects)
 	s.names = names
-	s.weights = objects[weightsRole]
+	s.large = objects
 	return p, nil
 }

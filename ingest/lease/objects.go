@@ -32,10 +32,15 @@ func transferTime(bytes int) time.Duration {
 	return jetstream.RequestTimeout/2 + time.Duration(bytes/slowest)*time.Second
 }
 
-// Publish replaces the objects of some roles, all at once. The object store has no compare-and-set, so they are uploaded
-// under new names, and count from the moment that the claim names them. One goroutine at a time publishes.
-func (l *Lease) Publish(ctx context.Context, contents map[string][]byte) error {
+// Publish replaces the objects, all at once. Those of other roles go, unless they are to be kept. The object store has no
+// compare-and-set, so they are uploaded under new names, and count from the moment that the claim names them. One goroutine
+// at a time publishes.
+func (l *Lease) Publish(ctx context.Context, contents map[string][]byte, keep ...string) error {
 	names := l.objectNames()
+	maps.DeleteFunc(names, func(role, _ string) bool {
+		_, isGiven := contents[role]
+		return !isGiven && !slices.Contains(keep, role)
+	})
 	for role, content := range contents {
 		prefix := fmt.Sprintf("%s.%x.", role, sha256.Sum256(content))
 		if strings.HasPrefix(names[role], prefix) { // It has not changed.
