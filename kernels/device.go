@@ -21,7 +21,8 @@ type Device interface {
 	Name() string
 	// Streams is the number of streams that can usefully run at once.
 	Streams() int
-	// BatchRows is the number of rows with which a large product runs best. It falls when memory runs out: see Shrinking.
+	// BatchRows is the number of rows with which a large product runs best. It falls for a while when memory runs out:
+	// see Shrinking.
 	BatchRows() int
 	// NewTensor returns zeros that live as long as they are referenced.
 	NewTensor(rows, cols int) Tensor
@@ -38,6 +39,12 @@ type Device interface {
 func IsHost(d Device) bool {
 	_, is := d.(interface{ OnHost() })
 	return is
+}
+
+// A Replayer is a device that is faster at a small batch whose numbers of rows and of sequences it has seen before.
+type Replayer interface {
+	// Bucket returns the shape to fill a batch up to. It either is the batch's own, or has more sequences and a row for each of those.
+	Bucket(rows, sequences int) (bucketRows, bucketSequences int)
 }
 
 // MaxGPUHead is the widest head of attention that a GPU takes.
@@ -73,7 +80,7 @@ type Stream interface {
 	// Scratch returns a tensor of undefined content that is valid until Reset.
 	Scratch(rows, cols int) Tensor
 	// Narrow is like Scratch, but the device may keep the tensor in the stream's precision. It is only for the operands
-	// of Linear, the GELUs, Rotate, SelfAttention and their backward operations.
+	// of Linear, the GELUs, Rotate, SelfAttention and their backward operations, for AddNorm's, and for Gather's table.
 	Narrow(rows, cols int) Tensor
 	// Sequences describes a packed batch, valid until Reset. Sequence i has the rows from starts[i] up to
 	// starts[i+1], and none is empty. The caller leaves starts unchanged until then.
@@ -117,6 +124,7 @@ type Stream interface {
 	Dropout(y, x Tensor, drop Drop)
 
 	// AddNorm adds residual to x, and sets y to the layer normalisation of that sum. y may be residual.
+	// If x is Narrow, it is left undefined.
 	AddNorm(y, x, residual Tensor, norm Norm)
 	// NormBackward turns dy into the gradient of the sum x, and adds to the gradients in dnorm.
 	NormBackward(dy Tensor, dnorm Norm, x Tensor, norm Norm)

@@ -42,6 +42,11 @@ const (
 	TypeBF16     = 14 // CUDA_R_16BF
 	ComputeF32   = 68 // CUBLAS_COMPUTE_32F
 	AnyAlgorithm = -1 // CUBLAS_GEMM_DEFAULT
+	SumsInF32    = 16 // CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+
+	AllocationFailed Status = 3  // CUBLAS_STATUS_ALLOC_FAILED
+	ExecutionFailed  Status = 13 // CUBLAS_STATUS_EXECUTION_FAILED
+	InternalError    Status = 14 // CUBLAS_STATUS_INTERNAL_ERROR
 )
 
 // Driver is the part of the CUDA driver's API that we use.
@@ -109,18 +114,15 @@ type BLAS struct {
 	Property     func(property int32, value *int32) Status                   `c:"cublasGetProperty"`
 	Create       func(handle *Handle) Status                                 `c:"cublasCreate_v2"`
 	SetStream    func(handle, stream Handle) Status                          `c:"cublasSetStream_v2"`
+	SetMathMode  func(handle Handle, mode int32) Status                      `c:"cublasSetMathMode"`
 	SetWorkspace func(handle Handle, workspace Address, bytes uint64) Status `c:"cublasSetWorkspace_v2"`
 	Multiply     func(handle Handle, aOp, bOp, m, n, k int32, alpha *float32, a Address, aType, aLead int32,
 		b Address, bType, bLead int32, beta *float32, c Address, cType, cLead, compute, algorithm int32) Status `c:"cublasGemmEx"`
 }
 
-// OpenBLAS loads cuBLAS, or the library that LABELTIDE_LIBCUBLAS names. It takes none that is newer than the driver.
-func OpenBLAS(driverMajor int) (*BLAS, error) {
-	var names []string
-	for major := 12; major <= max(12, driverMajor); major++ {
-		names = append(names, fmt.Sprint("libcublas.so.", major))
-	}
-	handle, path, err := open("LABELTIDE_LIBCUBLAS", names, "/usr/local/cuda/lib64")
+// OpenBLAS loads the library that LABELTIDE_LIBCUBLAS names, or else the first of these that it can.
+func OpenBLAS(paths []string) (*BLAS, error) {
+	handle, path, err := openFirst("LABELTIDE_LIBCUBLAS", paths)
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,11 @@ func open(variable string, names []string, folders ...string) (handle uintptr, p
 			paths = append(paths, filepath.Join(folder, name))
 		}
 	}
+	return openFirst(variable, paths)
+}
+
+// openFirst loads the library that a variable of the environment names, or else the first of these paths that it can.
+func openFirst(variable string, paths []string) (handle uintptr, path string, err error) {
 	if named := os.Getenv(variable); named != "" {
 		paths = []string{named}
 	}
@@ -49,7 +54,7 @@ func open(variable string, names []string, folders ...string) (handle uintptr, p
 		}
 	}
 	if err == nil {
-		err = fmt.Errorf("%s is %w", names[0], ErrNotInstalled)
+		err = fmt.Errorf("%s is %w", filepath.Base(paths[0]), ErrNotInstalled)
 	}
 	return 0, "", err
 }

@@ -4,6 +4,7 @@
 // sequence's rows stream past them through shared memory, 32 at a time. Rows and columns beyond the end are zeros.
 #pragma once
 #include "mma.cuh"
+#include "packs.cuh"
 
 constexpr int MAX_HEAD = 64, STREAMED = 32, ATTENTION_THREADS = 128;
 constexpr int HEAD_STEPS = MAX_HEAD / 8, STREAM_STEPS = STREAMED / 8;
@@ -19,6 +20,12 @@ struct Source {
     return row < rows && j < size ? biased(array.get(at(row, j)), bias, column + j) : 0;
   }
   __device__ long long at(int row, int j) const { return (first + row) * stride + column + j; }
+
+  // has_packs reports whether the head's rows can be read as packs of a kind.
+  __device__ bool has_packs(Kind kind) const {
+    const auto addresses = (array.bits & ~3ULL) | reinterpret_cast<unsigned long long>(bias);
+    return array.kind() == kind && size % PACK == 0 && addresses % 16 == 0;
+  }
 };
 
 // Distances says what the place of a key, as seen from a query, does to its score. kernels.Attention explains it.
@@ -45,6 +52,7 @@ struct Job {
   __device__ Source part(Array array, const float *bias, int index, int parts) const {
     return {array, bias, from, parts * heads * size, (index * heads + head) * size, length, size};
   }
+  __device__ int top() const { return first - static_cast<int>(threadIdx.x / WARP) * 16; } // The block's first row.
   __device__ bool works() const { return first < length; } // The other warps only help to fill tiles.
   __device__ int row(int half) const { return first + lane() / 4 + 8 * half; }
   __device__ float mask(int query, int key) const {
@@ -66,8 +74,8 @@ struct Job {
   }
   // sees reports whether any of the block's rows is within the window of a tile's. It is the same for all its threads.
   __device__ bool sees(int tile) const {
-    const int top = first - static_cast<int>(threadIdx.x / WARP) * 16, bottom = top + ATTENTION_THREADS / WARP * 16;
-    return distances.window == 0 || (tile + STREAMED + distances.window > top && tile - distances.window < bottom);
+    const int bottom = top() + ATTENTION_THREADS / WARP * 16;
+    return distances.window == 0 || (tile + STREAMED + distances.window > top() && tile - distances.window < bottom);
   }
   // stats has two numbers for each query: the log of its softmax's sum, and the mean gradient of its probabilities.
   __device__ long long stats(int query) const { return 2 * (static_cast<long long>(from + query) * heads + head); }
@@ -94,16 +102,42 @@ __device__ inline void multiply(Sums (&x)[STREAM_STEPS], const Sums (&by)[STREAM
 
 template <Kind kind> struct Tile {
   using Element = typename Format<kind>::Element;
-  alignas(8) Element at[STREAMED][MAX_HEAD + 8]; // The spare columns spread rows over the banks.
+  alignas(16) Element at[STREAMED][MAX_HEAD + 8]; // The spare columns spread rows over the banks.
 
+  // fill gives each thread the same pack of columns in a few rows.
   __device__ void fill(const Source &source, int first) {
-    const int width = (source.size + 7) / 8 * 8;
-    for (int i = static_cast<int>(threadIdx.x); i < STREAMED * MAX_HEAD; i += ATTENTION_THREADS) {
-      if (i % MAX_HEAD < width) {
-        at[i / MAX_HEAD][i % MAX_HEAD] = Format<kind>::from(source.get(first + i / MAX_HEAD, i % MAX_HEAD));
+    if (!source.has_packs(kind)) {
+      fill_singly(source, first);
+      return;
+    }
+    constexpr int ROW_PACKS = MAX_HEAD / PACK, ROWS_AT_ONCE = ATTENTION_THREADS / ROW_PACKS;
+    constexpr int STEPS = STREAMED / ROWS_AT_ONCE;
+    const int top = static_cast<int>(threadIdx.x / ROW_PACKS);
+    const int j = static_cast<int>(threadIdx.x % ROW_PACKS) * PACK;
+    Pack packs[STEPS] = {};
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+      const int row = first + top + step * ROWS_AT_ONCE;
+      if (row < source.rows && j < source.size) {
+        packs[step] = load_biased<kind>(source.array.as<Element>() + source.at(row, j), source.bias, source.column + j);
       }
     }
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+      store_pack<kind>(&at[top + step * ROWS_AT_ONCE][j], packs[step]);
+    }
   }
+
+  // fill_singly takes any kind and any size of head. It is kept out of line, and so out of the usual path's way.
+  __device__ __noinline__ void fill_singly(Source source, int first) {
+#pragma unroll 1
+    for (int i = static_cast<int>(threadIdx.x); i < STREAMED * MAX_HEAD; i += ATTENTION_THREADS) {
+      at[i / MAX_HEAD][i % MAX_HEAD] = Format<kind>::from(source.get(first + i / MAX_HEAD, i % MAX_HEAD));
+    }
+  }
+
+  // pair returns two neighbours in a row, from an even column on.
+  __device__ Pair<kind> pair(int row, int j) const { return *reinterpret_cast<const Pair<kind> *>(&at[row][j]); }
 
   // add_weighted adds weights·tile to sums.
   __device__ void add_weighted(Sums (&sums)[HEAD_STEPS], const Sums (&weights)[STREAM_STEPS], int size) const {
@@ -126,11 +160,16 @@ template <Kind kind> struct Tile {
 template <Kind kind> struct Owned {
   Pair<kind> pairs[HEAD_STEPS][2];
 
-  __device__ Owned(const Source &source, const Job &job) {
+  // The block's rows come through its two tiles, which hold just that many.
+  __device__ Owned(Tile<kind> (&tiles)[2], const Source &source, const Job &job) {
+    __syncthreads();
+    tiles[0].fill(source, job.top());
+    tiles[1].fill(source, job.top() + STREAMED);
+    __syncthreads();
 #pragma unroll
     for (int i = 0; i < 2 * HEAD_STEPS; i++) {
-      const int row = job.row(i % 2), j = i / 2 * 8 + 2 * (lane() % 4);
-      pairs[i / 2][i % 2] = {Format<kind>::from(source.get(row, j)), Format<kind>::from(source.get(row, j + 1))};
+      const int row = job.row(i % 2) - job.top();
+      pairs[i / 2][i % 2] = tiles[row / STREAMED].pair(row % STREAMED, i / 2 * 8 + 2 * (lane() % 4));
     }
   }
 
@@ -141,8 +180,7 @@ template <Kind kind> struct Owned {
 #pragma unroll
       for (int step = 0; step < STREAM_STEPS; step++) {
         if (8 * k < size) {
-          const auto *pair = &tile.at[8 * step + lane() / 4][8 * k + 2 * (lane() % 4)];
-          multiply_add<kind>(sums[step], pairs[k], *reinterpret_cast<const Pair<kind> *>(pair));
+          multiply_add<kind>(sums[step], pairs[k], tile.pair(8 * step + lane() / 4, 8 * k + 2 * (lane() % 4)));
         }
       }
     }
@@ -207,7 +245,10 @@ struct Softmax {
 
 template <Kind kind> __device__ inline void forward(Array y, Array qkv, const float *bias, const Job &job) {
   __shared__ Tile<kind> tiles[2];
-  const Owned<kind> queries(job.part(qkv, bias, 0, 3), job);
+  if (job.top() >= job.length) { // The block only makes up the number, so that a graph can be replayed.
+    return;
+  }
+  const Owned<kind> queries(tiles, job.part(qkv, bias, 0, 3), job);
   Softmax softmax;
   Sums out[HEAD_STEPS] = {};
   stream(tiles, job, job.part(qkv, bias, 1, 3), job.part(qkv, bias, 2, 3), [&](int first) {
@@ -265,7 +306,8 @@ template <Kind kind>
 __device__ inline void backward_queries(BiasGradient dbias, Array dqkv, float *stats, Array dy, Array qkv,
                                         const float *bias, const Job &job) {
   __shared__ Tile<kind> tiles[2];
-  const Owned<kind> queries(job.part(qkv, bias, 0, 3), job), dys(job.part(dy, nullptr, 0, 1), job);
+  const Owned<kind> queries(tiles, job.part(qkv, bias, 0, 3), job);
+  const Owned<kind> dys(tiles, job.part(dy, nullptr, 0, 1), job);
   const Source keys = job.part(qkv, bias, 1, 3), values = job.part(qkv, bias, 2, 3);
   Softmax softmax;
   float mean[2] = {0, 0}, log_sum[2];
@@ -312,7 +354,8 @@ template <Kind kind>
 __device__ inline void backward_keys(Array dqkv, const float *stats, Array dy, Array qkv, const float *bias,
                                      const Job &job) {
   __shared__ Tile<kind> tiles[2];
-  const Owned<kind> keys(job.part(qkv, bias, 1, 3), job), values(job.part(qkv, bias, 2, 3), job);
+  const Owned<kind> keys(tiles, job.part(qkv, bias, 1, 3), job);
+  const Owned<kind> values(tiles, job.part(qkv, bias, 2, 3), job);
   Sums dk[HEAD_STEPS] = {}, dv[HEAD_STEPS] = {};
   stream(tiles, job, job.part(qkv, bias, 0, 3), job.part(dy, nullptr, 0, 1), [&](int first) {
     Sums p[STREAM_STEPS] = {}, dp[STREAM_STEPS] = {};

@@ -20,6 +20,18 @@ __device__ inline float from_f16(unsigned short bits) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
   return x;
 }
+
+// These two are one instruction each, and good to about 22 bits.
+
+__device__ inline float quick_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ inline float quick_inverse(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 #endif
 
 __device__ inline unsigned short narrow(float x, Kind kind) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -58,4 +60,81 @@ func TestCUDAMemoryIsReusedAndLimited(t *testing.T) {
 	if !errors.Is(err, kernels.ErrOutOfMemory) || !strings.Contains(err.Error(), "gpu_memory") {
 		t.Error(err)
 	}
+}
+
+// products runs a pass that is long enough for a graph, and checks its result.
+func products(t *testing.T, s kernels.Stream, rows int) {
+	t.Helper()
+	defer s.Reset()
+	x := s.Scratch(rows, 1)
+	y := s.Scratch(rows, 1)
+	two := s.Scratch(1, 1)
+	values := slices.Repeat([]float32{1}, rows)
+	s.Write(x, values)
+	s.Write(two, []float32{2})
+	for range 2 {
+		s.Linear(y, x, two, two)
+		s.Linear(x, y, two, two)
+	}
+	s.Read(values, x)
+	if values[rows-1] != 46 {
+		t.Fatal("the result is", values[rows-1])
+	}
+}
+
+func TestCUDAEvictsTheLeastUsedGraphs(t *testing.T) {
+	const lanes, usualRows = 2, 1000
+	s := devicetest.GPU(t, 1<<30).NewStream(kernels.Use{})
+	for range 4 * lanes {
+		products(t, s, usualRows)
+	}
+	count := devicetest.Events(t)
+	for rows := 1; rows <= 300; rows++ {
+		for range 2 * lanes {
+			products(t, s, rows)
+		}
+	}
+	if got := count("destroyed"); got == 0 || got > 100*lanes {
+		t.Error("graphs destroyed:", got)
+	}
+	count = devicetest.Events(t)
+	products(t, s, usualRows)
+	if count("replayed") != 1 || count("built") != 0 {
+		t.Error("the graph that was used most is gone")
+	}
+}
+
+func TestCUDAOutlivesAShortageInBLASAndGrowsBack(t *testing.T) {
+	const reserveTaken = "allocated 134217728"
+	device := devicetest.GPU(t, 1<<30)
+	s := device.NewStream(kernels.Use{})
+	full := device.BatchRows()
+	count := devicetest.Events(t)
+
+	// There is room for that only without the reserve.
+	t.Setenv("EMULATOR_MEMORY", strconv.Itoa(300<<20))
+	t.Setenv("EMULATOR_BLAS_NEEDS", strconv.Itoa(150<<20))
+	kernels.Shrinking(func() { products(t, s, 10) })
+	if device.BatchRows() != full/2 {
+		t.Fatal("rows after a shortage:", device.BatchRows())
+	}
+
+	t.Setenv("EMULATOR_BLAS_NEEDS", "0")
+	for range 256 {
+		products(t, s, 10)
+	}
+	if device.BatchRows() != full || count(reserveTaken) != 1 {
+		t.Fatal("rows after the shortage has passed:", device.BatchRows(), "and reserves:", count(reserveTaken))
+	}
+
+	t.Setenv("EMULATOR_BLAS_NEEDS", strconv.Itoa(300<<20))
+	err := kernels.Guard(func() error {
+		kernels.Shrinking(func() { products(t, s, 11) })
+		return nil
+	})
+	if !errors.Is(err, kernels.ErrOutOfMemory) || !strings.Contains(err.Error(), "cuBLAS status 3") {
+		t.Fatal("a shortage that no batch fits gives", err)
+	}
+	t.Setenv("EMULATOR_BLAS_NEEDS", "0")
+	products(t, s, 12)
 }

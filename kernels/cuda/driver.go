@@ -69,15 +69,3 @@ func OpenDriver() (*Driver, error) {
 	}
 	return d, err
 }
-
-// BLAS loads cuBLAS, and returns its version too.
-func (d *Driver) BLAS() (blas *native.BLAS, version string, err error) {
-	blas, err = native.OpenBLAS(d.Major)
-	if err != nil {
-		return nil, "", fmt.Errorf("cuBLAS cannot be used (%w): the driver does not bring it, so install libcublas 12, or name it in LABELTIDE_LIBCUBLAS", err)
-	}
-	var major, minor int32
-	blas.Property(native.MajorVersion, &major)
-	blas.Property(native.MinorVersion, &minor)
-	return blas, fmt.Sprintf("%d.%d", major, minor), nil
-}

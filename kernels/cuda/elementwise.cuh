@@ -10,8 +10,8 @@ KERNEL blend(float *y, const float *x, float keep, float scale, int n) {
   each_element(n, [=](int i) { y[i] = keep * y[i] + scale * x[i]; });
 }
 
-KERNEL gather(float *y, const float *table, const int *ids, int cols, int n) {
-  each_element(n, [=](int i) { y[i] = table[static_cast<long long>(ids[i / cols]) * cols + i % cols]; });
+KERNEL gather(float *y, Array table, const int *ids, int cols, int n) {
+  each_element(n, [=](int i) { y[i] = table.get(static_cast<long long>(ids[i / cols]) * cols + i % cols); });
 }
 
 // The rows of dy are listed in order of their ids, and each run of one id is summed by one thread for each column, so
@@ -44,9 +44,19 @@ KERNEL relu_backward(float *dy, const float *y, int n) {
   each_element(n, [=](int i) { dy[i] = y[i] > 0 ? dy[i] : 0; });
 }
 
-__device__ inline float phi(float x) { return 0.5F * (1 + erff(x * 0.70710678F)); }
+// bell is exp(-x²/2).
+__device__ inline float bell(float x) { return quick_exp2(-0.72134752F * x * x); }
 
-__device__ inline float gelu_slope(float x) { return phi(x) + x * 0.39894228F * expf(-0.5F * x * x); }
+// phi is the normal distribution, by formula 26.2.17 of Abramowitz and Stegun, whose error is below 1e-7.
+__device__ inline float phi(float x) {
+  const float t = quick_inverse(1 + 0.2316419F * fabsf(x));
+  const float series =
+      t * (0.12741480F + t * (-0.14224837F + t * (0.71070687F + t * (-0.72657601F + t * 0.53070271F))));
+  const float tail = series * bell(x);
+  return x > 0 ? 1 - tail : tail;
+}
+
+__device__ inline float gelu_slope(float x) { return phi(x) + x * 0.39894228F * bell(x); }
 
 KERNEL gelu(Array y, Array x, const float *bias, int cols, int n) {
   each_element(n, [=](int i) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -26,8 +27,9 @@ var (
 
 // Compute capabilities.
 const (
-	turing = 75
-	ampere = 80
+	turing    = 75
+	ampere    = 80
+	blackwell = 100
 )
 
 // A GPU is one card's CUDA context. A single locked thread makes every call on it.
@@ -47,6 +49,7 @@ type GPU struct {
 	jobs     []*job
 	allLanes []*lane
 	lost     error
+	reserve  native.Address // or 0
 	args     [maxArgs]uint64
 	params   [maxArgs]unsafe.Pointer
 	factors  [2]float32
@@ -86,6 +89,10 @@ func Open(ordinal int, onLost func(error)) (*GPU, error) {
 	if err != nil {
 		return nil, err
 	}
+	if version := versionOf(g.blas); g.Capability >= blackwell && slices.Compare(version, blackwellBLAS) < 0 {
+		return nil, fmt.Errorf("the %s needs cuBLAS 12.8 or newer, and %s is %d.%d: install a newer one, or name it in LABELTIDE_LIBCUBLAS",
+			g.Model, g.blas.Path, version[0], version[1])
+	}
 	started := make(chan error)
 	go g.own(started)
 	if err := <-started; err != nil {
@@ -118,6 +125,7 @@ func (g *GPU) own(started chan<- error) {
 	}
 	started <- err
 	if err == nil {
+		g.takeReserve()
 		g.serve()
 	}
 }

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -8,7 +9,6 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 
 	"labeltide/kernels"
@@ -41,11 +41,7 @@ type lane struct {
 	stream, blas native.Handle
 	pinned       []byte
 	graphs       map[uint64]*graph // by a hash of the commands
-}
-
-type graph struct {
-	commands []command
-	runnable native.Handle // 0 until they have come a second time
+	lookups      int               // among the graphs, ever
 }
 
 // What each lane has.
@@ -87,6 +83,7 @@ func (g *GPU) newLanes(count int, priority int32) (chan *lane, error) {
 		}
 		// Setting the stream forgets the workspace, without which a graph would allocate its own.
 		err = errors.Join(
+			checkBLAS(g.blas.SetMathMode(l.blas, native.SumsInF32)),
 			checkBLAS(g.blas.SetStream(l.blas, l.stream)),
 			checkBLAS(g.blas.SetWorkspace(l.blas, workspace, workspaceBytes)))
 		if err != nil {
@@ -99,22 +96,16 @@ func (g *GPU) newLanes(count int, priority int32) (chan *lane, error) {
 	return lanes, nil
 }
 
-func checkBLAS(status native.Status) error {
-	if status != 0 {
-		return fmt.Errorf("cuBLAS status %d", status)
-	}
-	return nil
-}
-
 type job struct {
 	*lane
 	commands []command // those that have yet to be issued
 	training bool
+	shortage error // that kept some from being issued
 	done     chan error
 }
 
 // run carries out commands. The lane's pinned memory starts with staged, and read is given what follows it afterwards.
-func (g *GPU) run(commands []command, staged []byte, training bool, read []byte) {
+func (g *GPU) run(commands []command, staged []byte, training bool, read []byte) error {
 	lanes := g.servingLanes
 	if training {
 		lanes = g.trainingLanes
@@ -125,9 +116,10 @@ func (g *GPU) run(commands []command, staged []byte, training bool, read []byte)
 	copy(j.pinned, staged)
 	g.call(func() { g.jobs = append(g.jobs, j) })
 	if err := <-j.done; err != nil {
-		panic(&kernels.Failure{Cause: err})
+		return err
 	}
 	copy(read, j.pinned[len(staged):])
+	return nil
 }
 
 // serve never waits in the driver, so a job for serving gets in between the commands of one for training.
@@ -165,7 +157,7 @@ func (g *GPU) advance() (moved bool) {
 		issuing := len(j.commands) > 0
 		finished := g.step(j)
 		if finished {
-			j.done <- g.lost
+			j.done <- cmp.Or(g.lost, j.shortage)
 		}
 		moved = moved || issuing || finished
 		return finished
@@ -179,7 +171,12 @@ func (g *GPU) step(j *job) (finished bool) {
 		return true
 	}
 	if len(j.commands) > 0 {
-		if err := g.issueSome(j); err != nil {
+		err := g.issueSome(j)
+		if mayBeShortage(err) { // If the context is broken instead, waiting for what was issued will tell.
+			g.freeReserve()
+			j.commands = nil
+			j.shortage = fmt.Errorf("%w on the %s (%w): free some, or choose a smaller model", kernels.ErrOutOfMemory, g.Model, err)
+		} else if err != nil {
 			g.lose(err)
 		}
 		return g.lost != nil
@@ -212,55 +209,6 @@ func (g *GPU) issueSome(j *job) error {
 	commands = commands[:min(trainingSlice, len(commands))]
 	j.commands = j.commands[len(commands):]
 	return g.issue(j.lane, commands)
-}
-
-// issueAsGraph makes a graph of commands that come again. That happens for a few short texts at a time, which is when
-// launches take longer than the work.
-func (g *GPU) issueAsGraph(l *lane, commands []command) error {
-	const (
-		fewest     = 8 // commands in a graph
-		most       = 1000
-		mostGraphs = 256
-	)
-	if len(commands) < fewest || len(commands) > most {
-		return g.issue(l, commands)
-	}
-	key := xxhash.Sum64(unsafe.Slice((*byte)(unsafe.Pointer(&commands[0])), len(commands)*int(unsafe.Sizeof(command{}))))
-	known := l.graphs[key]
-	if known == nil || !slices.Equal(known.commands, commands) {
-		if known != nil || len(l.graphs) == mostGraphs {
-			g.dropGraphs(l)
-		}
-		l.graphs[key] = &graph{commands: slices.Clone(commands)}
-		return g.issue(l, commands)
-	}
-	if known.runnable == 0 {
-		var captured native.Handle
-		err := errors.Join(
-			g.driver.Check("capturing", g.driver.BeginCapture(l.stream, native.CaptureRelaxed)),
-			g.issue(l, commands),
-			g.driver.Check("capturing", g.driver.EndCapture(l.stream, &captured)),
-		)
-		if err != nil {
-			return err
-		}
-		result := g.driver.Instantiate(&known.runnable, captured, 0)
-		g.driver.DestroyGraph(captured)
-		if result != 0 { // It may have run out of memory, and is only a shortcut.
-			known.runnable = 0
-			return g.issue(l, commands)
-		}
-	}
-	return g.driver.Check("launching a graph", g.driver.LaunchGraph(known.runnable, l.stream))
-}
-
-func (g *GPU) dropGraphs(l *lane) {
-	for _, known := range l.graphs {
-		if known.runnable != 0 {
-			g.driver.DestroyExec(known.runnable)
-		}
-	}
-	clear(l.graphs)
 }
 
 func (g *GPU) issue(l *lane, commands []command) (err error) {

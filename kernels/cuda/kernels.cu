@@ -1,5 +1,6 @@
 // Every kernel. `make ptx` compiles this to the PTX that the binary carries.
 #include "attention.cuh"
 #include "elementwise.cuh"
+#include "packed.cuh"
 #include "rows.cuh"
 #include "sequences.cuh"

@@ -19,6 +19,7 @@ type sequences struct {
 	starts  array
 	blocks  array // for each block of attention, its sequence and its first row within that
 	nBlocks int
+	nPadded int // with the idle blocks that follow them, which only the forward pass launches
 }
 
 func (s *stream) Sequences(starts []int32) kernels.Sequences {
@@ -30,10 +31,18 @@ func (s *stream) Sequences(starts []int32) kernels.Sequences {
 			numbers = append(numbers, int32(i), first)
 		}
 	}
-	at := s.upload(numbers)
-	return kernels.NewSequences(starts, &sequences{
-		starts: at, blocks: at + array(f32*len(starts)), nBlocks: (len(numbers) - len(starts)) / 2,
-	})
+	batch := &sequences{nBlocks: (len(numbers) - len(starts)) / 2}
+	batch.nPadded = batch.nBlocks
+	if !s.Training && seqs.Rows() <= mostBucketRows {
+		// A graph fixes the grid, so that must not depend on where the sequences end.
+		batch.nPadded = seqs.Len() + seqs.Rows()/blockRows
+	}
+	for range batch.nPadded - batch.nBlocks {
+		numbers = append(numbers, 0, starts[1]) // It starts beyond the end of the first sequence.
+	}
+	batch.starts = s.upload(numbers)
+	batch.blocks = batch.starts + array(f32*len(starts))
+	return kernels.NewSequences(starts, batch)
 }
 
 func uploaded(seqs kernels.Sequences) *sequences { return seqs.Memory().(*sequences) }
@@ -135,11 +144,6 @@ func (s *stream) LinearBackward(dx, dw, db, dy, x, w kernels.Tensor) {
 	}
 }
 
-func (s *stream) addColumnSums(sums array, x factor) {
-	const mostWarps = 32
-	s.launch("add_column_sums", [2]int{ceilDiv(x.cols, warp), 1}, warp*min(mostWarps, ceilDiv(x.rows, 8)), sums, x.values, x.stride, x.rows, x.cols)
-}
-
 func (s *stream) Tanh(x kernels.Tensor) {
 	_, bias := s.unbiased(x)
 	s.elementwise("tanh_forward", x, s.replaced(x), bias, x.Cols)
@@ -158,41 +162,15 @@ func (s *stream) ReLUBackward(dy, y kernels.Tensor) {
 	s.elementwise("relu_backward", y, s.changed(dy.Must(y.Rows, y.Cols)), s.settled(y))
 }
 
-func (s *stream) GatedGELU(y, x kernels.Tensor) {
-	values, bias := s.unbiased(x.Must(y.Rows, 2*y.Cols))
-	s.elementwise("gated_gelu", y, s.replaced(y), values, bias, y.Cols)
-}
-
 func (s *stream) GatedGELUBackward(dx, dy, x kernels.Tensor) {
 	values, bias := s.unbiased(x.Must(dy.Rows, 2*dy.Cols))
 	s.elementwise("gated_gelu_backward", dy, s.replaced(dx.Must(x.Rows, x.Cols)), s.settled(dy), values, bias, dy.Cols)
-}
-
-func (s *stream) GELU(y, x kernels.Tensor) {
-	values, bias := s.unbiased(x)
-	s.elementwise("gelu", x, s.replaced(y.Must(x.Rows, x.Cols)), values, bias, x.Cols)
-}
-
-func (s *stream) GELUBackward(dy, x kernels.Tensor) {
-	values, bias := s.unbiased(x)
-	s.elementwise("gelu_backward", x, s.changed(dy.Must(x.Rows, x.Cols)), values, bias, x.Cols)
 }
 
 func (s *stream) Dropout(y, x kernels.Tensor, drop kernels.Drop) {
 	values, bias := s.unbiased(x)
 	mask := drop.Mask()
 	s.elementwise("dropout", x, s.replaced(y.Must(x.Rows, x.Cols)), values, bias, mask.Seed, mask.Threshold, mask.Scale, x.Cols)
-}
-
-func (s *stream) AddNorm(y, x, residual kernels.Tensor, norm kernels.Norm) {
-	_, bias := s.unbiased(x)
-	added := s.settled(residual.Must(x.Rows, x.Cols))
-	narrowed := s.narrowedCopy(y.Must(x.Rows, x.Cols))
-	s.rowwise("add_norm", x, s.replaced(y), s.raw(narrowed), s.replaced(x), bias, added,
-		s.settled(norm.Must(x.Cols).Gain), s.settled(norm.Bias), norm.Epsilon)
-	if !narrowed.IsZero() {
-		bufferOf(y).isFresh = true
-	}
 }
 
 func (s *stream) NormBackward(dy kernels.Tensor, dnorm kernels.Norm, x kernels.Tensor, norm kernels.Norm) {
@@ -203,7 +181,7 @@ func (s *stream) NormBackward(dy kernels.Tensor, dnorm kernels.Norm, x kernels.T
 	s.addColumnSums(s.changed(dnorm.Gain), factorOf(dgains, x))
 }
 
-func (s *stream) attention(name string, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences, args ...any) {
+func (s *stream) attention(name string, blocks int, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences, args ...any) {
 	const threads = 4 * warp
 	size := qkv.Cols / 3 / how.Heads
 	batch := uploaded(seqs)
@@ -217,14 +195,15 @@ func (s *stream) attention(name string, qkv kernels.Tensor, how kernels.Attentio
 		distanceBias = s.settled(how.Bias)
 	}
 	args = append(args, values, bias, batch.starts, batch.blocks, size, mask.Seed, mask.Threshold, mask.Scale, distanceBias, how.Reach(), how.Window)
-	s.launch(name+"_"+s.Precision.String(), [2]int{batch.nBlocks, how.Heads}, threads, args...)
+	s.launch(named(name, s.Precision), [2]int{blocks, how.Heads}, threads, args...)
 }
 
 func (s *stream) SelfAttention(y, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences) {
-	s.attention("attention", qkv, how, seqs, s.replaced(y.Must(qkv.Rows, qkv.Cols/3)))
+	s.attention("attention", uploaded(seqs).nPadded, qkv, how, seqs, s.replaced(y.Must(qkv.Rows, qkv.Cols/3)))
 }
 
 func (s *stream) SelfAttentionBackward(dqkv, dbias, dy, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences) {
+	dy = s.as(dy.Must(qkv.Rows, qkv.Cols/3), s.Precision) // so that it is read in packs
 	defer s.release(s.arena.Place)
 	stats := s.raw(s.Scratch(qkv.Rows, 2*how.Heads))
 	var byQuery kernels.Tensor
@@ -232,10 +211,11 @@ func (s *stream) SelfAttentionBackward(dqkv, dbias, dy, qkv kernels.Tensor, how 
 		byQuery = s.Scratch(qkv.Rows, dbias.Must(how.Bias.Rows, how.Heads).Rows*how.Heads)
 		s.Zero(byQuery)
 	}
-	dys := s.settled(dy.Must(qkv.Rows, qkv.Cols/3))
+	dys := s.settled(dy)
 	dqkvs := s.replaced(dqkv.Must(qkv.Rows, qkv.Cols))
-	s.attention("attention_queries", qkv, how, seqs, s.raw(byQuery), dqkvs, stats, dys)
-	s.attention("attention_keys", qkv, how, seqs, dqkvs, stats, dys)
+	blocks := uploaded(seqs).nBlocks
+	s.attention("attention_queries", blocks, qkv, how, seqs, s.raw(byQuery), dqkvs, stats, dys)
+	s.attention("attention_keys", blocks, qkv, how, seqs, dqkvs, stats, dys)
 	if !dbias.IsZero() {
 		s.addColumnSums(s.changed(dbias), factorOf(s.raw(byQuery), byQuery))
 	}

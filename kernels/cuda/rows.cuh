@@ -6,33 +6,34 @@ struct Moments {
   float mean, inverse; // of the deviation
 };
 
-// moments reads only what the calling lane has written.
-__device__ inline Moments moments(const float *x, int cols, float epsilon) {
+// moments are those of a row, whose numbers a function gives by their column.
+template <class Row> __device__ inline Moments moments(Row x, int cols, float epsilon) {
   float sum = 0, squares = 0;
   for (int j = lane(); j < cols; j += WARP) {
-    sum += x[j];
+    sum += x(j);
   }
   const float mean = warp_sum(sum) / static_cast<float>(cols);
   for (int j = lane(); j < cols; j += WARP) {
-    squares += (x[j] - mean) * (x[j] - mean);
+    const float deviation = x(j) - mean;
+    squares += deviation * deviation;
   }
   return {mean, 1 / sqrtf(warp_sum(squares) / static_cast<float>(cols) + epsilon)};
 }
 
 // add_norm also writes y to narrowed, for the next product, unless that is null.
-KERNEL add_norm(float *y, Array narrowed, float *x, const float *x_bias, const float *residual, const float *gain,
+KERNEL add_norm(Array y, Array narrowed, Array x, const float *x_bias, Array residual, const float *gain,
                 const float *bias, float epsilon, int rows, int cols) {
   const long long first = warp_row() * cols;
   if (warp_row() >= rows) {
     return;
   }
+  const auto sum_at = [=](int j) { return biased(x.get(first + j), x_bias, j) + residual.get(first + j); };
+  const Moments m = moments(sum_at, cols, epsilon);
   for (int j = lane(); j < cols; j += WARP) {
-    x[first + j] = biased(x[first + j], x_bias, j) + residual[first + j];
-  }
-  const Moments m = moments(x + first, cols, epsilon);
-  for (int j = lane(); j < cols; j += WARP) {
-    const float v = (x[first + j] - m.mean) * m.inverse * gain[j] + bias[j];
-    y[first + j] = v;
+    const float sum = sum_at(j);
+    const float v = (sum - m.mean) * m.inverse * gain[j] + bias[j];
+    x.set(first + j, sum);
+    y.set(first + j, v);
     if (narrowed.bits) {
       narrowed.set(first + j, v);
     }
@@ -45,7 +46,7 @@ KERNEL norm_backward(float *dy, float *dgains, const float *x, const float *gain
   if (warp_row() >= rows) {
     return;
   }
-  const Moments m = moments(x + first, cols, epsilon);
+  const Moments m = moments([=](int j) { return x[first + j]; }, cols, epsilon);
   float mean = 0, along = 0;
   for (int j = lane(); j < cols; j += WARP) {
     const float product = dy[first + j] * (x[first + j] - m.mean) * m.inverse;

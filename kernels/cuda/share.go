@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"fmt"
-	"sync/atomic"
 
 	"labeltide/kernels"
 	"labeltide/native"
@@ -19,7 +18,7 @@ type Share interface {
 
 type share struct {
 	pool
-	shrinks atomic.Int32 // how often its batches have been halved
+	batches batchSize
 }
 
 // NewShare returns a device on the GPU. If exact, each tensor has an allocation of just its size, where a checker of
@@ -33,13 +32,7 @@ func (d *share) Name() string { return fmt.Sprintf("cuda:%d/%s", d.Ordinal, d.Mo
 // Streams lets one batch be prepared while another runs.
 func (*share) Streams() int { return 2 }
 
-// The bounds of BatchRows.
-const (
-	mostRows   = 16 << 10
-	fewestRows = 32
-)
-
-func (d *share) BatchRows() int { return mostRows >> d.shrinks.Load() }
+func (d *share) BatchRows() int { return d.batches.rows() }
 
 func (d *share) Supports(p kernels.Precision) bool {
 	return p == kernels.F32 || p == kernels.F16 || p == kernels.BF16 && d.Capability >= ampere

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"unsafe"
@@ -20,14 +21,14 @@ type stream struct {
 
 	arena  arena.Arena // in bytes
 	chunks []*block
-	sized  int32 // the device's shrinks when the pass began
+	sized  int32 // the halvings of the device's batches when the pass began
 }
 
 func (s *stream) scratch(rows, cols int, kind kernels.Precision) kernels.Tensor {
-	if s.arena.IsEmpty() && s.sized != s.shrinks.Load() {
+	if halvings := s.batches.halvings.Load(); s.arena.IsEmpty() && s.sized != halvings {
 		s.arena = arena.Arena{}
 		s.chunks = nil
-		s.sized = s.shrinks.Load()
+		s.sized = halvings
 	}
 	size := rows * cols * bytesOf(kind)
 	grow := func(size int) { s.chunks = append(s.chunks, s.takeOrShrink(size)) }
@@ -51,13 +52,17 @@ func (s *stream) takeOrShrink(size int) *block {
 	}
 	err := s.exhausted(size)
 	s.Wait()
+	panic(s.shortage(err))
+}
+
+// shortage gives up the stream's scratch memory, and halves the device's batches where it still can.
+func (s *stream) shortage(err error) *kernels.Failure {
 	s.arena = arena.Arena{}
 	s.chunks = nil
-	if mostRows>>s.sized > fewestRows {
-		s.shrinks.CompareAndSwap(s.sized, s.sized+1)
+	if s.batches.shrink(s.sized) {
 		err = fmt.Errorf("%w (%w)", err, kernels.ErrShrunk)
 	}
-	panic(&kernels.Failure{Cause: err})
+	return &kernels.Failure{Cause: err}
 }
 
 func (s *stream) Scratch(rows, cols int) kernels.Tensor { return s.scratch(rows, cols, kernels.F32) }
@@ -71,25 +76,42 @@ func (s *stream) release(to arena.Place) {
 }
 
 func (s *stream) Reset() {
+	hasRun := !s.arena.IsEmpty() // A shortage empties it.
 	s.arena.Place = arena.Place{}
 	if s.exact {
 		s.chunks = nil
 	}
 	s.Wait()
+	if hasRun && s.batches.passed() {
+		s.call(s.takeReserve)
+	}
 }
 
 func (s *stream) Wait() { s.flush(nil) }
 
 func (s *stream) flush(read []byte) {
-	defer func() {
-		clear(s.inUse)
-		s.commands = s.commands[:0]
-		s.staged = s.staged[:0]
-		s.inUse = s.inUse[:0]
-	}()
-	if len(s.commands) > 0 {
-		s.run(s.commands, s.staged, s.Training, read)
+	defer s.forget()
+	if len(s.commands) == 0 {
+		return
 	}
+	err := s.run(s.commands, s.staged, s.Training, read)
+	if errors.Is(err, kernels.ErrOutOfMemory) {
+		s.forget()
+		failure := s.shortage(err)
+		s.Trim() // cuBLAS cannot use what lies idle in the pool.
+		panic(failure)
+	}
+	if err != nil {
+		panic(&kernels.Failure{Cause: err})
+	}
+}
+
+// forget drops what was written down.
+func (s *stream) forget() {
+	clear(s.inUse)
+	s.commands = s.commands[:0]
+	s.staged = s.staged[:0]
+	s.inUse = s.inUse[:0]
 }
 
 // launch takes arrays, ints, uint32s and float32s, in the order of the kernel's parameters.

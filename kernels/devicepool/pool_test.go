@@ -33,6 +33,7 @@ func TestCUDAFallsBackOnlyInAuto(t *testing.T) {
 	for setting, want := range map[string]string{
 		"EMULATOR_GPUS=0": "finds no GPU", "EMULATOR_CAPABILITY=70": "older than Turing", "EMULATOR_MEMORY=1": "cannot be set up",
 		"LABELTIDE_LIBCUBLAS=/nowhere": "install libcublas", "LABELTIDE_LIBCUDA=libm.so.6": "lacks cuInit", "EMULATOR_LOST=.": "LAUNCH_FAILED",
+		"EMULATOR_CAPABILITY=120": "needs cuBLAS 12.8",
 	} {
 		t.Run(setting, func(t *testing.T) {
 			name, value, _ := strings.Cut(setting, "=")

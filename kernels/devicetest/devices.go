@@ -4,6 +4,8 @@ package devicetest
 import (
 	"math"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"labeltide/kernels"
@@ -43,6 +45,23 @@ func GPU(t *testing.T, limit int64) kernels.Device {
 		t.Fatal(err)
 	}
 	return device
+}
+
+// Events returns a function that says how often the emulator has done something since this call, such as "built" for a graph.
+func Events(t *testing.T) (count func(event string) int) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "events")
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("EMULATOR_LOG", path)
+	return func(event string) int {
+		lines, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Count(string(lines), event+"\n")
+	}
 }
 
 // Each runs a subtest for each device, the emulated GPU too.

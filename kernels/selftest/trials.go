@@ -26,6 +26,13 @@ func (t *trial) filled(tensor kernels.Tensor) kernels.Tensor {
 	return tensor
 }
 
+// product sets y to the result of a Linear, whose bias a device may leave to the next operation.
+func (t *trial) product(y kernels.Tensor) kernels.Tensor {
+	const inner = 8
+	t.Linear(y, t.random(y.Rows, inner), t.random(inner, y.Cols), t.random(1, y.Cols))
+	return y
+}
+
 func (t *trial) keep(tensors ...kernels.Tensor) {
 	for _, tensor := range tensors {
 		data := make([]float32, tensor.Rows*tensor.Cols)
@@ -118,6 +125,52 @@ var operations = map[string]func(t *trial, size int){
 		t.NormBackward(dy, dnorm, x, norm)
 		t.keep(x, y, dy, dnorm.Gain, dnorm.Bias)
 	},
+	// A GPU has kernels of their own for tensors that are Narrow and aligned.
+	"narrow gelu": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(size)
+		d := 8 * t.width()
+		x := t.product(t.Narrow(n, d))
+		y := t.Narrow(n, d)
+		dy := t.filled(t.Narrow(n, d))
+		gated := t.Narrow(n, d)
+		t.GELU(y, x)
+		t.GELUBackward(dy, x)
+		t.GatedGELU(gated, t.product(t.Narrow(n, 2*d)))
+		t.GELU(x, x)
+		t.keep(x, y, dy, gated)
+	},
+	"narrow norm": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(size)
+		d := 776 // The first round must reach the kernels for aligned rows.
+		if size > 10 {
+			d = []int{26, 64, 384, 1024, 1032}[t.rng.IntN(5)]
+		}
+		norm := kernels.Norm{Gain: t.random(1, d), Bias: t.random(1, d), Epsilon: 1e-5}
+		sum := t.product(t.Scratch(n, d))
+		wide := t.random(n, d)
+		narrow := t.Narrow(n, d)
+		top := t.Scratch(n, d)
+		first := t.Scratch(1, d)
+		t.AddNorm(wide, sum, wide, norm)
+		t.AddNorm(narrow, t.product(t.Narrow(n, d)), wide, norm)
+		t.AddNorm(narrow, t.product(t.Narrow(n, d)), narrow, norm)
+		t.AddNorm(top, t.product(t.Narrow(n, d)), narrow, norm)
+		t.Gather(first, narrow, []int32{0})
+		t.keep(sum, wide, narrow, top, first)
+	},
+	"tall sums": func(t *trial, size int) {
+		n := 65 + t.rng.IntN(10*size)
+		d := 8 * (33 + t.rng.IntN(size))
+		x := t.random(n, 1)
+		w := t.random(1, d)
+		dw := t.random(1, d)
+		db := t.random(1, d)
+		// With two, the sums that an earlier run has left in memory cannot pass for this one's.
+		for _, dy := range []kernels.Tensor{t.filled(t.Narrow(n, d)), t.filled(t.Narrow(n, d))} {
+			t.LinearBackward(kernels.Tensor{}, dw, db, dy, x, w)
+		}
+		t.keep(db)
+	},
 	"self-attention": func(t *trial, size int) {
 		heads := 1 + t.rng.IntN(2)
 		d := []int{8, 26, 32, 64}[t.rng.IntN(4)]
@@ -129,6 +182,19 @@ var operations = map[string]func(t *trial, size int){
 		dqkv := t.random(n, 3*heads*d)
 		t.Blend(qkv, 3, qkv, 0)
 		how := kernels.Attention{Heads: heads, Drop: drop}
+		t.SelfAttention(y, qkv, how, seqs)
+		t.SelfAttentionBackward(dqkv, kernels.Tensor{}, t.random(n, heads*d), qkv, how, seqs)
+		t.keep(y, dqkv)
+	},
+	"narrow attention": func(t *trial, size int) {
+		const heads = 2
+		d := []int{24, 32, 64}[t.rng.IntN(3)]
+		seqs := t.Sequences([]int32{0, 3, 70 + t.rng.Int32N(int32(size))})
+		n := seqs.Rows()
+		qkv := t.product(t.Narrow(n, 3*heads*d))
+		y := t.Narrow(n, heads*d)
+		dqkv := t.Narrow(n, 3*heads*d)
+		how := kernels.Attention{Heads: heads}
 		t.SelfAttention(y, qkv, how, seqs)
 		t.SelfAttentionBackward(dqkv, kernels.Tensor{}, t.random(n, heads*d), qkv, how, seqs)
 		t.keep(y, dqkv)

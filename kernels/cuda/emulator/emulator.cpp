@@ -7,14 +7,16 @@
 //   - Every call must come from the thread that made the context current.
 //
 // Variables of the environment set it up and inject faults: EMULATOR_GPUS, EMULATOR_CAPABILITY (such as 75),
-// EMULATOR_MEMORY (bytes), EMULATOR_SKIP (a kernel that does nothing) and EMULATOR_LOST (a file whose existence loses
-// the device).
+// EMULATOR_MEMORY (bytes), EMULATOR_SKIP (a kernel that does nothing), EMULATOR_LOST (a file whose existence loses
+// the device), EMULATOR_BLAS_NEEDS (bytes that must be free, or a product fails) and EMULATOR_LOG (a file that gets a
+// line for each allocation, and for each graph that is built, replayed or destroyed).
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <string>
@@ -36,6 +38,7 @@ struct CUgraphExec_st : Work {};
 struct cublasContext {
   CUstream stream = nullptr;
   bool has_workspace = false;
+  bool sums_in_f32 = false;
 };
 struct CUfunc_st {
   std::string name;
@@ -48,11 +51,19 @@ std::recursive_mutex everything;
 thread_local bool has_context = false;
 std::map<CUdeviceptr, size_t> allocations, pinned;
 size_t allocated = 0;
+int context_holders = 0;
 constexpr size_t PAGE = 4096;
 
 long long setting(const char *name, long long usual) {
   const char *value = std::getenv(name);
   return value != nullptr && *value != 0 ? std::strtoll(value, nullptr, 10) : usual;
+}
+
+void note(const std::string &event) {
+  const char *path = std::getenv("EMULATOR_LOG");
+  if (path != nullptr) {
+    std::ofstream(path, std::ios::app) << event << '\n';
+  }
 }
 
 size_t capacity() { return setting("EMULATOR_MEMORY", 8LL << 30); }
@@ -88,7 +99,8 @@ template <class... Params> CUfunc_st entry(const char *name, void (*kernel)(Para
 }
 
 #define ENTRY(kernel) entry(#kernel, kernel)
-#define ENTRIES(kernel) ENTRY(kernel##_f32), ENTRY(kernel##_f16), ENTRY(kernel##_bf16)
+#define NARROW_ENTRIES(kernel) ENTRY(kernel##_f16), ENTRY(kernel##_bf16)
+#define ENTRIES(kernel) ENTRY(kernel##_f32), NARROW_ENTRIES(kernel)
 
 std::vector<CUfunc_st> entries = {ENTRY(convert),
                                   ENTRY(blend),
@@ -117,6 +129,12 @@ std::vector<CUfunc_st> entries = {ENTRY(convert),
                                   ENTRY(gru_backward),
                                   ENTRY(attend),
                                   ENTRY(attend_backward),
+                                  NARROW_ENTRIES(gelu),
+                                  NARROW_ENTRIES(gelu_backward),
+                                  NARROW_ENTRIES(gated_gelu),
+                                  NARROW_ENTRIES(add_norm),
+                                  NARROW_ENTRIES(wide_add_norm),
+                                  ENTRIES(slice_sums),
                                   ENTRIES(attention),
                                   ENTRIES(attention_queries),
                                   ENTRIES(attention_keys)};
@@ -198,10 +216,21 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) {
+  const std::lock_guard lock(everything);
+  context_holders++;
   return give(context, reinterpret_cast<CUcontext>(&everything));
 }
 
-CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+// The last release frees all memory.
+CUresult cuDevicePrimaryCtxRelease(CUdevice) {
+  return in_context([&] {
+    context_holders--;
+    while (context_holders == 0 && !allocations.empty()) {
+      cuMemFree(allocations.begin()->first);
+    }
+    return CUDA_SUCCESS;
+  });
+}
 
 CUresult cuCtxSetCurrent(CUcontext context) { return give(&has_context, context != nullptr); }
 
@@ -236,6 +265,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
     }
     std::memset(region + PAGE, 0xff, usable);
     *address = reinterpret_cast<CUdeviceptr>(region + PAGE + usable - bytes);
+    note("allocated " + std::to_string(bytes));
     allocated += allocations[*address] = bytes;
     return CUDA_SUCCESS;
   });
@@ -328,10 +358,12 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *runnable, CUgraph graph, unsigned long long) {
+  note("built");
   return in_context([&] { return give(runnable, new CUgraphExec_st{*graph}); });
 }
 
 CUresult cuGraphLaunch(CUgraphExec runnable, CUstream stream) {
+  note("replayed");
   return in_context([&] {
     stream->queued.insert(stream->queued.end(), runnable->begin(), runnable->end());
     return CUDA_SUCCESS;
@@ -344,6 +376,7 @@ CUresult cuGraphDestroy(CUgraph graph) {
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec runnable) {
+  note("destroyed");
   delete runnable;
   return CUDA_SUCCESS;
 }
@@ -359,7 +392,13 @@ cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value) {
 }
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
-  *handle = {stream, false};
+  handle->stream = stream;
+  handle->has_workspace = false;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  handle->sums_in_f32 = mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -376,9 +415,14 @@ extern "C" cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t 
                                        cublasComputeType_t compute, cublasGemmAlgo_t) {
   const Matrix a(a_data, a_type, m, k, a_lead, op_a), b(b_data, b_type, k, n, b_lead, op_b);
   const Matrix c(c_data, c_type, m, n, c_lead, CUBLAS_OP_N);
-  if (compute != CUBLAS_COMPUTE_32F || a_type != b_type || (c_type != a_type && c_type != CUDA_R_32F) ||
+  if (compute != CUBLAS_COMPUTE_32F || !handle->sums_in_f32 || a_type != b_type ||
+      (c_type != a_type && c_type != CUDA_R_32F) ||
       (a_type == CUDA_R_16BF && setting("EMULATOR_CAPABILITY", 80) < 80)) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
+  const std::lock_guard lock(everything);
+  if (allocated + setting("EMULATOR_BLAS_NEEDS", 0) > capacity()) {
+    return CUBLAS_STATUS_ALLOC_FAILED;
   }
   const CUresult result = enqueue(
       handle->stream, [&] { return handle->has_workspace && a.valid() && b.valid() && c.valid(); },

@@ -126,10 +126,21 @@ template <class T> const T *exchange(T value) {
 inline void __syncthreads() { threads::wait(threads::block, blockDim.x); }
 inline float __shfl_sync(unsigned, float x, int from) { return threads::exchange(x)[from]; }
 inline float __shfl_xor_sync(unsigned, float x, int mask) { return threads::exchange(x)[threadIdx.x % 32 ^ mask]; }
+inline float quick_exp2(float x) { return std::exp2(x); }
+inline float quick_inverse(float x) { return 1 / x; }
 inline unsigned __float_as_uint(float x) { return std::bit_cast<unsigned>(x); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline unsigned short to_f16(float x) { return std::bit_cast<unsigned short>(static_cast<_Float16>(x)); }
 inline float from_f16(unsigned short bits) { return std::bit_cast<_Float16>(bits); }
+
+// aligned aborts where a GPU would fault.
+template <class T, class Untyped> T *aligned(Untyped *address) {
+  if (reinterpret_cast<size_t>(address) % alignof(T) != 0) {
+    std::fputs("emulator: a load or store is misaligned\n", stderr);
+    std::abort();
+  }
+  return static_cast<T *>(address);
+}
 
 // tensor_product is mma.m16n8k8, from the description of its fragments in the PTX manual.
 inline void tensor_product(bool is_bf16, float (&c)[2][2], unsigned upper, unsigned lower, unsigned b) {

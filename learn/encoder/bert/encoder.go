@@ -162,15 +162,41 @@ func cutBatches(texts []Tokens, most int) []int {
 	return append(starts, len(texts))
 }
 
-// eachBatch calls do with a pass over each batch, and the number of its first text.
-func (e *Encoder) eachBatch(n *net, texts []Tokens, do func(p *pass, from int)) {
+// filledUp adds texts of filler to a batch, until it has a shape that the device is likely to have seen.
+func (e *Encoder) filledUp(texts []Tokens) []Tokens {
+	device, replays := e.Device.(kernels.Replayer)
+	if !replays {
+		return texts
+	}
+	tokens := 0
+	for _, t := range texts {
+		tokens += len(t.IDs)
+	}
+	bucketTokens, bucketTexts := device.Bucket(tokens, len(texts))
+	spareTokens := bucketTokens - tokens
+	spareTexts := bucketTexts - len(texts)
+	if spareTokens > spareTexts*e.MostTokens() {
+		return texts
+	}
+	filled := slices.Clip(texts)
+	for ; spareTexts > 0; spareTexts-- {
+		length := spareTokens / spareTexts
+		filled = append(filled, Tokens{IDs: make([]int32, length)})
+		spareTokens -= length
+	}
+	return filled
+}
+
+// eachBatch calls do with a pass over each batch, and the range of its texts. On a GPU, filler may follow them in the pass.
+func (e *Encoder) eachBatch(n *net, texts []Tokens, do func(p *pass, from, to int)) {
 	if len(texts) == 0 {
 		return
 	}
 	kernels.Shrinking(func() {
 		starts := cutBatches(texts, e.Device.BatchRows())
 		e.each(len(starts)-1, func(s kernels.Stream, job int) {
-			do(n.newPass(s, texts[starts[job]:starts[job+1]], n.Layers, nil), starts[job])
+			batch := e.filledUp(texts[starts[job]:starts[job+1]])
+			do(n.newPass(s, batch, n.Layers, nil), starts[job], starts[job+1])
 		})
 	})
 }
@@ -180,8 +206,15 @@ func (e *Encoder) run(n *net, texts []Tokens, width int, write func(p *pass, out
 	out := make([]float32, len(texts)*width)
 	most := max(1, e.Device.BatchRows()*e.Device.Streams()/2) // It bounds the stems in hand.
 	for from := 0; from < len(texts); from += most {
-		e.eachBatch(n, e.withStems(texts[from:min(len(texts), from+most)], n.lowest), func(p *pass, first int) {
-			write(p, out[(from+first)*width:])
+		e.eachBatch(n, e.withStems(texts[from:min(len(texts), from+most)], n.lowest), func(p *pass, first, end int) {
+			rows := out[(from+first)*width : (from+end)*width]
+			if len(p.texts) == end-first {
+				write(p, rows)
+				return
+			}
+			withFiller := make([]float32, len(p.texts)*width)
+			write(p, withFiller)
+			copy(rows, withFiller)
 		})
 	}
 	return slices.Collect(slices.Chunk(out, width))

@@ -128,3 +128,17 @@ func TestCUDAShrinksItsBatchesToFit(t *testing.T) {
 		t.Error("memory never ran out")
 	}
 }
+
+func TestCUDAReplaysMixedBatchesFromAFewGraphs(t *testing.T) {
+	const batches = 60
+	onGPU := tiny(t, devicetest.GPU(t, 1<<30), kernels.F16)
+	onCPU := tiny(t, cpu.New(0), kernels.F32)
+	count := devicetest.Events(t)
+	for i := range batches { // No two have the same lengths.
+		texts := []bert.Tokens{{IDs: slices.Repeat([]int32{5}, 8+i%8)}, {IDs: slices.Repeat([]int32{6}, 8+i/8)}}
+		devicetest.MustBeClose(t, "embeddings", slices.Concat(onGPU.Embed(texts)...), slices.Concat(onCPU.Embed(texts)...), 2e-3)
+	}
+	if count("built") > 4 || count("replayed") < batches*3/4 {
+		t.Errorf("%d graphs were built, and %d batches replayed", count("built"), count("replayed"))
+	}
+}

@@ -179,15 +179,29 @@ func (p *pass) runLayers(firstOnly bool) flow {
 			t = p.newTape(rows, false)
 			shared = t
 		}
+		if i == len(p.layers)-1 && p.narrowsResidual() {
+			t.y = p.Scratch(rows, p.Hidden) // What reads the top layer takes f32.
+		}
 		x = p.forward(p.layers[i], t, x)
 	}
 	return x
 }
 
+// narrowsResidual reports whether a layer's sums and outputs are Narrow, which leaves a GPU's norms a third of the bytes to move.
+// Training needs the sums, and ModernBERT's residual is never normalised, so it grows too large.
+func (p *pass) narrowsResidual() bool {
+	isInference := p.rng == nil && p.trained >= p.Layers
+	return isInference && !p.family().isModern
+}
+
 func (p *pass) newTape(rows int, kept bool) *tape {
 	n := len(p.ids)
 	h := p.Hidden
-	t := &tape{qkv: p.Narrow(n, 3*h), attendedSum: p.Scratch(rows, h), mid: p.Scratch(rows, h), inner: p.Narrow(rows, p.upWidth())}
+	newResidual := p.Scratch
+	if p.narrowsResidual() {
+		newResidual = p.Narrow
+	}
+	t := &tape{qkv: p.Narrow(n, 3*h), attendedSum: newResidual(rows, h), mid: newResidual(rows, h), inner: p.Narrow(rows, p.upWidth())}
 	if rows == n {
 		t.allContext = p.Narrow(n, h)
 	} else {

@@ -43,7 +43,7 @@ func (e *Encoder) withStems(texts []Tokens, layer int) []Tokens {
 	c.mu.Unlock()
 
 	below := &net{Config: e.net.Config, embeddings: e.net.embeddings, layers: e.net.layers[:layer], rotary: e.net.rotary}
-	e.eachBatch(below, missing, func(p *pass, from int) {
+	e.eachBatch(below, missing, func(p *pass, from, _ int) {
 		x := p.runLayers(false).carried()
 		for i, first := range p.firsts() {
 			stem := make([]float32, len(missing[from+i].IDs)*e.Hidden)

@@ -1,0 +1,112 @@
+package cuda
+
+import "labeltide/kernels"
+
+// The operations here have two kernels. The one in packed.cuh moves 16 bytes at a time, and needs tensors of one kind whose
+// rows are aligned. Its twin takes anything.
+
+// As packs.cuh and packed.cuh have them.
+const (
+	packElements = 8
+	packBytes    = 16
+	mostHeldCols = 4 * warp * packElements // of a norm's row
+	sliceRows    = 64
+	sliceCols    = warp * packElements
+)
+
+func (a array) kind() kernels.Precision {
+	return [...]kernels.Precision{kernels.F32, kernels.BF16, kernels.F16}[a&kindMask]
+}
+
+// bare is the address alone, for a kernel that knows the kind.
+func (a array) bare() array { return a &^ kindMask }
+
+// inPacks reports whether the rows of some arrays, so many columns wide, can be read as packs.
+func inPacks(cols int, arrays ...array) bool {
+	for _, a := range arrays {
+		if a.address()%packBytes != 0 {
+			return false
+		}
+	}
+	return cols%packElements == 0
+}
+
+// named returns the name of a kernel's version for a kind.
+func named(kernel string, kind kernels.Precision) string { return kernel + "_" + kind.String() }
+
+// activate launches one of the GELUs, over the elements of y.
+func (s *stream) activate(kernel string, over kernels.Tensor, y, x, bias array) {
+	isNarrow := x.kind() != kernels.F32 && y.kind() == x.kind()
+	if !isNarrow || !inPacks(over.Cols, y, x, bias) {
+		s.elementwise(kernel, over, y, x, bias, over.Cols)
+		return
+	}
+	n := over.Rows * over.Cols
+	grid := [2]int{ceilDiv(n, blockThreads*packElements), 1}
+	s.launch(named(kernel, x.kind()), grid, blockThreads, y.bare(), x.bare(), bias, over.Cols, n)
+}
+
+func (s *stream) GELU(y, x kernels.Tensor) {
+	values, bias := s.unbiased(x)
+	s.activate("gelu", y, s.replaced(y.Must(x.Rows, x.Cols)), values, bias)
+}
+
+func (s *stream) GELUBackward(dy, x kernels.Tensor) {
+	values, bias := s.unbiased(x)
+	s.activate("gelu_backward", dy, s.changed(dy.Must(x.Rows, x.Cols)), values, bias)
+}
+
+func (s *stream) GatedGELU(y, x kernels.Tensor) {
+	values, bias := s.unbiased(x.Must(y.Rows, 2*y.Cols))
+	s.activate("gated_gelu", y, s.replaced(y), values, bias)
+}
+
+func (s *stream) AddNorm(y, x, residual kernels.Tensor, norm kernels.Norm) {
+	y.Must(x.Rows, x.Cols)
+	residual.Must(x.Rows, x.Cols)
+	kind := bufferOf(x).kind
+	allNarrow := kind != kernels.F32 && bufferOf(y).kind == kind
+	if allNarrow {
+		residual = s.as(residual, kind)
+	}
+	var copyOfY kernels.Tensor
+	if bufferOf(y).kind == kernels.F32 {
+		copyOfY = s.narrowedCopy(y)
+	}
+	_, xBias := s.unbiased(x)
+	added := s.settled(residual)
+	gain := s.settled(norm.Must(x.Cols).Gain)
+	bias := s.settled(norm.Bias)
+	sum := s.replaced(x)
+	normed := s.replaced(y)
+	narrowed := s.raw(copyOfY)
+
+	isPacked := x.Cols <= mostHeldCols && inPacks(x.Cols, normed, narrowed, sum, xBias, added, gain, bias)
+	allWide := kind == kernels.F32 && added.kind() == kernels.F32 && !copyOfY.IsZero()
+	switch {
+	case isPacked && allNarrow:
+		s.rowwise(named("add_norm", kind), x, normed.bare(), sum.bare(), xBias, added.bare(), gain, bias, norm.Epsilon)
+	case isPacked && allWide:
+		s.rowwise(named("wide_add_norm", s.Precision), x, normed, narrowed.bare(), sum, xBias, added, gain, bias, norm.Epsilon)
+	default:
+		s.rowwise("add_norm", x, normed, narrowed, sum, xBias, added, gain, bias, norm.Epsilon)
+	}
+	if !copyOfY.IsZero() {
+		bufferOf(y).isFresh = true
+	}
+}
+
+// addColumnSums has a block for every 32 columns, which is too few to fill a GPU. So many blocks first sum slices of a tall x.
+func (s *stream) addColumnSums(sums array, x factor) {
+	const mostWarps = 32
+	const warpRows = 8
+	if x.rows > sliceRows && x.stride%packElements == 0 && inPacks(x.cols, x.values) {
+		defer s.release(s.arena.Place)
+		bySlice := s.Scratch(ceilDiv(x.rows, sliceRows), x.cols)
+		grid := [2]int{bySlice.Rows, ceilDiv(x.cols, sliceCols)}
+		s.launch(named("slice_sums", x.values.kind()), grid, blockThreads, s.raw(bySlice), x.values.bare(), x.stride, x.rows, x.cols)
+		x = factorOf(s.raw(bySlice), bySlice)
+	}
+	threads := warp * min(mostWarps, ceilDiv(x.rows, warpRows))
+	s.launch("add_column_sums", [2]int{ceilDiv(x.cols, warp), 1}, threads, sums, x.values, x.stride, x.rows, x.cols)
+}

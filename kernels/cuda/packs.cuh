@@ -1,0 +1,115 @@
+// Packs: eight neighbouring numbers, which move by 16-byte loads and stores, and whose kind is fixed at compile time.
+// A pack's address must be a multiple of 16. The host checks that, and otherwise launches a kernel that takes Arrays.
+#pragma once
+#include "common.cuh"
+
+constexpr int PACK = 8;
+
+// Bytes is what one instruction loads or stores.
+struct alignas(16) Bytes {
+  unsigned words[4];
+};
+
+#ifdef __CUDACC__
+__device__ inline Bytes load_bytes(const void *from) {
+  const uint4 loaded = *static_cast<const uint4 *>(from);
+  return {{loaded.x, loaded.y, loaded.z, loaded.w}};
+}
+
+// load_constant_bytes is for memory that nothing writes while the kernel runs.
+__device__ inline Bytes load_constant_bytes(const void *from) {
+  const uint4 loaded = __ldg(static_cast<const uint4 *>(from));
+  return {{loaded.x, loaded.y, loaded.z, loaded.w}};
+}
+
+__device__ inline void store_bytes(void *to, Bytes bytes) {
+  *static_cast<uint4 *>(to) = make_uint4(bytes.words[0], bytes.words[1], bytes.words[2], bytes.words[3]);
+}
+#else
+inline Bytes load_bytes(const void *from) { return *aligned<const Bytes>(from); }
+inline Bytes load_constant_bytes(const void *from) { return load_bytes(from); }
+inline void store_bytes(void *to, Bytes bytes) { *aligned<Bytes>(to) = bytes; }
+#endif
+
+template <Kind kind> struct Storage {
+  using Number = unsigned short;
+};
+template <> struct Storage<F32> {
+  using Number = float;
+};
+template <Kind kind> using Stored = typename Storage<kind>::Number;
+
+struct Pack {
+  float at[PACK];
+
+  __device__ void add(const Pack &other) {
+#pragma unroll
+    for (int i = 0; i < PACK; i++) {
+      at[i] += other.at[i];
+    }
+  }
+};
+
+__device__ inline Pack joined(Bytes first, Bytes second) {
+  Pack pack;
+#pragma unroll
+  for (int i = 0; i < PACK / 2; i++) {
+    pack.at[i] = __uint_as_float(first.words[i]);
+    pack.at[i + PACK / 2] = __uint_as_float(second.words[i]);
+  }
+  return pack;
+}
+
+template <Kind kind> __device__ inline Pack load_pack(const Stored<kind> *from) {
+  if constexpr (kind == F32) {
+    return joined(load_bytes(from), load_bytes(from + PACK / 2));
+  } else {
+    const Bytes bytes = load_bytes(from);
+    Pack pack;
+#pragma unroll
+    for (int i = 0; i < PACK; i += 2) {
+      pack.at[i] = widen(bytes.words[i / 2] & 0xffffU, kind);
+      pack.at[i + 1] = widen(bytes.words[i / 2] >> 16U, kind);
+    }
+    return pack;
+  }
+}
+
+template <Kind kind> __device__ inline void store_pack(Stored<kind> *to, const Pack &pack) {
+  Bytes bytes;
+  if constexpr (kind == F32) {
+#pragma unroll
+    for (int first = 0; first < PACK; first += PACK / 2) {
+#pragma unroll
+      for (int i = 0; i < PACK / 2; i++) {
+        bytes.words[i] = __float_as_uint(pack.at[first + i]);
+      }
+      store_bytes(to + first, bytes);
+    }
+  } else {
+#pragma unroll
+    for (int i = 0; i < PACK; i += 2) {
+      bytes.words[i / 2] = narrow(pack.at[i], kind) | static_cast<unsigned>(narrow(pack.at[i + 1], kind)) << 16U;
+    }
+    store_bytes(to, bytes);
+  }
+}
+
+// load_weights returns a pack of a bias or a gain, or zeros if that is null.
+__device__ inline Pack load_weights(const float *__restrict__ weights, unsigned column) {
+  if (weights == nullptr) {
+    return {};
+  }
+  return joined(load_constant_bytes(weights + column), load_constant_bytes(weights + column + PACK / 2));
+}
+
+// load_biased returns a pack of a product's result, with the bias that the product has left to its reader.
+template <Kind kind>
+__device__ inline Pack load_biased(const Stored<kind> *from, const float *__restrict__ bias, unsigned column) {
+  Pack pack = load_pack<kind>(from);
+  pack.add(load_weights(bias, column));
+  return pack;
+}
+
+// pack_start is the first element of a thread, in a kernel that gives each a pack.
+__device__ inline unsigned pack_start() { return (blockIdx.x * THREADS + threadIdx.x) * PACK; }
