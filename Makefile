@@ -80,12 +80,18 @@ bench: build $(VENV)-embedding/installed $(LIBLLAMA) $(TEST_GGUFS) $(GGUF)/flan-
 	LABELTIDE_LIBLLAMA=$(LIBLLAMA) PYTHONPATH=$(LLAMA_SOURCE) go run ./bench -gguf $(GGUF) -binary $(BINARY) -python $(VENV)/bin/python \
 		-embedding-python $(VENV)-embedding/bin/python -streams $(STREAMS) -only '$(ONLY)'
 
-gpu-check: ## bundle bin/gpu-check.tar.gz: on a GPU box, unpack it and run gpu-check/run.sh
-	rm -rf bin/gpu-check && mkdir -p bin/gpu-check
-	go build -ldflags '-s -w' -o bin/gpu-check/gpu-check ./bench/gpu
+# Options of systemd/bundle.sh. With none, it brings cuBLAS and llama.cpp's CUDA build.
+GPU_CHECK_LIBRARIES ?=
+CHECK_LLM           := $(GGUF)/flan-t5-small-q8_0.gguf
+gpu-check: $(CHECK_LLM) ## bundle bin/gpu-check.tar.gz: on a GPU box, unpack it and run gpu-check/run.sh
+	rm -rf bin/gpu-check && mkdir -p bin/gpu-check/lib
+	systemd/bundle.sh $(GPU_CHECK_LIBRARIES) -m sentence-transformers/all-MiniLM-L6-v2 -m $(CHECK_LLM) bin/gpu-check/bundle.tar
+	cd bin/gpu-check && tar -xf bundle.tar && mv labeltide-bundle/usr/bin labeltide-bundle/models . && mv labeltide-bundle/libraries lib/labeltide
+	rm -r bin/gpu-check/bundle.tar* bin/gpu-check/labeltide-bundle
+	go build -ldflags '-s -w' -o bin/gpu-check/bin/gpu-check ./bench/gpu
 	cp bench/gpu/run.sh bin/gpu-check
 	cp --parents bench/peers/gpu.py bench/peers/han.py bench/peers/timing.py bin/gpu-check
-	tar -czf bin/gpu-check.tar.gz -C bin gpu-check
+	tar --owner 0 --group 0 -czf bin/gpu-check.tar.gz -C bin gpu-check
 
 help:
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14

@@ -18,12 +18,22 @@ $(CUDA)/installed:
 $(EMULATOR): $(CUDA)/installed $(CUDA_SOURCE) $(EMULATOR_SOURCE)
 	g++ $(EMULATOR_FLAGS) -O2 -fno-strict-aliasing -fcf-protection=none -shared -fPIC kernels/cuda/emulator/emulator.cpp -o $@
 
-.PHONY: ptx provide
+.PHONY: ptx machine-code provide
 ptx: $(CUDA)/installed ## compile the CUDA kernels to the PTX that the binary carries, and assemble that as a check
 	@set -ex; for target in turing:75:75 ampere:80:90; do \
 		set -- $$(echo $$target | tr : ' '); \
 		$(CUDA)/bin/nvcc -std=c++17 -ccbin g++ -Werror all-warnings -ptx -arch=compute_$$2 -o kernels/cuda/$$1.ptx kernels/cuda/kernels.cu; \
 		$(CUDA)/bin/ptxas -arch=sm_$$3 -o /dev/null kernels/cuda/$$1.ptx; done
+
+NVDISASM := $(NATIVE)/nvdisasm-12.9/bin/nvdisasm
+$(NVDISASM):
+	micromamba create $(FORGE) -p $(NATIVE)/nvdisasm-12.9 --no-deps cuda-nvdisasm=12.9
+
+PTX ?= kernels/cuda/ampere.ptx
+machine-code: $(CUDA)/installed $(NVDISASM) ## count instructions and bytes per element in the sm_90 machine code of PTX
+	@mkdir -p bin
+	$(CUDA)/bin/ptxas -arch=sm_90 -o bin/sm_90.cubin $(PTX)
+	$(NVDISASM) --print-code bin/sm_90.cubin | go run ./bench/gpu/machinecode
 
 # llama.cpp from conda-forge, which has no vector instructions, and from llama-cpp-python's source, built for this box.
 LLAMA_PYTHON := 0.3.38

@@ -1,4 +1,4 @@
-// Command gpu runs the device suite on a GPU, and times BERT and the HAN there beside PyTorch, on random weights.
+// Command gpu checks a GPU's results and a daemon on it, and times BERT and the HAN there beside PyTorch, on random weights.
 // `make gpu-check` bundles it for a box that has neither Go nor a network.
 package main
 
@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"labeltide/kernels"
-	"labeltide/kernels/cpu"
 	"labeltide/kernels/devicepool"
 	"labeltide/kernels/selftest"
 	"labeltide/learn/encoder/bert"
@@ -24,10 +23,13 @@ import (
 )
 
 var (
-	deviceName = flag.String("device", "cuda", "the device to check")
-	python     = flag.String("python", "python3", "a Python that has PyTorch, or empty to time no peer")
-	tiny       = flag.Bool("tiny", false, "use tiny sizes, to try the check itself")
-	rng        = rand.New(rand.NewPCG(1, 1))
+	deviceName    = flag.String("device", "cuda", "the device to check")
+	python        = flag.String("python", "python3", "a Python that has PyTorch, or empty to time no peer")
+	tiny          = flag.Bool("tiny", false, "use tiny sizes, to try the check itself")
+	binary        = flag.String("binary", "", "labeltide, or empty to run no daemon")
+	encoderFolder = flag.String("encoder", "", "the daemon's encoder, as a folder")
+	llmFile       = flag.String("llm", "", "the daemon's LLM, as a GGUF file")
+	rng           = rand.New(rand.NewPCG(1, 1))
 )
 
 func must[T any](value T, err error) T {
@@ -103,10 +105,17 @@ func main() {
 	fmt.Printf("%s passes the device suite.\n", device.Name())
 	var rows []row
 	must(0, kernels.Guard(func() error {
+		for _, family := range bert.Families() {
+			must(0, checkFamily(device, family))
+		}
+		must(0, checkHAN(device))
 		rows = slices.Concat(timeBERT(device, "base", sized(768, 12)), timeBERT(device, "large", sized(1024, 24)), timeHAN(device))
 		return nil
 	}))
-	devices.Close() // PyTorch gets the memory.
+	devices.Close() // The daemon and then PyTorch get the memory.
+	if *binary != "" {
+		must(0, checkDaemon())
+	}
 
 	theirs := make([]float64, len(rows))
 	if *python != "" {
@@ -130,16 +139,11 @@ func main() {
 func timeBERT(device kernels.Device, size string, config bert.Config) (rows []row) {
 	model := berttest.Random(config)
 	e := must(bert.NewEncoder(model, device, device.Fastest(false)))
-	exact := must(bert.NewEncoder(model, cpu.New(0), kernels.F32))
+	exact := must(bert.NewEncoder(model, host, kernels.F32))
 	for _, c := range corpora {
 		ids := c.sample(config.Vocabulary, config.Positions)
-		var texts []bert.Tokens
-		for _, text := range ids {
-			texts = append(texts, bert.Tokens{IDs: text})
-		}
-		if cosine := kernels.Dot(e.Embed(texts[:1])[0], exact.Embed(texts[:1])[0]); !(cosine > 0.99) {
-			must(0, fmt.Errorf("BERT-%s's embedding has a cosine of %g to the CPU's", size, cosine))
-		}
+		texts := asTokens(ids)
+		must(0, checkDepth(fmt.Sprintf("BERT-%s, %s", size, c.name), e, exact, texts))
 		rows = append(rows, row{
 			fmt.Sprintf("BERT-%s inference in %s, %s", size, e.Precision, c.name), len(texts), best(func() { e.Embed(texts) }),
 			map[string]any{"kind": "bert_inference", "config": config, "texts": ids},
@@ -158,20 +162,22 @@ func timeBERT(device kernels.Device, size string, config bert.Config) (rows []ro
 	return rows
 }
 
+const (
+	hanWords         = 20_000 // in its vocabulary
+	hanSentenceWords = 12
+	hanTextWords     = 80
+)
+
+var hanConfig = han.Config{Input: 32, Hidden: han.Hidden, Classes: 2}
+
 func timeHAN(device kernels.Device) (rows []row) {
-	const words, sentenceWords, textWords = 20_000, 12, 80
-	config := han.Config{Input: 32, Hidden: han.Hidden, Classes: 2}
-	trainer, table, s := han.NewTrainer(device, config, rng), device.NewTensor(words, config.Input), device.NewStream(kernels.Use{})
-	vectors := make([]float32, words*config.Input)
-	for i := range vectors {
-		vectors[i] = float32(rng.NormFloat64())
-	}
-	s.Write(table, vectors)
-	s.Wait()
+	trainer := han.NewTrainer(device, hanConfig, rng)
+	table := randomVectors(device, rng)
+	s := device.NewStream(kernels.Use{})
 	for _, c := range corpora {
 		var texts [][][]int32
-		for _, text := range c.sample(words, textWords) {
-			texts = append(texts, slices.Collect(slices.Chunk(text, sentenceWords)))
+		for _, text := range c.sample(hanWords, hanTextWords) {
+			texts = append(texts, slices.Collect(slices.Chunk(text, hanSentenceWords)))
 		}
 		batches := func(most int) (all []*han.Batch) {
 			for _, sentences := range texts {
@@ -187,9 +193,9 @@ func timeHAN(device kernels.Device) (rows []row) {
 				for _, b := range batches {
 					do(b)
 				}
-			}), map[string]any{"kind": "han_" + job, "config": config, "texts": texts, "words": words, "batch": batch}})
+			}), map[string]any{"kind": "han_" + job, "config": hanConfig, "texts": texts, "words": hanWords, "batch": batch}})
 		}
-		net, probs := trainer.Net(), make([]float32, len(texts)*config.Classes)
+		net, probs := trainer.Net(), make([]float32, len(texts)*hanConfig.Classes)
 		add("inference", batches(len(texts)), func(b *han.Batch) { net.Predict(s, probs, table, b) })
 		add("training", batches(batch), func(b *han.Batch) { trainer.Step(table, b, slices.Repeat([]int32{0, 1}, batch/2)[:b.Len()]) })
 	}

@@ -1,12 +1,10 @@
 #!/bin/sh
-# Runs the check. PYTHON names an interpreter that has PyTorch, whose cuBLAS serves if the box has no other.
+# Runs the check. With PyTorch in python3, or in the interpreter that PYTHON names, that is timed too.
 set -eu
 cd "$(dirname "$0")"
 python=${PYTHON:-python3}
-if ! blas=$("$python" -c '
-import glob, os, torch
-print(*glob.glob(os.path.dirname(torch.__path__[0]) + "/nvidia/*/lib/libcublas.so.*")[:1])'); then
-  echo "There is no PyTorch, so labeltide is timed alone." >&2
+if ! "$python" -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null; then
+  echo "There is no PyTorch that can use a GPU, so labeltide is timed alone." >&2
   python=
 fi
-LABELTIDE_LIBCUBLAS=${LABELTIDE_LIBCUBLAS:-$blas} exec ./gpu-check -python "$python" "$@"
+exec bin/gpu-check -python "$python" -binary bin/labeltide -encoder models/all-MiniLM-L6-v2 -llm models/flan-t5-small-q8_0.gguf "$@"
