@@ -18,11 +18,12 @@ import (
 
 // The most that a result may differ from the CPU's, as a share of its length.
 const (
-	embeddingTolerance = 0.02
-	hanTolerance       = 0.01
+	hanTolerance = 0.01
 	// AdamW moves a weight as far for a gradient that is all rounding as for any other, so this is wide.
 	trainingTolerance = 0.35
 )
+
+var embeddingTolerances = map[kernels.Precision]float64{kernels.F32: 0.001, kernels.F16: 0.02, kernels.Int8: 0.15}
 
 const trainingSteps = 3
 
@@ -107,7 +108,7 @@ func checkFamily(device kernels.Device, family string) error {
 	for range repeats {
 		off = max(off, worstDistance(ours.Embed(texts[:1]), want[:1]))
 	}
-	if err := report(fmt.Sprintf("%s, %d texts in %s", family, len(texts), ours.Precision), off, embeddingTolerance); err != nil {
+	if err := report(fmt.Sprintf("%s, %d texts in %s", family, len(texts), ours.Precision), off, embeddingTolerances[ours.Precision]); err != nil {
 		return err
 	}
 
@@ -146,7 +147,7 @@ func checkDepth(what string, ours, exact *bert.Encoder, texts []bert.Tokens) err
 		got = append(got, all[i])
 		sampled = append(sampled, texts[i])
 	}
-	return report(what, worstDistance(got, exact.Embed(sampled)), embeddingTolerance)
+	return report(what, worstDistance(got, exact.Embed(sampled)), embeddingTolerances[ours.Precision])
 }
 
 func checkHAN(device kernels.Device) error {
