@@ -115,21 +115,33 @@ func TestRealTokenizersMatchHuggingFace(t *testing.T) {
 		oneIn = 1
 	}
 	texts := append(awkwardTexts(), streamTexts(t, oneIn)...)
+	names := []string{roberta, modern, xlmr, multilingual, mpnet, e5, "bert-base-cased", "google-bert/bert-base-multilingual-cased", sst2}
+	atOnce := len(names)
+	if oneIn == 1 { // The ids of one model then take gigabytes in Python.
+		atOnce = 1
+	}
+	for some := range slices.Chunk(names, atOnce) {
+		compareIDs(t, some, texts)
+	}
+}
+
+func compareIDs(t *testing.T, names, texts []string) {
 	var (
 		encoders []*hub.Encoder
 		jobs     []job
 	)
-	for _, name := range []string{e5, "bert-base-cased", "google-bert/bert-base-multilingual-cased", sst2, mpnet, roberta, modern, xlmr, multilingual} {
+	for _, name := range names {
 		e := realEncoder(t, name)
 		encoders, jobs = append(encoders, e), append(jobs, job{"kind": "ids", "folder": e.Dir(), "texts": texts})
 	}
 	for m, want := range reference[int32](t, jobs...) {
 		for i, text := range texts {
 			if got := encoders[m].Tokenizer.Append(nil, text); !slices.Equal(got, want[i]) {
-				t.Errorf("%s: %+q gives %v, want %v", encoders[m].Dir(), text, got, want[i])
+				t.Errorf("%s: %+q gives %v, want %v", names[m], text, got, want[i])
 				break
 			}
 		}
+		t.Log(names[m], "was compared on", len(texts), "texts")
 	}
 }
 
