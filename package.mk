@@ -38,6 +38,7 @@ stage-%: build
 	$(PUT) systemd/labeltide.sysusers bin/$@/usr/lib/sysusers.d/labeltide.conf
 	$(PUT) systemd/monitoring/alerts.yml systemd/monitoring/grafana.json daemon/api/openapi.yaml -t bin/$@/usr/share/labeltide
 	$(PUT) README.md CHANGELOG.md LICENSE -t bin/$@/usr/share/doc/labeltide
+	$(PUT) daemon/dashboard/assets/lib/LICENSES.txt bin/$@/usr/share/doc/labeltide/LICENSES-dashboard.txt
 	$(PUT) docs/*.* -t bin/$@/usr/share/doc/labeltide/docs
 	$(PUT) docs/clients/* -t bin/$@/usr/share/doc/labeltide/docs/clients
 	$(BINARY) completion bash | $(PUT) /dev/stdin bin/$@/usr/share/bash-completion/completions/labeltide

@@ -172,10 +172,7 @@ func (s setup) measure() {
 		milliseconds(func() { check(c.api.Post(background, "f0", "lexicon", wire.Rule{Action: "ban", Word: "x"}, nil)) }),
 		milliseconds(func() { check(c.api.Backup(background, io.Discard)) }),
 		milliseconds(func() {
-			for _, path := range strings.Fields("labels throughput latency lag drift accuracy") {
-				c.call(http.MethodGet, feed+"charts/"+path, nil)
-			}
-			for _, path := range []string{"/", "/v1/status", feed + "asks", feed + "events", feed + "lexicon", feed + "checkpoints"} {
+			for _, path := range []string{"/", "/v1/feeds", "/v1/status", feed + "summary", feed + "history", feed + "events"} {
 				c.call(http.MethodGet, path, nil)
 			}
 		}), c.memory("VmHWM"))

@@ -98,7 +98,7 @@ func TestEveryRouteSucceedsAsOpenAPISays(t *testing.T) {
 		h.equal(slices.Contains(operation.Tags, access.Labeller), r.Role == access.Labeller)
 		h.equal(operation.Security != nil, r.Role == "")
 		request := requests[path[strings.LastIndex(path, "/")+1:]]
-		url := strings.NewReplacer("{feed}", cmp.Or(request.feed, "default"), "{chart}", "labels").Replace(path) + request.query
+		url := strings.ReplaceAll(path, "{feed}", cmp.Or(request.feed, "default")) + request.query
 		for token, role := range map[string]string{"wrong": "", access.LabellerToken(h.api.Token): access.Labeller} {
 			if status, _ := h.http(method, url, token, request.body); (status == 401 || status == 403) == (r.Role == "" || r.Role == role) {
 				t.Errorf("%s answers %q with %d", r.Pattern, role, status)

@@ -16,7 +16,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"labeltide/daemon/api/wire"
-	"labeltide/daemon/dashboard"
 	"labeltide/daemon/models"
 )
 
@@ -150,29 +149,6 @@ func getHistory(w http.ResponseWriter, r *http.Request, f Feed, _ []byte) error 
 		return err
 	}
 	return reply(w, f.History(span, mostPoints), nil)
-}
-
-// getChart answers 204 if there is nothing to draw.
-func getChart(w http.ResponseWriter, r *http.Request, f Feed, _ []byte) error {
-	span, err := spanOf(r)
-	if err != nil {
-		return err
-	}
-	query := r.URL.Query()
-	chart := dashboard.Chart{Name: r.PathValue("chart"), Span: span, Dark: query.Get("theme") == "dark"}
-	chart.Width, _ = strconv.Atoi(query.Get("width"))
-	chart.MinutesFromUTC, _ = strconv.Atoi(query.Get("utc_offset"))
-	svg, err := chart.Draw(f.History)
-	switch {
-	case err != nil:
-		return wire.WithStatus(http.StatusInternalServerError, err)
-	case svg == nil:
-		w.WriteHeader(http.StatusNoContent)
-	default:
-		w.Header().Set("Content-Type", "image/svg+xml")
-		_, _ = w.Write(svg)
-	}
-	return nil
 }
 
 // getModel sends the model that serves, as a tar of its folder.

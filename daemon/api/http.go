@@ -60,7 +60,6 @@ func (s *server) routes() []Route {
 		{"POST" + feed + "texts", operator, s.onFeed(postTexts)},
 		{"GET" + feed + "labels", operator, s.getLabels},
 		{"GET" + feed + "history", operator, s.onFeed(getHistory)},
-		{"GET" + feed + "charts/{chart}", operator, s.onFeed(getChart)},
 		{"GET" + feed + "events", operator, s.onFeed(getJournal("events"))},
 		{"GET" + feed + "log", operator, s.onFeed(getJournal("log"))},
 		{"GET" + feed + "checkpoints", operator, s.onFeed(getCheckpoints)},
@@ -85,6 +84,7 @@ func Handler(daemon Daemon, token string) http.Handler {
 		mux.Handle(route.Pattern, s.authorised(route.Role, route.handle))
 	}
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { dashboard.WritePage(w, s.roleOf(r) != "") })
+	mux.HandleFunc("GET /assets/", dashboard.ServeAsset)
 
 	// Without a token, a caller does not learn which paths exist.
 	unrouted := s.authorised(access.Labeller, func(w http.ResponseWriter, r *http.Request) error {

@@ -175,23 +175,9 @@ paths:
     parameters: *feed
     get:
       summary: What the feed did, in equal periods up to now
-      parameters: [&span {name: span, in: query, description: From 1m to 720h., schema: {type: string, default: 1h}}]
+      parameters: [{name: span, in: query, description: From 1m to 720h., schema: {type: string, default: 1h}}]
       responses:
         "200": {description: Oldest first., content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Point"}}}}}
-        default: *error
-  /v1/feeds/{feed}/charts/{chart}:
-    parameters: *feed
-    get:
-      summary: The history as a chart
-      parameters:
-        - {name: chart, in: path, required: true, schema: {type: string, enum: [labels, throughput, latency, lag, drift, accuracy]}}
-        - *span
-        - {name: width, in: query, schema: {type: integer}}
-        - {name: theme, in: query, schema: {type: string, enum: [light, dark]}}
-        - {name: utc_offset, in: query, description: In minutes., schema: {type: integer}}
-      responses:
-        "200": {description: The chart., content: {image/svg+xml: {}}}
-        "204": {description: There is nothing to draw.}
         default: *error
   /v1/feeds/{feed}/events:
     parameters: *feed

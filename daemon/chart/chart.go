@@ -1,4 +1,4 @@
-// Package chart draws the SVG charts of the dashboard and of reports.
+// Package chart draws the SVG charts of reports.
 package chart
 
 import (
@@ -8,10 +8,9 @@ import (
 	"github.com/go-analyze/charts"
 )
 
-// A Look is a chart's size and theme.
+// A Look is a chart's size.
 type Look struct {
 	Width, Height int
-	Dark          bool
 }
 
 // MostSeries is the number that have colours of their own.
@@ -25,15 +24,10 @@ var (
 	padding   = charts.NewBoxEqual(6)
 )
 
-func (l Look) theme() charts.ColorPalette {
+func (Look) theme() charts.ColorPalette {
 	text := charts.ColorFromHex("#4a5560")
 	grid := charts.ColorFromHex("#e3e7eb")
-	if l.Dark {
-		text = charts.ColorFromHex("#b4bec8")
-		grid = charts.ColorFromHex("#333c45")
-	}
 	options := charts.ThemeOption{
-		IsDarkMode:         l.Dark,
 		TextColor:          text,
 		AxisStrokeColor:    grid,
 		AxisSplitLineColor: grid,
