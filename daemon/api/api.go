@@ -70,6 +70,7 @@ type Viewer interface {
 	Asks(ctx context.Context, before string) (wire.Asks, error)
 	Checkpoints() []wire.Checkpoint
 	Lexicon() []wire.LexiconWord
+	Renamed() map[string]string
 	Subjects() []wire.Subject
 	Journal(name string, most int) ([]json.RawMessage, error)
 	History(span time.Duration, most int) []wire.Point

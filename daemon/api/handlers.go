@@ -46,14 +46,15 @@ func getOpenAPI(w http.ResponseWriter, _ *http.Request) error {
 // getFeeds tells either token what it needs to classify and label.
 func (s *server) getFeeds(w http.ResponseWriter, r *http.Request) error {
 	type listed struct {
-		Name       string   `json:"name"`
-		Labels     []string `json:"labels"`
-		MultiLabel bool     `json:"multi_label,omitempty"`
-		AllowNone  bool     `json:"allow_none,omitempty"`
+		Name       string            `json:"name"`
+		Labels     []string          `json:"labels"`
+		MultiLabel bool              `json:"multi_label,omitempty"`
+		AllowNone  bool              `json:"allow_none,omitempty"`
+		Renamed    map[string]string `json:"renamed,omitempty"`
 	}
 	feeds := []listed{}
 	for _, f := range s.daemon.Feeds() {
-		feeds = append(feeds, listed{f.Name(), f.Model().Labels, f.Model().IsMultiLabel(), f.AllowsNone()})
+		feeds = append(feeds, listed{f.Name(), f.Model().Labels, f.Model().IsMultiLabel(), f.AllowsNone(), f.Renamed()})
 	}
 	return reply(w, map[string]any{"role": s.roleOf(r), "feeds": feeds}, nil)
 }

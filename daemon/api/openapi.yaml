@@ -93,7 +93,19 @@ paths:
                 type: object
                 properties:
                   role: {type: string, enum: [operator, labeller]}
-                  feeds: {type: array, items: {type: object, properties: {name: {type: string}, labels: *strings, multi_label: {type: boolean}, allow_none: {type: boolean}}}}
+                  feeds:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name: {type: string}
+                        labels: *strings
+                        multi_label: {type: boolean}
+                        allow_none: {type: boolean}
+                        renamed:
+                          description: The present name of each label that was renamed or merged, by its earlier name in lower case.
+                          type: object
+                          additionalProperties: {type: string}
         default: *error
   /v1/feeds/{feed}/predict:
     parameters: &feed [{name: feed, in: path, required: true, schema: {type: string}}]

@@ -27,6 +27,8 @@ interface FeedStatus {
   learned: number;
   true_labels: number;
   accuracy_interval: Estimate | null;
+  accuracy_source?: string;
+  precision?: { target: number; answered: number; true_labels: number };
   drift: number;
   drift_threshold: number;
   keeps_results: boolean;
@@ -69,12 +71,13 @@ interface FeedEvent {
 /** A text is known by itself and its target. */
 interface Written { text: string; target?: string }
 interface Score { label: string; score: number }
-interface TrueLabel extends Written { label: string; time?: string }
+interface TrueLabel extends Written { label?: string | string[]; also?: string[] }
 interface Receipt { stored: number; corrected?: number; refused: { cause: string }[] }
 
 interface Ask extends Written {
   id: string;
   guess: string;
+  guesses?: string[];
   confidence: number;
   likeliest?: Score[];
   sample?: unknown;
@@ -123,12 +126,14 @@ interface Doubt extends TrueLabel { likelier: string; confidence: number }
 interface Marks {
   accuracy: Estimate;
   frozen_accuracy: Estimate | null;
+  answered_accuracy?: Estimate;
   labels: LabelMarks[] | null;
   confusions: Confusion[] | null;
 }
 
 interface Quality {
   records: number;
+  unsampled: number;
   sample: Marks | null;
   held_out: Marks | null;
   shares: LabelShare[] | null;
@@ -161,4 +166,4 @@ interface Checkpoint {
 }
 
 interface LexiconWord { word: string; label?: string; origin: string }
-interface Subject { id: number; words: string[]; texts: number; among: number; examples: (Written & { id: string })[] }
+interface Subject { id: number; words: string[]; texts: number; among: number; examples: (Written & { number: number })[] }

@@ -138,6 +138,13 @@ func (f *Feed) History(span time.Duration, most int) []wire.Point {
 	return f.parts.Telemetry.History.Last(span, most)
 }
 
+// Renamed has the present name of each label that was renamed or merged, by its folded name of before.
+func (f *Feed) Renamed() map[string]string {
+	renamed := maps.Clone(f.snapshot().Renamed)
+	maps.DeleteFunc(renamed, func(_, name string) bool { return name == "" })
+	return renamed
+}
+
 // Lexicon lists the words that are pinned or banned, and those that the model goes by.
 func (f *Feed) Lexicon() []wire.LexiconWord {
 	model := f.snapshot()

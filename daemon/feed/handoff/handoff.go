@@ -72,6 +72,7 @@ type Snapshot struct {
 	StepRoom         int               // as the engine's
 	Rules            map[string]string // as in the edits
 	Added            []string          // likewise
+	Renamed          map[string]string // likewise
 	Drift            float64           // the last window's MMD
 	UnknownLanguages []language.Share
 	Saved            time.Time // of the newest checkpoint

@@ -315,6 +315,7 @@ func (l *Learner) publish() {
 		StepRoom:         l.model.engine.StepRoom(),
 		Rules:            l.edits.Rules,
 		Added:            l.edits.Added,
+		Renamed:          l.edits.Renamed,
 		Drift:            l.watcher.Drift.MMD,
 		UnknownLanguages: l.kit.UnknownLanguages(l.model.engine),
 		Saved:            l.saves.newestTime,

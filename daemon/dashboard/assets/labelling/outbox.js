@@ -26,7 +26,7 @@ const keyOf = (feed, { text, target }) => JSON.stringify([feed, text, target ?? 
 
 /** @param {Entry} entry */
 function bodyOf({ about, verdict: { yes, no, isNew } }) {
-  if (no) return { ...about, yes, no, new: isNew };
+  if (no) return { ...about, also: yes.length ? yes : undefined, not: no.length ? no : undefined, new: isNew };
   return { ...about, label: yes.length === 1 ? yes[0] : yes, new: isNew };
 }
 

@@ -33,11 +33,12 @@ function optionsOf(feed, likeliest, chosen, typed) {
  * @property {Score[]} likeliest
  * @property {string[]} given the labels to start from
  * @property {(verdict: import("./outbox.js").Verdict) => void} onAnswer
+ * @property {boolean} [mustJudgeAll] as for a text that measures accuracy
  * @property {{current: ((event: KeyboardEvent) => void) | null}} [keys] gets the handler of keys, for an owner that listens itself
  */
 
 /** @param {Props} props */
-export function Picker({ feed, likeliest, given, onAnswer, keys }) {
+export function Picker({ feed, likeliest, given, onAnswer, mustJudgeAll, keys }) {
   const [typed, setTyped] = useState("");
   const [chosen, setChosen] = useState(given.filter((label) => feed.labels.includes(label)));
   // The highlight is held by name, so that a change in the feed's labels cannot move it to another.
@@ -46,6 +47,7 @@ export function Picker({ feed, likeliest, given, onAnswer, keys }) {
   const search = useRef(/** @type {HTMLInputElement | null} */ (null));
   const id = useId();
 
+  const mayJudgeOne = feed.multi_label && !mustJudgeAll;
   const digits = keysOf(feed);
   const options = optionsOf(feed, likeliest, feed.multi_label ? chosen : [], typed);
   const shown = options.filter(({ label, isNew }, i) => isWhole || i < MOST_SHOWN || isNew || chosen.includes(label));
@@ -112,7 +114,7 @@ export function Picker({ feed, likeliest, given, onAnswer, keys }) {
         <span class="grow">${option.isNew ? `Add the label “${option.label}”` : option.label}</span>
         ${option.score !== undefined && html`<span class="note">${percent(option.score)}</span>`}
       </button>
-      ${feed.multi_label && html`
+      ${mayJudgeOne && html`
         <button class="yes" aria-label="Only say yes to ${option.label}" onClick=${() => answer([option.label], [])}>Yes</button>
         <button class="no" aria-label="Only say no to ${option.label}" disabled=${option.isNew} onClick=${() => answer([], [option.label])}>No</button>`}
     </li>`;
@@ -131,6 +133,7 @@ export function Picker({ feed, likeliest, given, onAnswer, keys }) {
         ${(feed.multi_label || feed.allow_none) && html`<button class="none" onClick=${() => answer([])}>None of these</button>`}
         ${shown.length < options.length && html`<button class="plain more" onClick=${() => setWhole(true)}>Show all ${options.length}</button>`}
       </div>
-      ${feed.multi_label && html`<p class="note">Tick all that apply and save. Yes and No judge one label, and leave the others open.</p>`}
+      ${feed.multi_label && html`
+        <p class="note">Tick all that apply, and save. ${mayJudgeOne ? "Yes and No judge one label, and leave the others open." : ""}</p>`}
     </div>`;
 }

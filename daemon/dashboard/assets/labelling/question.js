@@ -30,7 +30,7 @@ export function Question({ feed, queue, ask }) {
   const [isSeen, setSeen] = useState(false);
   const said = outbox.latest(feed.name, ask)?.verdict;
   const likeliest = ask.likeliest ?? [];
-  const guesses = feed.multi_label ? likeliest.filter(({ score }) => score >= 0.5).map(({ label }) => label) : [ask.guess].filter(Boolean);
+  const guesses = feed.multi_label ? (ask.guesses ?? []) : [ask.guess];
 
   /** Brings the text into view, and reports whether it was there. */
   function reveal() {
@@ -84,6 +84,7 @@ export function Question({ feed, queue, ask }) {
         ${ask.sample ? " Drawn at random, to measure accuracy." : ""}
         ${said && html` You said <b>${inWords(said)}</b>.`}
       </p>
-      <${Picker} feed=${feed} likeliest=${likeliest} given=${said?.yes ?? guesses} onAnswer=${answer} keys=${pickerKeys} />
+      <${Picker} feed=${feed} likeliest=${likeliest} given=${said?.yes ?? guesses} onAnswer=${answer} keys=${pickerKeys}
+        mustJudgeAll=${Boolean(ask.sample)} />
     </div>`;
 }

@@ -11,8 +11,9 @@ function Words({ feed, title, words }) {
   return html`<div class="note">${title} ${words.map((word) => html`<a class="word" href=${addressOf(feed.name, "texts", { words: word })}>${word}</a>`)}</div>`;
 }
 
-/** @param {{feed: Feed, event: FeedEvent}} props */
-function EventRow({ feed, event }) {
+/** @param {{feed: Feed, event: FeedEvent, subjects: Subject[]}} props */
+function EventRow({ feed, event, subjects }) {
+  const isOpen = subjects.some(({ id }) => id === event.subject);
   const { label, from, to, examples } = event;
   const upToIt = new Date(Date.parse(event.time) + MINUTE_MS).toISOString();
   const texts = (/** @type {import("../core/daemon.js").Parameters} */ filter) => addressOf(feed.name, "texts", filter);
@@ -23,6 +24,7 @@ function EventRow({ feed, event }) {
       <${Words} feed=${feed} title="Rising" words=${event.rose} />
       <${Words} feed=${feed} title="Falling" words=${event.fell} />
       <div class="row links">
+        ${isOpen && html`<button class="small" onClick=${() => document.getElementById(`subject-${event.subject}`)?.focus()}>Name it</button>`}
         ${from ? html`<a href=${texts({ label, from, to })}>Read its texts</a>` : ""}
         ${examples?.length ? html`<a href=${texts({ id: examples })}>Read its examples</a>` : ""}
         ${!from && !examples?.length && html`<a href=${texts({ to: upToIt })}>Read the texts before it</a>`}
@@ -30,11 +32,12 @@ function EventRow({ feed, event }) {
     </li>`;
 }
 
-/** @param {{feed: Feed, events: FeedEvent[]}} props oldest first */
-export function EventList({ feed, events }) {
+/** @param {{feed: Feed, events: FeedEvent[], subjects: Subject[]}} props events are oldest first */
+export function EventList({ feed, events, subjects }) {
   if (events.length === 0) return html`<p class="empty">None in this period. Surges, drift, new subjects and rollbacks show here.</p>`;
   return html`
     <${Shortened} rows=${events.toReversed()} most=${4}>
-      ${(/** @type {FeedEvent[]} */ shown) => html`<ul class="list">${shown.map((event) => html`<${EventRow} feed=${feed} event=${event} />`)}</ul>`}
+      ${(/** @type {FeedEvent[]} */ shown) => html`
+        <ul class="list">${shown.map((event) => html`<${EventRow} feed=${feed} event=${event} subjects=${subjects} />`)}</ul>`}
     <//>`;
 }

@@ -25,7 +25,8 @@ export function StatusFacts({ status }) {
   const measure = html`<a href=${addressOf(status.name, "labelling", { sample: 50 })}>label 50 random texts</a>`;
   return html`
     ${status.accuracy_interval
-      ? html`<${EstimateFact} name="Accuracy" estimate=${status.accuracy_interval} />`
+      ? html`<${EstimateFact} name=${status.accuracy_source === "held_out" ? "Accuracy, held out" : "Accuracy, on a random sample"}
+          estimate=${status.accuracy_interval} />`
       : html`<${Fact} name="Accuracy" detail=${measure}>Not measured yet<//>`}
     <${Fact} name="Language" detail=${drift.detail}>${drift.word}<//>
     <${Fact} name="Texts learned">${count(status.learned)}<//>

@@ -8,6 +8,7 @@ import { isForQueue, Question } from "../labelling/question.js";
 import { queueOf } from "../labelling/queue.js";
 import { TryBox } from "../labelling/try.js";
 import { Card } from "../parts/basics.js";
+import { bounds, periodInAddress } from "../parts/period.js";
 
 /** @typedef {import("../labelling/queue.js").Queue} Queue */
 
@@ -25,29 +26,31 @@ function Tally({ feed }) {
 function Goal({ feed, queue, goal }) {
   return html`
     <p id="goal" class="row note">
-      <progress class="grow" max=${goal} value=${queue.answered} />
-      <span>${count(Math.min(goal, queue.answered))} of ${counted(goal, "random text")}</span>
-      ${queue.answered >= goal && session.role === "operator" && html`<a href=${addressOf(feed.name, "quality")}>See the new figures</a>`}
+      <progress class="grow" max=${goal} value=${queue.answered.size} />
+      <span>${count(Math.min(goal, queue.answered.size))} of ${counted(goal, "random text")}</span>
+      ${queue.answered.size >= goal && session.role === "operator" && html`<a href=${addressOf(feed.name, "quality", periodInAddress())}>See the new figures</a>`}
     </p>`;
 }
 
 /** @param {Queue} queue */
 function whyEmpty(queue) {
   if (queue.error) return `No texts could be fetched. ${capitalised(queue.error)}`;
-  if (!queue.claimedAt) return "Loading…";
-  if (queue.isSample) return "Nothing to label now: the random sample has no more texts that are free.";
+  if (!queue.hasClaimed) return "Loading…";
+  if (queue.draw.sample) return "Nothing to label now: the random sample has no more texts that are free.";
   return "Nothing to label now. As texts come, the feed picks those that it is least sure of, and some at random.";
 }
 
 /** @param {{feed: Feed}} props */
 export function Labelling({ feed }) {
   const goal = Math.max(0, Number(route.get("sample")) || 0);
-  const queue = useStore(queueOf(feed.name, goal > 0));
+  const { from, to } = bounds();
+  const draw = goal > 0 ? { sample: true, from: from || undefined, to: to || undefined } : {};
+  const queue = useStore(queueOf(feed.name, String(route.query), draw));
   useStore(outbox);
 
   useEffect(() => {
     // A tab that is out of sight lets its texts go to others.
-    const claim = () => document.hidden || queue.claim();
+    const claim = () => document.hidden || queue.refill();
     /** @param {KeyboardEvent} event */
     function onKey(event) {
       const isTyping = Boolean(/** @type {HTMLInputElement} */ (event.target).value);

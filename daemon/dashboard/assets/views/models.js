@@ -24,6 +24,8 @@ function Serving({ feed, status }) {
         <${Fact} name="Device" detail=${status.why_cpu}>${status.device}<//>
         ${status.learner && html`<${Fact} name="Learns on">${status.learner}<//>`}
         <${Fact} name="Labels">${feed.labels.length}<//>
+        ${status.precision && html`
+          <${Fact} name="Holds a precision of" detail="by answering ${percent(status.precision.answered)} of texts">${percent(status.precision.target)}<//>`}
         ${status.teachers?.map(({ name, share, limit }) => html`
           <${Fact} name="Seen by the ${name}" detail="of at most ${percent(limit)}">${percent(share)}<//>`)}
       </dl>

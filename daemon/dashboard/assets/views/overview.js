@@ -141,6 +141,7 @@ export function Overview({ feed, status }) {
   /** @type {import("../core/query.js").Query<FeedEvent[]>} */
   const allEvents = useGet(pathOf(feed.name, "events", { last: 200 }));
   const events = hasPeriod() ? { ...summary, data: summary.data?.events } : allEvents;
+  const subjects = useGet(pathOf(feed.name, "subjects")).data ?? [];
   const field = route.get("split") || status.keep?.[0];
   const commonest = summary.data ? ranked({ ...summary.data, unlabelled: 0 }).slice(0, 4).map(({ label }) => label) : [];
   const typicalLabels = route.get("label") ? [route.get("label")] : commonest.sort();
@@ -151,7 +152,7 @@ export function Overview({ feed, status }) {
   return html`
     <dl id="facts" class="card facts"><${Fact} name="State"><${State} status=${status} /><//><${StatusFacts} status=${status} /></dl>
     <div class="columns">
-      <${Subjects} feed=${feed} />
+      <${Subjects} feed=${feed} subjects=${subjects} />
       <${Card} id="mix" title="Mix of labels" size="wide" tools=${mixTools}>
         <${Loaded} query=${summary}>${(/** @type {Summary} */ data) => html`<${MixOrWhyNot} feed=${feed} status=${status} summary=${data} />`}<//>
       <//>
@@ -161,7 +162,7 @@ export function Overview({ feed, status }) {
       ${status.keeps_results && typicalLabels.length > 0 && html`
         <${Card} id="typical" title="Typical texts" size="wide"><${Typical} feed=${feed} labels=${typicalLabels} /><//>`}
       <${Card} id="events" title="Events">
-        <${Loaded} query=${events}>${(/** @type {FeedEvent[]} */ data) => html`<${EventList} feed=${feed} events=${data} />`}<//>
+        <${Loaded} query=${events}>${(/** @type {FeedEvent[]} */ data) => html`<${EventList} feed=${feed} events=${data} subjects=${subjects} />`}<//>
       <//>
       ${status.keeps_results && field && html`
         <${Card} id="groups" title="By ${field}" size="whole" tools=${fields.length > 1 && choiceInAddress("split", "Field", fields)}>

@@ -13,6 +13,7 @@ import { Correction, Quote } from "../parts/text.js";
 
 const labelOf = (/** @type {{label: string}} */ { label }) => nameOf(label);
 const listOf = (/** @type {string} */ label) => (label ? [label] : []);
+const truthOf = (/** @type {TrueLabel} */ { label, also }) => [label ?? also ?? []].flat();
 
 /** @param {Feed} feed @param {string} label */
 function linkedLabel(feed, label) {
@@ -27,17 +28,20 @@ function EstimateCell({ estimate, decimals = 0 }) {
 }
 
 /** @param {{feed: Feed, quality: Quality}} props */
-function Accuracy({ feed, quality: { sample, held_out: heldOut } }) {
+function Accuracy({ feed, quality: { sample, held_out: heldOut, unsampled } }) {
   const more = sample ? "Label 50 more to narrow these figures" : "Label 50 random texts";
   return html`
     <dl class="facts large">
       ${sample && html`<${EstimateFact} name="On the random sample" estimate=${sample.accuracy} />`}
-      ${sample?.frozen_accuracy && html`<${EstimateFact} name="The same, without adapting" estimate=${sample.frozen_accuracy} />`}
+      ${sample?.answered_accuracy && html`<${EstimateFact} name="Where it gave a label" estimate=${sample.answered_accuracy} />`}
+      ${sample?.frozen_accuracy && html`<${EstimateFact} name="Had it not adapted" estimate=${sample.frozen_accuracy} />`}
       ${heldOut && html`<${EstimateFact} name="On the held-out file" estimate=${heldOut.accuracy} />`}
-      ${heldOut?.frozen_accuracy && html`<${EstimateFact} name="The same, without adapting" estimate=${heldOut.frozen_accuracy} />`}
+      ${heldOut?.frozen_accuracy && html`<${EstimateFact} name="Held out, had it not adapted" estimate=${heldOut.frozen_accuracy} />`}
     </dl>
+    ${sample && unsampled >= 0.01 && html`
+      <p class="note bad">${percent(unsampled)} of these texts lie in stretches with no labelled sample, which widens every range.</p>`}
     <div class="row">
-      <a id="label-more" class="button main" href=${addressOf(feed.name, "labelling", { sample: 50 })}>${more}</a>
+      <a id="label-more" class="button main" href=${addressOf(feed.name, "labelling", { sample: 50, ...periodInAddress() })}>${more}</a>
       <span class="note grow">
         ${sample ? "Ranges are 95% intervals. " : "No text of this period's random sample has a true label yet. "}
         Only randomly drawn or held-out texts count. Corrections teach the feed, but say nothing of its accuracy.
@@ -90,11 +94,11 @@ function ByLabel({ feed, labels }) {
 function Confusions({ feed, confusions, isHeldOut }) {
   if (confusions.length === 0) return html`<p class="empty">It made no mistake on these texts.</p>`;
   /** A correction would teach the feed a held-out text. @param {Confusion} confusion */
-  const textsOf = ({ truth, given, texts }) => html`
+  const textsOf = ({ given, texts }) => html`
     <ul class="texts">${texts?.map((text) => html`
       <li key=${text.text}>
         <${Quote} about=${text} />
-        ${!isHeldOut && html`<${Correction} feed=${feed} about=${text} given=${listOf(given)} truth=${listOf(truth)} />`}
+        ${!isHeldOut && html`<${Correction} feed=${feed} about=${text} given=${listOf(given)} truth=${truthOf(text)} />`}
       </li>`)}
     </ul>`;
   /** @param {Confusion[]} rows */
@@ -114,7 +118,7 @@ function Doubts({ feed, doubts }) {
     <ul class="texts">${rows.map((doubt) => html`
       <li key=${doubt.text}>
         <${Quote} about=${doubt} />
-        <${Correction} feed=${feed} about=${doubt} given=${[doubt.likelier]} truth=${listOf(doubt.label)}
+        <${Correction} feed=${feed} about=${doubt} given=${[doubt.likelier]} truth=${truthOf(doubt)}
           likeliest=${[{ label: doubt.likelier, score: doubt.confidence }]}>
           <span class="note">Looks like</span><${Label} feed=${feed} label=${doubt.likelier} /><span class="note">${percent(doubt.confidence)}</span>
         <//>
