@@ -1,15 +1,12 @@
 package daemon
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
+	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -22,110 +19,163 @@ import (
 	"labeltide/learn/learntest"
 )
 
-// A browser is headless Chromium, on a harness's dashboard.
-type browser struct {
-	*harness
-	ctx context.Context
-}
+const (
+	overviewPage  = "#/feeds/default"
+	textsPage     = overviewPage + "/texts"
+	labellingPage = overviewPage + "/labelling"
+	qualityPage   = overviewPage + "/quality"
+	modelsPage    = overviewPage + "/models"
+)
 
-func newBrowser(t *testing.T, toml string) *browser {
-	t.Helper()
-	needTools(t)
-	h := withEmbedded(t, toml)
-	ctx, quit := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.NoSandbox, chromedp.Flag("no-proxy-server", true))...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	t.Cleanup(func() { cancel(); closeTab(); quit() })
-	return &browser{h, ctx}
-}
-
-func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.Helper()
-	check(b, chromedp.Do(b.ctx, actions...))
-}
-
-// until waits for an expression, in which $ finds an element.
-func (b *browser) until(condition string) {
-	b.Helper()
-	eventually(b, condition, func() bool {
-		return must(chromedp.Run(b.ctx, chromedp.Evaluate[bool]("(($) => Boolean("+condition+"))((s) => document.querySelector(s))")))
-	})
-}
-
-func (b *browser) shows(selector, text string) {
-	b.Helper()
-	b.until(fmt.Sprintf("$(%q)?.checkVisibility() && $(%[1]q).innerText.includes(%q)", selector, text))
-}
-
-func (b *browser) screenshot(name string) {
-	if dir := os.Getenv("LABELTIDE_TEST_SCREENSHOTS"); dir != "" {
-		b.do(chromedp.Sleep(time.Second))
-		png := must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100)))
-		check(b, os.WriteFile(filepath.Join(dir, name+".png"), png, 0o600))
+func TestTheDashboardsFilesNeedNoToken(t *testing.T) {
+	h := withEmbedded(t, "")
+	fetch := func(path, tag string) (int, http.Header) {
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, h.api.Base+path, nil))
+		request.Header.Set("If-None-Match", tag)
+		response, err := h.api.HTTP.Do(request)
+		check(t, err)
+		defer response.Body.Close()
+		return response.StatusCode, response.Header
 	}
+	status, header := fetch("/assets/main.js", "")
+	h.equal(status, http.StatusOK)
+	h.contains(header.Get("Content-Type"), "text/javascript")
+	h.contains(header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';")
+	status, _ = fetch("/assets/main.js", header.Get("ETag"))
+	h.equal(status, http.StatusNotModified)
+	for _, path := range []string{"/assets/", "/assets/lib", "/assets/lib/preact.d.ts"} {
+		status, _ = fetch(path, "")
+		h.equal(status, http.StatusNotFound)
+	}
+}
+
+func TestTheListOfFeedsTellsOfRenamedLabels(t *testing.T) {
+	h := withEmbedded(t, "[feeds.default]\nlabels = ['Bad', 'good', 'secret']\n[feeds.default.seed_words]\nBad = ['awful']\ngood = ['fine']")
+	check(t, h.post("relabel", wire.Relabel{Action: "rename", From: "Bad", To: "poor"}))
+	check(t, h.post("relabel", wire.Relabel{Action: "delete", From: "secret"}))
+	h.contains(h.get("/v1/feeds"), `"renamed":{"bad":"poor"}`)
 }
 
 func TestToolBrowserAsOperator(t *testing.T) {
-	const markup = `<img src=x onerror="document.title='run'">`
-	b := newBrowser(t, "[feeds.default]\nask_share = 0.5\nlabels = ['negative', 'positive', '<b>x</b>&']\n[feeds.other]")
-	b.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(b.api.Base), chromedp.SendKeys("#token", "wrong\r"))
+	b := newBrowser(t, "[feeds.default]\n[feeds.other]\nresults_budget = '0'")
+	b.do(chromedp.Navigate(b.base + "/" + modelsPage))
+	b.typeIn("#token", "wrong\r")
 	b.shows("#trouble", "not this daemon's token")
-	b.do(chromedp.SendKeys("#token", b.api.Token+"\r"))
-	b.shows("[data-chart=labels]", "Publish some to labeltide.in.default")
-	b.shows("#queue", "Nothing to label")
-	b.screenshot("empty")
+	b.typeIn("#token", b.api.Token+"\r")
+	b.shows("#checkpoints li", "serves")
+	b.shows("#candidate", "There is none")
 
-	filler := learntest.NewStream(2, 1) // Without it they would be near-duplicates, and count once.
-	for range 8 {
-		text := fmt.Sprint(markup, " a great day ", filler.Text(0), filler.Text(0))
-		b.submit(feedAPI+"texts", string(must(json.Marshal(map[string]string{"text": text}))))
-	}
-	b.shows("#asked", markup)
-	b.until(`$("[data-chart=labels] img").naturalWidth > 0 && $("[data-chart=latency] img").naturalWidth > 0`)
-	labels := b.status().Labels
-	b.do(chromedp.Focus("#queue"), chromedp.KeyEvent("1b3s\r")) // It answers, goes back and corrects, skips one, and agrees.
-	b.shows("#taught", "3 so far")
-	b.awaitLearned(8, 3)
-	var stored []wire.TrueLabel
-	check(t, b.api.Get(t.Context(), "default", "labels", &stored))
-	b.equal(fmt.Sprint(len(stored), stored[0].Label, stored[1].Label), fmt.Sprint(2, labels[2], "positive"))
-	b.until(`$("[data-chart=accuracy] img").naturalWidth > 0`)
-
-	b.do(chromedp.SendKeys("#trial", "<i>An awful</i> day 123"))
-	b.shows("#marked mark", "awful")
-	b.shows("#scores b", "negative")
-	b.shows("#lexicon", "positive")
-	b.until(`document.title == "labeltide" && !$("main i") && !$("img[src=x]")`)
-
-	b.do(chromedp.Click("#freeze"))
-	b.shows("#facts", "frozen")
-	b.equal(b.status().Frozen, true)
+	b.submit(feedAPI+"texts", `[{"text":"great"},{"text":"awful"}]`)
+	b.teach(b.api.Token, `{"text":"lovely","label":"positive"}`)
+	b.click("#freeze")
+	b.shows("#serving", "frozen")
+	b.shows("#checkpoints li", "Holds 2 texts, 1 true label and 2 labels")
 	b.until("window.confirm = () => true")
-	b.do(chromedp.Click("#checkpoints li:last-child button"))
-	b.shows("#done", "rolled back to checkpoint 1")
-	b.shows("#events", "rolled back")
-	b.screenshot("wide")
+	b.click("#checkpoints li:last-child button")
+	b.shows("#checkpoints", "back to checkpoint 1")
+	b.fits("models")
 
-	b.do(chromedp.EmulateViewport(340, 700), chromedp.Click("#theme"))
-	b.until(`getComputedStyle(document.body).backgroundColor == "rgb(18, 23, 28)" && document.documentElement.scrollWidth <= 340`)
+	b.choose("#feed", "other")
+	b.shows("#freeze", "Freeze")
+	b.click("#freeze")
+	b.shows("#freeze", "Resume")
+	b.click("#freeze")
+	b.shows("#serving", "other is learning")
+	b.equal([2]bool{b.feed("default").Frozen, b.feed("other").Frozen}, [2]bool{true, false})
+	b.visit("#/feeds/other")
+	b.shows("#mix", "Publish some to labeltide.in.other")
+	b.fits("empty")
+	b.visit("#/feeds/other/texts")
+	b.shows("#results .alarm", "results")
+
+	b.click("h1 a")
+	b.shows("#feeds", "Of 2 texts")
+	b.fits("feeds")
+	b.click("#feeds h2 a")
+	b.shows("#events", "back to checkpoint 1")
+	b.until(`$("#throughput canvas") && $("#latency canvas")`)
+	b.click("#theme")
+	b.until(`getComputedStyle(document.body).backgroundColor == "rgb(18, 23, 28)"`)
 	b.until(`performance.getEntriesByType("resource").every(({name}) => name.startsWith(location.origin))`)
-	b.screenshot("narrow")
-	b.do(chromedp.SendKeys("#feed", "o"))
-	b.shows("[data-chart=labels]", "labeltide.in.other")
-	check(t, b.stop())
-	b.shows("#trouble", "does not answer")
+
+	// A feed that goes leaves no buttons behind, and no other takes its place.
+	b.visit("#/feeds/other/models")
+	b.shows("#freeze", "Freeze")
+	b.reload("[feeds.default]")
+	b.shows("main", "No feed named “other”")
+	b.until(`!$("main button")`)
+	b.click("#sign-out")
+	b.until(`$("#token") && !sessionStorage.token`)
 }
 
-func TestToolBrowserAsLabeller(t *testing.T) {
-	b := newBrowser(t, "[feeds.default]\nask_share = 1")
-	b.submit(feedAPI+"texts", "a great day")
-	b.do(chromedp.Navigate(must(access.DashboardLink(b.state(), true))))
-	b.shows("#asked", "a great day")
-	b.until(`location.hash == "" && !$("#freeze").checkVisibility() && $("#trouble").hidden`)
-	b.do(chromedp.Click("#answers button"))
-	b.awaitLearned(1, 1)
-	b.do(chromedp.Reload())
-	b.shows("#queue", "Nothing to label")
+func TestToolBrowserShowsAHungOrAbsentDaemonWhereverItIsScrolled(t *testing.T) {
+	b := newBrowser(t, "")
+	b.becomePhone()
+	b.signIn(b.api.Token, overviewPage)
+	b.shows("#drift", "No texts")
+	b.until(`scrollTo(0, 1e6), scrollY > 300`)
+	const isOnScreen = `$("#trouble").getBoundingClientRect().top >= 0 && scrollY > 300`
+
+	b.disturb("", "", neverAnswer)
+	b.shows("#trouble", "did not answer in time. What you see is from")
+	b.until(isOnScreen)
+	b.mend()
+	b.until(`!$("#trouble")`)
+
+	b.disturb("/summary", "", answerWith(http.StatusInternalServerError))
+	b.shows("#mix", "This is out of date")
+	b.mend()
+	b.until(`!$(".alarm")`)
+
+	check(t, b.stop())
+	b.shows("#trouble", "keeps trying")
+	b.until(isOnScreen)
+}
+
+func TestToolBrowserKeepsTextAsText(t *testing.T) {
+	const markup = `<img src=x onerror="document.title='run'"><i>`
+	b := newBrowser(t, "[feeds.default]\nask_share = 1\ninput.keep = ['user']\nlabels = ['negative', 'positive', '<u>x</u>&#/?', '__proto__']")
+	text := markup + " a great day"
+	b.submit(feedAPI+"texts", string(must(json.Marshal(map[string]any{"id": markup, "text": text, "fields": map[string]string{"user": markup}}))))
+	b.signIn(b.api.Token, labellingPage)
+	b.equal(b.question(), text)
+	b.typeIn("#trial", markup+" awful")
+	b.shows("#marked", markup)
+	const isHarmless = `!$("main img, main u, main i:not(.swatch, .range i)") && document.title.endsWith("labeltide")`
+	b.until(isHarmless)
+	b.click(`#queue [data-label^="<u>"]`)
+	b.shows("#tally", "1 labelled")
+	b.visit(overviewPage)
+	b.shows("#groups", markup)
+	b.shows("#typical", text)
+	b.until(isHarmless)
+	b.click("#groups .number a")
+	b.shows("#results", "True label: <u>x</u>&#/?")
+	b.shows("#results", "id "+markup)
+	b.until(isHarmless)
+}
+
+func TestToolBrowserTriesAText(t *testing.T) {
+	b := newBrowser(t, "")
+	b.signIn(access.LabellerToken(b.api.Token), labellingPage)
+	b.typeIn("#trial", "I am not very happy")
+	b.shows("#verdict", "negative")
+	b.shows("#marked", "I am not very happy")
+	b.contains(evaluate[string](b, `$$("#marked mark").map((mark) => mark.textContent).join("|")`), "not very happy")
+
+	// The answer follows the model, and goes with the text that it was for.
+	b.teach(b.api.Token, `{"text":"I am not very happy","label":"positive"}`)
+	b.shows("#verdict", "positive")
+	b.disturb("/classify", "", answerWith(http.StatusServiceUnavailable))
+	b.press("!")
+	b.shows("#try .alarm", "503")
+	b.until(`!$("#verdict")`)
+	b.mend()
+
+	b.until(`$("#trial").select(), true`)
+	b.press("zzqx")
+	b.reload("[feeds.default]\nmin_confidence = 0.999")
+	b.shows("#verdict", "No label. The feed abstains")
 }
 
 func TestToolBrowserShowsAReport(t *testing.T) {
@@ -142,5 +192,5 @@ func TestToolBrowserShowsAReport(t *testing.T) {
 	b.shows("h1", "<rows>")
 	b.shows("table", fmt.Sprintf("%.1f", 100*all[0].Runs[0].Overall.Scores["auto"].Accuracy))
 	b.until(`document.images.length == 6 && [...document.images].every((image) => image.naturalWidth > 0)`)
-	b.screenshot("report")
+	b.fits("report")
 }
