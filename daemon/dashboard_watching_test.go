@@ -136,7 +136,12 @@ func TestToolBrowserOpensTheTextsOfASurge(t *testing.T) {
 
 // labelSample gives so many random texts a label.
 func (h *harness) labelSample(n int, labelOf func(text string) string) {
-	var claimed wire.Asks
+	var claimed struct {
+		Asks []struct {
+			Text   string
+			Sample json.RawMessage
+		}
+	}
 	check(h, h.api.Post(h.Context(), "default", "asks", wire.Claim{Labeller: "test", Count: n, Sample: true}, &claimed))
 	var labels []map[string]any
 	for _, ask := range claimed.Asks {
