@@ -133,7 +133,7 @@ func evaluate[T any](b *browser, expression string) T {
 // until waits for an expression. If that never holds, it shows what the page says.
 func (b *browser) until(condition string) {
 	b.Helper()
-	for began := time.Now(); !evaluate[bool](b, "Boolean("+condition+")"); time.Sleep(50 * time.Millisecond) {
+	for began := time.Now(); !evaluate[bool](b, "!!("+condition+")"); time.Sleep(50 * time.Millisecond) {
 		if time.Since(began) > time.Minute {
 			b.Fatalf("gave up waiting until %s, at %s", condition, evaluate[string](b, `location.hash + "\n" + document.body.innerText`))
 		}

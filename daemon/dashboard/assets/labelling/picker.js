@@ -10,7 +10,8 @@ const MOST_SHOWN = 9;
 /** @typedef {{label: string, score?: number, isNew?: boolean}} Option */
 
 /**
- * The likeliest come first, and of those that a search finds, the one that it spells in full.
+ * Of many labels the likeliest come first. A few keep the order of their digits, so that a hand finds them in the same place.
+ * One that a search spells in full goes before all.
  * @param {Feed} feed
  * @param {Score[]} likeliest
  * @param {string[]} chosen
@@ -19,7 +20,10 @@ const MOST_SHOWN = 9;
  */
 function optionsOf(feed, likeliest, chosen, typed) {
   const scores = new Map(likeliest.map(({ label, score }) => [label, score]));
-  const known = [...new Set([...scores.keys(), ...chosen, ...feed.labels])].filter((label) => feed.labels.includes(label) || chosen.includes(label));
+  const digits = keysOf(feed);
+  const byDigit = [...digits].sort(([, a], [, b]) => Number(a) - Number(b)).map(([label]) => label);
+  const first = digits.size === feed.labels.length ? byDigit : [...scores.keys()].filter((label) => feed.labels.includes(label));
+  const known = [...new Set([...first, ...chosen, ...feed.labels])];
   const isExact = (/** @type {string} */ label) => fold(label) === fold(typed);
   const found = known.filter((label) => matches(label, typed)).sort((a, b) => Number(isExact(b)) - Number(isExact(a)));
   const options = found.map((label) => ({ label, score: scores.get(label) }));
@@ -71,12 +75,18 @@ export function Picker({ feed, likeliest, given, onAnswer, mustJudgeAll, keys })
     type("");
   }
 
+  /** Focus leaves the button, so that Enter saves and does not press it again. @param {MouseEvent} event @param {string} label */
+  function pickByClick(event, label) {
+    if (keys && event.detail > 0) /** @type {HTMLElement} */ (event.currentTarget).blur();
+    pick(label);
+  }
+
   /** @param {KeyboardEvent} event */
   function onKey(event) {
     const target = /** @type {Element} */ (event.target);
     const keyed = typed ? undefined : [...digits].find(([, digit]) => digit === event.key)?.[0];
     if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+    if ((event.key === "ArrowDown" || event.key === "ArrowUp") && !target.matches("blockquote")) {
       const place = highlighted ? shown.indexOf(highlighted) : -1;
       pointAt(shown[Math.max(0, Math.min(shown.length - 1, place + (event.key === "ArrowDown" ? 1 : -1)))]?.label);
     } else if (event.key === "Escape" && typed) {
@@ -109,7 +119,7 @@ export function Picker({ feed, likeliest, given, onAnswer, mustJudgeAll, keys })
   const drawOption = (option, place) => html`
     <li key=${option.label} id="${id}-${place}" class=${option === highlighted ? "highlighted" : ""}>
       <button class="option" data-label=${option.label} aria-pressed=${feed.multi_label && String(chosen.includes(option.label))}
-        style=${{ "--score": percent(option.score ?? 0) }} onClick=${() => pick(option.label)}>
+        style=${{ "--score": percent(option.score ?? 0) }} onClick=${(/** @type {MouseEvent} */ event) => pickByClick(event, option.label)}>
         ${digits.has(option.label) && html`<kbd>${digits.get(option.label)}</kbd>`}
         <span class="grow">${option.isNew ? `Add the label “${option.label}”` : option.label}</span>
         ${option.score !== undefined && html`<span class="note">${percent(option.score)}</span>`}

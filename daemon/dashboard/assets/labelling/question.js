@@ -62,7 +62,8 @@ export function Question({ feed, queue, ask }) {
 
   /** The second click of a double click would land on the next text. @param {MouseEvent} event */
   function dropRepeatedClick(event) {
-    if (event.detail > 1 && !feed.multi_label) event.stopPropagation();
+    const onlyTicks = /** @type {Element} */ (event.target).closest("[aria-pressed], input");
+    if (event.detail > 1 && !onlyTicks) event.stopPropagation();
   }
 
   useLayoutEffect(() => {

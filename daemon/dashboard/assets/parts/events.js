@@ -27,7 +27,7 @@ function EventRow({ feed, event, subjects }) {
         ${isOpen && html`<button class="small" onClick=${() => document.getElementById(`subject-${event.subject}`)?.focus()}>Name it</button>`}
         ${from ? html`<a href=${texts({ label, from, to })}>Read its texts</a>` : ""}
         ${examples?.length ? html`<a href=${texts({ id: examples })}>Read its examples</a>` : ""}
-        ${!from && !examples?.length && html`<a href=${texts({ to: upToIt })}>Read the texts before it</a>`}
+        ${event.event === "drift" && !from && !examples?.length && html`<a href=${texts({ to: upToIt })}>Read the texts that led to it</a>`}
       </div>
     </li>`;
 }

@@ -2,7 +2,7 @@
 
 import { timeOf } from "../core/format.js";
 import { route } from "../core/route.js";
-import { html, useState, valueOf } from "../core/ui.js";
+import { html, useLayoutEffect, useRef, useState, valueOf } from "../core/ui.js";
 import { Choice } from "./basics.js";
 
 const PRESETS = [["", "All time"], ["1h", "Last hour"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
@@ -31,13 +31,20 @@ function local(time) {
 
 /** @param {{name: "from" | "to", title: string}} props */
 function Bound({ name, title }) {
+  const input = useRef(/** @type {HTMLInputElement | null} */ (null));
+  const value = local(bounds()[name]);
+  // It follows the address, except while someone types in it.
+  useLayoutEffect(() => {
+    if (input.current && input.current !== document.activeElement) input.current.value = value;
+  }, [value]);
+
   /** @param {Event} event */
   function onChange(event) {
     const typed = Date.parse(valueOf(event));
     const isHalfTyped = typed < 0; // as the year 0020 is, on the way to 2026
     if (!isHalfTyped) route.set({ ...bounds(), period: "", [name]: Number.isNaN(typed) ? "" : timeOf(typed / 1000) });
   }
-  return html`<label>${title} <input type="datetime-local" name=${name} defaultValue=${local(bounds()[name])} onChange=${onChange} /></label>`;
+  return html`<label>${title} <input ref=${input} type="datetime-local" name=${name} onChange=${onChange} /></label>`;
 }
 
 export function PeriodPicker() {
