@@ -53,11 +53,11 @@ func TestTheListOfFeedsTellsOfRenamedLabels(t *testing.T) {
 	h := withEmbedded(t, "[feeds.default]\nlabels = ['Bad', 'good', 'secret']\n[feeds.default.seed_words]\nBad = ['awful']\ngood = ['fine']")
 	check(t, h.post("relabel", wire.Relabel{Action: "rename", From: "Bad", To: "poor"}))
 	check(t, h.post("relabel", wire.Relabel{Action: "delete", From: "secret"}))
-	h.contains(h.get("/v1/feeds"), `"renamed":{"bad":"poor"}`)
+	h.contains(h.get("/v1/feeds"), `"renamed":{"Bad":"poor"}`)
 }
 
 func TestToolBrowserAsOperator(t *testing.T) {
-	b := newBrowser(t, "[feeds.default]\n[feeds.other]\nresults_budget = '0'")
+	b := newBrowser(t, "[feeds.default]\n[feeds.other]\nresults.keep = false")
 	b.do(chromedp.Navigate(b.base + "/" + modelsPage))
 	b.typeIn("#token", "wrong\r")
 	b.shows("#trouble", "not this daemon's token")

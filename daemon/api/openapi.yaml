@@ -103,7 +103,7 @@ paths:
                         multi_label: {type: boolean}
                         allow_none: {type: boolean}
                         renamed:
-                          description: The present name of each label that was renamed or merged, by its earlier name in lower case.
+                          description: The present name of each label that was renamed or merged, by its earlier one.
                           type: object
                           additionalProperties: {type: string}
         default: *error

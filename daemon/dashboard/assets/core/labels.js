@@ -36,7 +36,7 @@ function load(place, feed) {
   }
   for (const [label, number] of numbering.numbers) {
     if (feed.labels.includes(label)) continue;
-    const renamed = Object.entries(feed.renamed ?? {}).find(([old]) => old === fold(label))?.[1];
+    const renamed = Object.entries(feed.renamed ?? {}).find(([old]) => old === label)?.[1];
     if (renamed && !numbering.numbers.has(renamed)) numbering.numbers.set(renamed, number);
     numbering.numbers.delete(label);
     save(place, numbering);
