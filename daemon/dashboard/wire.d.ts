@@ -58,6 +58,7 @@ interface Point {
 interface FeedEvent {
   event: string;
   time: string;
+  noticed?: string;
   message: string;
   examples?: string[];
   label?: string;

@@ -68,6 +68,7 @@ export function Lines({ points, measures, events, empty, unit = "", threshold = 
   const drawn = series.filter(({ values }) => values.some((value) => value !== null));
   if (drawn.length === 0) return html`<p class="empty">${empty}</p>`;
   const highest = Math.max(threshold, ...drawn.flatMap(({ values }) => values.map((value) => value ?? 0)));
+  const noticed = events.map((event) => ({ ...event, time: event.noticed ?? event.time }));
   const last = points[points.length - 1];
 
   /** @param {import("../lib/uplot.js").default} plot */
@@ -88,12 +89,12 @@ export function Lines({ points, measures, events, empty, unit = "", threshold = 
       <table>${drawn.map(({ name, colour, values: { [place]: value } }) => html`
         <tr><td><${Swatch} colour=${colour} />${name}</td><td class="number">${value === null ? "–" : rounded(value) + unit}</td></tr>`)}
       </table>
-      ${eventsIn(events, time - near, time + near)}`;
+      ${eventsIn(noticed, time - near, time + near)}`;
   }
 
   return html`
     <${Plot} title="${drawn.map(({ name }) => name).join(" and ")} over time" height=${170} from=${points[0].start} to=${last.start + last.seconds}
       top=${top ?? (1.15 * highest || 1)} format=${(/** @type {number} */ value) => compact(value) + (unit === "%" ? unit : "")}
-      events=${events} paint=${paint} readout=${readout} />
+      events=${noticed} paint=${paint} readout=${readout} />
     <p class="row note">${drawn.map(({ name, colour }) => html`<span><${Swatch} colour=${colour} />${name}</span>`)}</p>`;
 }

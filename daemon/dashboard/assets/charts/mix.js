@@ -52,20 +52,23 @@ export function Strip({ bands, counts, linkOf }) {
 export function Mix({ feed, summary, only, showsCounts }) {
   const { periods, events } = summary;
   const bands = only ? [bandOf(feed, only)] : bandsOf(feed, summary);
+  // Of very many labels the rare ones together would fill the chart, and leave the others too thin to see.
+  const leftOut = bands.find((band) => !band.label && band.of(summary) > summary.records / 2);
+  const drawn = bands.filter((band) => band !== leftOut);
 
   /** Returns where each band of a bar ends. @param {Period} period */
   function topsOf(period) {
     let sum = 0;
-    return bands.map((band) => (sum += band.of(period)) / (showsCounts ? 1 : period.records || 1));
+    return drawn.map((band) => (sum += band.of(period)) / (showsCounts ? 1 : period.records || 1));
   }
   const highest = Math.max(...periods.map((period) => topsOf(period).at(-1) ?? 0));
-  const isFull = !showsCounts && !only && !feed.multi_label;
+  const isFull = !showsCounts && !only && !leftOut && !feed.multi_label;
 
   /** @param {Period} period @param {Band} [band] */
   const textsOf = (period, band) => addressOf(feed.name, "texts", { label: band?.label, from: period.start, to: period.end });
   const periodAt = (/** @type {number} */ time) => periods.find(({ start, end }) => secondsOf(start) <= time && time < secondsOf(end));
   /** @param {Period} period @param {number} value */
-  const bandAt = (period, value) => (only ? bands[0] : bands[topsOf(period).findIndex((top) => value <= top)]);
+  const bandAt = (period, value) => (only ? drawn[0] : drawn[topsOf(period).findIndex((top) => value <= top)]);
 
   /** @param {import("../lib/uplot.js").default} plot */
   function paint(plot) {
@@ -76,7 +79,7 @@ export function Mix({ feed, summary, only, showsCounts }) {
       let below = plot.bbox.top + plot.bbox.height;
       topsOf(period).forEach((top, i) => {
         const above = Math.round(plot.valToPos(top, "y", true));
-        plot.ctx.fillStyle = bands[i].colour;
+        plot.ctx.fillStyle = drawn[i].colour;
         plot.ctx.fillRect(left, above, Math.max(1, width - gap), below - above);
         below = above;
       });
@@ -131,7 +134,8 @@ export function Mix({ feed, summary, only, showsCounts }) {
       top=${isFull ? 1 : 1.05 * highest || 1} format=${showsCounts ? compact : (/** @type {number} */ share) => `${compact(100 * share)}%`}
       events=${events} paint=${paint} readout=${readout} onPick=${open} onZoom=${zoom} />
     <p id="legend" class="row note">
-      ${bands.map(({ name, colour }) => html`<span><${Swatch} colour=${colour} />${name}</span>`)}
+      ${drawn.map(({ name, colour }) => html`<span><${Swatch} colour=${colour} />${name}</span>`)}
+      ${leftOut && html`<span>Not drawn: ${leftOut.name}, with ${percent(leftOut.of(summary) / summary.records)}.</span>`}
       ${events.length > 0 && html`<span>▼ event</span>`}
       ${only && html`<a href=${route.with({ label: "" })}>Show all labels</a>`}
     </p>

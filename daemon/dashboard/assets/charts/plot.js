@@ -82,7 +82,8 @@ function optionsOf(latest, width) {
     scales: { x: { range: () => [latest.current.from, latest.current.to] }, y: { range: () => [0, latest.current.top] } },
     series: [{}, { paths: () => null, points: { show: false } }],
     axes: [
-      { ...axis, size: 26, space: 70, grid: { show: false }, values: (_plot, ticks, _axis, _space, step) => timeTicks(ticks, step) },
+      { ...axis, size: 30, space: 70, grid: { show: false }, ticks: { stroke: ink, width: 1, size: 4 },
+        values: (_plot, ticks, _axis, _space, step) => timeTicks(ticks, step) },
       { ...axis, size: 44, gap: 4, grid: { stroke: gridColour, width: 1 }, values: (_plot, ticks) => ticks.map(latest.current.format) },
     ],
     hooks: { draw: [draw], setSelect: [zoom] },

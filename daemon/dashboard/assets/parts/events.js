@@ -3,32 +3,35 @@ import { addressOf } from "../core/route.js";
 import { html } from "../core/ui.js";
 import { Shortened, Time } from "./basics.js";
 
-const MINUTE_MS = 60_000;
-
-/** @param {{feed: Feed, title: string, words?: string[]}} props */
-function Words({ feed, title, words }) {
-  if (!words?.length) return null;
-  return html`<div class="note">${title} ${words.map((word) => html`<a class="word" href=${addressOf(feed.name, "texts", { words: word })}>${word}</a>`)}</div>`;
-}
+const MOST_WORDS = 6;
 
 /** @param {{feed: Feed, event: FeedEvent, subjects: Subject[]}} props */
 function EventRow({ feed, event, subjects }) {
-  const isOpen = subjects.some(({ id }) => id === event.subject);
   const { label, from, to, examples } = event;
-  const upToIt = new Date(Date.parse(event.time) + MINUTE_MS).toISOString();
+  const upToIt = new Date(Date.parse(event.time) + 1).toISOString();
   const texts = (/** @type {import("../core/daemon.js").Parameters} */ filter) => addressOf(feed.name, "texts", filter);
+
+  /** @param {string} title @param {string[] | undefined} words */
+  function drawWords(title, words) {
+    const links = (words ?? []).slice(0, MOST_WORDS).map((word) => html`<a class="word" href=${texts({ words: word, to: upToIt })}>${word}</a>`);
+    return links.length > 0 && html`<div class="note">${title} ${links}</div>`;
+  }
+
+  function drawLink() {
+    if (from) return html`<a href=${texts({ label, from, to })}>Read its texts</a>`;
+    if (examples?.length) return html`<a href=${texts({ id: examples })}>Read its examples</a>`;
+    return event.event === "drift" && html`<a href=${texts({ to: upToIt })}>Read the texts that led to it</a>`;
+  }
+
+  const isOpen = subjects.some(({ id }) => id === event.subject);
+  const goToSubject = () => document.getElementById(`subject-${event.subject}`)?.focus();
   return html`
     <li>
       <div class="row"><span class="badge">${event.event}</span><${Time} time=${event.time} /></div>
       <div>${capitalised(event.message)}</div>
-      <${Words} feed=${feed} title="Rising" words=${event.rose} />
-      <${Words} feed=${feed} title="Falling" words=${event.fell} />
-      <div class="row links">
-        ${isOpen && html`<button class="small" onClick=${() => document.getElementById(`subject-${event.subject}`)?.focus()}>Name it</button>`}
-        ${from ? html`<a href=${texts({ label, from, to })}>Read its texts</a>` : ""}
-        ${examples?.length ? html`<a href=${texts({ id: examples })}>Read its examples</a>` : ""}
-        ${event.event === "drift" && !from && !examples?.length && html`<a href=${texts({ to: upToIt })}>Read the texts that led to it</a>`}
-      </div>
+      ${drawWords("Rising", event.rose)}
+      ${drawWords("Falling", event.fell)}
+      <div class="row links">${isOpen && html`<button class="small" onClick=${goToSubject}>Name it</button>`}${drawLink()}</div>
     </li>`;
 }
 

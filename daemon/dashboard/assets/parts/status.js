@@ -16,7 +16,7 @@ function driftOf({ drift, drift_threshold: threshold }) {
   const share = Math.max(0, drift / threshold);
   if (drift === 0) return { word: "Not measured yet", detail: "it takes 1,000 texts" };
   if (share > 1) return { word: "Drifted", detail: `${rounded(share)} times the threshold` };
-  return { word: share > 0.5 ? "Shifting" : "Steady", detail: `${percent(share)} of the threshold for drift` };
+  return { word: share > 0.5 ? "Shifting" : "Steady", detail: `${percent(share)} of the drift threshold` };
 }
 
 /** @param {{status: FeedStatus}} props */
@@ -30,6 +30,6 @@ export function StatusFacts({ status }) {
       : html`<${Fact} name="Accuracy" detail=${measure}>Not measured yet<//>`}
     <${Fact} name="Language" detail=${drift.detail}>${drift.word}<//>
     <${Fact} name="Texts learned">${count(status.learned)}<//>
-    <${Fact} name="True labels">${count(status.true_labels)}<//>
+    <${Fact} name="Labels taught">${count(status.true_labels)}<//>
     <${Fact} name="Messages waiting">${status.backlog === null ? "Unknown" : count(status.backlog)}<//>`;
 }
