@@ -33,6 +33,8 @@ interface FeedStatus {
   drift_threshold: number;
   keeps_results: boolean;
   has_shadow: boolean;
+  promoted?: string[];
+  webhook?: { host: string; waiting: number; problem?: string };
 }
 
 interface Status {
@@ -144,7 +146,12 @@ interface Quality {
 interface Shadow {
   changes: string[] | null;
   since: string;
+  training?: boolean;
   problem?: string;
+  waiting: number;
+  skipped: number;
+  sampled: number;
+  held_out: number;
   records: number;
   disagreements: number;
   pairs: { serving: string; candidate: string; count: number; texts: Result[] | null }[] | null;

@@ -114,7 +114,7 @@ func (d *Drift) Observe(p *learn.Prediction) (event *learn.Event) {
 		rose := d.movers(d.spell(nil), 1)
 		fell := d.movers(d.Words, -1)
 		event = &learn.Event{
-			Kind: "drift", Message: fmt.Sprintf("the language has drifted (MMD %.3f)", d.MMD),
+			Kind: "drift", Message: fmt.Sprintf("the language has drifted, by %.1f times the threshold", d.MMD/DriftThreshold),
 			Details: map[string]any{"mmd": d.MMD, "rose": rose, "fell": fell},
 		}
 		if d.MMD <= DriftThreshold {

@@ -4,18 +4,21 @@ import { pathOf, request } from "../core/daemon.js";
 import { capitalised, count, counted, moment, percent } from "../core/format.js";
 import { nameOf } from "../core/labels.js";
 import { useGet } from "../core/query.js";
-import { html, useState } from "../core/ui.js";
 import { addressOf } from "../core/route.js";
+import { html, useState } from "../core/ui.js";
 import { EstimateFact, Fact, Fold, Loaded, Shortened } from "./basics.js";
 import { ResultList } from "./text.js";
 
 /** @typedef {NonNullable<Shadow["pairs"]>} Pairs */
 
+const PROMOTION_MS = 120_000;
+
 /** @param {number} share */
 const points = (share) => (100 * share).toLocaleString(undefined, { maximumFractionDigits: 1, signDisplay: "exceptZero" });
 
 /** @param {Shadow} shadow */
-function verdictOf({ better, gain }) {
+function verdictOf({ training, better, gain }) {
+  if (training) return "The candidate is still being trained.";
   if (better === "candidate") return "The candidate is better.";
   if (better === "serving") return "The model that serves is better.";
   return gain ? "It is too early to say which is better." : "Without true labels, nothing says which is better.";
@@ -31,7 +34,9 @@ function StillTexts({ feed, texts }) {
 export function Candidate({ feed, action }) {
   /** @param {Shadow} shadow */
   function promote(shadow) {
-    if (confirm(`${verdictOf(shadow)} Let the candidate serve ${feed.name}?`)) action.run(() => request(pathOf(feed.name, "promote"), { body: {} }));
+    if (!confirm(`${verdictOf(shadow)} Let the candidate serve ${feed.name}?`)) return;
+    const body = { force: shadow.better === "serving" }; // The question has just said so.
+    action.run(() => request(pathOf(feed.name, "promote"), { body, patience: PROMOTION_MS }));
   }
 
   /** @param {Pairs} pairs */
@@ -54,8 +59,14 @@ export function Candidate({ feed, action }) {
         ${percent(shadow.disagreements / (shadow.records || 1), 1)}
       <//>
     </dl>
+    <p class="note">
+      ${shadow.gain && `Judged on ${counted(shadow.sampled, "random text")} and ${count(shadow.held_out)} held out, with 95% intervals. `}
+      ${shadow.waiting > 0 && `The candidate is ${counted(shadow.waiting, "text")} behind. `}
+      ${shadow.skipped > 0 && `It was too slow for ${counted(shadow.skipped, "text")}.`}
+    </p>
     <div class="row">
-      <button id="promote" class=${shadow.better === "candidate" ? "main" : ""} disabled=${action.isBusy} onClick=${() => promote(shadow)}>Promote it</button>
+      <button id="promote" class=${shadow.better === "candidate" ? "main" : ""} disabled=${action.isBusy || shadow.training}
+        onClick=${() => promote(shadow)}>Promote it</button>
       <b>${verdictOf(shadow)}</b>
       ${!shadow.better && html`<a href=${addressOf(feed.name, "labelling", { sample: 50 })}>Label 50 random texts</a>`}
     </div>

@@ -1,13 +1,21 @@
 // The model that serves, a candidate beside it, and the checkpoints before it.
 
 import { download, pathOf, request } from "../core/daemon.js";
-import { capitalised, counted, percent } from "../core/format.js";
+import { counted, percent } from "../core/format.js";
 import { useAction, useGet } from "../core/query.js";
 import { addressOf } from "../core/route.js";
 import { html } from "../core/ui.js";
 import { Card, Fact, Label, Loaded, Outcome, Shortened, Time } from "../parts/basics.js";
 import { Candidate } from "../parts/shadow.js";
 import { State } from "../parts/status.js";
+
+const REASONS = new Map([
+  ["routine", "Taken in the usual course."],
+  ["operation", "Taken after an operator's command."],
+  ["update", "Taken after an update of the model."],
+  ["promotion", "Taken when a candidate was promoted."],
+  ["replaced", "Kept because another model replaced it."],
+]);
 
 /** @param {{feed: Feed, status: FeedStatus}} props */
 function Serving({ feed, status }) {
@@ -29,6 +37,8 @@ function Serving({ feed, status }) {
         ${status.teachers?.map(({ name, share, limit }) => html`
           <${Fact} name="Seen by the ${name}" detail="of at most ${percent(limit)}">${percent(share)}<//>`)}
       </dl>
+      ${status.promoted && html`
+        <p class="note">A promotion lays over the config: ${status.promoted.map((setting) => html`<code class="word">${setting}</code>`)}</p>`}
       <div class="row">
         <button id="freeze" disabled=${action.isBusy} onClick=${freeze}>${status.frozen ? "Resume learning" : "Freeze"}</button>
         <button disabled=${action.isBusy} onClick=${save("model-file", ".model")}>Download the model</button>
@@ -53,13 +63,12 @@ function Checkpoints({ feed }) {
         <div class="grow">
           <div class="row">
             <b>Checkpoint ${checkpoint.id}</b>
-            ${checkpoint.serves && html`<span class="badge good">serves</span>`}
+            ${checkpoint.serves && html`<span class="badge good" title="With all that it has learned since">serves</span>`}
             ${checkpoint.undone && html`<span class="badge">undone</span>`}
             <${Time} time=${checkpoint.time} />
           </div>
           <div class="note">
-            ${checkpoint.reason && `${capitalised(checkpoint.reason)}. `}
-            Holds ${counted(checkpoint.records, "text")}, ${counted(checkpoint.true_labels, "true label")} and${" "}
+            ${REASONS.get(checkpoint.reason)} Holds ${counted(checkpoint.records, "text")}, ${counted(checkpoint.true_labels, "true label")} and${" "}
             <span title=${checkpoint.labels.join(", ")}>${counted(checkpoint.labels.length, "label")}</span>, by ${checkpoint.method}.
           </div>
         </div>

@@ -1,7 +1,7 @@
 // The frame of every view: signing in, navigation, and what must be seen wherever one has scrolled.
 
 import { session } from "../core/daemon.js";
-import { capitalised, moment } from "../core/format.js";
+import { capitalised, counted, moment } from "../core/format.js";
 import { useGet } from "../core/query.js";
 import { addressOf, route } from "../core/route.js";
 import { theme } from "../core/theme.js";
@@ -81,7 +81,9 @@ function problemsOf(status) {
   const unknown = (status.unknown_languages ?? []).slice(0, 1).map(
     ({ language, share }) => `${Math.round(100 * share)}% of recent texts are in ${language}, which the model does not know.`,
   );
-  return [...status.problems.map(capitalised), ...unknown];
+  const { host, waiting = 0, problem } = status.webhook ?? {};
+  const undelivered = problem ? [`The webhook at ${host} has yet to take ${counted(waiting, "event")}: ${problem}`] : [];
+  return [...status.problems.map(capitalised), ...unknown, ...undelivered];
 }
 
 const noSuchFeed = () => html`<p class="empty">No feed named “${route.feed}” is running. <a href="#/">See those that are.</a></p>`;
