@@ -299,13 +299,27 @@ func (f *Feed) HasLabel(text, target string) (bool, error) {
 
 // LabelOf returns a text's true label, if it has one.
 func (f *Feed) LabelOf(text, target string) (label Label, has bool, err error) {
-	key := (&Label{Text: text, Target: target}).key()
-	err = f.view(func(tx *bolt.Tx) error {
-		bucket := f.bucket(tx, labelsBucket)
-		if has = bucket != nil && bucket.Get(key) != nil; !has {
-			return nil
-		}
-		return decode(key, bucket.Get(key), &label)
-	})
+	id := IdentifyText(text, target)
+	labels, err := f.LabelsOf([]TextID{id})
+	label, has = labels[id]
 	return label, has, err
+}
+
+// LabelsOf returns the true labels of those of some texts that have one.
+func (f *Feed) LabelsOf(texts []TextID) (map[TextID]Label, error) {
+	labels := map[TextID]Label{}
+	return labels, f.view(func(tx *bolt.Tx) error {
+		bucket := f.bucket(tx, labelsBucket)
+		for _, id := range texts {
+			if bucket == nil || bucket.Get(id[:]) == nil {
+				continue
+			}
+			var label Label
+			if err := decode(id[:], bucket.Get(id[:]), &label); err != nil {
+				return err
+			}
+			labels[id] = label
+		}
+		return nil
+	})
 }

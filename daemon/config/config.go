@@ -95,6 +95,13 @@ type Feed struct {
 	Output   Output   `toml:"output"`
 	Results  Results  `toml:"results"`
 	Subjects Subjects `toml:"subjects"`
+	Webhook  Webhook  `toml:"webhook"`
+
+	// Shadow has the settings in which a candidate differs, under ShadowKeys. See Candidate.
+	Shadow     *Feed    `toml:"shadow"`
+	ShadowKeys []string `toml:"-"`
+	// Promoted are the settings here that come from a promotion, and not from the config. See WithPromoted.
+	Promoted Changes `toml:"-"`
 }
 
 // Input says where a feed's texts are, and in what shape.
@@ -166,6 +173,7 @@ func NewFeed(name string) *Feed {
 			Labels: "labeltide.labels." + name, Ask: "labeltide.ask." + name, Dead: "labeltide.dead." + name,
 			Events: "labeltide.events." + name, Classify: "labeltide.classify." + name,
 		},
+		Webhook: Webhook{Timeout: Duration{10 * time.Second}},
 	}
 }
 

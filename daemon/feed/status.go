@@ -91,6 +91,8 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 		Encoder:          f.kit.EncoderName(),
 		LLM:              f.kit.LLMInfo(),
 		Teachers:         f.parts.Server.Teachers(model),
+		Webhook:          f.webhook.Status(),
+		HasShadow:        f.parts.Learner.Shadow.Load() != nil,
 		LearnerLag:       f.parts.Link.Queue.Weight(),
 		Learned:          model.Progress.Records,
 		TrueLabels:       model.Progress.TrueLabels,
@@ -123,9 +125,11 @@ func (f *Feed) Read(ctx context.Context) telemetry.FeedReading {
 // Checkpoints lists those that are kept, newest first.
 func (f *Feed) Checkpoints() []wire.Checkpoint {
 	list := []wire.Checkpoint{}
-	rollbacks := f.snapshot().Rollbacks
+	model := f.snapshot()
 	for _, kept := range checkpoint.List(f.parts.Store) {
-		list = append(list, kept.Describe(&rollbacks))
+		described := kept.Describe(&model.Rollbacks)
+		described.Serves = described.Time.Equal(model.Saved)
+		list = append(list, described)
 	}
 	return list
 }
@@ -163,10 +167,10 @@ func (f *Feed) Lexicon() []wire.LexiconWord {
 	model := f.snapshot()
 	words := []wire.LexiconWord{}
 	ruled := map[text.Token]bool{}
-	for _, word := range slices.Sorted(maps.Keys(model.Rules)) {
+	for _, word := range slices.Sorted(maps.Keys(model.Edits.Rules)) {
 		token, _ := learn.RuleWord(word)
 		ruled[token] = true
-		rule := wire.LexiconWord{Word: word, Label: model.Rules[word], Origin: "pinned"}
+		rule := wire.LexiconWord{Word: word, Label: model.Edits.Rules[word], Origin: "pinned"}
 		if rule.Label == "" {
 			rule.Origin = "banned"
 		}

@@ -2,6 +2,7 @@
 package show
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -64,6 +65,7 @@ func printFeedStatus(table io.Writer, f *wire.FeedStatus) {
 		return
 	}
 	printFeedFlow(table, f)
+	printWebhook(table, f.Webhook)
 	printFeedModels(table, f)
 	printFeedAccuracy(table, f)
 	printFeedDrift(table, f)
@@ -92,8 +94,24 @@ func printFeedFlow(table io.Writer, f *wire.FeedStatus) {
 	fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
 }
 
+func printWebhook(table io.Writer, hook *wire.WebhookStatus) {
+	switch {
+	case hook == nil:
+	case hook.Problem != "":
+		fmt.Fprintf(table, "  WEBHOOK\t%s fails, and %d events wait: %s\n", cmp.Or(hook.Host, "it"), hook.Waiting, Printable(hook.Problem))
+	default:
+		fmt.Fprintf(table, "  webhook\t%s, %d events wait\n", hook.Host, hook.Waiting)
+	}
+}
+
 func printFeedModels(table io.Writer, f *wire.FeedStatus) {
 	fmt.Fprintf(table, "  model\tsnapshot %d, %d words\n", f.Snapshot, f.Vocabulary)
+	for _, change := range f.Promoted {
+		fmt.Fprintf(table, "  promoted\t%s, over the config\n", change)
+	}
+	if f.HasShadow {
+		fmt.Fprintln(table, "  shadow\tsee `labeltide shadow`")
+	}
 	if f.Encoder != "" {
 		fmt.Fprintf(table, "  encoder\t%s\n", Printable(f.Encoder))
 	}

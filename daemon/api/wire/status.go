@@ -59,6 +59,11 @@ type FeedStatus struct {
 	Vocabulary     int       `json:"vocabulary"`
 	Checkpoint     time.Time `json:"checkpoint,omitzero"`
 
+	Webhook   *WebhookStatus `json:"webhook,omitempty"`
+	HasShadow bool           `json:"has_shadow"`
+	// Promoted are the settings that a promotion lays over the config.
+	Promoted []string `json:"promoted,omitempty"`
+
 	// AccuracyInterval is from the latest labels of the random sample, or from the held-out file. It is nil with neither.
 	AccuracyInterval *Estimate `json:"accuracy_interval"`
 	AccuracySource   string    `json:"accuracy_source,omitempty"` // FromSample or FromHeldOut
@@ -75,6 +80,13 @@ type TeacherStatus struct {
 	Name  string  `json:"name"`
 	Share float64 `json:"share"`
 	Limit float64 `json:"limit"`
+}
+
+// WebhookStatus says how the delivery of events goes. A feed works without it, so its problem is not among the feed's.
+type WebhookStatus struct {
+	Host    string `json:"host"`    // with its scheme
+	Waiting int    `json:"waiting"` // events
+	Problem string `json:"problem,omitempty"`
 }
 
 // Unconfigured is what is left of a feed that the config does not name.

@@ -70,12 +70,10 @@ type Snapshot struct {
 	Progress         checkpoint.Progress
 	Rollbacks        checkpoint.Rollbacks
 	Frozen           bool
-	StepRoom         int               // as the engine's
-	Rules            map[string]string // as in the edits
-	Added            []string          // likewise
-	Renamed          map[string]string // likewise
-	Relabels         []recipe.Relabel  // that the model's labels have followed
-	Drift            float64           // the last window's MMD
+	StepRoom         int              // as the engine's
+	Relabels         []recipe.Relabel // that the model's labels have followed
+	Edits            recipe.Edits
+	Drift            float64 // the last window's MMD
 	UnknownLanguages []language.Share
 	Saved            time.Time // of the newest checkpoint
 }
