@@ -12,10 +12,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -28,6 +30,8 @@ type browser struct {
 	ctx   context.Context
 	base  string
 	fault atomic.Pointer[networkFault]
+	// agreed counts the questions that the browser has asked. Each gets a yes.
+	agreed atomic.Int32
 }
 
 // A networkFault may answer a request in place of the daemon, and reports whether it has.
@@ -35,8 +39,21 @@ type networkFault func(w http.ResponseWriter, r *http.Request, body string) bool
 
 func newBrowser(t *testing.T, toml string) *browser {
 	t.Helper()
+	return forBrowser(t).startWithBrowser(toml)
+}
+
+// forBrowser returns a harness that has not started, for a config that needs files.
+func forBrowser(t *testing.T) *harness {
+	t.Helper()
 	needTools(t)
-	return withEmbedded(t, toml).openBrowser()
+	t.Parallel()
+	return newHarness(t, "")
+}
+
+func (h *harness) startWithBrowser(toml string) *browser {
+	h.Helper()
+	h.start(toml)
+	return h.openBrowser()
 }
 
 // openBrowser starts one that reaches the daemon through a proxy. An exception or a breach of the page's policy fails the test.
@@ -51,26 +68,31 @@ func (h *harness) openBrowser() *browser {
 	ctx, closeTab := chromedp.NewContext(ctx)
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	b.ctx = ctx
-	hasRead := make(chan struct{})
+	var listeners sync.WaitGroup
 	h.Cleanup(func() {
 		cancel()
 		closeTab()
 		quit()
-		<-hasRead
+		listeners.Wait()
 		proxy.Close()
 	})
 	messages := chromedp.Console(ctx)
-	go func() {
-		defer close(hasRead)
-		for m, err := range messages {
-			if err != nil {
-				return
-			}
+	dialogs := chromedp.Events(ctx, page.JavascriptDialogOpening)
+	listeners.Go(func() {
+		for m := range messages {
 			if m.Type == chromedp.ConsoleException || strings.Contains(m.Text, "Content Security Policy") {
 				h.Error("the page says: ", m.Text)
 			}
 		}
-	}()
+	})
+	listeners.Go(func() {
+		for _, err := range dialogs {
+			if err == nil {
+				b.agreed.Add(1)
+				_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // The test sees a failure.
+			}
+		}
+	})
 	b.do(chromedp.EmulateViewport(1280, 900))
 	return b
 }

@@ -114,8 +114,8 @@ func TestToolBrowserLosesNoLabel(t *testing.T) {
 	b.shows("#tally", "3 labelled")
 	b.shows("#unsaved", "1 label not saved")
 	b.fits("unsaved")
-	b.until(`addEventListener("beforeunload", (event) => event.stopImmediatePropagation(), true), true`)
 	b.do(chromedp.Reload())
+	b.equal(b.agreed.Load(), int32(1))
 	b.shows("#unsaved", failed[:20])
 	b.mend()
 	b.until(`!$("#unsaved")`)
@@ -187,9 +187,9 @@ func TestToolBrowserKeepsKeysAndColours(t *testing.T) {
 }
 
 func TestToolBrowserOffersTheLikeliestOf77Labels(t *testing.T) {
-	b := newBrowser(t, "")
-	toml, stream := b.withManyLabels(77)
-	b.restart(toml)
+	h := forBrowser(t)
+	toml, stream := h.withManyLabels(77)
+	b := h.startWithBrowser(toml)
 	b.bringAsks(stream, 20)
 	b.signIn(access.LabellerToken(b.api.Token), labellingPage)
 
@@ -215,9 +215,9 @@ func TestToolBrowserOffersTheLikeliestOf77Labels(t *testing.T) {
 }
 
 func TestToolBrowserLabelsWithSeveralOrNone(t *testing.T) {
-	b := newBrowser(t, "")
-	toml, stream := b.withTags("default")
-	b.restart(toml + "ask_share = 1")
+	h := forBrowser(t)
+	toml, stream := h.withTags("default")
+	b := h.startWithBrowser(toml + "ask_share = 1")
 	b.bringAsks(stream, 20)
 	b.signIn(b.api.Token, labellingPage)
 	clickOn := func(selector string) string {
@@ -246,9 +246,9 @@ func TestToolBrowserLabelsWithSeveralOrNone(t *testing.T) {
 }
 
 func TestToolBrowserNamesANewSubject(t *testing.T) {
-	b := newBrowser(t, "")
+	h := forBrowser(t)
 	stream := learntest.NewStream(2, 1)
-	b.restart(fmt.Sprintf("[feeds.default]\nallow_none = true\nlabelled = %q\n", b.file("labelled.jsonl", lines(stream, 200, true, ""))))
+	b := h.startWithBrowser(fmt.Sprintf("[feeds.default]\nallow_none = true\nlabelled = %q\n", h.file("labelled.jsonl", lines(stream, 200, true, ""))))
 	b.bringSubject("default", stream, "volcano", "")
 	examples := b.subjects()[0].Examples
 	b.signIn(b.api.Token, overviewPage)

@@ -70,9 +70,9 @@ func TestToolBrowserAsOperator(t *testing.T) {
 	b.click("#freeze")
 	b.shows("#serving", "frozen")
 	b.shows("#checkpoints li", "Holds 2 texts, 1 true label and 2 labels")
-	b.until("window.confirm = () => true")
 	b.click("#checkpoints li:last-child button")
 	b.shows("#checkpoints", "back to checkpoint 1")
+	b.equal(b.agreed.Load(), int32(1))
 	b.fits("models")
 
 	b.choose("#feed", "other")
@@ -134,10 +134,10 @@ func TestToolBrowserShowsAHungOrAbsentDaemonWhereverItIsScrolled(t *testing.T) {
 
 func TestToolBrowserKeepsTextAsText(t *testing.T) {
 	const markup = `<img src=x onerror="document.title='run'"><i>`
-	b := newBrowser(t, "[feeds.default]\nask_share = 1\ninput.keep = ['user']\nlabels = ['negative', 'positive', '<u>x</u>&#/?', '__proto__']")
+	b := newBrowser(t, "[feeds.default]\ninput.keep = ['user']\nlabels = ['negative', 'positive', '<u>x</u>&#/?', '__proto__']")
 	text := markup + " a great day"
 	b.submit(feedAPI+"texts", string(must(json.Marshal(map[string]any{"id": markup, "text": text, "fields": map[string]string{"user": markup}}))))
-	b.signIn(b.api.Token, labellingPage)
+	b.signIn(b.api.Token, labellingPage+"?sample=1")
 	b.equal(b.question(), text)
 	b.typeIn("#trial", markup+" awful")
 	b.shows("#marked", markup)

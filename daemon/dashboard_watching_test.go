@@ -112,9 +112,9 @@ func TestToolBrowserFindsCorrectsAndExportsTexts(t *testing.T) {
 }
 
 func TestToolBrowserOpensTheTextsOfASurge(t *testing.T) {
-	b := newBrowser(t, "")
+	h := forBrowser(t)
 	stream := learntest.NewStream(2, 1)
-	b.restart(fmt.Sprintf("[feeds.default]\nlabelled = %q\n", b.file("labelled.jsonl", lines(stream, 200, true, ""))))
+	b := h.startWithBrowser(fmt.Sprintf("[feeds.default]\nlabelled = %q\n", h.file("labelled.jsonl", lines(stream, 200, true, ""))))
 	began := time.Now().Add(-100 * time.Hour)
 	var rows []byte
 	for i := range 5000 {
@@ -128,7 +128,6 @@ func TestToolBrowserOpensTheTextsOfASurge(t *testing.T) {
 	b.signIn(b.api.Token, overviewPage+"?period=7d")
 	b.shows("#events", "has surged")
 	b.shows("#legend", "event")
-	b.shows("#facts", "threshold")
 	b.fits("surge")
 	b.click(`#events a[href*="label=class01"]`)
 	b.until(`$$("#results .label").length > 5 && $$("#results .label").every(({innerText}) => innerText == "class01")`)
@@ -164,14 +163,15 @@ func (h *harness) sendKnown(stream *learntest.Stream, n int) (labelOf func(text 
 }
 
 func TestToolBrowserShowsTheQualityOf150LabelsOnAPhone(t *testing.T) {
-	b := newBrowser(t, "")
-	toml, stream := b.withManyLabels(150)
-	b.restart(toml)
+	h := forBrowser(t)
+	toml, stream := h.withManyLabels(150)
+	b := h.startWithBrowser(toml)
 	labelOf := b.sendKnown(stream, 1500)
 	b.becomePhone()
 	b.signIn(b.api.Token, overviewPage)
 	b.until(`/\d+ other labels/.test($("#legend")?.innerText)`)
 	b.equal(evaluate[int](b, `new Set($$("#legend .swatch").map(({style}) => style.background)).size`) >= 8, true)
+	b.shows("#facts", "% of the drift threshold")
 	b.do(chromedp.TapXY(b.pointIn("#mix .u-over", 0.5, 0.5)))
 	b.shows(".readout.pinned", "other labels")
 	b.fits("overview-150-phone")
@@ -205,10 +205,10 @@ func TestToolBrowserShowsTheQualityOf150LabelsOnAPhone(t *testing.T) {
 }
 
 func TestToolBrowserShowsATrueLabelThatLooksMistaken(t *testing.T) {
-	b := newBrowser(t, "")
+	h := forBrowser(t)
 	stream := learntest.NewStream(2, 1)
 	const slip = "c0x1 c0x2 c0x3 c0x4 c0x5 c0x6"
-	b.restart(fmt.Sprintf("[feeds.default]\nlabelled = %q\n", b.file("labelled.jsonl", lines(stream, 300, true, ""))))
+	b := h.startWithBrowser(fmt.Sprintf("[feeds.default]\nlabelled = %q\n", h.file("labelled.jsonl", lines(stream, 300, true, ""))))
 	b.teach(b.api.Token, `{"text":"`+slip+`","label":"class01"}`)
 	b.signIn(b.api.Token, qualityPage)
 	b.shows("#doubts li", slip)
@@ -219,17 +219,16 @@ func TestToolBrowserShowsATrueLabelThatLooksMistaken(t *testing.T) {
 }
 
 func TestToolBrowserPromotesACandidate(t *testing.T) {
-	b := newBrowser(t, "")
+	h := forBrowser(t)
 	stream := learntest.NewStream(3, 1)
-	few := b.file("few.jsonl", `{"text":"a","label":"class00"}`+"\n"+`{"text":"b","label":"class01"}`+"\n"+`{"text":"c","label":"class02"}`)
-	b.restart(fmt.Sprintf("[feeds.default]\nlabelled = %q\nshadow.labelled = %q\n", few, b.file("many.jsonl", lines(stream, 300, true, ""))))
+	few := h.file("few.jsonl", `{"text":"a","label":"class00"}`+"\n"+`{"text":"b","label":"class01"}`+"\n"+`{"text":"c","label":"class02"}`)
+	b := h.startWithBrowser(fmt.Sprintf("[feeds.default]\nlabelled = %q\nshadow.labelled = %q\n", few, h.file("many.jsonl", lines(stream, 300, true, ""))))
 	b.labelSample(60, b.sendKnown(stream, 400))
 	b.signIn(b.api.Token, modelsPage)
 	b.shows("#candidate", "The candidate is better.")
 	b.click("#candidate summary")
 	b.until(`$("#candidate .text")`)
 	b.fits("candidate")
-	b.until("window.confirm = () => true")
 	b.click("#promote")
 	b.shows("#candidate", "There is none")
 	b.contains(b.classify("c2x1 c2x2 c2x3"), `"label":"class02"`)

@@ -5,6 +5,8 @@ import { addressOf } from "../core/route.js";
 import { html } from "../core/ui.js";
 import { EstimateFact, Fact } from "./basics.js";
 
+const FIRST_MEASURE = 1000; // texts: a window, and one to compare it with
+
 /** @param {{status: FeedStatus}} props */
 export function State({ status }) {
   if (status.problems.length > 0) return html`<span class="badge bad">in trouble</span>`;
@@ -12,9 +14,10 @@ export function State({ status }) {
 }
 
 /** @param {FeedStatus} status */
-function driftOf({ drift, drift_threshold: threshold }) {
+function driftOf({ drift, drift_threshold: threshold, learned }) {
   const share = Math.max(0, drift / threshold);
-  if (drift === 0) return { word: "Not measured yet", detail: "it takes 1,000 texts" };
+  if (drift === 0 && learned < FIRST_MEASURE) return { word: "Not measured yet", detail: `it takes ${count(FIRST_MEASURE)} texts` };
+  if (drift === 0) return { word: "Being measured anew", detail: "as after each drift" };
   if (share > 1) return { word: "Drifted", detail: `${rounded(share)} times the threshold` };
   return { word: share > 0.5 ? "Shifting" : "Steady", detail: `${percent(share)} of the drift threshold` };
 }
