@@ -48,7 +48,8 @@ func TestTeachSaysWhatWasStoredAndFailsOtherwise(t *testing.T) {
 		!strings.Contains(log, `line 602, 603, 604, 605, 606 and 195 more: "negatives" is not one of the labels: did you mean "negative"?`) {
 		t.Error(log, err)
 	}
-	if log, err = teach(rows, "--new", "negatives"); err != nil || !strings.HasPrefix(log, "stored 800 labels in feed default\nadded the new label \"negatives\"") {
+	const receipt = "stored 800 labels in feed default\n799 of them replaced an earlier label of their text\nadded the new label \"negatives\""
+	if log, err = teach(rows, "--new", "negatives"); err != nil || !strings.HasPrefix(log, receipt) {
 		t.Error(log, err)
 	}
 }

@@ -45,7 +45,7 @@ func TestAKilledDaemonHasEachResultAndCountOnce(t *testing.T) {
 const visits = `when;shop;text
 2024-03-30 23:30;north;a wonderful crew, I love it
 2024-03-31 21:30;south;awful delay, I hate it
-2024-03-31 22:30;south;terrible, horrible food` + "\x1b[2J\n"
+2024-03-31 22:30; south ;terrible, horrible food` + "\x1b[2J\n"
 
 func TestAFileAndAFeedGiveTheSameSummary(t *testing.T) {
 	t.Parallel()
@@ -82,7 +82,8 @@ func TestASummaryOfAFileNamesWhatItLacksAndLeavesNoCopy(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	for args, want := range map[string]string{
-		"--by day " + file: "--time-field", "--split shpo " + file: "shpo", ambiguous: "--dates", "--labels a,b": "only to the summary of a file",
+		"--by day " + file: "--time-field", "--split shpo " + file: "shpo", ambiguous: "--dates", "--since soon": "--since: ",
+		"--labels a,b": "only to the summary of a file",
 	} {
 		if _, err := invoke(t, "", append([]string{"summary"}, strings.Fields(args)...)...); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", args, err)
