@@ -150,7 +150,7 @@ func TestToolBrowserKeepsTextAsText(t *testing.T) {
 	b.shows("#typical", text)
 	b.until(isHarmless)
 	b.click("#groups .number a")
-	b.shows("#results", "True label: <u>x</u>&#/?")
+	b.shows("#results", "Saved as <u>x</u>&#/?")
 	b.shows("#results", "id "+markup)
 	b.until(isHarmless)
 }

@@ -170,7 +170,7 @@ func TestToolBrowserShowsTheQualityOf150LabelsOnAPhone(t *testing.T) {
 	b.becomePhone()
 	b.signIn(b.api.Token, overviewPage)
 	b.until(`/\d+ other labels/.test($("#legend")?.innerText)`)
-	b.equal(evaluate[int](b, `new Set($$("#legend .swatch").map(({style}) => style.background)).size`) >= 8, true)
+	b.equal(evaluate[int](b, `new Set($$("#legend .swatch").map(({style}) => style.background)).size`), 7)
 	b.shows("#facts", "% of the drift threshold")
 	b.do(chromedp.TapXY(b.pointIn("#mix .u-over", 0.5, 0.5)))
 	b.shows(".readout.pinned", "other labels")

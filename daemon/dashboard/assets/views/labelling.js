@@ -81,8 +81,8 @@ export function Labelling({ feed }) {
         ${goal > 0 && html`<${Goal} feed=${feed} queue=${queue} goal=${goal} />`}
         ${ask ? html`<${Question} key=${`${queue.place} ${ask.id}`} feed=${feed} queue=${queue} ask=${ask} />` : html`<p class="empty">${whyEmpty(queue)}</p>`}
         <p class="note keys">
-          <kbd>Enter</kbd> ${feed.multi_label ? "ticks the highlighted label, or saves" : "takes the highlighted label"},${" "}
-          ${keysOf(feed).size > 0 && "a digit takes its own, "}letters search, <kbd>↑</kbd> <kbd>↓</kbd> choose,${" "}
+          <kbd>Enter</kbd> ${feed.multi_label ? "saves, or ticks a highlighted label" : "takes the highlighted label"},${" "}
+          ${keysOf(feed).size > 0 && `a digit ${feed.multi_label ? "ticks" : "takes"} its own, `}letters search, <kbd>↑</kbd> <kbd>↓</kbd> choose,${" "}
           <kbd>→</kbd> skips, <kbd>←</kbd> goes back.
         </p>
       <//>

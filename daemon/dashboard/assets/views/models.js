@@ -63,7 +63,7 @@ function Checkpoints({ feed }) {
         <div class="grow">
           <div class="row">
             <b>Checkpoint ${checkpoint.id}</b>
-            ${checkpoint.serves && html`<span class="badge good" title="With all that it has learned since">serves</span>`}
+            ${checkpoint.serves && html`<span class="badge good">serves, with what it has learned since</span>`}
             ${checkpoint.undone && html`<span class="badge">undone</span>`}
             <${Time} time=${checkpoint.time} />
           </div>
@@ -87,13 +87,14 @@ function Lexicon({ feed }) {
   const most = 24;
   /** @param {[string, LexiconWord[]]} group */
   function drawGroup([label, words]) {
-    const seededLast = words.toSorted((a, b) => Number(a.origin === "seeded") - Number(b.origin === "seeded"));
+    const distinct = [...new Map(words.map((each) => [each.word, each])).values()]; // A word may be both taught and learned.
+    const seededLast = distinct.sort((a, b) => Number(a.origin === "seeded") - Number(b.origin === "seeded"));
     return html`
       <li key=${label}>
         <div>${label ? html`<${Label} feed=${feed} label=${label} />` : "Banned"}</div>
         ${seededLast.slice(0, most).map(({ word, origin }) => html`
           <a class="word ${origin}" title=${origin} href=${addressOf(feed.name, "texts", { words: word })}>${word}</a>`)}
-        ${words.length > most && html`<span class="note">and ${words.length - most} more</span>`}
+        ${distinct.length > most && html`<span class="note">and ${distinct.length - most} more</span>`}
       </li>`;
   }
   /** @param {LexiconWord[]} words */
@@ -105,7 +106,9 @@ function Lexicon({ feed }) {
       <//>`;
   }
   return html`
-    <${Card} id="lexicon" title="Words that it goes by"><${Loaded} query=${useGet(pathOf(feed.name, "lexicon"), 15_000)}>${draw}<//><//>`;
+    <${Card} id="lexicon" title="Words that it goes by" note="Those in a blue frame were learned from the stream.">
+      <${Loaded} query=${useGet(pathOf(feed.name, "lexicon"), 15_000)}>${draw}<//>
+    <//>`;
 }
 
 /** @param {{feed: Feed, status: FeedStatus}} props */

@@ -93,9 +93,9 @@ function ByLabel({ feed, labels }) {
 /** @param {{feed: Feed, confusions: Confusion[], isHeldOut: boolean}} props */
 function Confusions({ feed, confusions, isHeldOut }) {
   if (confusions.length === 0) return html`<p class="empty">It made no mistake on these texts.</p>`;
-  /** A correction would teach the feed a held-out text. @param {Confusion} confusion */
-  const textsOf = ({ given, texts }) => html`
-    <ul class="texts">${texts?.map((text) => html`
+  /** A correction would teach the feed a held-out text. @param {string} given */
+  const drawTexts = (given) => (/** @type {TrueLabel[]} */ texts) => html`
+    <ul class="texts">${texts.map((text) => html`
       <li key=${text.text}>
         <${Quote} about=${text} />
         ${!isHeldOut && html`<${Correction} feed=${feed} about=${text} given=${listOf(given)} truth=${truthOf(text)} />`}
@@ -105,7 +105,7 @@ function Confusions({ feed, confusions, isHeldOut }) {
   const draw = (rows) => rows.map((confusion) => html`
     <${Fold} key=${JSON.stringify([confusion.truth, confusion.given])}
       summary=${html`<b>${count(confusion.count)}</b> ${nameOf(confusion.truth)} <span class="note">taken for</span> ${nameOf(confusion.given)}`}>
-      ${() => textsOf(confusion)}
+      ${() => html`<${Shortened} rows=${confusion.texts ?? []} most=${5}>${drawTexts(confusion.given)}<//>`}
     <//>`);
   return html`<${Shortened} rows=${confusions} nameOf=${(/** @type {Confusion} */ { truth, given }) => `${truth} ${given}`}>${draw}<//>`;
 }
