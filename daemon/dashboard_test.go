@@ -113,8 +113,8 @@ func TestToolBrowserShowsAHungOrAbsentDaemonWhereverItIsScrolled(t *testing.T) {
 	b.becomePhone()
 	b.signIn(b.api.Token, overviewPage)
 	b.shows("#drift", "No texts")
-	b.until(`scrollTo(0, 1e6), scrollY > 300`)
-	const isOnScreen = `$("#trouble").getBoundingClientRect().top >= 0 && scrollY > 300`
+	b.until(`scrollTo(0, 400), scrollY > 300`)
+	const isOnScreen = `(({top, bottom}) => top >= 0 && bottom <= innerHeight)($("#trouble").getBoundingClientRect()) && scrollY > 300`
 
 	b.disturb("", "", neverAnswer)
 	b.shows("#trouble", "did not answer in time. What you see is from")

@@ -76,7 +76,7 @@ function optionsOf(latest, width) {
   return {
     width,
     height: latest.current.height,
-    padding: [14, 18, 0, 0],
+    padding: [14, 26, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: Boolean(latest.current.onZoom), setScale: false, dist: LEAST_DRAG } },
     scales: { x: { range: () => [latest.current.from, latest.current.to] }, y: { range: () => [0, latest.current.top] } },

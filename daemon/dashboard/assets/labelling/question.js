@@ -13,8 +13,8 @@ const GLANCE_MS = 300;
 function isInView(text) {
   const firstLine = 24;
   const { top } = text.getBoundingClientRect();
-  const covered = Math.max(0, document.getElementById("alerts")?.getBoundingClientRect().bottom ?? 0);
-  return top >= covered - firstLine / 2 && top + firstLine <= innerHeight;
+  const covered = document.getElementById("alerts")?.getBoundingClientRect().top ?? innerHeight;
+  return top >= -firstLine / 2 && top + firstLine <= Math.min(innerHeight, covered);
 }
 
 /** @param {Event} event */

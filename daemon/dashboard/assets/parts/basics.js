@@ -3,6 +3,7 @@
 import { session } from "../core/daemon.js";
 import { capitalised, count, counted, interval, moment, percent } from "../core/format.js";
 import { colourOf, matches, nameOf } from "../core/labels.js";
+import { NO_LABEL } from "../core/route.js";
 import { html, useState, valueOf } from "../core/ui.js";
 
 /** @typedef {import("../core/ui.js").Content} Content */
@@ -51,8 +52,11 @@ export const Time = ({ time }) => html`<time datetime=${time}>${moment(time)}</t
 /** @param {{colour: string}} props */
 export const Swatch = ({ colour }) => html`<i class="swatch" style=${{ background: colour }}></i>`;
 
-/** @param {{feed: Feed, label: string}} props */
-export const Label = ({ feed, label }) => html`<span class="label"><${Swatch} colour=${colourOf(feed, label || "%none")} />${nameOf(label)}</span>`;
+/** A long name may break after an underscore. @param {{feed: Feed, label: string}} props */
+export function Label({ feed, label }) {
+  const parts = nameOf(label).split(/(?<=_)/).map((part) => html`${part}<wbr />`);
+  return html`<span class="label"><${Swatch} colour=${colourOf(feed, label || NO_LABEL)} /><span>${parts}</span></span>`;
+}
 
 /** @param {{name: string, value: string, options: string[][], onChoose: (value: string) => void}} props options are values and titles */
 export function Choice({ name, value, options, onChoose }) {

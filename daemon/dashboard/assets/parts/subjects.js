@@ -37,7 +37,7 @@ function Naming({ feed, subject, action }) {
     <form class="subject" onSubmit=${name}>
       <p>${subject.words.map((word) => html`<span class="word">${word}</span>`)}
         <span class="note"> in ${count(subject.texts)} of ${counted(subject.among, "text")}</span></p>
-      <ul class="scrolls">${subject.examples.map(({ number, text }) => html`
+      <ul>${subject.examples.map(({ number, text }) => html`
         <li key=${number}>
           <label dir="auto"><input type="checkbox" checked=${!unticked.includes(number)} onChange=${() => toggle(number)} /> ${text}</label>
         </li>`)}
@@ -58,7 +58,8 @@ export function Subjects({ feed, subjects }) {
   const action = useAction();
   if (subjects.length === 0 && !action.message) return null;
   return html`
-    <${Card} id="subjects" title="New subjects" size="whole" note=${subjects.length > 0 && "These texts are alike, and fit no label. Untick those that do not belong."}>
+    <${Card} id="subjects" title="New subjects" size="whole"
+      note=${subjects.length > 0 && "These texts are alike, and fit no label. Untick those that do not belong."}>
       ${subjects.map((subject) => html`<${Naming} key=${subject.id} feed=${feed} subject=${subject} action=${action} />`)}
       <${Outcome} action=${action} />
     <//>`;

@@ -145,6 +145,7 @@ export function Overview({ feed, status }) {
   const field = route.get("split") || status.keep?.[0];
   const commonest = summary.data ? ranked({ ...summary.data, unlabelled: 0 }).slice(0, 4).map(({ label }) => label) : [];
   const typicalLabels = route.get("label") ? [route.get("label")] : commonest.sort();
+  const hasTypical = status.keeps_results && typicalLabels.length > 0;
   const mixTools = html`
     <${PeriodPicker} />${choiceInAddress("by", "Bars", STEPS)}${choiceInAddress("show", "Height", [["", "Shares"], ["counts", "Counts"]])}`;
   const fields = (status.keep ?? []).map((name, i) => [i ? name : "", name]);
@@ -159,9 +160,9 @@ export function Overview({ feed, status }) {
       <${Card} id="labels" title="Labels">
         <${Loaded} query=${summary}>${(/** @type {Summary} */ data) => html`<${LabelTable} feed=${feed} summary=${data} />`}<//>
       <//>
-      ${status.keeps_results && typicalLabels.length > 0 && html`
+      ${hasTypical && html`
         <${Card} id="typical" title="Typical texts" size="wide"><${Typical} feed=${feed} labels=${typicalLabels} /><//>`}
-      <${Card} id="events" title="Events">
+      <${Card} id="events" title="Events" size=${hasTypical ? "" : "whole"}>
         <${Loaded} query=${events}>${(/** @type {FeedEvent[]} */ data) => html`<${EventList} feed=${feed} events=${data} subjects=${subjects} />`}<//>
       <//>
       ${status.keeps_results && field && html`

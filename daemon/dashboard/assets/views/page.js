@@ -131,10 +131,10 @@ export function Page() {
   }, [route.feed, route.view]);
   return html`
     <${Header} />
-    <div id="alerts"><${Trouble} />${session.role && html`<${Unsaved} />`}</div>
     <main class=${session.role && session.trouble ? "stale" : ""}>
       ${!session.token && html`<${SignIn} />`}
       ${session.role === "operator" && html`<${ForOperator} />`}
       ${session.role === "labeller" && html`<${ForLabeller} />`}
-    </main>`;
+    </main>
+    <div id="alerts"><${Trouble} />${session.role && html`<${Unsaved} />`}</div>`;
 }

@@ -65,9 +65,11 @@ function Filters({ feed, status, onRepeat }) {
         <${PeriodPicker} />
         <span key="${route.get("min_confidence")} ${route.get("max_confidence")}" class="row">
           Confidence
-          <input type="number" name="least" min="0" max="100" step="any" placeholder="0" aria-label="Least confidence" defaultValue=${inPercent("min_confidence")} />
+          <input type="number" name="least" min="0" max="100" step="any" placeholder="0" aria-label="Least confidence"
+            defaultValue=${inPercent("min_confidence")} />
           to
-          <input type="number" name="most" min="0" max="100" step="any" placeholder="100" aria-label="Most confidence" defaultValue=${inPercent("max_confidence")} />
+          <input type="number" name="most" min="0" max="100" step="any" placeholder="100" aria-label="Most confidence"
+            defaultValue=${inPercent("max_confidence")} />
           %
         </span>
         <span key="${route.query.getAll("id")} ${route.query.getAll("field")}" class="row">
