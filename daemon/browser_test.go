@@ -77,7 +77,7 @@ func (h *harness) openBrowser() *browser {
 		proxy.Close()
 	})
 	messages := chromedp.Console(ctx)
-	dialogs := chromedp.Events(ctx, page.JavascriptDialogOpening)
+	questions := chromedp.Events(ctx, page.JavascriptDialogOpening)
 	listeners.Go(func() {
 		for m := range messages {
 			if m.Type == chromedp.ConsoleException || strings.Contains(m.Text, "Content Security Policy") {
@@ -86,7 +86,7 @@ func (h *harness) openBrowser() *browser {
 		}
 	})
 	listeners.Go(func() {
-		for _, err := range dialogs {
+		for _, err := range questions {
 			if err == nil {
 				b.agreed.Add(1)
 				_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // The test sees a failure.

@@ -18,8 +18,9 @@ import (
 
 const asksAboutAll = "[feeds.default]\nask_share = 1\n"
 
-// bringAsks sends texts to a feed that asks about most, until so many wait.
-func (h *harness) bringAsks(stream *learntest.Stream, wanted int) {
+// bringAsks sends texts to a feed that asks about most, until a page of asks waits.
+func (h *harness) bringAsks(stream *learntest.Stream) {
+	const wanted = 20
 	before := int(h.status().Learned)
 	h.submit(feedAPI+"texts", jsonLines(learntest.Texts(stream.Take(3*wanted)), before))
 	eventually(h, "the feed asks", func() bool {
@@ -71,7 +72,7 @@ func (h *harness) truthOf(text string) wire.TrueLabel {
 func TestToolBrowserHandsEachTextToOneLabeller(t *testing.T) {
 	ada := newBrowser(t, asksAboutAll)
 	bob := ada.openBrowser()
-	ada.bringAsks(learntest.NewStream(2, 1), 20)
+	ada.bringAsks(learntest.NewStream(2, 1))
 	ada.signIn(access.LabellerToken(ada.api.Token), qualityPage)
 	bob.signIn(access.LabellerToken(ada.api.Token), "#/")
 	given := map[string]string{}
@@ -96,7 +97,7 @@ func TestToolBrowserHandsEachTextToOneLabeller(t *testing.T) {
 
 func TestToolBrowserLosesNoLabel(t *testing.T) {
 	b := newBrowser(t, asksAboutAll)
-	b.bringAsks(learntest.NewStream(2, 1), 20)
+	b.bringAsks(learntest.NewStream(2, 1))
 	b.signIn(b.api.Token, labellingPage)
 
 	b.disturb("/labels", b.question(), neverAnswer)
@@ -132,7 +133,7 @@ func TestToolBrowserLosesNoLabel(t *testing.T) {
 
 func TestToolBrowserLabelsOnlyWhatWasSeen(t *testing.T) {
 	b := newBrowser(t, asksAboutAll)
-	b.bringAsks(learntest.NewStream(2, 1), 20)
+	b.bringAsks(learntest.NewStream(2, 1))
 	b.becomePhone()
 	b.signIn(b.api.Token, labellingPage)
 
@@ -162,7 +163,7 @@ func TestToolBrowserLabelsOnlyWhatWasSeen(t *testing.T) {
 
 func TestToolBrowserKeepsKeysAndColours(t *testing.T) {
 	b := newBrowser(t, asksAboutAll)
-	b.bringAsks(learntest.NewStream(2, 1), 20)
+	b.bringAsks(learntest.NewStream(2, 1))
 	b.signIn(b.api.Token, labellingPage)
 	b.question()
 	colourOf := func(label string) string {
@@ -190,7 +191,7 @@ func TestToolBrowserOffersTheLikeliestOf77Labels(t *testing.T) {
 	h := forBrowser(t)
 	toml, stream := h.withManyLabels(77)
 	b := h.startWithBrowser(toml)
-	b.bringAsks(stream, 20)
+	b.bringAsks(stream)
 	b.signIn(access.LabellerToken(b.api.Token), labellingPage)
 
 	b.question()
@@ -218,7 +219,7 @@ func TestToolBrowserLabelsWithSeveralOrNone(t *testing.T) {
 	h := forBrowser(t)
 	toml, stream := h.withTags("default")
 	b := h.startWithBrowser(toml + "ask_share = 1")
-	b.bringAsks(stream, 20)
+	b.bringAsks(stream)
 	b.signIn(b.api.Token, labellingPage)
 	clickOn := func(selector string) string {
 		text := b.question()

@@ -45,7 +45,8 @@ func TestToolBrowserShows30DaysAcrossAClockChange(t *testing.T) {
 	b.submit(feedAPI+"texts", string(rows))
 	b.signIn(b.api.Token, overviewPage+"?by=day")
 	b.shows("#mix", "2,884 texts")
-	b.shows("#labels", "no label\t721\t25.0%")
+	b.shows("#labels tbody tr:last-child", "no label")
+	b.shows("#labels tbody tr:last-child", "721\t25.0%")
 	b.click("#mix summary")
 	b.until(`$$("#figures tbody tr").length == 30`)
 
@@ -73,6 +74,10 @@ func TestToolBrowserShows30DaysAcrossAClockChange(t *testing.T) {
 	to, _ := b.pointIn("#mix .u-over", 4.5/25, 0.5)
 	b.do(chromedp.DragAndDropXY(from, y, to, y))
 	b.shows("#mix", "20 texts")
+	b.choose(`[name="to"]`, longDay.AddDate(0, 0, 2).Format("2006-01-02T15:04"))
+	b.shows("#mix", "196 texts")
+	b.choose(`[aria-label="Period"]`, "1h")
+	b.shows("#mix", "No texts in this period")
 }
 
 func TestToolBrowserFindsCorrectsAndExportsTexts(t *testing.T) {
@@ -216,6 +221,18 @@ func TestToolBrowserShowsATrueLabelThatLooksMistaken(t *testing.T) {
 	b.click("#doubts .correct")
 	b.click(`#doubts [data-label="class00"]`)
 	eventually(t, "it is corrected", func() bool { return b.truthOf(slip).Label == "class00" })
+}
+
+func TestToolBrowserOffersNoCorrectionOfAHeldOutText(t *testing.T) {
+	h := forBrowser(t)
+	heldOut := h.file("held-out.csv", "text,label\na great day,positive\nan awful day,negative\na wonderful party,negative\n")
+	b := h.startWithBrowser(fmt.Sprintf("[feeds.default]\nheld_out = %q\n", heldOut))
+	b.signIn(b.api.Token, qualityPage)
+	b.shows("#accuracy", "On the held-out file")
+	b.shows("#by-label", "On 3 held-out texts")
+	b.click("#confusions summary")
+	b.until(`$("#confusions .text") && !$("#confusions .correct")`)
+	b.fits("held-out")
 }
 
 func TestToolBrowserPromotesACandidate(t *testing.T) {

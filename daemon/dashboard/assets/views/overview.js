@@ -111,6 +111,7 @@ const rateOf = ({ records, start, seconds }) => records / Math.min(seconds, Math
 function Running({ feed, status, events }) {
   const history = useGet(pathOf(feed.name, "history", { span: spanInAddress() }));
   const wasBusy = history.data?.some((/** @type {Point} */ { records }) => records > 0);
+  /** @type {{id: string, title: string, measures: import("../charts/lines.js").Measure[], [option: string]: unknown}[]} */
   const charts = [
     { id: "throughput", title: "Throughput", measures: [{ name: "texts a second", of: wasBusy ? rateOf : () => null }] },
     { id: "latency", title: "Latency, ms", unit: " ms", measures: [
@@ -121,8 +122,8 @@ function Running({ feed, status, events }) {
       { name: "messages to answer", of: ifBusy((point) => point.backlog) },
       { name: "texts to learn", of: ifBusy((point) => point.learner_lag) },
     ] },
-    { id: "drift", title: "Drift", unit: "%", threshold: 100, measures: [
-      { name: "how the latest 500 texts differ from earlier ones", of: ifBusy((point) => Math.max(0, (100 * point.drift) / status.drift_threshold)) },
+    { id: "drift", title: "Drift", unit: "%", threshold: 100, empty: "No texts were compared in this time.", measures: [
+      { name: "how the latest 500 texts differ from earlier ones", of: ({ drift }) => (drift ? Math.max(0, (100 * drift) / status.drift_threshold) : null) },
     ] },
   ];
   /** @param {Point[]} points */
