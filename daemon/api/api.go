@@ -76,6 +76,7 @@ type Viewer interface {
 	Checkpoints() []wire.Checkpoint
 	Shadow() (wire.Shadow, error)
 	Lexicon() []wire.LexiconWord
+	Renamed() map[string]string
 	Subjects() []wire.Subject
 	Journal(ctx context.Context, name string, most int) ([]json.RawMessage, error)
 	History(span time.Duration, most int) []wire.Point

@@ -16,7 +16,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"labeltide/daemon/api/wire"
-	"labeltide/daemon/dashboard"
 	"labeltide/daemon/models"
 )
 
@@ -47,14 +46,15 @@ func getOpenAPI(w http.ResponseWriter, _ *http.Request) error {
 // getFeeds tells either token what it needs to classify and label.
 func (s *server) getFeeds(w http.ResponseWriter, r *http.Request) error {
 	type listed struct {
-		Name       string   `json:"name"`
-		Labels     []string `json:"labels"`
-		MultiLabel bool     `json:"multi_label,omitempty"`
-		AllowNone  bool     `json:"allow_none,omitempty"`
+		Name       string            `json:"name"`
+		Labels     []string          `json:"labels"`
+		MultiLabel bool              `json:"multi_label,omitempty"`
+		AllowNone  bool              `json:"allow_none,omitempty"`
+		Renamed    map[string]string `json:"renamed,omitempty"`
 	}
 	feeds := []listed{}
 	for _, f := range s.daemon.Feeds() {
-		feeds = append(feeds, listed{f.Name(), f.Model().Labels, f.Model().IsMultiLabel(), f.AllowsNone()})
+		feeds = append(feeds, listed{f.Name(), f.Model().Labels, f.Model().IsMultiLabel(), f.AllowsNone(), f.Renamed()})
 	}
 	return reply(w, map[string]any{"role": s.roleOf(r), "feeds": feeds}, nil)
 }
@@ -161,29 +161,6 @@ func getHistory(w http.ResponseWriter, r *http.Request, f Feed, _ []byte) error 
 		return err
 	}
 	return reply(w, f.History(span, mostPoints), nil)
-}
-
-// getChart answers 204 if there is nothing to draw.
-func getChart(w http.ResponseWriter, r *http.Request, f Feed, _ []byte) error {
-	span, err := spanOf(r)
-	if err != nil {
-		return err
-	}
-	query := r.URL.Query()
-	chart := dashboard.Chart{Name: r.PathValue("chart"), Span: span, Dark: query.Get("theme") == "dark"}
-	chart.Width, _ = strconv.Atoi(query.Get("width"))
-	chart.MinutesFromUTC, _ = strconv.Atoi(query.Get("utc_offset"))
-	svg, err := chart.Draw(f.History)
-	switch {
-	case err != nil:
-		return wire.WithStatus(http.StatusInternalServerError, err)
-	case svg == nil:
-		w.WriteHeader(http.StatusNoContent)
-	default:
-		w.Header().Set("Content-Type", "image/svg+xml")
-		_, _ = w.Write(svg)
-	}
-	return nil
 }
 
 // getModel sends the model that serves, as a tar of its folder.

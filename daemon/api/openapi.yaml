@@ -93,7 +93,19 @@ paths:
                 type: object
                 properties:
                   role: {type: string, enum: [operator, labeller]}
-                  feeds: {type: array, items: {type: object, properties: {name: {type: string}, labels: *strings, multi_label: {type: boolean}, allow_none: {type: boolean}}}}
+                  feeds:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name: {type: string}
+                        labels: *strings
+                        multi_label: {type: boolean}
+                        allow_none: {type: boolean}
+                        renamed:
+                          description: The present name of each label that was renamed or merged, by its earlier one.
+                          type: object
+                          additionalProperties: {type: string}
         default: *error
   /v1/feeds/{feed}/predict:
     parameters: &feed [{name: feed, in: path, required: true, schema: {type: string}}]
@@ -278,23 +290,9 @@ paths:
     parameters: *feed
     get:
       summary: What the feed did, in equal periods up to now
-      parameters: [&span {name: span, in: query, description: From 1m to 720h., schema: {type: string, default: 1h}}]
+      parameters: [{name: span, in: query, description: From 1m to 720h., schema: {type: string, default: 1h}}]
       responses:
         "200": {description: Oldest first., content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Point"}}}}}
-        default: *error
-  /v1/feeds/{feed}/charts/{chart}:
-    parameters: *feed
-    get:
-      summary: The history as a chart
-      parameters:
-        - {name: chart, in: path, required: true, schema: {type: string, enum: [labels, throughput, latency, lag, drift, accuracy]}}
-        - *span
-        - {name: width, in: query, schema: {type: integer}}
-        - {name: theme, in: query, schema: {type: string, enum: [light, dark]}}
-        - {name: utc_offset, in: query, description: In minutes., schema: {type: integer}}
-      responses:
-        "200": {description: The chart., content: {image/svg+xml: {}}}
-        "204": {description: There is nothing to draw.}
         default: *error
   /v1/feeds/{feed}/events:
     parameters: *feed
