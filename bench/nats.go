@@ -182,14 +182,21 @@ func (r *running) memory(field string) float64 {
 	return must(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
 }
 
-// benchMemory sends the daemon records of words that it has never seen, and reads its resident memory now and then.
+func benchMemory() { measureMemory("a feed", tweets.read()[:firstLabels], 10_000_000) }
+
+// benchMemoryOfFour fills the largest tables that there are, which are those of four labels.
+func benchMemoryOfFour() {
+	measureMemory("a feed with four labels", readStreams("climate")[:100], 2_000_000)
+}
+
+// measureMemory sends the daemon records of words that it has never seen, and reads its resident memory now and then.
 // NATS runs in this process, so that the figure is the feed's.
-func benchMemory() {
-	const records, perMessage, readings = 10_000_000, 1000, 5
+func measureMemory(feed string, labelled []record.Record, records int) {
+	const perMessage, readings = 1000, 5
 	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
 	s, js := embed(r.dir, time.Second)
 	defer s.Close()
-	r.JetStream, r.cmd = js, serve(r.dir, method.Default, tweets.read()[:firstLabels],
+	r.JetStream, r.cmd = js, serve(r.dir, method.Default, labelled,
 		"--nats-url", strings.Replace(s.URL(), "//", "//"+token+"@", 1))
 	check(r.cmd.Start())
 	defer r.stop()
@@ -214,6 +221,7 @@ func benchMemory() {
 			resident = append(resident, fmt.Sprintf("%.0f", memory("VmRSS")))
 		}
 	}
-	report("Resident memory of a feed after 10M records of new words", "MB", memory("VmRSS"), "", 0,
-		fmt.Sprintf("every 2M: %s; peak %.0f", strings.Join(resident, ", "), memory("VmHWM")))
+	measure := fmt.Sprintf("Resident memory of %s after %dM records of new words", feed, records/1_000_000)
+	report(measure, "MB", memory("VmRSS"), "", 0,
+		fmt.Sprintf("after each fifth: %s; peak %.0f", strings.Join(resident, ", "), memory("VmHWM")))
 }

@@ -26,7 +26,7 @@ const (
 
 // A Monitor is what the feeds of a daemon know of its disk.
 type Monitor struct {
-	// Turns are for encoding a checkpoint, which doubles a model's memory.
+	// Turns are for encoding a checkpoint, which can double a model's memory.
 	Turns *semaphore.Weighted
 
 	dir        string

@@ -196,7 +196,7 @@ func (l *Learner) withParts(ctx context.Context, use func(map[string][]byte) err
 	})
 }
 
-// withEngineParts encodes the engine. That doubles a model's memory, so feeds take turns.
+// withEngineParts encodes the engine. That can double a model's memory, so feeds take turns.
 func (l *Learner) withEngineParts(ctx context.Context, use func(map[string][]byte) error) error {
 	if err := l.disk.Turns.Acquire(context.WithoutCancel(ctx), 1); err != nil {
 		return err
