@@ -75,9 +75,9 @@ func (x *Index) place(row uint32) uint32 {
 	return isHeld * (word.first + uint32(bits.OnesCount32(earlier)))
 }
 
-// placesOf returns the places of some rows, in the memory of scratch.
-func (x *Index) placesOf(scratch, rows []uint32) []uint32 {
-	places := append(scratch[:0], rows...)
+// placesOf returns the places of some rows, in the memory of earlier ones.
+func (x *Index) placesOf(places, rows []uint32) []uint32 {
+	places = append(places[:0], rows...)
 	if x != nil {
 		for i, row := range rows {
 			places[i] = x.place(row)
