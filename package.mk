@@ -41,6 +41,7 @@ stage-%: build
 	$(PUT) daemon/dashboard/assets/lib/LICENSES.txt bin/$@/usr/share/doc/labeltide/LICENSES-dashboard.txt
 	$(PUT) docs/*.* -t bin/$@/usr/share/doc/labeltide/docs
 	$(PUT) docs/clients/* -t bin/$@/usr/share/doc/labeltide/docs/clients
+	$(PUT) docs/guides/* -t bin/$@/usr/share/doc/labeltide/docs/guides
 	$(BINARY) completion bash | $(PUT) /dev/stdin bin/$@/usr/share/bash-completion/completions/labeltide
 	$(BINARY) completion zsh | $(PUT) /dev/stdin bin/$@/usr/share/zsh/site-functions/_labeltide
 	$(BINARY) completion fish | $(PUT) /dev/stdin bin/$@/usr/share/fish/vendor_completions.d/labeltide.fish
