@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"net/url"
 	"slices"
 	"time"
 
@@ -76,11 +75,11 @@ func searchMillion(name string, records []record.Record) {
 	}
 	var page wire.Results
 	search := func(parameters string) { check(r.api.Get(background, "default", "results?"+parameters, &page)) }
-	for ; page.Stored < million; time.Sleep(time.Second) {
-		search("limit=0")
+	for counted := new(wire.Summary); counted.Records < million; time.Sleep(time.Second) {
+		check(r.api.Get(background, "default", "summary", counted))
 	}
 	for _, parameters := range []string{
-		"", "words=birthday", "words=the", "words=" + url.QueryEscape(`"not good"`), "words=2009", "label=negative&max_confidence=0.6", "id=r123456",
+		"limit=50", "words=birthday", "words=the", `words="not+good"`, "words=2009", "label=negative&max_confidence=0.6", "id=r123456",
 		"field=shop=s7",
 	} {
 		took := best(func() { search(parameters) })
