@@ -130,7 +130,7 @@ func (o *operation) actions() map[string]func() {
 			o.teach(o.stream.Text(class), o.names[class])
 		},
 		"mistype a label": func() {
-			if _, err := o.try(fmt.Sprintf(`{"text":"x","label":["%s"]}`+"\n"+`{"text":"y","label":"%[1]s_"}`, o.names[0]), "teach", "-"); err == nil {
+			if _, err := o.try(fmt.Sprintf(`{"text":"x","label":{"name":"%s"}}`+"\n"+`{"text":"y","label":"%[1]s_"}`, o.names[0]), "teach", "-"); err == nil {
 				o.Fatal("it was stored")
 			}
 		},
