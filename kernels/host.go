@@ -73,7 +73,7 @@ func Combine(y, weights, x []float32) {
 
 // AddScaledShort is AddScaled for a vector with a number for each class. A call into assembly pays only for many classes.
 func AddScaledShort(y []float32, scale float32, x []float32) {
-	if len(y) >= 16 {
+	if len(y) >= simd.ManyClasses {
 		AddScaled(y, scale, x)
 		return
 	}
@@ -83,8 +83,24 @@ func AddScaledShort(y []float32, scale float32, x []float32) {
 	}
 }
 
+// ScaleShort is Scale for a vector with a number for each class.
+func ScaleShort(x []float32, scale float32) {
+	if len(x) >= simd.ManyClasses {
+		Scale(x, scale)
+		return
+	}
+	for i := range x {
+		x[i] *= scale
+	}
+}
+
 // Softmax turns logits into probabilities, in place.
-func Softmax(x []float32) { simd.Softmax(x) }
+func Softmax(x []float32) { host.Softmax(x) }
+
+// AddVariance returns the mean of x under some probabilities, and sum plus weight times its variance.
+func AddVariance(sum, weight float32, probs, x []float32) (mean, newSum float32) {
+	return host.AddVariance(sum, weight, probs, x[:len(probs)])
+}
 
 // Large returns zeros that may be many. It then asks for huge pages, without which much of the time goes into faults and
 // translating addresses. Refusal only costs that time.

@@ -115,12 +115,14 @@ type Word struct {
 
 // Top returns the class with the highest score, and that score.
 func Top(scores []float32) (class int, score float32) {
+	score = scores[0]
 	for i, s := range scores {
-		if s > scores[class] {
+		if s > score {
 			class = i
+			score = s
 		}
 	}
-	return class, scores[class]
+	return class, score
 }
 
 // Lead is how far the top score is ahead of the next, from 0 for a tie to 1.

@@ -108,16 +108,33 @@ func (s isa) columns(name string, body func(down func(do func(v int, x, p Mem)))
 // exp2 is a fit of 2^x on [-0.5, 0.5], within 1e-7 of it.
 var exp2 = []float32{1.000000071, 0.693146948, 0.2402212, 0.055507432, 0.009675555, 0.001326707}
 
+// newPowerOfTwo loads constants into least and coefficients. It returns what emits e = 2^t, which destroys t and n.
+func (s isa) newPowerOfTwo(least, n reg.VecPhysical, coefficients []reg.VecPhysical) func(t, e reg.VecPhysical) {
+	for i, c := range exp2 {
+		VMOVUPS(constant(c), coefficients[i])
+	}
+	VMOVUPS(constant(-60), least) // Products of smaller numbers would be subnormal, and slow.
+	return func(t, e reg.VecPhysical) {
+		VMAXPS(t, least, t)
+		VCVTPS2DQ(t, n)
+		VCVTDQ2PS(n, e)
+		VSUBPS(e, t, t)
+		VMOVAPS(coefficients[len(exp2)-1], e)
+		for i := len(exp2) - 2; i >= 0; i-- {
+			VFMADD213PS(coefficients[i], t, e)
+		}
+		VPSLLD(U8(23), n, n)
+		VPADDD(n, e, e)
+	}
+}
+
 func (s isa) softmaxColumns() {
 	s.columns("softmaxColumns", func(down func(func(v int, x, p Mem))) {
 		r := s.regs
-		top, sum, scale, least, t, n, e, coefficients := r[0:2], r[2:4], r[4], r[5], r[6], r[7], r[8], r[9:]
-		for i, c := range exp2 {
-			VMOVUPS(constant(c), coefficients[i])
-		}
+		top, sum, scale, t, e := r[0:2], r[2:4], r[4], r[6], r[8]
+		power := s.newPowerOfTwo(r[5], r[7], r[9:])
 		VBROADCASTSS(arg("scale"), scale)
 		VMULPS(constant(math.Log2E), scale, scale)
-		VMOVUPS(constant(-60), least) // Products of smaller numbers would be subnormal, and slow.
 		for v := range top {
 			VMOVUPS(constant(-math.MaxFloat32), top[v])
 		}
@@ -129,16 +146,7 @@ func (s isa) softmaxColumns() {
 		down(func(v int, x, _ Mem) {
 			VMOVUPS(x, t)
 			VFMSUB213PS(top[v], scale, t)
-			VMAXPS(t, least, t)
-			VCVTPS2DQ(t, n)
-			VCVTDQ2PS(n, e)
-			VSUBPS(e, t, t)
-			VMOVAPS(coefficients[len(exp2)-1], e)
-			for i := len(exp2) - 2; i >= 0; i-- {
-				VFMADD213PS(coefficients[i], t, e)
-			}
-			VPSLLD(U8(23), n, n)
-			VPADDD(n, e, e)
+			power(t, e)
 			VADDPS(e, sum[v], sum[v])
 			VMOVUPS(e, x)
 		})

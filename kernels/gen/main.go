@@ -65,6 +65,10 @@ func main() {
 	avx2.dropout()
 	avx2.cbow()
 	prefetch()
+	for _, set := range []isa{avx2, avx512} {
+		set.softmax()
+		set.moments()
+	}
 	Generate()
 }
 

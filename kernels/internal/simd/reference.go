@@ -163,6 +163,19 @@ func addScaled(y []float32, scale float32, x []float32) {
 	}
 }
 
+// AddVariance implements Routines.
+func (r Reference) AddVariance(sum, weight float32, probs, x []float32) (mean, newSum float32) {
+	mean = r.Dot(probs, x)
+	for class, prob := range probs {
+		deviation := x[class] - mean
+		sum += weight * prob * deviation * deviation
+	}
+	return mean, sum
+}
+
+// Softmax implements Routines.
+func (Reference) Softmax(x []float32) { Softmax(x) }
+
 // Softmax turns logits in host memory into probabilities, in place.
 func Softmax(x []float32) {
 	top := x[0]

@@ -20,8 +20,20 @@ type Routines interface {
 	GatesBackward(dh, dhw, dx, dy, tape Matrix, rows []int32)
 	AdamW(w, dw, m, v []float32, c *AdamFactors)
 	CBOW(pass *CBOW, words []int32, reach []uint8, noise []int32)
+	classRoutines
 	packedRoutines
 	encoderRoutines
+}
+
+// ManyClasses is the least length of a vector with a number for each class for which a call into assembly pays.
+const ManyClasses = 16
+
+// classRoutines take vectors with a number for each class.
+type classRoutines interface {
+	// Softmax turns logits into probabilities, in place. One below 1e-18 of the largest may be raised to that.
+	Softmax(x []float32)
+	// AddVariance returns the mean of x under some probabilities, and sum plus weight times its variance.
+	AddVariance(sum, weight float32, probs, x []float32) (mean, newSum float32)
 }
 
 // TapeSlots is the number of vectors that a GRU's tape holds for each row and direction: the reset and update gates, the

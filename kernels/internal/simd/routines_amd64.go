@@ -50,6 +50,8 @@ func newAVX2() *x86 {
 		addNormAsm:         addNormAVX2,
 		softmaxAsm:         softmaxColumnsAVX2,
 		softmaxBackwardAsm: softmaxColumnsBackwardAVX2,
+		classSoftmaxAsm:    softmaxAVX2,
+		momentsAsm:         momentsAVX2,
 	}
 }
 
@@ -75,6 +77,8 @@ func newAVX512(narrower Routines) *x86 {
 		addNormAsm:         addNormAVX512,
 		softmaxAsm:         softmaxColumnsAVX512,
 		softmaxBackwardAsm: softmaxColumnsBackwardAVX512,
+		classSoftmaxAsm:    softmaxAVX512,
+		momentsAsm:         momentsAVX512,
 	}
 }
 
@@ -107,6 +111,8 @@ type x86 struct {
 	geluAsm, geluBackwardAsm                  func(y, factor, x []float32)
 	addNormAsm                                func(y, x, residual, gain, bias []float32, perColumn, epsilon float32)
 	softmaxAsm, softmaxBackwardAsm            func(x, p []float32, width int, scale float32)
+	classSoftmaxAsm                           func(x []float32)
+	momentsAsm                                func(probs, x []float32) (mean, variance float32)
 }
 
 func (s *x86) Name() string { return s.label }
@@ -138,6 +144,22 @@ func (s *x86) Blend(y []float32, keep float32, x []float32, scale float32) {
 	if n < len(y) {
 		s.narrower.Blend(y[n:], keep, x[n:], scale)
 	}
+}
+
+func (s *x86) Softmax(x []float32) {
+	if len(x) < ManyClasses {
+		Softmax(x)
+		return
+	}
+	s.classSoftmaxAsm(x)
+}
+
+func (s *x86) AddVariance(sum, weight float32, probs, x []float32) (mean, newSum float32) {
+	if len(probs) < ManyClasses {
+		return Reference{}.AddVariance(sum, weight, probs, x)
+	}
+	mean, variance := s.momentsAsm(probs, x)
+	return mean, sum + weight*variance
 }
 
 func (s *x86) Tanh(x []float32) {

@@ -4257,9 +4257,9 @@ loop171:
 	VMOVUPS      constant41<>+0(SB), Y12
 	VMOVUPS      constant42<>+0(SB), Y13
 	VMOVUPS      constant43<>+0(SB), Y14
+	VMOVUPS      constant44<>+0(SB), Y5
 	VBROADCASTSS scale+56(FP), Y4
-	VMULPS       constant44<>+0(SB), Y4, Y4
-	VMOVUPS      constant45<>+0(SB), Y5
+	VMULPS       constant45<>+0(SB), Y4, Y4
 	VMOVUPS      constant46<>+0(SB), Y0
 	VMOVUPS      constant46<>+0(SB), Y1
 	VXORPS       Y2, Y2, Y2
@@ -4357,9 +4357,9 @@ loop179:
 	VMOVUPS      constant41<>+0(SB), Y12
 	VMOVUPS      constant42<>+0(SB), Y13
 	VMOVUPS      constant43<>+0(SB), Y14
+	VMOVUPS      constant44<>+0(SB), Y5
 	VBROADCASTSS scale+56(FP), Y4
-	VMULPS       constant44<>+0(SB), Y4, Y4
-	VMOVUPS      constant45<>+0(SB), Y5
+	VMULPS       constant45<>+0(SB), Y4, Y4
 	VMOVUPS      constant46<>+0(SB), Y0
 	VMOVUPS      constant46<>+0(SB), Y1
 	VXORPS       Y2, Y2, Y2
@@ -4489,24 +4489,24 @@ DATA constant43<>+48(SB)/8, $0x3aade4e63aade4e6
 DATA constant43<>+56(SB)/8, $0x3aade4e63aade4e6
 GLOBL constant43<>(SB), RODATA|NOPTR, $64
 
-DATA constant44<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+0(SB)/8, $0xc2700000c2700000
+DATA constant44<>+8(SB)/8, $0xc2700000c2700000
+DATA constant44<>+16(SB)/8, $0xc2700000c2700000
+DATA constant44<>+24(SB)/8, $0xc2700000c2700000
+DATA constant44<>+32(SB)/8, $0xc2700000c2700000
+DATA constant44<>+40(SB)/8, $0xc2700000c2700000
+DATA constant44<>+48(SB)/8, $0xc2700000c2700000
+DATA constant44<>+56(SB)/8, $0xc2700000c2700000
 GLOBL constant44<>(SB), RODATA|NOPTR, $64
 
-DATA constant45<>+0(SB)/8, $0xc2700000c2700000
-DATA constant45<>+8(SB)/8, $0xc2700000c2700000
-DATA constant45<>+16(SB)/8, $0xc2700000c2700000
-DATA constant45<>+24(SB)/8, $0xc2700000c2700000
-DATA constant45<>+32(SB)/8, $0xc2700000c2700000
-DATA constant45<>+40(SB)/8, $0xc2700000c2700000
-DATA constant45<>+48(SB)/8, $0xc2700000c2700000
-DATA constant45<>+56(SB)/8, $0xc2700000c2700000
+DATA constant45<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL constant45<>(SB), RODATA|NOPTR, $64
 
 DATA constant46<>+0(SB)/8, $0xff7fffffff7fffff
@@ -8510,9 +8510,9 @@ loop369:
 	VMOVUPS      constant41<>+0(SB), Z12
 	VMOVUPS      constant42<>+0(SB), Z13
 	VMOVUPS      constant43<>+0(SB), Z14
+	VMOVUPS      constant44<>+0(SB), Z5
 	VBROADCASTSS scale+56(FP), Z4
-	VMULPS       constant44<>+0(SB), Z4, Z4
-	VMOVUPS      constant45<>+0(SB), Z5
+	VMULPS       constant45<>+0(SB), Z4, Z4
 	VMOVUPS      constant46<>+0(SB), Z0
 	VMOVUPS      constant46<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
@@ -8610,9 +8610,9 @@ loop377:
 	VMOVUPS      constant41<>+0(SB), Z12
 	VMOVUPS      constant42<>+0(SB), Z13
 	VMOVUPS      constant43<>+0(SB), Z14
+	VMOVUPS      constant44<>+0(SB), Z5
 	VBROADCASTSS scale+56(FP), Z4
-	VMULPS       constant44<>+0(SB), Z4, Z4
-	VMOVUPS      constant45<>+0(SB), Z5
+	VMULPS       constant45<>+0(SB), Z4, Z4
 	VMOVUPS      constant46<>+0(SB), Z0
 	VMOVUPS      constant46<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
@@ -10188,3 +10188,433 @@ loop431:
 
 done432:
 	RET
+
+// func softmaxAVX2(x []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·softmaxAVX2(SB), $0-24
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	MOVQ    CX, DX
+	ANDQ    $-8, DX
+	VMOVUPS constant38<>+0(SB), Y9
+	VMOVUPS constant39<>+0(SB), Y10
+	VMOVUPS constant40<>+0(SB), Y11
+	VMOVUPS constant41<>+0(SB), Y12
+	VMOVUPS constant42<>+0(SB), Y13
+	VMOVUPS constant43<>+0(SB), Y14
+	VMOVUPS constant44<>+0(SB), Y7
+	VMOVUPS -32(AX)(CX*4), Y0
+	XORQ    BX, BX
+	CMPQ    BX, DX
+	JGE     done434
+
+loop433:
+	VMAXPS (AX)(BX*4), Y0, Y0
+	ADDQ   $0x00000008, BX
+	CMPQ   BX, DX
+	JLT    loop433
+
+done434:
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X1, X0, X0
+	VBROADCASTSS X0, Y2
+	VMOVUPS      -32(AX)(CX*4), Y4
+	VSUBPS       Y2, Y4, Y4
+	VMULPS       constant45<>+0(SB), Y4, Y4
+	VMAXPS       Y4, Y7, Y4
+	VCVTPS2DQ    Y4, Y8
+	VCVTDQ2PS    Y8, Y3
+	VSUBPS       Y3, Y4, Y4
+	VMOVAPS      Y14, Y3
+	VFMADD213PS  Y13, Y4, Y3
+	VFMADD213PS  Y12, Y4, Y3
+	VFMADD213PS  Y11, Y4, Y3
+	VFMADD213PS  Y10, Y4, Y3
+	VFMADD213PS  Y9, Y4, Y3
+	VPSLLD       $0x17, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	LEAQ         masks435<>+0(SB), BX
+	MOVQ         CX, SI
+	SUBQ         DX, SI
+	VANDPS       (BX)(SI*4), Y3, Y0
+	XORQ         BX, BX
+	CMPQ         BX, DX
+	JGE          done437
+
+loop436:
+	VMOVUPS     (AX)(BX*4), Y4
+	VSUBPS      Y2, Y4, Y4
+	VMULPS      constant45<>+0(SB), Y4, Y4
+	VMAXPS      Y4, Y7, Y4
+	VCVTPS2DQ   Y4, Y8
+	VCVTDQ2PS   Y8, Y5
+	VSUBPS      Y5, Y4, Y4
+	VMOVAPS     Y14, Y5
+	VFMADD213PS Y13, Y4, Y5
+	VFMADD213PS Y12, Y4, Y5
+	VFMADD213PS Y11, Y4, Y5
+	VFMADD213PS Y10, Y4, Y5
+	VFMADD213PS Y9, Y4, Y5
+	VPSLLD      $0x17, Y8, Y8
+	VPADDD      Y8, Y5, Y5
+	VADDPS      Y5, Y0, Y0
+	VMOVUPS     Y5, (AX)(BX*4)
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, DX
+	JLT         loop436
+
+done437:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSS       constant9<>+0(SB), X1
+	VDIVSS       X0, X1, X0
+	VBROADCASTSS X0, Y6
+	XORQ         BX, BX
+	CMPQ         BX, DX
+	JGE          done439
+
+loop438:
+	VMULPS  (AX)(BX*4), Y6, Y4
+	VMOVUPS Y4, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+	CMPQ    BX, DX
+	JLT     loop438
+
+done439:
+	VMULPS  Y3, Y6, Y4
+	VMOVUPS Y4, -32(AX)(CX*4)
+	VZEROUPPER
+	RET
+
+DATA masks435<>+0(SB)/8, $0x0000000000000000
+DATA masks435<>+8(SB)/8, $0x0000000000000000
+DATA masks435<>+16(SB)/8, $0x0000000000000000
+DATA masks435<>+24(SB)/8, $0x0000000000000000
+DATA masks435<>+32(SB)/8, $0xffffffffffffffff
+DATA masks435<>+40(SB)/8, $0xffffffffffffffff
+DATA masks435<>+48(SB)/8, $0xffffffffffffffff
+DATA masks435<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks435<>(SB), RODATA|NOPTR, $64
+
+// func momentsAVX2(probs []float32, x []float32) (mean float32, variance float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·momentsAVX2(SB), $0-56
+	MOVQ    probs_base+0(FP), AX
+	MOVQ    probs_len+8(FP), CX
+	MOVQ    x_base+24(FP), DX
+	MOVQ    x_len+32(FP), BX
+	MOVQ    CX, BX
+	ANDQ    $-8, BX
+	VMOVUPS -32(DX)(CX*4), Y3
+	VMULPS  -32(AX)(CX*4), Y3, Y3
+	LEAQ    masks440<>+0(SB), SI
+	MOVQ    CX, DI
+	SUBQ    BX, DI
+	VANDPS  (SI)(DI*4), Y3, Y0
+	XORQ    SI, SI
+	CMPQ    SI, BX
+	JGE     done442
+
+loop441:
+	VMOVUPS     (DX)(SI*4), Y3
+	VFMADD231PS (AX)(SI*4), Y3, Y0
+	ADDQ        $0x00000008, SI
+	CMPQ        SI, BX
+	JLT         loop441
+
+done442:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSS       X0, mean+48(FP)
+	VBROADCASTSS X0, Y2
+	VSUBPS       -32(DX)(CX*4), Y2, Y3
+	VMULPS       Y3, Y3, Y3
+	VMULPS       -32(AX)(CX*4), Y3, Y3
+	LEAQ         masks443<>+0(SB), SI
+	SUBQ         BX, CX
+	VANDPS       (SI)(CX*4), Y3, Y0
+	XORQ         CX, CX
+	CMPQ         CX, BX
+	JGE          done445
+
+loop444:
+	VSUBPS      (DX)(CX*4), Y2, Y3
+	VMULPS      Y3, Y3, Y3
+	VFMADD231PS (AX)(CX*4), Y3, Y0
+	ADDQ        $0x00000008, CX
+	CMPQ        CX, BX
+	JLT         loop444
+
+done445:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSS       X0, variance+52(FP)
+	VZEROUPPER
+	RET
+
+DATA masks440<>+0(SB)/8, $0x0000000000000000
+DATA masks440<>+8(SB)/8, $0x0000000000000000
+DATA masks440<>+16(SB)/8, $0x0000000000000000
+DATA masks440<>+24(SB)/8, $0x0000000000000000
+DATA masks440<>+32(SB)/8, $0xffffffffffffffff
+DATA masks440<>+40(SB)/8, $0xffffffffffffffff
+DATA masks440<>+48(SB)/8, $0xffffffffffffffff
+DATA masks440<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks440<>(SB), RODATA|NOPTR, $64
+
+DATA masks443<>+0(SB)/8, $0x0000000000000000
+DATA masks443<>+8(SB)/8, $0x0000000000000000
+DATA masks443<>+16(SB)/8, $0x0000000000000000
+DATA masks443<>+24(SB)/8, $0x0000000000000000
+DATA masks443<>+32(SB)/8, $0xffffffffffffffff
+DATA masks443<>+40(SB)/8, $0xffffffffffffffff
+DATA masks443<>+48(SB)/8, $0xffffffffffffffff
+DATA masks443<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks443<>(SB), RODATA|NOPTR, $64
+
+// func softmaxAVX512(x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·softmaxAVX512(SB), $0-24
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	MOVQ    CX, DX
+	ANDQ    $-16, DX
+	VMOVUPS constant38<>+0(SB), Z9
+	VMOVUPS constant39<>+0(SB), Z10
+	VMOVUPS constant40<>+0(SB), Z11
+	VMOVUPS constant41<>+0(SB), Z12
+	VMOVUPS constant42<>+0(SB), Z13
+	VMOVUPS constant43<>+0(SB), Z14
+	VMOVUPS constant44<>+0(SB), Z7
+	VMOVUPS -64(AX)(CX*4), Z0
+	XORQ    BX, BX
+	CMPQ    BX, DX
+	JGE     done447
+
+loop446:
+	VMAXPS (AX)(BX*4), Z0, Z0
+	ADDQ   $0x00000010, BX
+	CMPQ   BX, DX
+	JLT    loop446
+
+done447:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMAXPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VMAXPS        X1, X0, X0
+	VBROADCASTSS  X0, Z2
+	VMOVUPS       -64(AX)(CX*4), Z4
+	VSUBPS        Z2, Z4, Z4
+	VMULPS        constant45<>+0(SB), Z4, Z4
+	VMAXPS        Z4, Z7, Z4
+	VCVTPS2DQ     Z4, Z8
+	VCVTDQ2PS     Z8, Z3
+	VSUBPS        Z3, Z4, Z4
+	VMOVAPS       Z14, Z3
+	VFMADD213PS   Z13, Z4, Z3
+	VFMADD213PS   Z12, Z4, Z3
+	VFMADD213PS   Z11, Z4, Z3
+	VFMADD213PS   Z10, Z4, Z3
+	VFMADD213PS   Z9, Z4, Z3
+	VPSLLD        $0x17, Z8, Z8
+	VPADDD        Z8, Z3, Z3
+	LEAQ          masks448<>+0(SB), BX
+	MOVQ          CX, SI
+	SUBQ          DX, SI
+	VANDPS        (BX)(SI*4), Z3, Z0
+	XORQ          BX, BX
+	CMPQ          BX, DX
+	JGE           done450
+
+loop449:
+	VMOVUPS     (AX)(BX*4), Z4
+	VSUBPS      Z2, Z4, Z4
+	VMULPS      constant45<>+0(SB), Z4, Z4
+	VMAXPS      Z4, Z7, Z4
+	VCVTPS2DQ   Z4, Z8
+	VCVTDQ2PS   Z8, Z5
+	VSUBPS      Z5, Z4, Z4
+	VMOVAPS     Z14, Z5
+	VFMADD213PS Z13, Z4, Z5
+	VFMADD213PS Z12, Z4, Z5
+	VFMADD213PS Z11, Z4, Z5
+	VFMADD213PS Z10, Z4, Z5
+	VFMADD213PS Z9, Z4, Z5
+	VPSLLD      $0x17, Z8, Z8
+	VPADDD      Z8, Z5, Z5
+	VADDPS      Z5, Z0, Z0
+	VMOVUPS     Z5, (AX)(BX*4)
+	ADDQ        $0x00000010, BX
+	CMPQ        BX, DX
+	JLT         loop449
+
+done450:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        constant9<>+0(SB), X1
+	VDIVSS        X0, X1, X0
+	VBROADCASTSS  X0, Z6
+	XORQ          BX, BX
+	CMPQ          BX, DX
+	JGE           done452
+
+loop451:
+	VMULPS  (AX)(BX*4), Z6, Z4
+	VMOVUPS Z4, (AX)(BX*4)
+	ADDQ    $0x00000010, BX
+	CMPQ    BX, DX
+	JLT     loop451
+
+done452:
+	VMULPS  Z3, Z6, Z4
+	VMOVUPS Z4, -64(AX)(CX*4)
+	VZEROUPPER
+	RET
+
+DATA masks448<>+0(SB)/8, $0x0000000000000000
+DATA masks448<>+8(SB)/8, $0x0000000000000000
+DATA masks448<>+16(SB)/8, $0x0000000000000000
+DATA masks448<>+24(SB)/8, $0x0000000000000000
+DATA masks448<>+32(SB)/8, $0x0000000000000000
+DATA masks448<>+40(SB)/8, $0x0000000000000000
+DATA masks448<>+48(SB)/8, $0x0000000000000000
+DATA masks448<>+56(SB)/8, $0x0000000000000000
+DATA masks448<>+64(SB)/8, $0xffffffffffffffff
+DATA masks448<>+72(SB)/8, $0xffffffffffffffff
+DATA masks448<>+80(SB)/8, $0xffffffffffffffff
+DATA masks448<>+88(SB)/8, $0xffffffffffffffff
+DATA masks448<>+96(SB)/8, $0xffffffffffffffff
+DATA masks448<>+104(SB)/8, $0xffffffffffffffff
+DATA masks448<>+112(SB)/8, $0xffffffffffffffff
+DATA masks448<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks448<>(SB), RODATA|NOPTR, $128
+
+// func momentsAVX512(probs []float32, x []float32) (mean float32, variance float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·momentsAVX512(SB), $0-56
+	MOVQ    probs_base+0(FP), AX
+	MOVQ    probs_len+8(FP), CX
+	MOVQ    x_base+24(FP), DX
+	MOVQ    x_len+32(FP), BX
+	MOVQ    CX, BX
+	ANDQ    $-16, BX
+	VMOVUPS -64(DX)(CX*4), Z3
+	VMULPS  -64(AX)(CX*4), Z3, Z3
+	LEAQ    masks453<>+0(SB), SI
+	MOVQ    CX, DI
+	SUBQ    BX, DI
+	VANDPS  (SI)(DI*4), Z3, Z0
+	XORQ    SI, SI
+	CMPQ    SI, BX
+	JGE     done455
+
+loop454:
+	VMOVUPS     (DX)(SI*4), Z3
+	VFMADD231PS (AX)(SI*4), Z3, Z0
+	ADDQ        $0x00000010, SI
+	CMPQ        SI, BX
+	JLT         loop454
+
+done455:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, mean+48(FP)
+	VBROADCASTSS  X0, Z2
+	VSUBPS        -64(DX)(CX*4), Z2, Z3
+	VMULPS        Z3, Z3, Z3
+	VMULPS        -64(AX)(CX*4), Z3, Z3
+	LEAQ          masks456<>+0(SB), SI
+	SUBQ          BX, CX
+	VANDPS        (SI)(CX*4), Z3, Z0
+	XORQ          CX, CX
+	CMPQ          CX, BX
+	JGE           done458
+
+loop457:
+	VSUBPS      (DX)(CX*4), Z2, Z3
+	VMULPS      Z3, Z3, Z3
+	VFMADD231PS (AX)(CX*4), Z3, Z0
+	ADDQ        $0x00000010, CX
+	CMPQ        CX, BX
+	JLT         loop457
+
+done458:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, variance+52(FP)
+	VZEROUPPER
+	RET
+
+DATA masks453<>+0(SB)/8, $0x0000000000000000
+DATA masks453<>+8(SB)/8, $0x0000000000000000
+DATA masks453<>+16(SB)/8, $0x0000000000000000
+DATA masks453<>+24(SB)/8, $0x0000000000000000
+DATA masks453<>+32(SB)/8, $0x0000000000000000
+DATA masks453<>+40(SB)/8, $0x0000000000000000
+DATA masks453<>+48(SB)/8, $0x0000000000000000
+DATA masks453<>+56(SB)/8, $0x0000000000000000
+DATA masks453<>+64(SB)/8, $0xffffffffffffffff
+DATA masks453<>+72(SB)/8, $0xffffffffffffffff
+DATA masks453<>+80(SB)/8, $0xffffffffffffffff
+DATA masks453<>+88(SB)/8, $0xffffffffffffffff
+DATA masks453<>+96(SB)/8, $0xffffffffffffffff
+DATA masks453<>+104(SB)/8, $0xffffffffffffffff
+DATA masks453<>+112(SB)/8, $0xffffffffffffffff
+DATA masks453<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks453<>(SB), RODATA|NOPTR, $128
+
+DATA masks456<>+0(SB)/8, $0x0000000000000000
+DATA masks456<>+8(SB)/8, $0x0000000000000000
+DATA masks456<>+16(SB)/8, $0x0000000000000000
+DATA masks456<>+24(SB)/8, $0x0000000000000000
+DATA masks456<>+32(SB)/8, $0x0000000000000000
+DATA masks456<>+40(SB)/8, $0x0000000000000000
+DATA masks456<>+48(SB)/8, $0x0000000000000000
+DATA masks456<>+56(SB)/8, $0x0000000000000000
+DATA masks456<>+64(SB)/8, $0xffffffffffffffff
+DATA masks456<>+72(SB)/8, $0xffffffffffffffff
+DATA masks456<>+80(SB)/8, $0xffffffffffffffff
+DATA masks456<>+88(SB)/8, $0xffffffffffffffff
+DATA masks456<>+96(SB)/8, $0xffffffffffffffff
+DATA masks456<>+104(SB)/8, $0xffffffffffffffff
+DATA masks456<>+112(SB)/8, $0xffffffffffffffff
+DATA masks456<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks456<>(SB), RODATA|NOPTR, $128

@@ -78,3 +78,57 @@ func TestCBOWMatchesTheReference(t *testing.T) {
 		}
 	}
 }
+
+// randomLogits lie between two guards, which a routine that strays beyond them would read or change.
+func randomLogits(classes int) (logits, guarded []float32) {
+	rng := rand.New(rand.NewPCG(uint64(classes), 1))
+	guarded = slices.Repeat([]float32{1000}, classes+2)
+	logits = guarded[1 : 1+classes]
+	for i := range logits {
+		logits[i] = float32(3*rng.NormFloat64() - 200)
+	}
+	return logits, guarded
+}
+
+func TestSoftmaxMatchesTheReference(t *testing.T) {
+	for _, r := range Available() {
+		for classes := 2; classes < 160; classes++ {
+			got, gotGuarded := randomLogits(classes)
+			want, wantGuarded := randomLogits(classes)
+			got[classes/3] = float32(math.Inf(-1))
+			want[classes/3] = float32(math.Inf(-1))
+			r.Softmax(got)
+			Softmax(want)
+			mustBeClose(t, gotGuarded, wantGuarded, 1e-6)
+		}
+	}
+}
+
+func TestSoftmaxKeepsTiesAndNaN(t *testing.T) {
+	for _, r := range Available() {
+		x := make([]float32, 37)
+		r.Softmax(x)
+		if slices.Min(x) != slices.Max(x) {
+			t.Errorf("%s breaks a tie: %v", r.Name(), x)
+		}
+		x[35] = float32(math.NaN())
+		r.Softmax(x)
+		if !math.IsNaN(float64(x[0])) {
+			t.Errorf("%s hides NaN as %g", r.Name(), x[0])
+		}
+	}
+}
+
+func TestAddVarianceMatchesTheReference(t *testing.T) {
+	for _, r := range Available() {
+		for classes := 2; classes < 160; classes++ {
+			x, _ := randomLogits(classes)
+			probs, _ := randomLogits(classes)
+			Softmax(probs)
+			slices.Reverse(x)
+			mean, sum := r.AddVariance(3, 0.5, probs, x)
+			wantMean, wantSum := Reference{}.AddVariance(3, 0.5, probs, x)
+			mustBeClose(t, []float32{mean, sum}, []float32{wantMean, wantSum}, 1e-5)
+		}
+	}
+}

@@ -18,21 +18,17 @@ type Blend struct {
 
 // Logits leaves out the sharpness.
 func (b *Blend) Logits(z, inputs []float32) {
-	for class := range z {
-		var sum float32
-		for i, weight := range b.Weights {
-			sum += weight * inputs[i*len(z)+class]
-		}
-		z[class] = sum + b.Bias[class]
+	clear(z)
+	for i, weight := range b.Weights {
+		kernels.AddScaledShort(z, weight, inputs[i*len(z):])
 	}
+	kernels.AddScaledShort(z, 1, b.Bias)
 }
 
 // Scores sets z to the probability of each class.
 func (b *Blend) Scores(z, inputs []float32) {
 	b.Logits(z, inputs)
-	for class := range z {
-		z[class] *= b.Sharpness
-	}
+	kernels.ScaleShort(z, b.Sharpness)
 	kernels.Softmax(z)
 }
 
@@ -176,16 +172,13 @@ func (b *Blend) derivatives(p *FitParams, f Fitting, offset []float32) (weights,
 	probs := make([]float32, len(offset))
 	for _, t := range f.Trials {
 		b.Logits(probs, t.Inputs)
-		kernels.AddScaled(probs, 1, offset)
+		kernels.AddScaledShort(probs, 1, offset)
 		kernels.Softmax(probs)
 		w := t.Weight * ClassWeight(f.Mix, t.Class)
 		for i := range weights {
 			input := t.Inputs[i*len(probs):][:len(probs)]
-			mean := kernels.Dot(probs, input)
-			for class, prob := range probs {
-				deviation := input[class] - mean
-				weights[i].curve += w * prob * deviation * deviation
-			}
+			mean, curve := kernels.AddVariance(weights[i].curve, w, probs, input)
+			weights[i].curve = curve
 			weights[i].slope += w * (mean - input[t.Class])
 		}
 		for class, prob := range probs {

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"math"
+	"slices"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// The routines in this file take a number for each class: at least one vector of them, but seldom whole vectors. They take
+// the rest as a last vector that overlaps the one before.
+
+// A classRow is the shape of such an operand.
+type classRow struct {
+	isa
+	length, whole reg.Register // in elements; whole is rounded down to whole vectors
+}
+
+func (s isa) classRow(length reg.Register) classRow {
+	whole := clone(length)
+	ANDQ(I8(-s.bytes/4), whole)
+	return classRow{s, length, whole}
+}
+
+// eachWhole emits a loop over the whole vectors.
+func (c classRow) eachWhole(body func(i reg.Register)) { upTo(c.whole, c.bytes/4, body) }
+
+// last addresses the vector that ends where the row does.
+func (c classRow) last(base reg.Register) Mem { return at(base).Idx(c.length, 4).Offset(-c.bytes) }
+
+// dropOverlap copies the last vector, with zeros for the elements that the whole vectors have too.
+func (c classRow) dropOverlap(last, to reg.VecPhysical) {
+	lanes := c.bytes / 4
+	zerosThenOnes := append(make([]uint32, lanes), slices.Repeat([]uint32{math.MaxUint32}, lanes)...)
+	masks := GP64()
+	LEAQ(vector(newLabel("masks"), zerosThenOnes...), masks)
+	rest := clone(c.length)
+	SUBQ(c.whole, rest)
+	VANDPS(at(masks).Idx(rest, 4), last, to)
+}
+
+func (s isa) softmax() {
+	s.function("softmax", "func(x []float32)", func() {
+		x, length := loadSlice("x")
+		row := s.classRow(length)
+		r := s.regs
+		total, top, last, t, e, factor := r[0], r[2], r[3], r[4], r[5], r[6]
+		power := s.newPowerOfTwo(r[7], r[8], r[9:])
+		exp := func(from Op, to reg.VecPhysical) {
+			VMOVUPS(from, t)
+			VSUBPS(top, t, t)
+			VMULPS(constant(math.Log2E), t, t)
+			power(t, to)
+		}
+
+		VMOVUPS(row.last(x), total)
+		row.eachWhole(func(i reg.Register) { VMAXPS(at(x).Idx(i, 4), total, total) })
+		s.reduce(VMAXPS)
+		VBROADCASTSS(reg.X0, top)
+
+		exp(row.last(x), last)
+		row.dropOverlap(last, total)
+		row.eachWhole(func(i reg.Register) {
+			exp(at(x).Idx(i, 4), e)
+			VADDPS(e, total, total)
+			VMOVUPS(e, at(x).Idx(i, 4))
+		})
+		s.reduce(VADDPS)
+
+		VMOVSS(constant(1), reg.X1)
+		VDIVSS(reg.X0, reg.X1, reg.X0)
+		VBROADCASTSS(reg.X0, factor)
+		row.eachWhole(func(i reg.Register) {
+			VMULPS(at(x).Idx(i, 4), factor, t)
+			VMOVUPS(t, at(x).Idx(i, 4))
+		})
+		VMULPS(last, factor, t)
+		VMOVUPS(t, row.last(x))
+	})
+}
+
+func (s isa) moments() {
+	s.function("moments", "func(probs, x []float32) (mean, variance float32)", func() {
+		probs, length := loadSlice("probs")
+		x, _ := loadSlice("x")
+		row := s.classRow(length)
+		total, mean, t := s.regs[0], s.regs[2], s.regs[3]
+
+		// expect leaves in X0 the expected value of what term puts into t.
+		expect := func(term func(x Mem)) {
+			term(row.last(x))
+			VMULPS(row.last(probs), t, t)
+			row.dropOverlap(t, total)
+			row.eachWhole(func(i reg.Register) {
+				term(at(x).Idx(i, 4))
+				VFMADD231PS(at(probs).Idx(i, 4), t, total)
+			})
+			s.reduce(VADDPS)
+		}
+		expect(func(x Mem) { VMOVUPS(x, t) })
+		VMOVSS(reg.X0, address(ReturnIndex(0)))
+		VBROADCASTSS(reg.X0, mean)
+		expect(func(x Mem) {
+			VSUBPS(x, mean, t)
+			VMULPS(t, t, t)
+		})
+		VMOVSS(reg.X0, address(ReturnIndex(1)))
+	})
+}
