@@ -94,6 +94,9 @@ func ScaleShort(x []float32, scale float32) {
 	}
 }
 
+// Largest returns the largest element. With a NaN among them it may return any.
+func Largest(x []float32) float32 { return host.Largest(x) }
+
 // Softmax turns logits into probabilities, in place.
 func Softmax(x []float32) { host.Softmax(x) }
 

@@ -5,7 +5,12 @@
 // the same models, however they are batched.
 package learn
 
-import "labeltide/learn/text"
+import (
+	"slices"
+
+	"labeltide/kernels"
+	"labeltide/learn/text"
+)
 
 // A Model is immutable, and safe for concurrent use.
 type Model interface {
@@ -115,14 +120,8 @@ type Word struct {
 
 // Top returns the class with the highest score, and that score.
 func Top(scores []float32) (class int, score float32) {
-	score = scores[0]
-	for i, s := range scores {
-		if s > score {
-			class = i
-			score = s
-		}
-	}
-	return class, score
+	class = max(0, slices.Index(scores, kernels.Largest(scores))) // A NaN is not found.
+	return class, scores[class]
 }
 
 // Lead is how far the top score is ahead of the next, from 0 for a tie to 1.

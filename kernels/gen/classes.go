@@ -41,6 +41,22 @@ func (c classRow) dropOverlap(last, to reg.VecPhysical) {
 	VANDPS(at(masks).Idx(rest, 4), last, to)
 }
 
+// findLargest leaves the largest element in X0.
+func (c classRow) findLargest(x reg.Register) {
+	largest := c.regs[0]
+	VMOVUPS(c.last(x), largest)
+	c.eachWhole(func(i reg.Register) { VMAXPS(at(x).Idx(i, 4), largest, largest) })
+	c.reduce(VMAXPS)
+}
+
+func (s isa) largest() {
+	s.function("largest", "func(x []float32) float32", func() {
+		x, length := loadSlice("x")
+		s.classRow(length).findLargest(x)
+		VMOVSS(reg.X0, address(ReturnIndex(0)))
+	})
+}
+
 func (s isa) softmax() {
 	s.function("softmax", "func(x []float32)", func() {
 		x, length := loadSlice("x")
@@ -55,9 +71,7 @@ func (s isa) softmax() {
 			power(t, to)
 		}
 
-		VMOVUPS(row.last(x), total)
-		row.eachWhole(func(i reg.Register) { VMAXPS(at(x).Idx(i, 4), total, total) })
-		s.reduce(VMAXPS)
+		row.findLargest(x)
 		VBROADCASTSS(reg.X0, top)
 
 		exp(row.last(x), last)

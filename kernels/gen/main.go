@@ -66,6 +66,7 @@ func main() {
 	avx2.cbow()
 	prefetch()
 	for _, set := range []isa{avx2, avx512} {
+		set.largest()
 		set.softmax()
 		set.moments()
 	}

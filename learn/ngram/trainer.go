@@ -128,11 +128,20 @@ func (t *Trainer) Epoch(rng *rand.Rand) {
 		}
 		kernels.AddScaledShort(t.bias, rate/50, z)
 		rate *= scaleOf(len(kept))
-		for _, row := range kept {
-			t.Weights.add(row, rate*t.rarities[row], z)
-		}
+		t.Weights.addToEach(kept, rate, t.rarities, z)
 	}
 	t.epoch++
+}
+
+// addToEach is add for several rows, each with scale times its own rate. It overwrites byClass.
+func (t Table) addToEach(rows []uint32, scale float32, rates, byClass []float32) {
+	change := byClass[1:]
+	for c := range change {
+		change[c] -= byClass[0]
+	}
+	for _, row := range rows {
+		kernels.AddScaledShort(t.row(row, len(change)), scale*rates[row], change)
+	}
 }
 
 // exclude turns probabilities into the gradient for a text that is of no excluded class. It leaves the odds among the others.

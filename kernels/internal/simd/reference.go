@@ -173,18 +173,24 @@ func (r Reference) AddVariance(sum, weight float32, probs, x []float32) (mean, n
 	return mean, sum
 }
 
+// Largest implements Routines.
+func (Reference) Largest(x []float32) float32 {
+	largest := x[0]
+	for _, v := range x[1:] {
+		if v > largest {
+			largest = v
+		}
+	}
+	return largest
+}
+
 // Softmax implements Routines.
 func (Reference) Softmax(x []float32) { Softmax(x) }
 
 // Softmax turns logits in host memory into probabilities, in place.
 func Softmax(x []float32) {
-	top := x[0]
+	top := Reference{}.Largest(x)
 	sum := float32(0)
-	for _, v := range x[1:] {
-		if v > top {
-			top = v
-		}
-	}
 	for i, v := range x {
 		x[i] = 1
 		if v != top {

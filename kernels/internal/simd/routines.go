@@ -30,6 +30,8 @@ const ManyClasses = 16
 
 // classRoutines take vectors with a number for each class.
 type classRoutines interface {
+	// Largest returns the largest element. With a NaN among them it may return any.
+	Largest(x []float32) float32
 	// Softmax turns logits into probabilities, in place. One below 1e-18 of the largest may be raised to that.
 	Softmax(x []float32)
 	// AddVariance returns the mean of x under some probabilities, and sum plus weight times its variance.

@@ -52,6 +52,7 @@ func newAVX2() *x86 {
 		softmaxBackwardAsm: softmaxColumnsBackwardAVX2,
 		classSoftmaxAsm:    softmaxAVX2,
 		momentsAsm:         momentsAVX2,
+		largestAsm:         largestAVX2,
 	}
 }
 
@@ -79,6 +80,7 @@ func newAVX512(narrower Routines) *x86 {
 		softmaxBackwardAsm: softmaxColumnsBackwardAVX512,
 		classSoftmaxAsm:    softmaxAVX512,
 		momentsAsm:         momentsAVX512,
+		largestAsm:         largestAVX512,
 	}
 }
 
@@ -113,6 +115,7 @@ type x86 struct {
 	softmaxAsm, softmaxBackwardAsm            func(x, p []float32, width int, scale float32)
 	classSoftmaxAsm                           func(x []float32)
 	momentsAsm                                func(probs, x []float32) (mean, variance float32)
+	largestAsm                                func(x []float32) float32
 }
 
 func (s *x86) Name() string { return s.label }
@@ -144,6 +147,13 @@ func (s *x86) Blend(y []float32, keep float32, x []float32, scale float32) {
 	if n < len(y) {
 		s.narrower.Blend(y[n:], keep, x[n:], scale)
 	}
+}
+
+func (s *x86) Largest(x []float32) float32 {
+	if len(x) < ManyClasses {
+		return Reference{}.Largest(x)
+	}
+	return s.largestAsm(x)
 }
 
 func (s *x86) Softmax(x []float32) {

@@ -168,10 +168,16 @@ func cbowAVX2(in *float32, out *float32, mean *float32, width int, words []int32
 func prefetch(table []float32, rows []uint32, width int)
 
 //go:noescape
+func largestAVX2(x []float32) float32
+
+//go:noescape
 func softmaxAVX2(x []float32)
 
 //go:noescape
 func momentsAVX2(probs []float32, x []float32) (mean float32, variance float32)
+
+//go:noescape
+func largestAVX512(x []float32) float32
 
 //go:noescape
 func softmaxAVX512(x []float32)

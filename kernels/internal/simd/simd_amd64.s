@@ -10189,6 +10189,35 @@ loop431:
 done432:
 	RET
 
+// func largestAVX2(x []float32) float32
+// Requires: AVX
+TEXT ·largestAVX2(SB), $0-28
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	MOVQ    CX, DX
+	ANDQ    $-8, DX
+	VMOVUPS -32(AX)(CX*4), Y0
+	XORQ    CX, CX
+	CMPQ    CX, DX
+	JGE     done434
+
+loop433:
+	VMAXPS (AX)(CX*4), Y0, Y0
+	ADDQ   $0x00000008, CX
+	CMPQ   CX, DX
+	JLT    loop433
+
+done434:
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSS       X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
 // func softmaxAVX2(x []float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·softmaxAVX2(SB), $0-24
@@ -10206,15 +10235,15 @@ TEXT ·softmaxAVX2(SB), $0-24
 	VMOVUPS -32(AX)(CX*4), Y0
 	XORQ    BX, BX
 	CMPQ    BX, DX
-	JGE     done434
+	JGE     done436
 
-loop433:
+loop435:
 	VMAXPS (AX)(BX*4), Y0, Y0
 	ADDQ   $0x00000008, BX
 	CMPQ   BX, DX
-	JLT    loop433
+	JLT    loop435
 
-done434:
+done436:
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10237,15 +10266,15 @@ done434:
 	VFMADD213PS  Y9, Y4, Y3
 	VPSLLD       $0x17, Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	LEAQ         masks435<>+0(SB), BX
+	LEAQ         masks437<>+0(SB), BX
 	MOVQ         CX, SI
 	SUBQ         DX, SI
 	VANDPS       (BX)(SI*4), Y3, Y0
 	XORQ         BX, BX
 	CMPQ         BX, DX
-	JGE          done437
+	JGE          done439
 
-loop436:
+loop438:
 	VMOVUPS     (AX)(BX*4), Y4
 	VSUBPS      Y2, Y4, Y4
 	VMULPS      constant45<>+0(SB), Y4, Y4
@@ -10265,9 +10294,9 @@ loop436:
 	VMOVUPS     Y5, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
 	CMPQ        BX, DX
-	JLT         loop436
+	JLT         loop438
 
-done437:
+done439:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10279,30 +10308,30 @@ done437:
 	VBROADCASTSS X0, Y6
 	XORQ         BX, BX
 	CMPQ         BX, DX
-	JGE          done439
+	JGE          done441
 
-loop438:
+loop440:
 	VMULPS  (AX)(BX*4), Y6, Y4
 	VMOVUPS Y4, (AX)(BX*4)
 	ADDQ    $0x00000008, BX
 	CMPQ    BX, DX
-	JLT     loop438
+	JLT     loop440
 
-done439:
+done441:
 	VMULPS  Y3, Y6, Y4
 	VMOVUPS Y4, -32(AX)(CX*4)
 	VZEROUPPER
 	RET
 
-DATA masks435<>+0(SB)/8, $0x0000000000000000
-DATA masks435<>+8(SB)/8, $0x0000000000000000
-DATA masks435<>+16(SB)/8, $0x0000000000000000
-DATA masks435<>+24(SB)/8, $0x0000000000000000
-DATA masks435<>+32(SB)/8, $0xffffffffffffffff
-DATA masks435<>+40(SB)/8, $0xffffffffffffffff
-DATA masks435<>+48(SB)/8, $0xffffffffffffffff
-DATA masks435<>+56(SB)/8, $0xffffffffffffffff
-GLOBL masks435<>(SB), RODATA|NOPTR, $64
+DATA masks437<>+0(SB)/8, $0x0000000000000000
+DATA masks437<>+8(SB)/8, $0x0000000000000000
+DATA masks437<>+16(SB)/8, $0x0000000000000000
+DATA masks437<>+24(SB)/8, $0x0000000000000000
+DATA masks437<>+32(SB)/8, $0xffffffffffffffff
+DATA masks437<>+40(SB)/8, $0xffffffffffffffff
+DATA masks437<>+48(SB)/8, $0xffffffffffffffff
+DATA masks437<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks437<>(SB), RODATA|NOPTR, $64
 
 // func momentsAVX2(probs []float32, x []float32) (mean float32, variance float32)
 // Requires: AVX, AVX2, FMA3
@@ -10315,22 +10344,22 @@ TEXT ·momentsAVX2(SB), $0-56
 	ANDQ    $-8, BX
 	VMOVUPS -32(DX)(CX*4), Y3
 	VMULPS  -32(AX)(CX*4), Y3, Y3
-	LEAQ    masks440<>+0(SB), SI
+	LEAQ    masks442<>+0(SB), SI
 	MOVQ    CX, DI
 	SUBQ    BX, DI
 	VANDPS  (SI)(DI*4), Y3, Y0
 	XORQ    SI, SI
 	CMPQ    SI, BX
-	JGE     done442
+	JGE     done444
 
-loop441:
+loop443:
 	VMOVUPS     (DX)(SI*4), Y3
 	VFMADD231PS (AX)(SI*4), Y3, Y0
 	ADDQ        $0x00000008, SI
 	CMPQ        SI, BX
-	JLT         loop441
+	JLT         loop443
 
-done442:
+done444:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10342,22 +10371,22 @@ done442:
 	VSUBPS       -32(DX)(CX*4), Y2, Y3
 	VMULPS       Y3, Y3, Y3
 	VMULPS       -32(AX)(CX*4), Y3, Y3
-	LEAQ         masks443<>+0(SB), SI
+	LEAQ         masks445<>+0(SB), SI
 	SUBQ         BX, CX
 	VANDPS       (SI)(CX*4), Y3, Y0
 	XORQ         CX, CX
 	CMPQ         CX, BX
-	JGE          done445
+	JGE          done447
 
-loop444:
+loop446:
 	VSUBPS      (DX)(CX*4), Y2, Y3
 	VMULPS      Y3, Y3, Y3
 	VFMADD231PS (AX)(CX*4), Y3, Y0
 	ADDQ        $0x00000008, CX
 	CMPQ        CX, BX
-	JLT         loop444
+	JLT         loop446
 
-done445:
+done447:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10368,25 +10397,56 @@ done445:
 	VZEROUPPER
 	RET
 
-DATA masks440<>+0(SB)/8, $0x0000000000000000
-DATA masks440<>+8(SB)/8, $0x0000000000000000
-DATA masks440<>+16(SB)/8, $0x0000000000000000
-DATA masks440<>+24(SB)/8, $0x0000000000000000
-DATA masks440<>+32(SB)/8, $0xffffffffffffffff
-DATA masks440<>+40(SB)/8, $0xffffffffffffffff
-DATA masks440<>+48(SB)/8, $0xffffffffffffffff
-DATA masks440<>+56(SB)/8, $0xffffffffffffffff
-GLOBL masks440<>(SB), RODATA|NOPTR, $64
+DATA masks442<>+0(SB)/8, $0x0000000000000000
+DATA masks442<>+8(SB)/8, $0x0000000000000000
+DATA masks442<>+16(SB)/8, $0x0000000000000000
+DATA masks442<>+24(SB)/8, $0x0000000000000000
+DATA masks442<>+32(SB)/8, $0xffffffffffffffff
+DATA masks442<>+40(SB)/8, $0xffffffffffffffff
+DATA masks442<>+48(SB)/8, $0xffffffffffffffff
+DATA masks442<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks442<>(SB), RODATA|NOPTR, $64
 
-DATA masks443<>+0(SB)/8, $0x0000000000000000
-DATA masks443<>+8(SB)/8, $0x0000000000000000
-DATA masks443<>+16(SB)/8, $0x0000000000000000
-DATA masks443<>+24(SB)/8, $0x0000000000000000
-DATA masks443<>+32(SB)/8, $0xffffffffffffffff
-DATA masks443<>+40(SB)/8, $0xffffffffffffffff
-DATA masks443<>+48(SB)/8, $0xffffffffffffffff
-DATA masks443<>+56(SB)/8, $0xffffffffffffffff
-GLOBL masks443<>(SB), RODATA|NOPTR, $64
+DATA masks445<>+0(SB)/8, $0x0000000000000000
+DATA masks445<>+8(SB)/8, $0x0000000000000000
+DATA masks445<>+16(SB)/8, $0x0000000000000000
+DATA masks445<>+24(SB)/8, $0x0000000000000000
+DATA masks445<>+32(SB)/8, $0xffffffffffffffff
+DATA masks445<>+40(SB)/8, $0xffffffffffffffff
+DATA masks445<>+48(SB)/8, $0xffffffffffffffff
+DATA masks445<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks445<>(SB), RODATA|NOPTR, $64
+
+// func largestAVX512(x []float32) float32
+// Requires: AVX, AVX512F
+TEXT ·largestAVX512(SB), $0-28
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	MOVQ    CX, DX
+	ANDQ    $-16, DX
+	VMOVUPS -64(AX)(CX*4), Z0
+	XORQ    CX, CX
+	CMPQ    CX, DX
+	JGE     done449
+
+loop448:
+	VMAXPS (AX)(CX*4), Z0, Z0
+	ADDQ   $0x00000010, CX
+	CMPQ   CX, DX
+	JLT    loop448
+
+done449:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMAXPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSS        X0, ret+24(FP)
+	VZEROUPPER
+	RET
 
 // func softmaxAVX512(x []float32)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -10405,15 +10465,15 @@ TEXT ·softmaxAVX512(SB), $0-24
 	VMOVUPS -64(AX)(CX*4), Z0
 	XORQ    BX, BX
 	CMPQ    BX, DX
-	JGE     done447
+	JGE     done451
 
-loop446:
+loop450:
 	VMAXPS (AX)(BX*4), Z0, Z0
 	ADDQ   $0x00000010, BX
 	CMPQ   BX, DX
-	JLT    loop446
+	JLT    loop450
 
-done447:
+done451:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10438,15 +10498,15 @@ done447:
 	VFMADD213PS   Z9, Z4, Z3
 	VPSLLD        $0x17, Z8, Z8
 	VPADDD        Z8, Z3, Z3
-	LEAQ          masks448<>+0(SB), BX
+	LEAQ          masks452<>+0(SB), BX
 	MOVQ          CX, SI
 	SUBQ          DX, SI
 	VANDPS        (BX)(SI*4), Z3, Z0
 	XORQ          BX, BX
 	CMPQ          BX, DX
-	JGE           done450
+	JGE           done454
 
-loop449:
+loop453:
 	VMOVUPS     (AX)(BX*4), Z4
 	VSUBPS      Z2, Z4, Z4
 	VMULPS      constant45<>+0(SB), Z4, Z4
@@ -10466,9 +10526,9 @@ loop449:
 	VMOVUPS     Z5, (AX)(BX*4)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, DX
-	JLT         loop449
+	JLT         loop453
 
-done450:
+done454:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10482,38 +10542,38 @@ done450:
 	VBROADCASTSS  X0, Z6
 	XORQ          BX, BX
 	CMPQ          BX, DX
-	JGE           done452
+	JGE           done456
 
-loop451:
+loop455:
 	VMULPS  (AX)(BX*4), Z6, Z4
 	VMOVUPS Z4, (AX)(BX*4)
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, DX
-	JLT     loop451
+	JLT     loop455
 
-done452:
+done456:
 	VMULPS  Z3, Z6, Z4
 	VMOVUPS Z4, -64(AX)(CX*4)
 	VZEROUPPER
 	RET
 
-DATA masks448<>+0(SB)/8, $0x0000000000000000
-DATA masks448<>+8(SB)/8, $0x0000000000000000
-DATA masks448<>+16(SB)/8, $0x0000000000000000
-DATA masks448<>+24(SB)/8, $0x0000000000000000
-DATA masks448<>+32(SB)/8, $0x0000000000000000
-DATA masks448<>+40(SB)/8, $0x0000000000000000
-DATA masks448<>+48(SB)/8, $0x0000000000000000
-DATA masks448<>+56(SB)/8, $0x0000000000000000
-DATA masks448<>+64(SB)/8, $0xffffffffffffffff
-DATA masks448<>+72(SB)/8, $0xffffffffffffffff
-DATA masks448<>+80(SB)/8, $0xffffffffffffffff
-DATA masks448<>+88(SB)/8, $0xffffffffffffffff
-DATA masks448<>+96(SB)/8, $0xffffffffffffffff
-DATA masks448<>+104(SB)/8, $0xffffffffffffffff
-DATA masks448<>+112(SB)/8, $0xffffffffffffffff
-DATA masks448<>+120(SB)/8, $0xffffffffffffffff
-GLOBL masks448<>(SB), RODATA|NOPTR, $128
+DATA masks452<>+0(SB)/8, $0x0000000000000000
+DATA masks452<>+8(SB)/8, $0x0000000000000000
+DATA masks452<>+16(SB)/8, $0x0000000000000000
+DATA masks452<>+24(SB)/8, $0x0000000000000000
+DATA masks452<>+32(SB)/8, $0x0000000000000000
+DATA masks452<>+40(SB)/8, $0x0000000000000000
+DATA masks452<>+48(SB)/8, $0x0000000000000000
+DATA masks452<>+56(SB)/8, $0x0000000000000000
+DATA masks452<>+64(SB)/8, $0xffffffffffffffff
+DATA masks452<>+72(SB)/8, $0xffffffffffffffff
+DATA masks452<>+80(SB)/8, $0xffffffffffffffff
+DATA masks452<>+88(SB)/8, $0xffffffffffffffff
+DATA masks452<>+96(SB)/8, $0xffffffffffffffff
+DATA masks452<>+104(SB)/8, $0xffffffffffffffff
+DATA masks452<>+112(SB)/8, $0xffffffffffffffff
+DATA masks452<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks452<>(SB), RODATA|NOPTR, $128
 
 // func momentsAVX512(probs []float32, x []float32) (mean float32, variance float32)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -10526,22 +10586,22 @@ TEXT ·momentsAVX512(SB), $0-56
 	ANDQ    $-16, BX
 	VMOVUPS -64(DX)(CX*4), Z3
 	VMULPS  -64(AX)(CX*4), Z3, Z3
-	LEAQ    masks453<>+0(SB), SI
+	LEAQ    masks457<>+0(SB), SI
 	MOVQ    CX, DI
 	SUBQ    BX, DI
 	VANDPS  (SI)(DI*4), Z3, Z0
 	XORQ    SI, SI
 	CMPQ    SI, BX
-	JGE     done455
+	JGE     done459
 
-loop454:
+loop458:
 	VMOVUPS     (DX)(SI*4), Z3
 	VFMADD231PS (AX)(SI*4), Z3, Z0
 	ADDQ        $0x00000010, SI
 	CMPQ        SI, BX
-	JLT         loop454
+	JLT         loop458
 
-done455:
+done459:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10555,22 +10615,22 @@ done455:
 	VSUBPS        -64(DX)(CX*4), Z2, Z3
 	VMULPS        Z3, Z3, Z3
 	VMULPS        -64(AX)(CX*4), Z3, Z3
-	LEAQ          masks456<>+0(SB), SI
+	LEAQ          masks460<>+0(SB), SI
 	SUBQ          BX, CX
 	VANDPS        (SI)(CX*4), Z3, Z0
 	XORQ          CX, CX
 	CMPQ          CX, BX
-	JGE           done458
+	JGE           done462
 
-loop457:
+loop461:
 	VSUBPS      (DX)(CX*4), Z2, Z3
 	VMULPS      Z3, Z3, Z3
 	VFMADD231PS (AX)(CX*4), Z3, Z0
 	ADDQ        $0x00000010, CX
 	CMPQ        CX, BX
-	JLT         loop457
+	JLT         loop461
 
-done458:
+done462:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10583,38 +10643,38 @@ done458:
 	VZEROUPPER
 	RET
 
-DATA masks453<>+0(SB)/8, $0x0000000000000000
-DATA masks453<>+8(SB)/8, $0x0000000000000000
-DATA masks453<>+16(SB)/8, $0x0000000000000000
-DATA masks453<>+24(SB)/8, $0x0000000000000000
-DATA masks453<>+32(SB)/8, $0x0000000000000000
-DATA masks453<>+40(SB)/8, $0x0000000000000000
-DATA masks453<>+48(SB)/8, $0x0000000000000000
-DATA masks453<>+56(SB)/8, $0x0000000000000000
-DATA masks453<>+64(SB)/8, $0xffffffffffffffff
-DATA masks453<>+72(SB)/8, $0xffffffffffffffff
-DATA masks453<>+80(SB)/8, $0xffffffffffffffff
-DATA masks453<>+88(SB)/8, $0xffffffffffffffff
-DATA masks453<>+96(SB)/8, $0xffffffffffffffff
-DATA masks453<>+104(SB)/8, $0xffffffffffffffff
-DATA masks453<>+112(SB)/8, $0xffffffffffffffff
-DATA masks453<>+120(SB)/8, $0xffffffffffffffff
-GLOBL masks453<>(SB), RODATA|NOPTR, $128
+DATA masks457<>+0(SB)/8, $0x0000000000000000
+DATA masks457<>+8(SB)/8, $0x0000000000000000
+DATA masks457<>+16(SB)/8, $0x0000000000000000
+DATA masks457<>+24(SB)/8, $0x0000000000000000
+DATA masks457<>+32(SB)/8, $0x0000000000000000
+DATA masks457<>+40(SB)/8, $0x0000000000000000
+DATA masks457<>+48(SB)/8, $0x0000000000000000
+DATA masks457<>+56(SB)/8, $0x0000000000000000
+DATA masks457<>+64(SB)/8, $0xffffffffffffffff
+DATA masks457<>+72(SB)/8, $0xffffffffffffffff
+DATA masks457<>+80(SB)/8, $0xffffffffffffffff
+DATA masks457<>+88(SB)/8, $0xffffffffffffffff
+DATA masks457<>+96(SB)/8, $0xffffffffffffffff
+DATA masks457<>+104(SB)/8, $0xffffffffffffffff
+DATA masks457<>+112(SB)/8, $0xffffffffffffffff
+DATA masks457<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks457<>(SB), RODATA|NOPTR, $128
 
-DATA masks456<>+0(SB)/8, $0x0000000000000000
-DATA masks456<>+8(SB)/8, $0x0000000000000000
-DATA masks456<>+16(SB)/8, $0x0000000000000000
-DATA masks456<>+24(SB)/8, $0x0000000000000000
-DATA masks456<>+32(SB)/8, $0x0000000000000000
-DATA masks456<>+40(SB)/8, $0x0000000000000000
-DATA masks456<>+48(SB)/8, $0x0000000000000000
-DATA masks456<>+56(SB)/8, $0x0000000000000000
-DATA masks456<>+64(SB)/8, $0xffffffffffffffff
-DATA masks456<>+72(SB)/8, $0xffffffffffffffff
-DATA masks456<>+80(SB)/8, $0xffffffffffffffff
-DATA masks456<>+88(SB)/8, $0xffffffffffffffff
-DATA masks456<>+96(SB)/8, $0xffffffffffffffff
-DATA masks456<>+104(SB)/8, $0xffffffffffffffff
-DATA masks456<>+112(SB)/8, $0xffffffffffffffff
-DATA masks456<>+120(SB)/8, $0xffffffffffffffff
-GLOBL masks456<>(SB), RODATA|NOPTR, $128
+DATA masks460<>+0(SB)/8, $0x0000000000000000
+DATA masks460<>+8(SB)/8, $0x0000000000000000
+DATA masks460<>+16(SB)/8, $0x0000000000000000
+DATA masks460<>+24(SB)/8, $0x0000000000000000
+DATA masks460<>+32(SB)/8, $0x0000000000000000
+DATA masks460<>+40(SB)/8, $0x0000000000000000
+DATA masks460<>+48(SB)/8, $0x0000000000000000
+DATA masks460<>+56(SB)/8, $0x0000000000000000
+DATA masks460<>+64(SB)/8, $0xffffffffffffffff
+DATA masks460<>+72(SB)/8, $0xffffffffffffffff
+DATA masks460<>+80(SB)/8, $0xffffffffffffffff
+DATA masks460<>+88(SB)/8, $0xffffffffffffffff
+DATA masks460<>+96(SB)/8, $0xffffffffffffffff
+DATA masks460<>+104(SB)/8, $0xffffffffffffffff
+DATA masks460<>+112(SB)/8, $0xffffffffffffffff
+DATA masks460<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks460<>(SB), RODATA|NOPTR, $128

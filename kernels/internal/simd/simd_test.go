@@ -132,3 +132,17 @@ func TestAddVarianceMatchesTheReference(t *testing.T) {
 		}
 	}
 }
+
+func TestLargestIsFoundInEveryPlace(t *testing.T) {
+	for _, r := range Available() {
+		for classes := 1; classes < 50; classes++ {
+			for place := range classes {
+				x, _ := randomLogits(classes)
+				x[place] = -1
+				if got := r.Largest(x); got != -1 {
+					t.Fatalf("%s finds %g, with -1 in place %d of %d", r.Name(), got, place, classes)
+				}
+			}
+		}
+	}
+}
