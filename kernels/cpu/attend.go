@@ -13,7 +13,7 @@ func (s *stream) Attend(y, alpha, x, keys, query kernels.Tensor, seqs kernels.Se
 	simd.Dots(s.routines, weights, onHost(keys.Must(rows, query.Cols)), flat(query.Must(1, query.Cols)))
 	for i := range seqs.Len() {
 		from, to := seqs.Span(i)
-		kernels.Softmax(weights[from:to])
+		simd.Softmax(weights[from:to])
 		s.routines.Product(ys.RowRange(i, i+1), simd.Matrix{}, simd.Dense(weights[from:], 1, to-from), xs.RowRange(from, to))
 	}
 }

@@ -158,7 +158,7 @@ func (s *stream) TanhBackward(dy, y kernels.Tensor) {
 func (s *stream) Softmax(x kernels.Tensor) {
 	m := onHost(x)
 	for i := range m.Rows {
-		kernels.Softmax(m.Row(i))
+		simd.Softmax(m.Row(i))
 	}
 }
 
