@@ -3,7 +3,6 @@ package sentiment
 import (
 	"math"
 	"math/bits"
-	"strings"
 
 	"labeltide/learn/text"
 )
@@ -226,7 +225,7 @@ func (r *reader) longer(phrase id, at int) (best id, end int) {
 func (r *reader) takeSpelling(number uint8) bool {
 	for i, form := range r.spellings[number] {
 		searched := &r.searched[number][i]
-		if at := strings.Index(r.raw[*searched:], form); at >= 0 {
+		if at := index(r.raw[*searched:], form); at >= 0 {
 			*searched += int32(at + len(form))
 			return true
 		}

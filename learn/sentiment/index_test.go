@@ -1,0 +1,26 @@
+package sentiment
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+func TestIndexAgreesWithTheStandardLibrary(t *testing.T) {
+	const letters = "aab`A \xe9"
+	rng := rand.New(rand.NewPCG(1, 2))
+	random := func(length int) string {
+		text := make([]byte, length)
+		for i := range text {
+			text[i] = letters[rng.IntN(len(letters))]
+		}
+		return string(text)
+	}
+	for range 20_000 {
+		s := random(rng.IntN(70))
+		word := random(1 + rng.IntN(5))
+		if got, want := index(s, word), strings.Index(s, word); got != want {
+			t.Fatalf("%q is at %d of %q, want %d", word, got, s, want)
+		}
+	}
+}
