@@ -43,7 +43,7 @@ var benchmarks = []struct {
 	{"tokenizers", benchTokenizers}, {"families", benchFamilies}, {"bert-inference", benchInference}, {"bert-training", benchFineTuning},
 	{"llm-speed", benchLLMSpeed}, {"llm-teacher", benchLLMTeacher}, {"llm-useless", benchUselessLLM},
 	{"llm-covid", benchLLMCOVID}, {"bert-covid", benchBERTCOVID}, {"probe", benchProbe},
-	{"student", benchStudent}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
+	{"student", benchStudent}, {"costs", benchCosts}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
 	{"soak", benchSoak}, {"shared-accuracy", benchSharedAccuracy}, {"shared-speed", benchSharedSpeed},
 	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
 	{"lopsided", benchLopsided}, {"static-accuracy", benchStatic}, {"static-speed", benchStaticSpeed}, {"setfit", benchSetFit},

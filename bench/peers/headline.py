@@ -1,6 +1,6 @@
 """Train one peer on the labelled rows, and print its labels for the records and the CPU seconds that those took, as JSON.
 
-Training is not timed. The two tools that leave tokenizing to their caller get that for nothing too.
+Training is not timed. The two tools that leave tokenizing to their caller get that for nothing too, except in vowpal_raw.
 """
 
 from pathlib import Path
@@ -37,18 +37,35 @@ def fast_text(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
     return lambda: [best[0][len("__label__") :] for best in model.f.multilinePredict(lines, 1, 0.0, "strict")[0]]
 
 
-def vowpal(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
+def train_vowpal(job: Job, known: Texts, labels: Texts) -> str:
+    """Return the path of the model."""
     rows = [f"{1 if label == 'positive' else -1} | {plain(text)}" for text, label in zip(known, labels, strict=True)]
-    model, scores = (str(Path(job["scratch"], name)) for name in ("vw.model", "vw.scores"))
+    model = str(Path(job["scratch"], "vw.model"))
     train = ["--ngram", "2", "-b", "20", "--loss_function", "logistic", "-f", model]
     vowpalwabbit.Workspace(arg_list=["--quiet", *train, "-d", scratch_file(job, "train.txt", rows * 5)]).finish()
-    path = scratch_file(job, "test.txt", (f"| {plain(text)}" for text in texts))
+    return model
 
-    def run() -> Texts:
-        vowpalwabbit.Workspace(arg_list=["--quiet", "-t", "-i", model, "-d", path, "-p", scores]).finish()
-        return [polarity(float(score)) for score in Path(scores).read_text().split()]
 
-    return run
+def tokenized_file(job: Job, texts: Texts) -> str:
+    return scratch_file(job, "test.txt", (f"| {plain(text)}" for text in texts))
+
+
+def ask_vowpal(job: Job, model: str, path: str) -> Texts:
+    scores = Path(job["scratch"], "vw.scores")
+    vowpalwabbit.Workspace(arg_list=["--quiet", "-t", "-i", model, "-d", path, "-p", str(scores)]).finish()
+    return [polarity(float(score)) for score in scores.read_text().split()]
+
+
+def vowpal(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
+    model = train_vowpal(job, known, labels)
+    path = tokenized_file(job, texts)
+    return lambda: ask_vowpal(job, model, path)
+
+
+def vowpal_raw(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
+    """Tokenizing, by a regular expression in Python, is timed too."""
+    model = train_vowpal(job, known, labels)
+    return lambda: ask_vowpal(job, model, tokenized_file(job, texts))
 
 
 def river_bayes(_: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
@@ -96,4 +113,4 @@ def onnx_head(job: Job, known: Texts, labels: Texts, texts: Texts) -> Run:
 
 
 if __name__ == "__main__":
-    answer(fast_text, vowpal, river_bayes, vader, tfidf, onnx_head)
+    answer(fast_text, vowpal, vowpal_raw, river_bayes, vader, tfidf, onnx_head)
