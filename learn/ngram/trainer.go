@@ -92,15 +92,28 @@ func (t *Trainer) addNaiveBayes(present float32) {
 			in[int(row)*classes+e.Class]++
 		}
 	}
+	logRatio := func(class int, inClass, inAll float32) float32 {
+		share := mass[class] / total
+		smoothing := 2*share*present + 1e-6
+		return log((inClass + smoothing) / (inAll*share + smoothing))
+	}
+	// Among many classes, most have no text with a given feature. Their ratios depend only on how many texts have it.
+	whereAbsent := map[float32][]float32{}
 	z := make([]float32, classes)
 	for row, n := range texts {
 		if n == 0 {
 			continue
 		}
-		for c := range z {
-			share := mass[c] / total
-			smoothing := 2*share*present + 1e-6
-			z[c] = log((in[row*classes+c] + smoothing) / (n*share + smoothing))
+		if whereAbsent[n] == nil {
+			for class := range classes {
+				whereAbsent[n] = append(whereAbsent[n], logRatio(class, 0, n))
+			}
+		}
+		copy(z, whereAbsent[n])
+		for class, inClass := range in[row*classes:][:classes] {
+			if inClass > 0 {
+				z[class] = logRatio(class, inClass, n)
+			}
 		}
 		t.Weights.add(uint32(row), naiveBayes, z)
 		texts[row] = rarity(n, float32(len(t.examples)))
