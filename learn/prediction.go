@@ -1,6 +1,9 @@
 package learn
 
-import "labeltide/learn/text"
+import (
+	"labeltide/learn/sentiment"
+	"labeltide/learn/text"
+)
 
 // NoClass is the class of an empty text.
 const NoClass = -1
@@ -26,6 +29,9 @@ type Input struct {
 	Repeat  bool     `cbor:"Repeat"` // the engine has met this text or a near-duplicate lately, and did not learn from it again
 	Age     uint8    `cbor:"Age"`    // see Engine.Age
 	allowed *Example // the text and target without their banned words, if they have any
+
+	sentiment    sentiment.Reading // of Doc, if hasSentiment
+	hasSentiment bool
 }
 
 // An Answer is one snapshot's scores for a text.
@@ -78,6 +84,16 @@ func (in *Input) Allowed() Example {
 		return *in.allowed
 	}
 	return Example{Text: in.Text, Target: in.Target}
+}
+
+// Sentiment returns the built-in reading of a text that has its tokens. It is kept for as long as they are.
+func (in *Input) Sentiment() sentiment.Reading {
+	if !in.hasSentiment {
+		allowed := in.Allowed()
+		in.sentiment = sentiment.Score(allowed.Whole(), in.Doc)
+		in.hasSentiment = true
+	}
+	return in.sentiment
 }
 
 func (in *Input) bytes() int { return len(in.Text) + len(in.Target) }

@@ -31,9 +31,13 @@ type Snapshot struct {
 // shareBytes is the amount of text that repays waking another core.
 const shareBytes = 32 << 10
 
+func (s *Snapshot) coresFor(batch []Prediction) int {
+	return max(1, min(s.cores, len(batch), textBytes(batch)/shareBytes))
+}
+
 // Fill predicts a batch in place. It keeps the tokens that are already there.
 func (s *Snapshot) Fill(batch []Prediction) {
-	parts := max(1, min(s.cores, len(batch), textBytes(batch)/shareBytes))
+	parts := s.coresFor(batch)
 	kernels.Parallel(parts, func(part int) {
 		s.predictPart(batch[len(batch)*part/parts : len(batch)*(part+1)/parts])
 	})
@@ -142,6 +146,7 @@ func tokenize(batch []Prediction, rules *Rules) {
 		tokens = text.Append(tokens, p.Example().Whole())
 		p.Doc = slices.Clip(tokens)
 		p.Key = p.Doc.Key()
+		p.hasSentiment = false
 		rules.ban(p)
 		tokens = tokens[len(tokens):]
 	}

@@ -60,7 +60,7 @@ func (a *anchor) Teach(l *core.Labels) {
 	t.Anchor.Learn(core.Plain(l.Taught), len(t.Examples), a.c.State.Fitted.Bias)
 	for i, e := range l.Taught {
 		whole := l.Examples[i].Whole()
-		a.sources.addTo(e.Held, &a.reader, whole, text.Append(nil, whole))
+		a.sources.addTo(e.Held, &a.reader, &learn.Input{Text: whole, Doc: text.Append(nil, whole)})
 	}
 }
 

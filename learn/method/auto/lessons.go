@@ -89,7 +89,7 @@ func (l *lessons) refine(s *core.Step, taught []int, b *core.Blend) {
 		for class := range z {
 			z[class] = (z[class] - mean) / (b.Sharpness * b.Weights[core.AnchorVote])
 		}
-		lacks[n] = subword.Lack{Text: allowedText(record), Logits: z}
+		lacks[n] = subword.Lack{Text: allowedText(&record.Input), Logits: z}
 	}
 	l.state.Refiner.Learn(&p.Refine, l.vectors, lacks)
 }
@@ -104,7 +104,7 @@ func (l *lessons) teachWords(s *core.Step, taught []int, b *core.Blend) {
 		record := &s.Records[i]
 		anchor := slices.Clone(record.Vote(core.AnchorVote))
 		if refined != nil {
-			refined.AddByTokens(anchor, &reader, allowedText(record))
+			refined.AddByTokens(anchor, &reader, allowedText(&record.Input))
 		}
 		fresh[n] = ngram.Lesson{Features: s.Guesses[i].Clone(), Probs: slices.Clone(record.Scores), Anchor: anchor}
 	}

@@ -32,16 +32,16 @@ type sentimentClasses struct {
 }
 
 // logits sets z, and reports whether the text has anything that leans either way.
-func (c *sentimentClasses) logits(z []float32, raw string, doc text.Doc) bool {
+func (c *sentimentClasses) logits(z []float32, in *learn.Input) bool {
 	clear(z)
-	reading := sentiment.Score(raw, doc)
+	reading := in.Sentiment()
 	negative, neutral, positive := reading.Logits()
 	z[c.negative] = negative
 	z[c.positive] = positive
 	if c.neutral == learn.NoClass {
 		return reading.Evidence > 0
 	}
-	if reading.Evidence == 0 && !sentiment.MayBeEnglish(raw, doc) {
+	if reading.Evidence == 0 && !sentiment.MayBeEnglish(allowedText(in), in.Doc) {
 		return false
 	}
 	// A plain statement speaks for neutral against the other two, but not against any further label.
@@ -70,14 +70,14 @@ func (r *sourceReader) addSubwords(z []float32, voters []subwordVoter, raw strin
 }
 
 // addTo turns the word model's logits for a text into the anchor's. It reports whether another source knows anything of it.
-func (s *sources) addTo(z []float32, r *sourceReader, raw string, doc text.Doc) (isKnown bool) {
+func (s *sources) addTo(z []float32, r *sourceReader, in *learn.Input) (isKnown bool) {
 	classes := len(z)
 	r.inputs = slices.Grow(r.inputs[:0], core.SourceCount*classes)[:core.SourceCount*classes]
 	clear(r.inputs)
 	copy(r.inputs, z)
-	isKnown = r.addSubwords(r.inputs[core.SubwordSource*classes:][:classes], s.subwords, raw, doc)
+	isKnown = r.addSubwords(r.inputs[core.SubwordSource*classes:][:classes], s.subwords, allowedText(in), in.Doc)
 	if s.sentiment != nil {
-		isKnown = s.sentiment.logits(r.inputs[core.SentimentSource*classes:], raw, doc) || isKnown
+		isKnown = s.sentiment.logits(r.inputs[core.SentimentSource*classes:], in) || isKnown
 	}
 	s.combine(z, r.inputs)
 	return isKnown
@@ -176,7 +176,7 @@ func (a *anchor) fitSources() {
 		kernels.Scale(bySubwords, ownShare)
 		a.reader.addSubwords(bySubwords, earlier, e.Text, doc)
 		if s.sentiment != nil {
-			s.sentiment.logits(inputs[core.SentimentSource*classes:], e.Text, doc)
+			s.sentiment.logits(inputs[core.SentimentSource*classes:], &learn.Input{Text: e.Text, Doc: doc})
 		}
 		inputsOf[e] = inputs
 		if !newcomers[e.Class] && a.c.Truth.Sizes[e.Class] >= a.c.Params.Sources.LeastExamples {

@@ -72,8 +72,7 @@ func (s *student) Predict(batch []learn.Prediction) {
 			voters[vote].logits(p.Vote(vote), f)
 		}
 		hasEvidence := slices.ContainsFunc(p.Votes, isNotZero)
-		raw := allowedText(p)
-		hasEvidence = s.sources.addTo(p.Vote(core.AnchorVote), reader, raw, p.Doc) || hasEvidence
+		hasEvidence = s.sources.addTo(p.Vote(core.AnchorVote), reader, &p.Input) || hasEvidence
 		inputs := p.Votes
 		hasTeacher := s.views.HaveSay(p)
 		if len(s.correction.words) > 0 && !hasTeacher { // Beside a teacher, it would only be its echo.
@@ -81,7 +80,7 @@ func (s *student) Predict(batch []learn.Prediction) {
 			s.correction.words.Sum(p.Scores, f.Rows, f.Scale())
 			hasEvidence = hasEvidence || slices.ContainsFunc(p.Scores, isNotZero)
 			if s.correction.refined != nil {
-				s.correction.refined.AddByTokens(p.Scores, &reader.Reader, raw)
+				s.correction.refined.AddByTokens(p.Scores, &reader.Reader, allowedText(&p.Input))
 			}
 			kernels.AddScaled(corrected[:len(p.Scores)], 1, p.Scores)
 			inputs = corrected
@@ -104,9 +103,19 @@ func (s *student) Predict(batch []learn.Prediction) {
 	}
 }
 
+// Prepare implements learn.Preparer.
+func (s *student) Prepare(batch []learn.Prediction) {
+	if s.sources.sentiment == nil {
+		return
+	}
+	for i := range batch {
+		batch[i].Sentiment() // The record keeps it.
+	}
+}
+
 // allowedText is a record's text and target as one, without the words that are banned.
-func allowedText(p *learn.Prediction) string {
-	allowed := p.Allowed()
+func allowedText(in *learn.Input) string {
+	allowed := in.Allowed()
 	return allowed.Whole()
 }
 
