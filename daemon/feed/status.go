@@ -147,6 +147,21 @@ func (f *Feed) History(span time.Duration, most int) []wire.Point {
 	return f.parts.Telemetry.History.Last(span, most)
 }
 
+// Renamed has the present name of each label that was renamed or merged, by its earlier one.
+func (f *Feed) Renamed() map[string]string {
+	renamed := map[string]string{}
+	for _, relabel := range f.snapshot().Relabels {
+		for old, name := range renamed {
+			if name == relabel.From {
+				renamed[old] = relabel.To
+			}
+		}
+		renamed[relabel.From] = relabel.To
+	}
+	maps.DeleteFunc(renamed, func(_, name string) bool { return name == "" })
+	return renamed
+}
+
 // Lexicon lists the words that are pinned or banned, and those that the model goes by.
 func (f *Feed) Lexicon() []wire.LexiconWord {
 	model := f.snapshot()
