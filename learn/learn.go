@@ -5,7 +5,12 @@
 // the same models, however they are batched.
 package learn
 
-import "labeltide/learn/text"
+import (
+	"slices"
+
+	"labeltide/kernels"
+	"labeltide/learn/text"
+)
 
 // A Model is immutable, and safe for concurrent use.
 type Model interface {
@@ -115,11 +120,7 @@ type Word struct {
 
 // Top returns the class with the highest score, and that score.
 func Top(scores []float32) (class int, score float32) {
-	for i, s := range scores {
-		if s > scores[class] {
-			class = i
-		}
-	}
+	class = max(0, slices.Index(scores, kernels.Largest(scores))) // A NaN is not found.
 	return class, scores[class]
 }
 

@@ -65,6 +65,11 @@ func main() {
 	avx2.dropout()
 	avx2.cbow()
 	prefetch()
+	for _, set := range []isa{avx2, avx512} {
+		set.largest()
+		set.softmax()
+		set.moments()
+	}
 	Generate()
 }
 

@@ -92,15 +92,28 @@ func (t *Trainer) addNaiveBayes(present float32) {
 			in[int(row)*classes+e.Class]++
 		}
 	}
+	logRatio := func(class int, inClass, inAll float32) float32 {
+		share := mass[class] / total
+		smoothing := 2*share*present + 1e-6
+		return log((inClass + smoothing) / (inAll*share + smoothing))
+	}
+	// Among many classes, most have no text with a given feature. Their ratios depend only on how many texts have it.
+	whereAbsent := map[float32][]float32{}
 	z := make([]float32, classes)
 	for row, n := range texts {
 		if n == 0 {
 			continue
 		}
-		for c := range z {
-			share := mass[c] / total
-			smoothing := 2*share*present + 1e-6
-			z[c] = log((in[row*classes+c] + smoothing) / (n*share + smoothing))
+		if whereAbsent[n] == nil {
+			for class := range classes {
+				whereAbsent[n] = append(whereAbsent[n], logRatio(class, 0, n))
+			}
+		}
+		copy(z, whereAbsent[n])
+		for class, inClass := range in[row*classes:][:classes] {
+			if inClass > 0 {
+				z[class] = logRatio(class, inClass, n)
+			}
 		}
 		t.Weights.add(uint32(row), naiveBayes, z)
 		texts[row] = rarity(n, float32(len(t.examples)))
@@ -128,11 +141,20 @@ func (t *Trainer) Epoch(rng *rand.Rand) {
 		}
 		kernels.AddScaledShort(t.bias, rate/50, z)
 		rate *= scaleOf(len(kept))
-		for _, row := range kept {
-			t.Weights.add(row, rate*t.rarities[row], z)
-		}
+		t.Weights.addToEach(kept, rate, t.rarities, z)
 	}
 	t.epoch++
+}
+
+// addToEach is add for several rows, each with scale times its own rate. It overwrites byClass.
+func (t Table) addToEach(rows []uint32, scale float32, rates, byClass []float32) {
+	change := byClass[1:]
+	for c := range change {
+		change[c] -= byClass[0]
+	}
+	for _, row := range rows {
+		kernels.AddScaledShort(t.row(row, len(change)), scale*rates[row], change)
+	}
 }
 
 // exclude turns probabilities into the gradient for a text that is of no excluded class. It leaves the odds among the others.

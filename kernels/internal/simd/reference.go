@@ -163,15 +163,34 @@ func addScaled(y []float32, scale float32, x []float32) {
 	}
 }
 
-// Softmax turns logits in host memory into probabilities, in place.
-func Softmax(x []float32) {
-	top := x[0]
-	sum := float32(0)
+// AddVariance implements Routines.
+func (r Reference) AddVariance(sum, weight float32, probs, x []float32) (mean, newSum float32) {
+	mean = r.Dot(probs, x)
+	for class, prob := range probs {
+		deviation := x[class] - mean
+		sum += weight * prob * deviation * deviation
+	}
+	return mean, sum
+}
+
+// Largest implements Routines.
+func (Reference) Largest(x []float32) float32 {
+	largest := x[0]
 	for _, v := range x[1:] {
-		if v > top {
-			top = v
+		if v > largest {
+			largest = v
 		}
 	}
+	return largest
+}
+
+// Softmax implements Routines.
+func (Reference) Softmax(x []float32) { Softmax(x) }
+
+// Softmax turns logits in host memory into probabilities, in place.
+func Softmax(x []float32) {
+	top := Reference{}.Largest(x)
+	sum := float32(0)
 	for i, v := range x {
 		x[i] = 1
 		if v != top {

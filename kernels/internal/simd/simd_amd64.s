@@ -4257,9 +4257,9 @@ loop171:
 	VMOVUPS      constant41<>+0(SB), Y12
 	VMOVUPS      constant42<>+0(SB), Y13
 	VMOVUPS      constant43<>+0(SB), Y14
+	VMOVUPS      constant44<>+0(SB), Y5
 	VBROADCASTSS scale+56(FP), Y4
-	VMULPS       constant44<>+0(SB), Y4, Y4
-	VMOVUPS      constant45<>+0(SB), Y5
+	VMULPS       constant45<>+0(SB), Y4, Y4
 	VMOVUPS      constant46<>+0(SB), Y0
 	VMOVUPS      constant46<>+0(SB), Y1
 	VXORPS       Y2, Y2, Y2
@@ -4357,9 +4357,9 @@ loop179:
 	VMOVUPS      constant41<>+0(SB), Y12
 	VMOVUPS      constant42<>+0(SB), Y13
 	VMOVUPS      constant43<>+0(SB), Y14
+	VMOVUPS      constant44<>+0(SB), Y5
 	VBROADCASTSS scale+56(FP), Y4
-	VMULPS       constant44<>+0(SB), Y4, Y4
-	VMOVUPS      constant45<>+0(SB), Y5
+	VMULPS       constant45<>+0(SB), Y4, Y4
 	VMOVUPS      constant46<>+0(SB), Y0
 	VMOVUPS      constant46<>+0(SB), Y1
 	VXORPS       Y2, Y2, Y2
@@ -4489,24 +4489,24 @@ DATA constant43<>+48(SB)/8, $0x3aade4e63aade4e6
 DATA constant43<>+56(SB)/8, $0x3aade4e63aade4e6
 GLOBL constant43<>(SB), RODATA|NOPTR, $64
 
-DATA constant44<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant44<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant44<>+0(SB)/8, $0xc2700000c2700000
+DATA constant44<>+8(SB)/8, $0xc2700000c2700000
+DATA constant44<>+16(SB)/8, $0xc2700000c2700000
+DATA constant44<>+24(SB)/8, $0xc2700000c2700000
+DATA constant44<>+32(SB)/8, $0xc2700000c2700000
+DATA constant44<>+40(SB)/8, $0xc2700000c2700000
+DATA constant44<>+48(SB)/8, $0xc2700000c2700000
+DATA constant44<>+56(SB)/8, $0xc2700000c2700000
 GLOBL constant44<>(SB), RODATA|NOPTR, $64
 
-DATA constant45<>+0(SB)/8, $0xc2700000c2700000
-DATA constant45<>+8(SB)/8, $0xc2700000c2700000
-DATA constant45<>+16(SB)/8, $0xc2700000c2700000
-DATA constant45<>+24(SB)/8, $0xc2700000c2700000
-DATA constant45<>+32(SB)/8, $0xc2700000c2700000
-DATA constant45<>+40(SB)/8, $0xc2700000c2700000
-DATA constant45<>+48(SB)/8, $0xc2700000c2700000
-DATA constant45<>+56(SB)/8, $0xc2700000c2700000
+DATA constant45<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant45<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL constant45<>(SB), RODATA|NOPTR, $64
 
 DATA constant46<>+0(SB)/8, $0xff7fffffff7fffff
@@ -8510,9 +8510,9 @@ loop369:
 	VMOVUPS      constant41<>+0(SB), Z12
 	VMOVUPS      constant42<>+0(SB), Z13
 	VMOVUPS      constant43<>+0(SB), Z14
+	VMOVUPS      constant44<>+0(SB), Z5
 	VBROADCASTSS scale+56(FP), Z4
-	VMULPS       constant44<>+0(SB), Z4, Z4
-	VMOVUPS      constant45<>+0(SB), Z5
+	VMULPS       constant45<>+0(SB), Z4, Z4
 	VMOVUPS      constant46<>+0(SB), Z0
 	VMOVUPS      constant46<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
@@ -8610,9 +8610,9 @@ loop377:
 	VMOVUPS      constant41<>+0(SB), Z12
 	VMOVUPS      constant42<>+0(SB), Z13
 	VMOVUPS      constant43<>+0(SB), Z14
+	VMOVUPS      constant44<>+0(SB), Z5
 	VBROADCASTSS scale+56(FP), Z4
-	VMULPS       constant44<>+0(SB), Z4, Z4
-	VMOVUPS      constant45<>+0(SB), Z5
+	VMULPS       constant45<>+0(SB), Z4, Z4
 	VMOVUPS      constant46<>+0(SB), Z0
 	VMOVUPS      constant46<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
@@ -10188,3 +10188,493 @@ loop431:
 
 done432:
 	RET
+
+// func largestAVX2(x []float32) float32
+// Requires: AVX
+TEXT ·largestAVX2(SB), $0-28
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	MOVQ    CX, DX
+	ANDQ    $-8, DX
+	VMOVUPS -32(AX)(CX*4), Y0
+	XORQ    CX, CX
+	CMPQ    CX, DX
+	JGE     done434
+
+loop433:
+	VMAXPS (AX)(CX*4), Y0, Y0
+	ADDQ   $0x00000008, CX
+	CMPQ   CX, DX
+	JLT    loop433
+
+done434:
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSS       X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func softmaxAVX2(x []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·softmaxAVX2(SB), $0-24
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	MOVQ    CX, DX
+	ANDQ    $-8, DX
+	VMOVUPS constant38<>+0(SB), Y9
+	VMOVUPS constant39<>+0(SB), Y10
+	VMOVUPS constant40<>+0(SB), Y11
+	VMOVUPS constant41<>+0(SB), Y12
+	VMOVUPS constant42<>+0(SB), Y13
+	VMOVUPS constant43<>+0(SB), Y14
+	VMOVUPS constant44<>+0(SB), Y7
+	VMOVUPS -32(AX)(CX*4), Y0
+	XORQ    BX, BX
+	CMPQ    BX, DX
+	JGE     done436
+
+loop435:
+	VMAXPS (AX)(BX*4), Y0, Y0
+	ADDQ   $0x00000008, BX
+	CMPQ   BX, DX
+	JLT    loop435
+
+done436:
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X1, X0, X0
+	VBROADCASTSS X0, Y2
+	VMOVUPS      -32(AX)(CX*4), Y4
+	VSUBPS       Y2, Y4, Y4
+	VMULPS       constant45<>+0(SB), Y4, Y4
+	VMAXPS       Y4, Y7, Y4
+	VCVTPS2DQ    Y4, Y8
+	VCVTDQ2PS    Y8, Y3
+	VSUBPS       Y3, Y4, Y4
+	VMOVAPS      Y14, Y3
+	VFMADD213PS  Y13, Y4, Y3
+	VFMADD213PS  Y12, Y4, Y3
+	VFMADD213PS  Y11, Y4, Y3
+	VFMADD213PS  Y10, Y4, Y3
+	VFMADD213PS  Y9, Y4, Y3
+	VPSLLD       $0x17, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	LEAQ         masks437<>+0(SB), BX
+	MOVQ         CX, SI
+	SUBQ         DX, SI
+	VANDPS       (BX)(SI*4), Y3, Y0
+	XORQ         BX, BX
+	CMPQ         BX, DX
+	JGE          done439
+
+loop438:
+	VMOVUPS     (AX)(BX*4), Y4
+	VSUBPS      Y2, Y4, Y4
+	VMULPS      constant45<>+0(SB), Y4, Y4
+	VMAXPS      Y4, Y7, Y4
+	VCVTPS2DQ   Y4, Y8
+	VCVTDQ2PS   Y8, Y5
+	VSUBPS      Y5, Y4, Y4
+	VMOVAPS     Y14, Y5
+	VFMADD213PS Y13, Y4, Y5
+	VFMADD213PS Y12, Y4, Y5
+	VFMADD213PS Y11, Y4, Y5
+	VFMADD213PS Y10, Y4, Y5
+	VFMADD213PS Y9, Y4, Y5
+	VPSLLD      $0x17, Y8, Y8
+	VPADDD      Y8, Y5, Y5
+	VADDPS      Y5, Y0, Y0
+	VMOVUPS     Y5, (AX)(BX*4)
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, DX
+	JLT         loop438
+
+done439:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSS       constant9<>+0(SB), X1
+	VDIVSS       X0, X1, X0
+	VBROADCASTSS X0, Y6
+	XORQ         BX, BX
+	CMPQ         BX, DX
+	JGE          done441
+
+loop440:
+	VMULPS  (AX)(BX*4), Y6, Y4
+	VMOVUPS Y4, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+	CMPQ    BX, DX
+	JLT     loop440
+
+done441:
+	VMULPS  Y3, Y6, Y4
+	VMOVUPS Y4, -32(AX)(CX*4)
+	VZEROUPPER
+	RET
+
+DATA masks437<>+0(SB)/8, $0x0000000000000000
+DATA masks437<>+8(SB)/8, $0x0000000000000000
+DATA masks437<>+16(SB)/8, $0x0000000000000000
+DATA masks437<>+24(SB)/8, $0x0000000000000000
+DATA masks437<>+32(SB)/8, $0xffffffffffffffff
+DATA masks437<>+40(SB)/8, $0xffffffffffffffff
+DATA masks437<>+48(SB)/8, $0xffffffffffffffff
+DATA masks437<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks437<>(SB), RODATA|NOPTR, $64
+
+// func momentsAVX2(probs []float32, x []float32) (mean float32, variance float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·momentsAVX2(SB), $0-56
+	MOVQ    probs_base+0(FP), AX
+	MOVQ    probs_len+8(FP), CX
+	MOVQ    x_base+24(FP), DX
+	MOVQ    x_len+32(FP), BX
+	MOVQ    CX, BX
+	ANDQ    $-8, BX
+	VMOVUPS -32(DX)(CX*4), Y3
+	VMULPS  -32(AX)(CX*4), Y3, Y3
+	LEAQ    masks442<>+0(SB), SI
+	MOVQ    CX, DI
+	SUBQ    BX, DI
+	VANDPS  (SI)(DI*4), Y3, Y0
+	XORQ    SI, SI
+	CMPQ    SI, BX
+	JGE     done444
+
+loop443:
+	VMOVUPS     (DX)(SI*4), Y3
+	VFMADD231PS (AX)(SI*4), Y3, Y0
+	ADDQ        $0x00000008, SI
+	CMPQ        SI, BX
+	JLT         loop443
+
+done444:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSS       X0, mean+48(FP)
+	VBROADCASTSS X0, Y2
+	VSUBPS       -32(DX)(CX*4), Y2, Y3
+	VMULPS       Y3, Y3, Y3
+	VMULPS       -32(AX)(CX*4), Y3, Y3
+	LEAQ         masks445<>+0(SB), SI
+	SUBQ         BX, CX
+	VANDPS       (SI)(CX*4), Y3, Y0
+	XORQ         CX, CX
+	CMPQ         CX, BX
+	JGE          done447
+
+loop446:
+	VSUBPS      (DX)(CX*4), Y2, Y3
+	VMULPS      Y3, Y3, Y3
+	VFMADD231PS (AX)(CX*4), Y3, Y0
+	ADDQ        $0x00000008, CX
+	CMPQ        CX, BX
+	JLT         loop446
+
+done447:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSS       X0, variance+52(FP)
+	VZEROUPPER
+	RET
+
+DATA masks442<>+0(SB)/8, $0x0000000000000000
+DATA masks442<>+8(SB)/8, $0x0000000000000000
+DATA masks442<>+16(SB)/8, $0x0000000000000000
+DATA masks442<>+24(SB)/8, $0x0000000000000000
+DATA masks442<>+32(SB)/8, $0xffffffffffffffff
+DATA masks442<>+40(SB)/8, $0xffffffffffffffff
+DATA masks442<>+48(SB)/8, $0xffffffffffffffff
+DATA masks442<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks442<>(SB), RODATA|NOPTR, $64
+
+DATA masks445<>+0(SB)/8, $0x0000000000000000
+DATA masks445<>+8(SB)/8, $0x0000000000000000
+DATA masks445<>+16(SB)/8, $0x0000000000000000
+DATA masks445<>+24(SB)/8, $0x0000000000000000
+DATA masks445<>+32(SB)/8, $0xffffffffffffffff
+DATA masks445<>+40(SB)/8, $0xffffffffffffffff
+DATA masks445<>+48(SB)/8, $0xffffffffffffffff
+DATA masks445<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks445<>(SB), RODATA|NOPTR, $64
+
+// func largestAVX512(x []float32) float32
+// Requires: AVX, AVX512F
+TEXT ·largestAVX512(SB), $0-28
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	MOVQ    CX, DX
+	ANDQ    $-16, DX
+	VMOVUPS -64(AX)(CX*4), Z0
+	XORQ    CX, CX
+	CMPQ    CX, DX
+	JGE     done449
+
+loop448:
+	VMAXPS (AX)(CX*4), Z0, Z0
+	ADDQ   $0x00000010, CX
+	CMPQ   CX, DX
+	JLT    loop448
+
+done449:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMAXPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSS        X0, ret+24(FP)
+	VZEROUPPER
+	RET
+
+// func softmaxAVX512(x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·softmaxAVX512(SB), $0-24
+	MOVQ    x_base+0(FP), AX
+	MOVQ    x_len+8(FP), CX
+	MOVQ    CX, DX
+	ANDQ    $-16, DX
+	VMOVUPS constant38<>+0(SB), Z9
+	VMOVUPS constant39<>+0(SB), Z10
+	VMOVUPS constant40<>+0(SB), Z11
+	VMOVUPS constant41<>+0(SB), Z12
+	VMOVUPS constant42<>+0(SB), Z13
+	VMOVUPS constant43<>+0(SB), Z14
+	VMOVUPS constant44<>+0(SB), Z7
+	VMOVUPS -64(AX)(CX*4), Z0
+	XORQ    BX, BX
+	CMPQ    BX, DX
+	JGE     done451
+
+loop450:
+	VMAXPS (AX)(BX*4), Z0, Z0
+	ADDQ   $0x00000010, BX
+	CMPQ   BX, DX
+	JLT    loop450
+
+done451:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMAXPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VMAXPS        X1, X0, X0
+	VBROADCASTSS  X0, Z2
+	VMOVUPS       -64(AX)(CX*4), Z4
+	VSUBPS        Z2, Z4, Z4
+	VMULPS        constant45<>+0(SB), Z4, Z4
+	VMAXPS        Z4, Z7, Z4
+	VCVTPS2DQ     Z4, Z8
+	VCVTDQ2PS     Z8, Z3
+	VSUBPS        Z3, Z4, Z4
+	VMOVAPS       Z14, Z3
+	VFMADD213PS   Z13, Z4, Z3
+	VFMADD213PS   Z12, Z4, Z3
+	VFMADD213PS   Z11, Z4, Z3
+	VFMADD213PS   Z10, Z4, Z3
+	VFMADD213PS   Z9, Z4, Z3
+	VPSLLD        $0x17, Z8, Z8
+	VPADDD        Z8, Z3, Z3
+	LEAQ          masks452<>+0(SB), BX
+	MOVQ          CX, SI
+	SUBQ          DX, SI
+	VANDPS        (BX)(SI*4), Z3, Z0
+	XORQ          BX, BX
+	CMPQ          BX, DX
+	JGE           done454
+
+loop453:
+	VMOVUPS     (AX)(BX*4), Z4
+	VSUBPS      Z2, Z4, Z4
+	VMULPS      constant45<>+0(SB), Z4, Z4
+	VMAXPS      Z4, Z7, Z4
+	VCVTPS2DQ   Z4, Z8
+	VCVTDQ2PS   Z8, Z5
+	VSUBPS      Z5, Z4, Z4
+	VMOVAPS     Z14, Z5
+	VFMADD213PS Z13, Z4, Z5
+	VFMADD213PS Z12, Z4, Z5
+	VFMADD213PS Z11, Z4, Z5
+	VFMADD213PS Z10, Z4, Z5
+	VFMADD213PS Z9, Z4, Z5
+	VPSLLD      $0x17, Z8, Z8
+	VPADDD      Z8, Z5, Z5
+	VADDPS      Z5, Z0, Z0
+	VMOVUPS     Z5, (AX)(BX*4)
+	ADDQ        $0x00000010, BX
+	CMPQ        BX, DX
+	JLT         loop453
+
+done454:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        constant9<>+0(SB), X1
+	VDIVSS        X0, X1, X0
+	VBROADCASTSS  X0, Z6
+	XORQ          BX, BX
+	CMPQ          BX, DX
+	JGE           done456
+
+loop455:
+	VMULPS  (AX)(BX*4), Z6, Z4
+	VMOVUPS Z4, (AX)(BX*4)
+	ADDQ    $0x00000010, BX
+	CMPQ    BX, DX
+	JLT     loop455
+
+done456:
+	VMULPS  Z3, Z6, Z4
+	VMOVUPS Z4, -64(AX)(CX*4)
+	VZEROUPPER
+	RET
+
+DATA masks452<>+0(SB)/8, $0x0000000000000000
+DATA masks452<>+8(SB)/8, $0x0000000000000000
+DATA masks452<>+16(SB)/8, $0x0000000000000000
+DATA masks452<>+24(SB)/8, $0x0000000000000000
+DATA masks452<>+32(SB)/8, $0x0000000000000000
+DATA masks452<>+40(SB)/8, $0x0000000000000000
+DATA masks452<>+48(SB)/8, $0x0000000000000000
+DATA masks452<>+56(SB)/8, $0x0000000000000000
+DATA masks452<>+64(SB)/8, $0xffffffffffffffff
+DATA masks452<>+72(SB)/8, $0xffffffffffffffff
+DATA masks452<>+80(SB)/8, $0xffffffffffffffff
+DATA masks452<>+88(SB)/8, $0xffffffffffffffff
+DATA masks452<>+96(SB)/8, $0xffffffffffffffff
+DATA masks452<>+104(SB)/8, $0xffffffffffffffff
+DATA masks452<>+112(SB)/8, $0xffffffffffffffff
+DATA masks452<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks452<>(SB), RODATA|NOPTR, $128
+
+// func momentsAVX512(probs []float32, x []float32) (mean float32, variance float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·momentsAVX512(SB), $0-56
+	MOVQ    probs_base+0(FP), AX
+	MOVQ    probs_len+8(FP), CX
+	MOVQ    x_base+24(FP), DX
+	MOVQ    x_len+32(FP), BX
+	MOVQ    CX, BX
+	ANDQ    $-16, BX
+	VMOVUPS -64(DX)(CX*4), Z3
+	VMULPS  -64(AX)(CX*4), Z3, Z3
+	LEAQ    masks457<>+0(SB), SI
+	MOVQ    CX, DI
+	SUBQ    BX, DI
+	VANDPS  (SI)(DI*4), Z3, Z0
+	XORQ    SI, SI
+	CMPQ    SI, BX
+	JGE     done459
+
+loop458:
+	VMOVUPS     (DX)(SI*4), Z3
+	VFMADD231PS (AX)(SI*4), Z3, Z0
+	ADDQ        $0x00000010, SI
+	CMPQ        SI, BX
+	JLT         loop458
+
+done459:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, mean+48(FP)
+	VBROADCASTSS  X0, Z2
+	VSUBPS        -64(DX)(CX*4), Z2, Z3
+	VMULPS        Z3, Z3, Z3
+	VMULPS        -64(AX)(CX*4), Z3, Z3
+	LEAQ          masks460<>+0(SB), SI
+	SUBQ          BX, CX
+	VANDPS        (SI)(CX*4), Z3, Z0
+	XORQ          CX, CX
+	CMPQ          CX, BX
+	JGE           done462
+
+loop461:
+	VSUBPS      (DX)(CX*4), Z2, Z3
+	VMULPS      Z3, Z3, Z3
+	VFMADD231PS (AX)(CX*4), Z3, Z0
+	ADDQ        $0x00000010, CX
+	CMPQ        CX, BX
+	JLT         loop461
+
+done462:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, variance+52(FP)
+	VZEROUPPER
+	RET
+
+DATA masks457<>+0(SB)/8, $0x0000000000000000
+DATA masks457<>+8(SB)/8, $0x0000000000000000
+DATA masks457<>+16(SB)/8, $0x0000000000000000
+DATA masks457<>+24(SB)/8, $0x0000000000000000
+DATA masks457<>+32(SB)/8, $0x0000000000000000
+DATA masks457<>+40(SB)/8, $0x0000000000000000
+DATA masks457<>+48(SB)/8, $0x0000000000000000
+DATA masks457<>+56(SB)/8, $0x0000000000000000
+DATA masks457<>+64(SB)/8, $0xffffffffffffffff
+DATA masks457<>+72(SB)/8, $0xffffffffffffffff
+DATA masks457<>+80(SB)/8, $0xffffffffffffffff
+DATA masks457<>+88(SB)/8, $0xffffffffffffffff
+DATA masks457<>+96(SB)/8, $0xffffffffffffffff
+DATA masks457<>+104(SB)/8, $0xffffffffffffffff
+DATA masks457<>+112(SB)/8, $0xffffffffffffffff
+DATA masks457<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks457<>(SB), RODATA|NOPTR, $128
+
+DATA masks460<>+0(SB)/8, $0x0000000000000000
+DATA masks460<>+8(SB)/8, $0x0000000000000000
+DATA masks460<>+16(SB)/8, $0x0000000000000000
+DATA masks460<>+24(SB)/8, $0x0000000000000000
+DATA masks460<>+32(SB)/8, $0x0000000000000000
+DATA masks460<>+40(SB)/8, $0x0000000000000000
+DATA masks460<>+48(SB)/8, $0x0000000000000000
+DATA masks460<>+56(SB)/8, $0x0000000000000000
+DATA masks460<>+64(SB)/8, $0xffffffffffffffff
+DATA masks460<>+72(SB)/8, $0xffffffffffffffff
+DATA masks460<>+80(SB)/8, $0xffffffffffffffff
+DATA masks460<>+88(SB)/8, $0xffffffffffffffff
+DATA masks460<>+96(SB)/8, $0xffffffffffffffff
+DATA masks460<>+104(SB)/8, $0xffffffffffffffff
+DATA masks460<>+112(SB)/8, $0xffffffffffffffff
+DATA masks460<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks460<>(SB), RODATA|NOPTR, $128
