@@ -215,6 +215,8 @@ func TestRealExportAgreesInTransformers(t *testing.T) {
 		devicetest.MustBeClose(t, "the export of "+c.name+", read back", ownAnswers(t, dir, pairs, limit), slices.Concat(probs...), 2e-4)
 		ours, jobs = append(ours, slices.Concat(probs...)), append(jobs, job{"kind": "classes", "folder": dir, "pairs": pairs, "labels": labels})
 	}
+	// A published tokenizer takes "[SEP]" in a text for the separator. Ours, and those that we export, keep it text.
+	pairs = slices.DeleteFunc(slices.Clone(pairs), func(pair [2]string) bool { return strings.Contains(pair[0], "[SEP]") })
 	published := realEncoder(t, sst2)
 	ours = append(ours, ownAnswers(t, published.Dir(), pairs, published.MaxTokens))
 	jobs = append(jobs, job{"kind": "classes", "folder": published.Dir(), "pairs": pairs, "labels": published.Labels})
