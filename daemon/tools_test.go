@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"labeltide/daemon/access"
+	"labeltide/daemon/api/wire"
 )
 
 // needTools skips a test of other people's programs, unless `make test-operator` has provided them.
@@ -61,8 +62,10 @@ func TestToolPrometheus(t *testing.T) {
 	needTools(t)
 	h := withEmbedded(t, "[feeds.default]\n[feeds.dropped]")
 	h.reload("[feeds.default]") // One metric is of a feed that the config no longer names.
-	h.submit(feedAPI+"labels", `{"text":"lovely","label":"positive"}`)
-	h.awaitLearned(0, 1)
+	h.submit(feedAPI+"texts", "lovely")
+	h.awaitStored(1)
+	drawn := h.claim(wire.Claim{Labeller: "ada", Count: 1, Sample: true})[0] // Only a random sample gives an accuracy.
+	h.teachJSON(map[string]any{"text": drawn.Text, "label": "positive", "sample": drawn.Sample})
 	metrics := h.get("/metrics")
 	h.tool(metrics, "promtool", "check", "metrics")
 	h.tool("", "promtool", "test", "rules", "../systemd/monitoring/alerts_test.yml")
