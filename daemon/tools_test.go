@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -9,7 +10,6 @@ import (
 	"testing"
 
 	"labeltide/daemon/access"
-	"labeltide/daemon/api/wire"
 )
 
 // needTools skips a test of other people's programs, unless `make test-operator` has provided them.
@@ -61,11 +61,11 @@ print(best.label, best.score > other.score, len(client.text_classification("An a
 func TestToolPrometheus(t *testing.T) {
 	needTools(t)
 	h := withEmbedded(t, "[feeds.default]\n[feeds.dropped]")
-	h.reload("[feeds.default]") // One metric is of a feed that the config no longer names.
-	h.submit(feedAPI+"texts", "lovely")
-	h.awaitStored(1)
-	drawn := h.claim(wire.Claim{Labeller: "ada", Count: 1, Sample: true})[0] // Only a random sample gives an accuracy.
-	h.teachJSON(map[string]any{"text": drawn.Text, "label": "positive", "sample": drawn.Sample})
+	// One metric is of a feed that the config no longer names, and two need texts to measure accuracy on.
+	h.reload(fmt.Sprintf("[feeds.default]\nheld_out = %q", h.file("held.csv", "text,label\ngreat,positive\nawful,negative\n")))
+	h.submit(feedAPI+"labels", `{"text":"lovely","label":"positive"}`)
+	h.awaitLearned(0, 1)
+	eventually(t, "it has an accuracy", func() bool { return h.status().FrozenAccuracy != nil })
 	metrics := h.get("/metrics")
 	h.tool(metrics, "promtool", "check", "metrics")
 	h.tool("", "promtool", "test", "rules", "../systemd/monitoring/alerts_test.yml")
