@@ -38,7 +38,14 @@ func delivered(msg natsjs.Msg) (*Message, uint64, error) {
 	}, meta.Sequence.Consumer, nil
 }
 
-func startPull(ctx context.Context, consumer natsjs.Consumer, acked bool) (*pull, error) {
+// requestBytes is the most that one request for messages brings. It has room for the largest message. Requests overlap, and the
+// client drops what exceeds 64 MiB of unread messages, so it is no larger.
+func (s *Stream) requestBytes() int {
+	const envelope = 1 << 20
+	return max(pullBytes, int(s.conn.MaxPayload())) + envelope
+}
+
+func (s *Stream) startPull(ctx context.Context, consumer natsjs.Consumer, acked bool) (*pull, error) {
 	p := &pull{queue: queue.New[*Message](pullBytes)}
 	p.ctx, p.stop = context.WithCancelCause(ctx)
 	name := consumer.CachedInfo().Name
@@ -61,7 +68,7 @@ func startPull(ctx context.Context, consumer natsjs.Consumer, acked bool) (*pull
 		}
 		p.queue.Put(m, max(len(m.Data), pullBytes/pullMessages))
 	},
-		natsjs.PullMaxMessagesWithBytesLimit(fitBatch(consumer, pullMessages), 4*pullBytes), natsjs.PullHeartbeat(5*time.Second),
+		natsjs.PullMaxMessagesWithBytesLimit(fitBatch(consumer, pullMessages), s.requestBytes()), natsjs.PullHeartbeat(5*time.Second),
 		natsjs.ConsumeErrHandler(func(_ natsjs.ConsumeContext, err error) { p.stop(err) }),
 	)
 	if err != nil {

@@ -84,7 +84,7 @@ func (s *Stream) firstKept(ctx context.Context, after Cursor, onGap func(uint64)
 
 func (s *Source) startDurable(ctx context.Context) (err error) {
 	s.Close()
-	s.pull, err = startPull(ctx, s.durable, true)
+	s.pull, err = s.stream.startPull(ctx, s.durable, true)
 	return err
 }
 

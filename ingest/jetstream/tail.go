@@ -42,7 +42,7 @@ func (s *Stream) TailFrom(ctx context.Context, from uint64) (*Tail, error) {
 		return nil, err
 	}
 	t := &Tail{Waiting: consumer.CachedInfo().NumPending, stream: s, consumer: consumer.CachedInfo().Name}
-	t.pull, err = startPull(ctx, consumer, false)
+	t.pull, err = s.startPull(ctx, consumer, false)
 	return t, err
 }
 
