@@ -49,8 +49,3 @@ func (f *Feed) Claim(ctx context.Context, c wire.Claim) (wire.Asks, error) {
 func (f *Feed) Quality(ctx context.Context, from, to time.Time) (wire.Quality, error) {
 	return f.gauge.Quality(ctx, from, to)
 }
-
-// Shares returns each label's counted and true share of such a span.
-func (f *Feed) Shares(ctx context.Context, from, to time.Time) ([]wire.LabelShare, error) {
-	return f.gauge.Shares(ctx, from, to)
-}

@@ -30,19 +30,17 @@ func (f *Feed) Stored(batch *handoff.Answered) {
 	byClass := make([]uint64, len(model.Labels))
 	for i := range batch.Predictions {
 		p := &batch.Predictions[i]
-		switch class := model.Answer(p); {
+		switch {
 		case p.Class == learn.NoClass:
 			f.Metrics.empty.Inc()
 		case p.Undecided == learn.Unlike:
 			f.Metrics.unlike.Inc()
-		case class == learn.NoClass:
+		case model.Answer(p) == learn.NoClass:
 			f.Metrics.abstained.Inc()
-		case p.IsMulti:
-			for _, class := range model.Given(p) {
-				byClass[class]++
-			}
 		default:
-			byClass[class]++
+			for _, given := range model.Classes(p) {
+				byClass[given]++
+			}
 		}
 	}
 	for class, n := range byClass {
