@@ -81,7 +81,8 @@ func lopsided(n int) []int32 { return slices.Repeat([]int32{0, 1, 1, 1}, n)[:n] 
 
 // randomModel has a family's layers at BERT-base's width. Three of them include both of ModernBERT's kinds.
 func randomModel(family string) *bert.Pretrained {
-	size := sized(768, 3)
+	size := base.config()
+	size.Layers = min(3, size.Layers)
 	config := must(bert.ParseConfig(fmt.Appendf(nil, `{"model_type": %q, "vocab_size": %d, "hidden_size": %d, "num_hidden_layers": %d,
 		"num_attention_heads": %d, "intermediate_size": %d, "max_position_embeddings": %d}`,
 		family, size.Vocabulary, size.Hidden, size.Layers, size.Heads, size.Inner, size.Positions)))

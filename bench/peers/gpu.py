@@ -62,6 +62,13 @@ def bert_inference(job: Job) -> Runs:
     def predict(batches: list[Tensor]) -> None:
         torch.cat([model(ids) for ids in batches]).cpu()
 
+    def predict_apart(batches: list[Tensor]) -> None:
+        for ids in batches:
+            predict([ids])
+
+    if job["together"] < len(job["texts"]):
+        yield partial(predict_apart, padded(job["texts"], job["together"]))
+        return
     for size in (64, 256):
         yield partial(predict, padded(sorted(job["texts"], key=len), size))
 
@@ -98,6 +105,14 @@ def seconds(run: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def peak() -> float:
+    """Return the operations a second of a large product."""
+    size, repeats = (8192, 20) if DEVICE.type == "cuda" else (64, 1)
+    x = torch.randn(size, size, device=DEVICE, dtype=torch.bfloat16)
+    return 2 * repeats * size**3 / min(seconds(lambda: [x @ x for _ in range(repeats)]) for _ in range(3))
+
+
 if __name__ == "__main__":
     jobs = json.load(sys.stdin)
-    print([min(seconds(run) for run in JOBS[job["kind"]](job) for _ in range(4)) for job in jobs])
+    times = [min(seconds(run) for run in JOBS[job["kind"]](job) for _ in range(4)) for job in jobs]
+    print(json.dumps({"Seconds": times, "Peak": peak()}))
