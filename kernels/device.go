@@ -80,7 +80,7 @@ type Stream interface {
 	// Scratch returns a tensor of undefined content that is valid until Reset.
 	Scratch(rows, cols int) Tensor
 	// Narrow is like Scratch, but the device may keep the tensor in the stream's precision. It is only for the operands
-	// of Linear, the GELUs, Rotate, SelfAttention and their backward operations, for AddNorm's, and for Gather's table.
+	// of Linear, the GELUs, Rotate, SelfAttention and their backward operations, and for those of AddNorm, the Gathers and Mean's x.
 	Narrow(rows, cols int) Tensor
 	// Sequences describes a packed batch, valid until Reset. Sequence i has the rows from starts[i] up to
 	// starts[i+1], and none is empty. The caller leaves starts unchanged until then.
@@ -96,11 +96,15 @@ type Stream interface {
 	Blend(y Tensor, keep float32, x Tensor, scale float32)
 	// Gather copies the table's rows: y[i] = table[ids[i]].
 	Gather(y, table Tensor, ids []int32)
+	// AddGathered adds them to y instead.
+	AddGathered(y, table Tensor, ids []int32)
 	// GatherBackward adds each row of dy to the row of dtable that it came from.
 	GatherBackward(dtable, dy Tensor, ids []int32)
 
 	// Linear computes y = x·w + b, for x (N, In), w (In, Out) and b (1, Out).
 	Linear(y, x, w, b Tensor)
+	// LinearGELU is Linear and then GELU, for where nothing needs what lies between them.
+	LinearGELU(y, x, w, b Tensor)
 	// LinearBackward adds to dw, db and dx, which may be the zero Tensor when it is not wanted.
 	LinearBackward(dx, dw, db, dy, x, w Tensor)
 
@@ -153,6 +157,10 @@ type Stream interface {
 	// softmax over that sequence of keys (N, K) · query (1, K).
 	Attend(y, alpha, x, keys, query Tensor, seqs Sequences)
 	AttendBackward(dx, dkeys, dquery, dy, alpha, x, keys, query Tensor, seqs Sequences)
+
+	// Mean pools each sequence's rows of x (N, D) into one row of y, with equal weights.
+	Mean(y, x Tensor, seqs Sequences)
+	MeanBackward(dx, dy Tensor, seqs Sequences)
 
 	// Softmax turns each row of logits into probabilities, in place.
 	Softmax(x Tensor)

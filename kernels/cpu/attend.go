@@ -40,3 +40,26 @@ func (s *stream) AttendBackward(dx, dkeys, dquery, dy, alpha, x, keys, query ker
 	s.routines.Product(onHost(dkeys.Must(rows, width)), simd.Matrix{}, simd.Dense(dscores, rows, 1), onHost(query.Must(1, width)))
 	s.routines.Product(onHost(dquery.Must(1, width)), simd.Matrix{}, simd.Dense(dscores, 1, rows), onHost(keys.Must(rows, width)))
 }
+
+func (s *stream) Mean(y, x kernels.Tensor, seqs kernels.Sequences) {
+	ys := onHost(y.Must(seqs.Len(), x.Cols))
+	xs := onHost(x.Must(seqs.Rows(), x.Cols))
+	for i := range seqs.Len() {
+		from, to := seqs.Span(i)
+		s.routines.Product(ys.RowRange(i, i+1), simd.Matrix{}, equalWeights(1, to-from), xs.RowRange(from, to))
+	}
+}
+
+func (s *stream) MeanBackward(dx, dy kernels.Tensor, seqs kernels.Sequences) {
+	dxs := onHost(dx.Must(seqs.Rows(), dy.Cols))
+	dys := onHost(dy.Must(seqs.Len(), dy.Cols))
+	for i := range seqs.Len() {
+		from, to := seqs.Span(i)
+		s.routines.Product(dxs.RowRange(from, to), simd.Matrix{}, equalWeights(to-from, 1), dys.RowRange(i, i+1))
+	}
+}
+
+// equalWeights is a matrix whose elements add up to 1. They are all one number in memory.
+func equalWeights(rows, cols int) simd.Matrix {
+	return simd.Matrix{Data: []float32{1 / float32(rows*cols)}, Rows: rows, Cols: cols}
+}

@@ -140,6 +140,15 @@ func (s *stream) Gather(y, table kernels.Tensor, ids []int32) {
 	}
 }
 
+func (s *stream) AddGathered(y, table kernels.Tensor, ids []int32) {
+	to := onHost(y.Must(len(ids), table.Cols))
+	from := onHost(table)
+	kernels.MustIndex(ids, table.Rows)
+	for i, id := range ids {
+		s.routines.Blend(to.Row(i), 1, from.Row(int(id)), 1)
+	}
+}
+
 func (s *stream) GatherBackward(dtable, dy kernels.Tensor, ids []int32) {
 	to := onHost(dtable)
 	from := onHost(dy.Must(len(ids), dtable.Cols))

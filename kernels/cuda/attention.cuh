@@ -1,32 +1,8 @@
 // Self-attention over packed sequences. Scores never reach memory, and the backward pass computes them again.
 //
-// A block has one head of up to 64 rows of a sequence, which its four warps own 16 each of, in registers. The
-// sequence's rows stream past them through shared memory, 32 at a time. Rows and columns beyond the end are zeros.
+// The keys go without their bias. It would add the same to all scores of a query, which a softmax does not notice.
 #pragma once
-#include "mma.cuh"
-#include "packs.cuh"
-
-constexpr int MAX_HEAD = 64, STREAMED = 32, ATTENTION_THREADS = 128;
-constexpr int HEAD_STEPS = MAX_HEAD / 8, STREAM_STEPS = STREAMED / 8;
-
-// A Source is one head's columns of the queries, keys or values of one sequence, or of a gradient.
-struct Source {
-  Array array;
-  const float *bias;
-  long long first;
-  int stride, column, rows, size;
-
-  __device__ float get(int row, int j) const {
-    return row < rows && j < size ? biased(array.get(at(row, j)), bias, column + j) : 0;
-  }
-  __device__ long long at(int row, int j) const { return (first + row) * stride + column + j; }
-
-  // has_packs reports whether the head's rows can be read as packs of a kind.
-  __device__ bool has_packs(Kind kind) const {
-    const auto addresses = (array.bits & ~3ULL) | reinterpret_cast<unsigned long long>(bias);
-    return array.kind() == kind && size % PACK == 0 && addresses % 16 == 0;
-  }
-};
+#include "tiles.cuh"
 
 // Distances says what the place of a key, as seen from a query, does to its score. kernels.Attention explains it.
 struct Distances {
@@ -34,206 +10,106 @@ struct Distances {
   int reach, window;
 };
 
-// A Job is a block's place. blocks lists a sequence and a first row for each.
-struct Job {
-  int from, length, first, head, heads, size;
+// A Dropout is kernels.Drop's mask.
+struct Dropout {
   unsigned seed, threshold;
-  float drop_scale, scale;
+  float scale;
+};
+
+enum Part { QUERIES, KEYS, VALUES };
+
+// A Job is a block's place. Neighbouring blocks have the heads of the same rows.
+struct Job {
+  int from, length; // of the sequence
+  int top;          // the block's first row within it
+  int head, heads, size;
+  float scale;    // of a product, to a score
+  float to_power; // the same, to a power of two
+  Dropout dropout;
   Distances distances;
 
-  __device__ Job(const int *starts, const int *blocks, int size, unsigned seed, unsigned threshold, float drop_scale,
-                 Distances distances)
-      : from(starts[blocks[2LL * blockIdx.x]]), length(starts[blocks[2LL * blockIdx.x] + 1] - from),
-        first(blocks[2LL * blockIdx.x + 1] + static_cast<int>(threadIdx.x / WARP) * 16),
-        head(static_cast<int>(blockIdx.y)), heads(static_cast<int>(gridDim.y)), size(size), seed(seed),
-        threshold(threshold), drop_scale(drop_scale), scale(1 / sqrtf(static_cast<float>(size))), distances(distances) {
+  // places lists from, length and top for each block of a head.
+  __device__ Job(const int *places, int heads, int size, float scale, Dropout dropout, Distances distances)
+      : head(static_cast<int>(blockIdx.x % heads)), heads(heads), size(size), scale(scale),
+        to_power(scale * 1.44269504F), dropout(dropout), distances(distances) {
+    const int *place = places + 3 * (blockIdx.x / heads);
+    from = place[0];
+    length = place[1];
+    top = place[2];
   }
 
-  __device__ Source part(Array array, const float *bias, int index, int parts) const {
-    return {array, bias, from, parts * heads * size, (index * heads + head) * size, length, size};
+  __device__ Source columns(Array array, const float *bias, int part, int parts) const {
+    const int column = (part * heads + head) * size, stride = parts * heads * size;
+    return {array, bias, static_cast<long long>(from) * stride + column, column, stride, length, size};
   }
-  __device__ int top() const { return first - static_cast<int>(threadIdx.x / WARP) * 16; } // The block's first row.
-  __device__ bool works() const { return first < length; } // The other warps only help to fill tiles.
-  __device__ int row(int half) const { return first + lane() / 4 + 8 * half; }
+  __device__ Source part(Array qkv, const float *bias, Part which) const { return columns(qkv, bias, which, 3); }
+  __device__ Source whole(Array y) const { return columns(y, nullptr, 0, 1); }
+
+  __device__ int warp_top() const { return top + static_cast<int>(threadIdx.x / WARP) * WARP_ROWS; }
+  __device__ bool is_idle() const { return warp_top() >= length; }
+  __device__ int row(int square) const { return warp_top() + lane() / 4 + 8 * square; }
+
+  // flow has the rows that are within the window of any of the block's.
+  template <Kind kind, int width>
+  __device__ Flow<kind, width> flow(Ring<kind, width> &ring, const Source &a, const Source &b) const {
+    const int window = distances.window > 0 ? distances.window : length;
+    return {ring, a, b, max(0, top - window), min(length, top + OWNED + window)};
+  }
+
+  __device__ bool drops() const { return dropout.threshold > 0; }
   __device__ float mask(int query, int key) const {
-    return threshold == 0 ? 1
-                          : dropped(seed + (static_cast<unsigned>((from + key) * heads + head) << 12U) + query,
-                                    threshold, drop_scale);
+    const unsigned index = (static_cast<unsigned>((from + key) * heads + head) << 12U) + query;
+    return dropped(dropout.seed + index, dropout.threshold, dropout.scale);
   }
+
   __device__ int bias_index(int ahead) const {
-    const int reach = distances.reach, within = ahead < -reach ? -reach : ahead > reach ? reach : ahead;
-    return (reach + within) * heads + head;
+    return (distances.reach + max(-distances.reach, min(distances.reach, ahead))) * heads + head;
   }
-  // logit stays finite outside the window, since a row's first tile may have no key within it.
-  __device__ float logit(float product, int query, int key) const {
-    const int ahead = key - query;
-    if (distances.window > 0 && (ahead > distances.window || -ahead > distances.window)) {
-      return -1e30F;
+
+  // place adds the bias to a tile's products, and hides those that are beyond the window or the end.
+  // The direction is 1 if the block owns queries, and -1 if keys.
+  __device__ void place(Sums (&products)[STREAM_STEPS], int first, int direction) const {
+    const auto ahead = [&](int square, int column) { return direction * (first + column - row(square)); };
+    if (distances.bias != nullptr) {
+      const float to_product = 1 / scale;
+      each(products, [&](float &x, int square, int column) {
+        x += distances.bias[bias_index(ahead(square, column))] * to_product;
+      });
     }
-    return distances.bias ? product * scale + distances.bias[bias_index(ahead)] : product * scale;
+    if (distances.window > 0) {
+      each(products, [&](float &x, int square, int column) {
+        x = abs(ahead(square, column)) > distances.window ? -INFINITY : x;
+      });
+    }
+    if (first + STREAMED > length) {
+      each(products, [&](float &x, int, int column) { x = first + column < length ? x : -INFINITY; });
+    }
   }
-  // sees reports whether any of the block's rows is within the window of a tile's. It is the same for all its threads.
-  __device__ bool sees(int tile) const {
-    const int bottom = top() + ATTENTION_THREADS / WARP * 16;
-    return distances.window == 0 || (tile + STREAMED + distances.window > top() && tile - distances.window < bottom);
-  }
-  // stats has two numbers for each query: the log of its softmax's sum, and the mean gradient of its probabilities.
-  __device__ long long stats(int query) const { return 2 * (static_cast<long long>(from + query) * heads + head); }
+
+  __device__ long long stats_index(int query) const { return static_cast<long long>(from + query) * heads + head; }
 };
 
-// each visits a lane's part of some sums, with its row's half and its column.
-template <int steps, class Visit> __device__ inline void each(Sums (&sums)[steps], Visit visit) {
-#pragma unroll
-  for (int step = 0; step < steps; step++) {
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-      visit(sums[step].at[i / 2][i % 2], i / 2, 8 * step + 2 * (lane() % 4) + i % 2);
-    }
-  }
-}
-
-// multiply multiplies each of x by its counterpart, and by a number.
-__device__ inline void multiply(Sums (&x)[STREAM_STEPS], const Sums (&by)[STREAM_STEPS], float scale) {
-#pragma unroll
-  for (int i = 0; i < 4 * STREAM_STEPS; i++) {
-    x[i / 4].at[i / 2 % 2][i % 2] *= by[i / 4].at[i / 2 % 2][i % 2] * scale;
-  }
-}
-
-template <Kind kind> struct Tile {
-  using Element = typename Format<kind>::Element;
-  alignas(16) Element at[STREAMED][MAX_HEAD + 8]; // The spare columns spread rows over the banks.
-
-  // fill gives each thread the same pack of columns in a few rows.
-  __device__ void fill(const Source &source, int first) {
-    if (!source.has_packs(kind)) {
-      fill_singly(source, first);
-      return;
-    }
-    constexpr int ROW_PACKS = MAX_HEAD / PACK, ROWS_AT_ONCE = ATTENTION_THREADS / ROW_PACKS;
-    constexpr int STEPS = STREAMED / ROWS_AT_ONCE;
-    const int top = static_cast<int>(threadIdx.x / ROW_PACKS);
-    const int j = static_cast<int>(threadIdx.x % ROW_PACKS) * PACK;
-    Pack packs[STEPS] = {};
-#pragma unroll
-    for (int step = 0; step < STEPS; step++) {
-      const int row = first + top + step * ROWS_AT_ONCE;
-      if (row < source.rows && j < source.size) {
-        packs[step] = load_biased<kind>(source.array.as<Element>() + source.at(row, j), source.bias, source.column + j);
-      }
-    }
-#pragma unroll
-    for (int step = 0; step < STEPS; step++) {
-      store_pack<kind>(&at[top + step * ROWS_AT_ONCE][j], packs[step]);
-    }
-  }
-
-  // fill_singly takes any kind and any size of head. It is kept out of line, and so out of the usual path's way.
-  __device__ __noinline__ void fill_singly(Source source, int first) {
-#pragma unroll 1
-    for (int i = static_cast<int>(threadIdx.x); i < STREAMED * MAX_HEAD; i += ATTENTION_THREADS) {
-      at[i / MAX_HEAD][i % MAX_HEAD] = Format<kind>::from(source.get(first + i / MAX_HEAD, i % MAX_HEAD));
-    }
-  }
-
-  // pair returns two neighbours in a row, from an even column on.
-  __device__ Pair<kind> pair(int row, int j) const { return *reinterpret_cast<const Pair<kind> *>(&at[row][j]); }
-
-  // add_weighted adds weights·tile to sums.
-  __device__ void add_weighted(Sums (&sums)[HEAD_STEPS], const Sums (&weights)[STREAM_STEPS], int size) const {
-#pragma unroll
-    for (int k = 0; k < STREAM_STEPS; k++) {
-      const auto &w = weights[k].at;
-      const Pair<kind> a[2] = {{Format<kind>::from(w[0][0]), Format<kind>::from(w[0][1])},
-                               {Format<kind>::from(w[1][0]), Format<kind>::from(w[1][1])}};
-      const int row = 8 * k + 2 * (lane() % 4);
-#pragma unroll
-      for (int step = 0; step < HEAD_STEPS; step++) {
-        if (8 * step < size) {
-          multiply_add<kind>(sums[step], a, {at[row][8 * step + lane() / 4], at[row + 1][8 * step + lane() / 4]});
-        }
-      }
-    }
-  }
-};
-
-template <Kind kind> struct Owned {
-  Pair<kind> pairs[HEAD_STEPS][2];
-
-  // The block's rows come through its two tiles, which hold just that many.
-  __device__ Owned(Tile<kind> (&tiles)[2], const Source &source, const Job &job) {
-    __syncthreads();
-    tiles[0].fill(source, job.top());
-    tiles[1].fill(source, job.top() + STREAMED);
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < 2 * HEAD_STEPS; i++) {
-      const int row = job.row(i % 2) - job.top();
-      pairs[i / 2][i % 2] = tiles[row / STREAMED].pair(row % STREAMED, i / 2 * 8 + 2 * (lane() % 4));
-    }
-  }
-
-  // add_dots adds the product of each owned row with each of the tile's to sums.
-  __device__ void add_dots(Sums (&sums)[STREAM_STEPS], const Tile<kind> &tile, int size) const {
-#pragma unroll
-    for (int k = 0; k < HEAD_STEPS; k++) {
-#pragma unroll
-      for (int step = 0; step < STREAM_STEPS; step++) {
-        if (8 * k < size) {
-          multiply_add<kind>(sums[step], pairs[k], tile.pair(8 * step + lane() / 4, 8 * k + 2 * (lane() % 4)));
-        }
-      }
-    }
-  }
-};
-
-// stream calls visit with each pair of tiles of two sources, and their first row.
-template <Kind kind, class Visit>
-__device__ inline void stream(Tile<kind> (&tiles)[2], const Job &job, const Source &a, const Source &b, Visit visit) {
-  for (int first = 0; first < job.length; first += STREAMED) {
-    if (!job.sees(first)) {
-      continue;
-    }
-    __syncthreads();
-    tiles[0].fill(a, first);
-    tiles[1].fill(b, first);
-    __syncthreads();
-    if (job.works()) {
-      visit(first);
-    }
-  }
-}
-
-__device__ inline void store(const Source &to, Sums (&sums)[HEAD_STEPS], const Job &job) {
-  each(sums, [&](float &x, int half, int j) {
-    if (job.row(half) < job.length && j < job.size) {
-      to.array.set(to.at(job.row(half), j), x);
-    }
-  });
-}
-
-// A Softmax takes a row's scores a tile at a time.
+// A Softmax takes a row's products a tile at a time.
 struct Softmax {
-  float top[2] = {-INFINITY, -INFINITY}, sum[2] = {0, 0}; // The four lanes of a row each have a part of its sum.
-  float fade[2] = {0, 0};                                 // for whatever was summed before the last tile
+  float top[2] = {-1e30F, -1e30F}; // It is finite, since a row's first tile may have no key within the window.
+  float sum[2] = {0, 0};           // The four lanes of a row each have a part of it.
+  float fade[2] = {0, 0};          // for whatever was summed before the last tile
 
-  // take turns scores into exponentials.
-  __device__ void take(Sums (&scores)[STREAM_STEPS], const Job &job, int first) {
-    float highest[2] = {top[0], top[1]};
-    each(scores, [&](float &x, int half, int key) {
-      x = first + key < job.length ? job.logit(x, job.row(half), first + key) : -INFINITY;
-      highest[half] = fmaxf(highest[half], x);
-    });
+  // take turns products into exponentials.
+  __device__ void take(Sums (&products)[STREAM_STEPS], float to_power) {
+    float highest[2] = {top[0], top[1]}, shift[2];
+    each(products, [&](float &x, int square, int) { highest[square] = fmaxf(highest[square], x); });
 #pragma unroll
-    for (int half = 0; half < 2; half++) {
-      highest[half] = warp_max<4>(highest[half]);
-      fade[half] = __expf(top[half] - highest[half]);
-      top[half] = highest[half];
-      sum[half] *= fade[half];
+    for (int square = 0; square < 2; square++) {
+      highest[square] = warp_max<4>(highest[square]);
+      fade[square] = quick_exp2((top[square] - highest[square]) * to_power);
+      top[square] = highest[square];
+      shift[square] = top[square] * to_power;
+      sum[square] *= fade[square];
     }
-    each(scores, [&](float &x, int half, int) {
-      x = __expf(x - top[half]);
-      sum[half] += x;
+    each(products, [&](float &x, int square, int) {
+      x = quick_exp2(x * to_power - shift[square]);
+      sum[square] += x;
     });
   }
 
@@ -243,25 +119,37 @@ struct Softmax {
   }
 };
 
-template <Kind kind> __device__ inline void forward(Array y, Array qkv, const float *bias, const Job &job) {
-  __shared__ Tile<kind> tiles[2];
-  if (job.top() >= job.length) { // The block only makes up the number, so that a graph can be replayed.
+template <Kind kind, int width> __device__ inline void forward(Array y, Array qkv, const float *bias, const Job &job) {
+  __shared__ Ring<kind, width> ring;
+  if (job.top >= job.length) { // The block only makes up the number, so that a graph can be replayed.
     return;
   }
-  const Owned<kind> queries(tiles, job.part(qkv, bias, 0, 3), job);
+  // Without dropout a row's weights add up to 1, so the values' bias can be added once, at the end.
+  const Source values = job.part(qkv, job.drops() ? bias : nullptr, VALUES);
+  const float *late_bias = job.drops() || bias == nullptr ? nullptr : bias + values.column;
+  const auto flow = job.flow(ring, job.part(qkv, nullptr, KEYS), values);
+  flow.start();
+  const Owned<kind, width> queries(ring.spare(), job.part(qkv, bias, QUERIES), job.top);
   Softmax softmax;
-  Sums out[HEAD_STEPS] = {};
-  stream(tiles, job, job.part(qkv, bias, 1, 3), job.part(qkv, bias, 2, 3), [&](int first) {
+  Sums out[width / 8] = {};
+  flow.run(job.is_idle(), [&](auto key_tile, auto value_tile, int first) {
     Sums p[STREAM_STEPS] = {};
-    queries.add_dots(p, tiles[0], job.size);
-    softmax.take(p, job, first);
-    each(p, [&](float &x, int half, int key) { x *= job.mask(job.row(half), first + key); });
-    each(out, [&](float &x, int half, int) { x *= softmax.fade[half]; });
-    tiles[1].add_weighted(out, p, job.size);
+    queries.add_dots(p, key_tile);
+    job.place(p, first, 1);
+    softmax.take(p, job.to_power);
+    if (job.drops()) {
+      each(p, [&](float &x, int square, int key) { x *= job.mask(job.row(square), first + key); });
+    }
+    each(out, [&](float &x, int square, int) { x *= softmax.fade[square]; });
+    value_tile.add_weighted(out, p);
   });
   softmax.finish();
-  each(out, [&](float &x, int half, int) { x /= softmax.sum[half]; });
-  store(job.part(y, nullptr, 0, 1), out, job);
+  const float inverse[2] = {quick_inverse(softmax.sum[0]), quick_inverse(softmax.sum[1])};
+  each(out, [&](float &x, int square, int) { x *= inverse[square]; });
+  if (late_bias != nullptr) {
+    each(out, [&](float &x, int, int j) { x += j < job.size ? late_bias[j] : 0; });
+  }
+  ring.spare().drain(job.whole(y), job.top, out);
 }
 
 // A BiasGradient writes a row of the bias's size for each query, unless rows is null. They start as zeros.
@@ -269,8 +157,8 @@ struct BiasGradient {
   float *rows;
   float behind[2] = {0, 0}, ahead[2] = {0, 0}; // A lane's sums for the keys at the reach and beyond.
 
-  __device__ float &cell(const Job &job, int half, int distance) const {
-    const long long query = job.from + job.row(half);
+  __device__ float &cell(const Job &job, int square, int distance) const {
+    const long long query = job.from + job.row(square);
     return rows[query * (2 * job.distances.reach + 1) * job.heads + job.bias_index(distance)];
   }
 
@@ -278,120 +166,146 @@ struct BiasGradient {
     if (rows == nullptr) {
       return;
     }
-    each(dscores, [&](float &x, int half, int key) {
-      const int distance = first + key - job.row(half);
+    each(dscores, [&](float &x, int square, int key) {
+      const int distance = first + key - job.row(square);
       if (distance <= -job.distances.reach) {
-        behind[half] += x / job.scale;
+        behind[square] += x;
       } else if (distance >= job.distances.reach) {
-        ahead[half] += x / job.scale;
-      } else if (job.row(half) < job.length) {
-        cell(job, half, distance) = x / job.scale;
+        ahead[square] += x;
+      } else if (job.row(square) < job.length) {
+        cell(job, square, distance) = x;
       }
     });
   }
 
   __device__ void finish(const Job &job) {
-    for (int half = 0; half < 2 && rows != nullptr; half++) {
-      const float all_behind = warp_sum<4>(behind[half]), all_ahead = warp_sum<4>(ahead[half]);
-      if (job.row(half) < job.length && lane() % 4 == 0) {
-        cell(job, half, -job.distances.reach) = all_behind;
-        cell(job, half, job.distances.reach) = all_ahead;
+    if (rows == nullptr) {
+      return;
+    }
+#pragma unroll
+    for (int square = 0; square < 2; square++) {
+      const float all_behind = warp_sum<4>(behind[square]), all_ahead = warp_sum<4>(ahead[square]);
+      if (job.row(square) < job.length && lane() % 4 == 0) {
+        cell(job, square, -job.distances.reach) = all_behind;
+        cell(job, square, job.distances.reach) = all_ahead;
       }
     }
   }
 };
 
+// Stats are what the backward pass has to know of a query's whole row.
+struct alignas(8) Stats {
+  float log_sum; // of its softmax, to the base 2
+  float mean;    // of the gradient of its probabilities
+};
+
 // backward_queries passes over the keys twice: for the stats, and then for the gradient.
-template <Kind kind>
-__device__ inline void backward_queries(BiasGradient dbias, Array dqkv, float *stats, Array dy, Array qkv,
+template <Kind kind, int width>
+__device__ inline void backward_queries(BiasGradient dbias, Array dqkv, Stats *all_stats, Array dy, Array qkv,
                                         const float *bias, const Job &job) {
-  __shared__ Tile<kind> tiles[2];
-  const Owned<kind> queries(tiles, job.part(qkv, bias, 0, 3), job);
-  const Owned<kind> dys(tiles, job.part(dy, nullptr, 0, 1), job);
-  const Source keys = job.part(qkv, bias, 1, 3), values = job.part(qkv, bias, 2, 3);
+  __shared__ Ring<kind, width> ring;
+  const auto flow = job.flow(ring, job.part(qkv, nullptr, KEYS), job.part(qkv, bias, VALUES));
+  flow.start();
+  const Owned<kind, width> queries(ring.spare(), job.part(qkv, bias, QUERIES), job.top);
+  const Owned<kind, width> dys(ring.spare(), job.whole(dy), job.top);
+
+  // each_tile calls visit with a tile's products and the gradients of its probabilities.
+  const auto each_tile = [&](auto visit) {
+    flow.run(job.is_idle(), [&](auto key_tile, auto value_tile, int first) {
+      Sums p[STREAM_STEPS] = {}, dp[STREAM_STEPS] = {};
+      queries.add_dots(p, key_tile);
+      dys.add_dots(dp, value_tile);
+      job.place(p, first, 1);
+      if (job.drops()) {
+        each(dp, [&](float &x, int square, int key) { x *= job.mask(job.row(square), first + key); });
+      }
+      visit(p, dp, key_tile, first);
+    });
+  };
+
   Softmax softmax;
-  float mean[2] = {0, 0}, log_sum[2];
-  stream(tiles, job, keys, values, [&](int first) {
-    Sums p[STREAM_STEPS] = {}, dp[STREAM_STEPS] = {};
-    queries.add_dots(p, tiles[0], job.size);
-    dys.add_dots(dp, tiles[1], job.size);
-    softmax.take(p, job, first);
-    mean[0] *= softmax.fade[0];
-    mean[1] *= softmax.fade[1];
-    multiply(dp, p, 1);
-    each(dp, [&](float &x, int half, int key) { mean[half] += x * job.mask(job.row(half), first + key); });
+  float weighted[2] = {0, 0};
+  each_tile([&](auto &p, auto &dp, auto, int) {
+    softmax.take(p, job.to_power);
+    weighted[0] *= softmax.fade[0];
+    weighted[1] *= softmax.fade[1];
+    each_of_both(p, dp, [&](float &x, float &dx, int square, int) { weighted[square] += x * dx; });
   });
+  __syncthreads();
+  flow.start();
   softmax.finish();
+  Stats stats[2];
 #pragma unroll
-  for (int half = 0; half < 2; half++) {
-    mean[half] = warp_sum<4>(mean[half]) / softmax.sum[half];
-    log_sum[half] = softmax.top[half] + logf(softmax.sum[half]);
-    if (job.row(half) < job.length && lane() % 4 == 0) {
-      stats[job.stats(job.row(half))] = log_sum[half];
-      stats[job.stats(job.row(half)) + 1] = mean[half];
+  for (int square = 0; square < 2; square++) {
+    stats[square].log_sum = softmax.top[square] * job.to_power + log2f(softmax.sum[square]);
+    stats[square].mean = warp_sum<4>(weighted[square]) / softmax.sum[square];
+    if (job.row(square) < job.length && lane() % 4 == 0) {
+      all_stats[job.stats_index(job.row(square))] = stats[square];
     }
   }
 
-  Sums dq[HEAD_STEPS] = {};
-  stream(tiles, job, keys, values, [&](int first) {
-    Sums p[STREAM_STEPS] = {}, dp[STREAM_STEPS] = {};
-    queries.add_dots(p, tiles[0], job.size);
-    dys.add_dots(dp, tiles[1], job.size);
-    each(p, [&](float &x, int half, int key) {
-      x = first + key < job.length ? __expf(job.logit(x, job.row(half), first + key) - log_sum[half]) : 0;
+  Sums dq[width / 8] = {};
+  each_tile([&](auto &p, auto &dp, auto key_tile, int first) {
+    each_of_both(p, dp, [&](float &x, float &dx, int square, int) {
+      dx = (dx - stats[square].mean) * quick_exp2(x * job.to_power - stats[square].log_sum);
     });
-    each(dp, [&](float &x, int half, int key) { x = x * job.mask(job.row(half), first + key) - mean[half]; });
-    multiply(dp, p, job.scale);
-    tiles[0].add_weighted(dq, dp, job.size);
+    key_tile.add_weighted(dq, dp);
     dbias.take(dp, job, first);
   });
   dbias.finish(job);
-  store(job.part(dqkv, nullptr, 0, 3), dq, job);
+  each(dq, [&](float &x, int, int) { x *= job.scale; });
+  ring.spare().drain(job.part(dqkv, nullptr, QUERIES), job.top, dq);
 }
 
 // backward_keys owns keys and values, and the queries stream past.
-template <Kind kind>
-__device__ inline void backward_keys(Array dqkv, const float *stats, Array dy, Array qkv, const float *bias,
+template <Kind kind, int width>
+__device__ inline void backward_keys(Array dqkv, const Stats *all_stats, Array dy, Array qkv, const float *bias,
                                      const Job &job) {
-  __shared__ Tile<kind> tiles[2];
-  const Owned<kind> keys(tiles, job.part(qkv, bias, 1, 3), job);
-  const Owned<kind> values(tiles, job.part(qkv, bias, 2, 3), job);
-  Sums dk[HEAD_STEPS] = {}, dv[HEAD_STEPS] = {};
-  stream(tiles, job, job.part(qkv, bias, 0, 3), job.part(dy, nullptr, 0, 1), [&](int first) {
+  __shared__ Ring<kind, width> ring;
+  const auto flow = job.flow(ring, job.part(qkv, bias, QUERIES), job.whole(dy));
+  flow.start();
+  const Owned<kind, width> keys(ring.spare(), job.part(qkv, nullptr, KEYS), job.top);
+  const Owned<kind, width> values(ring.spare(), job.part(qkv, bias, VALUES), job.top);
+  Sums dk[width / 8] = {}, dv[width / 8] = {};
+  flow.run(job.is_idle(), [&](auto query_tile, auto dy_tile, int first) {
     Sums p[STREAM_STEPS] = {}, dp[STREAM_STEPS] = {};
-    keys.add_dots(p, tiles[0], job.size);
-    values.add_dots(dp, tiles[1], job.size);
-    const auto within = [&](int half, int query) { return first + query < job.length && job.row(half) < job.length; };
-    each(p, [&](float &x, int half, int query) {
-      x = within(half, query) ? __expf(job.logit(x, first + query, job.row(half)) - stats[job.stats(first + query)])
-                              : 0;
+    keys.add_dots(p, query_tile);
+    values.add_dots(dp, dy_tile);
+    job.place(p, first, -1);
+    each_of_both(p, dp, [&](float &x, float &dx, int square, int query) {
+      const Stats stats = all_stats[job.stats_index(min(job.length - 1, first + query))];
+      const float probability = quick_exp2(x * job.to_power - stats.log_sum);
+      const float mask = job.mask(first + query, job.row(square));
+      dx = (dx * mask - stats.mean) * probability;
+      x = probability * mask;
     });
-    each(dp, [&](float &x, int half, int query) {
-      x = within(half, query) ? x * job.mask(first + query, job.row(half)) - stats[job.stats(first + query) + 1] : 0;
-    });
-    multiply(dp, p, job.scale);
-    tiles[0].add_weighted(dk, dp, job.size);
-    each(p, [&](float &x, int half, int query) { x *= job.mask(first + query, job.row(half)); });
-    tiles[1].add_weighted(dv, p, job.size);
+    query_tile.add_weighted(dk, dp);
+    dy_tile.add_weighted(dv, p);
   });
-  store(job.part(dqkv, nullptr, 1, 3), dk, job);
-  store(job.part(dqkv, nullptr, 2, 3), dv, job);
+  each(dk, [&](float &x, int, int) { x *= job.scale; });
+  ring.spare().drain(job.part(dqkv, nullptr, KEYS), job.top, dk);
+  ring.spare().drain(job.part(dqkv, nullptr, VALUES), job.top, dv);
 }
 
 #define JOB_PARAMS                                                                                                     \
-  const int *starts, const int *blocks, int size, unsigned seed, unsigned threshold, float drop_scale,                 \
-      const float *distance_bias, int reach, int window
-#define JOB Job(starts, blocks, size, seed, threshold, drop_scale, {distance_bias, reach, window})
-#define ATTENTION_KERNELS(suffix, kind)                                                                                \
-  KERNEL attention_##suffix(Array y, Array qkv, const float *bias, JOB_PARAMS) { forward<kind>(y, qkv, bias, JOB); }   \
-  KERNEL attention_queries_##suffix(float *dbias, Array dqkv, float *stats, Array dy, Array qkv, const float *bias,    \
-                                    JOB_PARAMS) {                                                                      \
-    backward_queries<kind>({dbias}, dqkv, stats, dy, qkv, bias, JOB);                                                  \
+  Array qkv, const float *bias, const int *places, int heads, int size, float scale, unsigned seed,                    \
+      unsigned threshold, float drop_scale, const float *distance_bias, int reach, int window
+#define JOB qkv, bias, Job(places, heads, size, scale, {seed, threshold, drop_scale}, {distance_bias, reach, window})
+
+// The kernels for heads up to a width. So many blocks of the forward pass share a multiprocessor's registers.
+#define ATTENTION_KERNELS(suffix, kind, width, blocks)                                                                 \
+  KERNEL __launch_bounds__(ATTENTION_THREADS, blocks) attention_##width##_##suffix(Array y, JOB_PARAMS) {              \
+    forward<kind, width>(y, JOB);                                                                                      \
   }                                                                                                                    \
-  KERNEL attention_keys_##suffix(Array dqkv, const float *stats, Array dy, Array qkv, const float *bias, JOB_PARAMS) { \
-    backward_keys<kind>(dqkv, stats, dy, qkv, bias, JOB);                                                              \
+  KERNEL attention_queries_##width##_##suffix(float *dbias, Array dqkv, Stats *stats, Array dy, JOB_PARAMS) {          \
+    backward_queries<kind, width>({dbias}, dqkv, stats, dy, JOB);                                                      \
+  }                                                                                                                    \
+  KERNEL attention_keys_##width##_##suffix(Array dqkv, const Stats *stats, Array dy, JOB_PARAMS) {                     \
+    backward_keys<kind, width>(dqkv, stats, dy, JOB);                                                                  \
   }
 
-ATTENTION_KERNELS(f32, F32)
-ATTENTION_KERNELS(f16, F16)
-ATTENTION_KERNELS(bf16, BF16)
+ATTENTION_KERNELS(f32, F32, 64, 1)
+ATTENTION_KERNELS(f16, F16, 64, 4)
+ATTENTION_KERNELS(bf16, BF16, 64, 4)
+ATTENTION_KERNELS(f16, F16, 32, 6)
+ATTENTION_KERNELS(bf16, BF16, 32, 6)

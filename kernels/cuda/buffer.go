@@ -11,6 +11,8 @@ type buffer struct {
 	address    native.Address
 	kind       kernels.Precision
 	rows, cols int
+	// Packed weights lie column by column, which is how tensor cores read them.
+	isTransposed bool
 
 	// A scratch buffer is used by one stream only, so it can carry what saves that stream passes over memory: the bias that
 	// its product has yet to add, and a copy in the stream's precision.

@@ -32,11 +32,30 @@ __device__ inline float quick_inverse(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
+
+__device__ inline unsigned shared_address(const void *pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
 #endif
 
 __device__ inline unsigned short narrow(float x, Kind kind) {
   const unsigned bits = __float_as_uint(x);
   return kind == F16 ? to_f16(x) : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+// narrow_pair returns two numbers in one word. From Ampere on, that is one instruction.
+__device__ inline unsigned narrow_pair(float low, float high, Kind kind) {
+#if __CUDA_ARCH__ >= 800
+  unsigned bits;
+  if (kind == F16) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+  }
+  return bits;
+#else
+  return narrow(low, kind) | static_cast<unsigned>(narrow(high, kind)) << 16U;
+#endif
 }
 
 __device__ inline float widen(unsigned short bits, Kind kind) {

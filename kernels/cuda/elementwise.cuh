@@ -1,6 +1,6 @@
 // Kernels that treat each element by itself, and the optimiser.
 #pragma once
-#include "common.cuh"
+#include "gelu.cuh"
 
 KERNEL convert(Array y, Array x, const float *bias, int cols, int n) {
   each_element(n, [=](int i) { y.set(i, biased(x.get(i), bias, i % cols)); });
@@ -10,8 +10,16 @@ KERNEL blend(float *y, const float *x, float keep, float scale, int n) {
   each_element(n, [=](int i) { y[i] = keep * y[i] + scale * x[i]; });
 }
 
-KERNEL gather(float *y, Array table, const int *ids, int cols, int n) {
-  each_element(n, [=](int i) { y[i] = table.get(static_cast<long long>(ids[i / cols]) * cols + i % cols); });
+// transpose runs once for each weight, so it need not be quick. The rows are those of x.
+KERNEL transpose(Array y, const float *x, int rows, int cols, int n) {
+  each_element(n, [=](int i) { y.set(i, x[static_cast<long long>(i % rows) * cols + i / rows]); });
+}
+
+KERNEL gather(Array y, Array table, const int *ids, int adds, int cols, int n) {
+  each_element(n, [=](int i) {
+    const float found = table.get(static_cast<long long>(ids[i / cols]) * cols + i % cols);
+    y.set(i, adds ? y.get(i) + found : found);
+  });
 }
 
 // The rows of dy are listed in order of their ids, and each run of one id is summed by one thread for each column, so
@@ -44,25 +52,8 @@ KERNEL relu_backward(float *dy, const float *y, int n) {
   each_element(n, [=](int i) { dy[i] = y[i] > 0 ? dy[i] : 0; });
 }
 
-// bell is exp(-x²/2).
-__device__ inline float bell(float x) { return quick_exp2(-0.72134752F * x * x); }
-
-// phi is the normal distribution, by formula 26.2.17 of Abramowitz and Stegun, whose error is below 1e-7.
-__device__ inline float phi(float x) {
-  const float t = quick_inverse(1 + 0.2316419F * fabsf(x));
-  const float series =
-      t * (0.12741480F + t * (-0.14224837F + t * (0.71070687F + t * (-0.72657601F + t * 0.53070271F))));
-  const float tail = series * bell(x);
-  return x > 0 ? 1 - tail : tail;
-}
-
-__device__ inline float gelu_slope(float x) { return phi(x) + x * 0.39894228F * bell(x); }
-
 KERNEL gelu(Array y, Array x, const float *bias, int cols, int n) {
-  each_element(n, [=](int i) {
-    const float v = biased(x.get(i), bias, i % cols);
-    y.set(i, v * phi(v));
-  });
+  each_element(n, [=](int i) { y.set(i, gelu_of(biased(x.get(i), bias, i % cols))); });
 }
 
 KERNEL gelu_backward(Array dy, Array x, const float *bias, int cols, int n) {
@@ -85,7 +76,7 @@ struct Gated {
 KERNEL gated_gelu(Array y, Array x, const float *bias, int cols, int n) {
   each_element(n, [=](int i) {
     const Gated g(x, bias, cols, i);
-    y.set(i, g.input * phi(g.input) * g.gate);
+    y.set(i, gelu_of(g.input) * g.gate);
   });
 }
 
@@ -93,7 +84,7 @@ KERNEL gated_gelu_backward(Array dx, Array dy, Array x, const float *bias, int c
   each_element(n, [=](int i) {
     const Gated g(x, bias, cols, i);
     dx.set(g.at, dy.get(i) * g.gate * gelu_slope(g.input));
-    dx.set(g.at + cols, dy.get(i) * g.input * phi(g.input));
+    dx.set(g.at + cols, dy.get(i) * gelu_of(g.input));
   });
 }
 

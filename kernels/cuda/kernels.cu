@@ -1,4 +1,4 @@
-// Every kernel. `make ptx` compiles this to the PTX that the binary carries.
+// Every kernel that runs on all GPUs. `make ptx` compiles this to the PTX that the binary carries.
 #include "attention.cuh"
 #include "elementwise.cuh"
 #include "packed.cuh"

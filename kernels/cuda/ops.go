@@ -1,12 +1,10 @@
 package cuda
 
 import (
-	"math"
 	"slices"
 
 	"labeltide/kernels"
 	"labeltide/kernels/internal/simd"
-	"labeltide/native"
 )
 
 // Each operation launches the kernel of its name, from the .cuh files beside this one.
@@ -14,47 +12,8 @@ import (
 // maxGPUState is the largest state of a GRU that the kernels take.
 const maxGPUState = 128
 
-// sequences is what a stream has uploaded of a batch.
-type sequences struct {
-	starts  array
-	blocks  array // for each block of attention, its sequence and its first row within that
-	nBlocks int
-	nPadded int // with the idle blocks that follow them, which only the forward pass launches
-}
-
-func (s *stream) Sequences(starts []int32) kernels.Sequences {
-	const blockRows = 64 // of attention
-	seqs := kernels.NewSequences(starts, nil)
-	numbers := slices.Clone(starts)
-	for i := range seqs.Len() {
-		for first := int32(0); first < starts[i+1]-starts[i]; first += blockRows {
-			numbers = append(numbers, int32(i), first)
-		}
-	}
-	batch := &sequences{nBlocks: (len(numbers) - len(starts)) / 2}
-	batch.nPadded = batch.nBlocks
-	if !s.Training && seqs.Rows() <= mostBucketRows {
-		// A graph fixes the grid, so that must not depend on where the sequences end.
-		batch.nPadded = seqs.Len() + seqs.Rows()/blockRows
-	}
-	for range batch.nPadded - batch.nBlocks {
-		numbers = append(numbers, 0, starts[1]) // It starts beyond the end of the first sequence.
-	}
-	batch.starts = s.upload(numbers)
-	batch.blocks = batch.starts + array(f32*len(starts))
-	return kernels.NewSequences(starts, batch)
-}
-
-func uploaded(seqs kernels.Sequences) *sequences { return seqs.Memory().(*sequences) }
-
 func (s *stream) Blend(y kernels.Tensor, keep float32, x kernels.Tensor, scale float32) {
 	s.elementwise("blend", y, s.changed(y), s.settled(x.Must(y.Rows, y.Cols)), keep, scale)
-}
-
-func (s *stream) Gather(y, table kernels.Tensor, ids []int32) {
-	kernels.MustIndex(ids, table.Rows)
-	at := s.upload(ids)
-	s.elementwise("gather", y.Must(len(ids), table.Cols), s.replaced(y), s.settled(table), at, y.Cols)
 }
 
 // GatherBackward sorts the rows by id, so that one thread adds up each run of equal ids, always in the same order.
@@ -75,73 +34,6 @@ func (s *stream) GatherBackward(dtable, dy kernels.Tensor, ids []int32) {
 	size := array(f32 * len(ids))
 	s.elementwise("gather_backward", kernels.Tensor{Rows: len(runs), Cols: dy.Cols},
 		s.changed(dtable), s.settled(dy.Must(len(ids), dtable.Cols)), at, at+size, at+2*size, dy.Cols)
-}
-
-// A factor is an operand of a product: some columns of a tensor, perhaps transposed.
-type factor struct {
-	values             array
-	rows, cols, stride int
-	op                 uint64
-}
-
-func factorOf(values array, t kernels.Tensor) factor {
-	return factor{values, t.Rows, t.Cols, t.Cols, native.Plain}
-}
-
-func (f factor) transposed() factor {
-	return factor{f.values, f.cols, f.rows, f.stride, native.Transposed}
-}
-
-func (f factor) colRange(from, to int) factor {
-	return factor{f.values + array(f32*from), f.rows, to - from, f.stride, f.op}
-}
-
-// multiply computes c = keep·c + a·b. cuBLAS sees each matrix transposed, so it is asked for bᵀ·aᵀ.
-func (s *stream) multiply(c factor, keep float32, a, b factor) {
-	if a.rows != c.rows || b.cols != c.cols || a.cols != b.rows {
-		panic("kernels: the shapes of a product do not fit")
-	}
-	types := [...]uint64{native.TypeF32, native.TypeBF16, native.TypeF16}
-	s.commands = append(s.commands, command{action: multiplying, args: [maxArgs]uint64{
-		b.op, a.op, uint64(c.cols), uint64(c.rows), uint64(a.cols),
-		b.values.address(), types[b.values&kindMask], uint64(b.stride), a.values.address(), types[a.values&kindMask], uint64(a.stride),
-		uint64(math.Float32bits(keep)), c.values.address(), types[c.values&kindMask], uint64(c.stride),
-	}})
-}
-
-func (s *stream) operand(t kernels.Tensor) factor { return factorOf(s.raw(s.as(t, s.Precision)), t) }
-
-func (s *stream) Linear(y, x, w, b kernels.Tensor) {
-	left := s.operand(x)
-	defer s.release(s.arena.Place) // after x's narrowed copy, which stays
-	s.multiply(factorOf(s.replaced(y), y), 0, left, s.weights(w))
-	b.Must(1, y.Cols)
-	if bufferOf(y).scratch && isWhole(y) {
-		s.settled(b)
-		bufferOf(y).bias = b
-	} else {
-		s.elementwise("convert", y, s.raw(y), s.raw(y), s.settled(b), y.Cols)
-	}
-}
-
-// weights narrows w for one product.
-func (s *stream) weights(w kernels.Tensor) factor {
-	if bufferOf(w).kind != s.Precision {
-		narrowed := s.Narrow(w.Rows, w.Cols)
-		s.convert(narrowed, w)
-		w = narrowed
-	}
-	return factorOf(s.settled(w), w)
-}
-
-func (s *stream) LinearBackward(dx, dw, db, dy, x, w kernels.Tensor) {
-	grad := s.operand(dy)
-	s.multiply(factorOf(s.changed(dw), dw), 1, s.operand(x).transposed(), grad)
-	s.addColumnSums(s.changed(db.Must(1, dy.Cols)), factorOf(s.settled(dy), dy))
-	if !dx.IsZero() {
-		defer s.release(s.arena.Place)
-		s.multiply(factorOf(s.changed(dx), dx), 1, grad, s.weights(w).transposed())
-	}
 }
 
 func (s *stream) Tanh(x kernels.Tensor) {
@@ -179,46 +71,6 @@ func (s *stream) NormBackward(dy kernels.Tensor, dnorm kernels.Norm, x kernels.T
 	s.addColumnSums(s.changed(dnorm.Must(x.Cols).Bias), factorOf(s.settled(dy.Must(x.Rows, x.Cols)), dy))
 	s.rowwise("norm_backward", x, s.changed(dy), dgains, s.settled(x), s.settled(norm.Must(x.Cols).Gain), norm.Epsilon)
 	s.addColumnSums(s.changed(dnorm.Gain), factorOf(dgains, x))
-}
-
-func (s *stream) attention(name string, blocks int, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences, args ...any) {
-	const threads = 4 * warp
-	size := qkv.Cols / 3 / how.Heads
-	batch := uploaded(seqs)
-	if size > kernels.MaxGPUHead {
-		panic("kernels: the heads are too large for a GPU")
-	}
-	values, bias := s.unbiased(qkv.Must(seqs.Rows(), 3*how.Heads*size))
-	mask := how.Drop.Mask()
-	var distanceBias array
-	if !how.Bias.IsZero() {
-		distanceBias = s.settled(how.Bias)
-	}
-	args = append(args, values, bias, batch.starts, batch.blocks, size, mask.Seed, mask.Threshold, mask.Scale, distanceBias, how.Reach(), how.Window)
-	s.launch(named(name, s.Precision), [2]int{blocks, how.Heads}, threads, args...)
-}
-
-func (s *stream) SelfAttention(y, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences) {
-	s.attention("attention", uploaded(seqs).nPadded, qkv, how, seqs, s.replaced(y.Must(qkv.Rows, qkv.Cols/3)))
-}
-
-func (s *stream) SelfAttentionBackward(dqkv, dbias, dy, qkv kernels.Tensor, how kernels.Attention, seqs kernels.Sequences) {
-	dy = s.as(dy.Must(qkv.Rows, qkv.Cols/3), s.Precision) // so that it is read in packs
-	defer s.release(s.arena.Place)
-	stats := s.raw(s.Scratch(qkv.Rows, 2*how.Heads))
-	var byQuery kernels.Tensor
-	if !dbias.IsZero() {
-		byQuery = s.Scratch(qkv.Rows, dbias.Must(how.Bias.Rows, how.Heads).Rows*how.Heads)
-		s.Zero(byQuery)
-	}
-	dys := s.settled(dy)
-	dqkvs := s.replaced(dqkv.Must(qkv.Rows, qkv.Cols))
-	blocks := uploaded(seqs).nBlocks
-	s.attention("attention_queries", blocks, qkv, how, seqs, s.raw(byQuery), dqkvs, stats, dys)
-	s.attention("attention_keys", blocks, qkv, how, seqs, dqkvs, stats, dys)
-	if !dbias.IsZero() {
-		s.addColumnSums(s.changed(dbias), factorOf(s.raw(byQuery), byQuery))
-	}
 }
 
 func (s *stream) Rotate(qkv, turns kernels.Tensor, direction float32) {
@@ -284,6 +136,20 @@ func (s *stream) AttendBackward(dx, dkeys, dquery, dy, alpha, x, keys, query ker
 		s.settled(dy.Must(seqs.Len(), x.Cols)), s.settled(alpha), s.settled(x.Must(rows, x.Cols)), uploaded(seqs).starts, x.Cols)
 	s.multiply(factorOf(s.replaced(dkeys), dkeys), 0, dscores, factorOf(s.settled(query), query))
 	s.multiply(factorOf(s.replaced(dquery), dquery), 0, dscores.transposed(), factorOf(s.settled(keys), keys))
+}
+
+// meanThreads are few, since a sequence is short.
+const meanThreads = 8 * warp
+
+func (s *stream) Mean(y, x kernels.Tensor, seqs kernels.Sequences) {
+	grid := [2]int{seqs.Len(), ceilDiv(x.Cols, warp)}
+	s.launch("mean", grid, meanThreads, s.replaced(y.Must(seqs.Len(), x.Cols)), s.settled(x.Must(seqs.Rows(), x.Cols)), uploaded(seqs).starts, x.Cols)
+}
+
+func (s *stream) MeanBackward(dx, dy kernels.Tensor, seqs kernels.Sequences) {
+	grid := [2]int{seqs.Len(), ceilDiv(dy.Cols, warp)}
+	dys := s.settled(dy.Must(seqs.Len(), dy.Cols))
+	s.launch("mean_backward", grid, meanThreads, s.replaced(dx.Must(seqs.Rows(), dy.Cols)), dys, uploaded(seqs).starts, dy.Cols)
 }
 
 func (s *stream) Softmax(x kernels.Tensor) {

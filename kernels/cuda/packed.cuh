@@ -17,7 +17,7 @@ __device__ inline void packed_gelu(Stored<kind> *y, const Stored<kind> *x, const
   Pack pack = load_biased<kind>(x + first, bias, first % cols);
 #pragma unroll
   for (float &v : pack.at) {
-    v *= phi(v);
+    v = gelu_of(v);
   }
   store_pack<kind>(y + first, pack);
 }
@@ -52,7 +52,21 @@ __device__ inline void packed_gated_gelu(Stored<kind> *__restrict__ y, const Sto
   Pack pack = load_biased<kind>(left, bias, column);
 #pragma unroll
   for (int i = 0; i < PACK; i++) {
-    pack.at[i] *= phi(pack.at[i]) * gate.at[i];
+    pack.at[i] = gelu_of(pack.at[i]) * gate.at[i];
+  }
+  store_pack<kind>(y + first, pack);
+}
+
+template <Kind kind>
+__device__ inline void packed_gather(Stored<kind> *y, const float *table, const int *ids, bool adds, unsigned cols,
+                                     unsigned n) {
+  const unsigned first = pack_start();
+  if (first >= n) {
+    return;
+  }
+  Pack pack = load_pack<F32>(table + static_cast<long long>(ids[first / cols]) * cols + first % cols);
+  if (adds) {
+    pack.add(load_pack<kind>(y + first));
   }
   store_pack<kind>(y + first, pack);
 }
@@ -206,11 +220,14 @@ __device__ inline void slice_sums(float *__restrict__ sums, const Stored<kind> *
 NARROW_KERNELS(f16, F16)
 NARROW_KERNELS(bf16, BF16)
 
-#define SLICE_KERNEL(suffix, kind)                                                                                     \
+#define KERNELS(suffix, kind)                                                                                          \
+  KERNEL gather_##suffix(Stored<kind> *y, const float *table, const int *ids, int adds, int cols, int n) {             \
+    packed_gather<kind>(y, table, ids, adds, cols, n);                                                                 \
+  }                                                                                                                    \
   KERNEL slice_sums_##suffix(float *sums, const Stored<kind> *x, int stride, int rows, int cols) {                     \
     slice_sums<kind>(sums, x, stride, rows, cols);                                                                     \
   }
 
-SLICE_KERNEL(f32, F32)
-SLICE_KERNEL(f16, F16)
-SLICE_KERNEL(bf16, BF16)
+KERNELS(f32, F32)
+KERNELS(f16, F16)
+KERNELS(bf16, BF16)

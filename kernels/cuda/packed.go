@@ -34,6 +34,12 @@ func inPacks(cols int, arrays ...array) bool {
 // named returns the name of a kernel's version for a kind.
 func named(kernel string, kind kernels.Precision) string { return kernel + "_" + kind.String() }
 
+// packwise launches a kernel with a thread for each pack of a tensor. Its last parameter is the number of elements.
+func (s *stream) packwise(name string, over kernels.Tensor, args ...any) {
+	n := over.Rows * over.Cols
+	s.launch(name, [2]int{ceilDiv(n, blockThreads*packElements), 1}, blockThreads, append(args, n)...)
+}
+
 // activate launches one of the GELUs, over the elements of y.
 func (s *stream) activate(kernel string, over kernels.Tensor, y, x, bias array) {
 	isNarrow := x.kind() != kernels.F32 && y.kind() == x.kind()
@@ -41,9 +47,28 @@ func (s *stream) activate(kernel string, over kernels.Tensor, y, x, bias array) 
 		s.elementwise(kernel, over, y, x, bias, over.Cols)
 		return
 	}
-	n := over.Rows * over.Cols
-	grid := [2]int{ceilDiv(n, blockThreads*packElements), 1}
-	s.launch(named(kernel, x.kind()), grid, blockThreads, y.bare(), x.bare(), bias, over.Cols, n)
+	s.packwise(named(kernel, x.kind()), over, y.bare(), x.bare(), bias, over.Cols)
+}
+
+func (s *stream) Gather(y, table kernels.Tensor, ids []int32) {
+	s.gather(s.replaced(y.Must(len(ids), table.Cols)), table, ids, 0)
+}
+
+func (s *stream) AddGathered(y, table kernels.Tensor, ids []int32) {
+	s.gather(s.changed(y.Must(len(ids), table.Cols)), table, ids, 1)
+}
+
+// gather adds to y if adds is 1, and overwrites it if that is 0.
+func (s *stream) gather(y array, table kernels.Tensor, ids []int32, adds int) {
+	kernels.MustIndex(ids, table.Rows)
+	at := s.upload(ids)
+	rows := s.settled(table)
+	over := kernels.Tensor{Rows: len(ids), Cols: table.Cols}
+	if rows.kind() == kernels.F32 && inPacks(table.Cols, y, rows) {
+		s.packwise(named("gather", y.kind()), over, y.bare(), rows, at, adds, table.Cols)
+	} else {
+		s.elementwise("gather", over, y, rows, at, adds, table.Cols)
+	}
 }
 
 func (s *stream) GELU(y, x kernels.Tensor) {

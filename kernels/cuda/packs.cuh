@@ -39,6 +39,22 @@ template <> struct Storage<F32> {
 };
 template <Kind kind> using Stored = typename Storage<kind>::Number;
 
+template <Kind kind> __device__ inline Stored<kind> to_stored(float x) {
+  if constexpr (kind == F32) {
+    return x;
+  } else {
+    return narrow(x, kind);
+  }
+}
+
+template <Kind kind> __device__ inline float from_stored(Stored<kind> x) {
+  if constexpr (kind == F32) {
+    return x;
+  } else {
+    return widen(x, kind);
+  }
+}
+
 struct Pack {
   float at[PACK];
 
@@ -89,7 +105,7 @@ template <Kind kind> __device__ inline void store_pack(Stored<kind> *to, const P
   } else {
 #pragma unroll
     for (int i = 0; i < PACK; i += 2) {
-      bytes.words[i / 2] = narrow(pack.at[i], kind) | static_cast<unsigned>(narrow(pack.at[i + 1], kind)) << 16U;
+      bytes.words[i / 2] = narrow_pair(pack.at[i], pack.at[i + 1], kind);
     }
     store_bytes(to, bytes);
   }

@@ -63,14 +63,18 @@ KERNEL norm_backward(float *dy, float *dgains, const float *x, const float *gain
 
 constexpr int COLUMN_WARPS = 32;
 
-// add_column_sums gives a block 32 columns.
-KERNEL add_column_sums(float *sums, Array x, int stride, int rows, int cols) {
+// sum_columns gives a block 32 columns of a range of rows. Its first warp calls finish with each column and its sum.
+template <class Finish>
+__device__ inline void sum_columns(Array x, int stride, int from, int to, int left, int cols, Finish finish) {
   __shared__ float partial[COLUMN_WARPS][WARP];
-  const int column = static_cast<int>(blockIdx.x) * WARP + lane(), warp = static_cast<int>(threadIdx.x / WARP);
+  const int column = left + lane(), warp = static_cast<int>(threadIdx.x / WARP);
   const int warps = static_cast<int>(blockDim.x / WARP);
   float sum = 0;
-  for (long long row = warp; row < rows && column < cols; row += warps) {
-    sum += x.get(row * stride + column);
+  if (column < cols) {
+#pragma unroll 4
+    for (int row = from + warp; row < to; row += warps) {
+      sum += x.get(static_cast<long long>(row) * stride + column);
+    }
   }
   partial[warp][lane()] = sum;
   __syncthreads();
@@ -78,7 +82,33 @@ KERNEL add_column_sums(float *sums, Array x, int stride, int rows, int cols) {
     for (int other = 1; other < warps; other++) {
       sum += partial[other][lane()];
     }
-    sums[column] += sum;
+    finish(column, sum);
+  }
+}
+
+KERNEL add_column_sums(float *sums, Array x, int stride, int rows, int cols) {
+  const int left = static_cast<int>(blockIdx.x) * WARP;
+  sum_columns(x, stride, 0, rows, left, cols, [=](int column, float sum) { sums[column] += sum; });
+}
+
+// mean has a row of blocks for each sequence.
+KERNEL mean(float *y, Array x, const int *starts, int cols) {
+  const int from = starts[blockIdx.x], to = starts[blockIdx.x + 1];
+  const int left = static_cast<int>(blockIdx.y) * WARP;
+  y += static_cast<long long>(blockIdx.x) * cols;
+  sum_columns(x, cols, from, to, left, cols,
+              [=](int column, float sum) { y[column] = sum / static_cast<float>(to - from); });
+}
+
+KERNEL mean_backward(float *dx, const float *dy, const int *starts, int cols) {
+  const int from = starts[blockIdx.x], to = starts[blockIdx.x + 1];
+  const int column = static_cast<int>(blockIdx.y) * WARP + lane();
+  if (column >= cols) {
+    return;
+  }
+  const float share = dy[static_cast<long long>(blockIdx.x) * cols + column] / static_cast<float>(to - from);
+  for (long long row = from + threadIdx.x / WARP; row < to; row += blockDim.x / WARP) {
+    dx[row * cols + column] = share;
   }
 }
 

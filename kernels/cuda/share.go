@@ -70,11 +70,12 @@ func (d *share) Pack(w kernels.Tensor, precision kernels.Precision) kernels.Tens
 	if precision == kernels.F32 {
 		return w
 	}
-	packed := d.newBuffer(w.Rows, w.Cols, precision).tensor()
+	packed := d.newBuffer(w.Rows, w.Cols, precision)
+	packed.isTransposed = true
 	s := &stream{share: d}
-	s.convert(packed, w)
+	s.elementwise("transpose", w, s.raw(packed.tensor()), s.settled(w), w.Rows, w.Cols)
 	s.Wait()
-	return packed
+	return packed.tensor()
 }
 
 func (d *share) NewStream(use kernels.Use) kernels.Stream { return &stream{share: d, Use: use} }

@@ -99,6 +99,42 @@ var operations = map[string]func(t *trial, size int){
 		t.GatherBackward(table, t.random(y.Rows, y.Cols), ids)
 		t.keep(y, table)
 	},
+	"narrow gather": func(t *trial, size int) {
+		ids := make([]int32, 1+t.rng.IntN(size))
+		for i := range ids {
+			ids[i] = t.rng.Int32N(9)
+		}
+		for _, d := range []int{8 * t.width(), 1 + 2*t.width()} {
+			y := t.Narrow(len(ids), d)
+			t.Gather(y, t.random(9, d), ids)
+			t.AddGathered(y, t.random(9, d), ids)
+			t.keep(y)
+		}
+	},
+	// Hopper has a kernel of its own for a tall batch. The edges of these cut through its tiles.
+	"linear gelu": func(t *trial, size int) {
+		in := 32 * (1 + t.rng.IntN(size/2))
+		out := 16 * (1 + t.rng.IntN(size))
+		w := t.random(in, out)
+		b := t.random(1, out)
+		t.Blend(w, 0.5, w, 0)
+		t.Wait()
+		packed := t.device.Pack(w, t.precision)
+		for _, n := range []int{1 + t.rng.IntN(size), 1025 + t.rng.IntN(10*size)} {
+			y := t.Narrow(n, out)
+			t.LinearGELU(y, t.random(n, in), packed, b)
+			t.keep(y)
+		}
+	},
+	"mean": func(t *trial, size int) {
+		seqs := t.sequences(size)
+		d := t.width()
+		y := t.random(seqs.Len(), d)
+		dx := t.random(seqs.Rows(), d)
+		t.Mean(y, t.filled(t.Narrow(seqs.Rows(), d)), seqs)
+		t.MeanBackward(dx, t.random(seqs.Len(), d), seqs)
+		t.keep(y, dx)
+	},
 	"gelu": func(t *trial, size int) {
 		x := t.random(1+t.rng.IntN(size), t.width())
 		t.Blend(x, 6, x, 0)
@@ -188,16 +224,18 @@ var operations = map[string]func(t *trial, size int){
 	},
 	"narrow attention": func(t *trial, size int) {
 		const heads = 2
-		d := []int{24, 32, 64}[t.rng.IntN(3)]
-		seqs := t.Sequences([]int32{0, 3, 70 + t.rng.Int32N(int32(size))})
+		seqs := t.Sequences([]int32{0, 3, 70 + t.rng.Int32N(int32(4*size))})
 		n := seqs.Rows()
-		qkv := t.product(t.Narrow(n, 3*heads*d))
-		y := t.Narrow(n, heads*d)
-		dqkv := t.Narrow(n, 3*heads*d)
-		how := kernels.Attention{Heads: heads}
-		t.SelfAttention(y, qkv, how, seqs)
-		t.SelfAttentionBackward(dqkv, kernels.Tensor{}, t.random(n, heads*d), qkv, how, seqs)
-		t.keep(y, dqkv)
+		for _, width := range []int{32, 64} { // Each has its own kernels.
+			d := width - 8*t.rng.IntN(2)
+			qkv := t.product(t.Narrow(n, 3*heads*d))
+			y := t.Narrow(n, heads*d)
+			dqkv := t.Narrow(n, 3*heads*d)
+			how := kernels.Attention{Heads: heads, Drop: kernels.Drop{Rate: 0.2 * float32(t.rng.IntN(2)), Seed: t.rng.Uint32()}}
+			t.SelfAttention(y, qkv, how, seqs)
+			t.SelfAttentionBackward(dqkv, kernels.Tensor{}, t.random(n, heads*d), qkv, how, seqs)
+			t.keep(y, dqkv)
+		}
 	},
 	"attention by distance": func(t *trial, size int) {
 		const heads, d = 2, 8

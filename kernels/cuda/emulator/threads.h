@@ -19,7 +19,10 @@
 #define __device__
 #define __shared__ static
 #define __noinline__
-#define __expf expf
+#undef __launch_bounds__
+#define __launch_bounds__(...)
+
+using std::max, std::min;
 
 struct Index {
   unsigned x, y, z;
@@ -46,12 +49,20 @@ struct Barrier {
 struct Fibre {
   void *stack;
   const Barrier *at; // or null
-  unsigned round, exchanges;
+  unsigned round, exchanges, commits;
   bool done;
+};
+
+struct alignas(16) Sixteen : std::array<unsigned char, 16> {};
+
+struct Copy {
+  Sixteen *to, bytes;
+  unsigned group;
 };
 
 alignas(16) inline void *stacks[MOST * STACK_WORDS];
 inline std::array<Fibre, MOST> fibres;
+inline std::array<std::vector<Copy>, MOST> copies;
 inline Barrier block;
 inline std::array<Barrier, MOST / LANES> warps;
 inline void *scheduler;
@@ -80,7 +91,8 @@ inline void run_block(bool reversed) {
   for (unsigned i = 0; i < n; i++) {
     void **top = stacks + (i + 1) * STACK_WORDS;
     top[-2] = reinterpret_cast<void *>(&start);
-    fibres[i] = {static_cast<void *>(top - 8), nullptr, 0, 0, false};
+    fibres[i] = {static_cast<void *>(top - 8), nullptr, 0, 0, 0, false};
+    copies[i].clear();
   }
   for (unsigned left = n; left > 0;) {
     bool moved = false;
@@ -142,18 +154,59 @@ template <class T, class Untyped> T *aligned(Untyped *address) {
   return static_cast<T *>(address);
 }
 
-// tensor_product is mma.m16n8k8, from the description of its fragments in the PTX manual.
-inline void tensor_product(bool is_bf16, float (&c)[2][2], unsigned upper, unsigned lower, unsigned b) {
+// tensor_product is mma.m16n8k16, from the description of its fragments in the PTX manual.
+inline void tensor_product(bool is_bf16, float (&c)[2][2], const unsigned (&a)[4], const unsigned (&b)[2]) {
   const auto both = [=](unsigned bits) {
     return is_bf16 ? std::array{__uint_as_float(bits << 16), __uint_as_float(bits & 0xffff0000U)}
                    : std::array{from_f16(bits & 0xffff), from_f16(bits >> 16)};
   };
-  const auto *lanes = threads::exchange(std::array{both(upper), both(lower), both(b)});
+  const auto *lanes =
+      threads::exchange(std::array{both(a[0]), both(a[1]), both(a[2]), both(a[3]), both(b[0]), both(b[1])});
   const unsigned group = threadIdx.x % 32 >> 2, member = threadIdx.x % 4;
   for (unsigned i = 0; i < 4; i++) {
     const unsigned row = group + (i < 2 ? 0 : 8), column = member * 2 + (i & 1);
-    for (unsigned k = 0; k < 8; k++) {
-      c[i / 2][i % 2] += lanes[row % 8 * 4 + k / 2][row / 8][k & 1] * lanes[column * 4 + k / 2][2][k & 1];
+    for (unsigned k = 0; k < 16; k++) {
+      const float left = lanes[row % 8 * 4 + k % 8 / 2][row / 8 + k / 8 * 2][k & 1];
+      const float right = lanes[column * 4 + k % 8 / 2][4 + k / 8][k & 1];
+      c[i / 2][i % 2] += left * right;
     }
   }
+}
+
+// load_matrices is ldmatrix.x4, from the same manual.
+inline void load_matrices(bool is_transposed, unsigned (&to)[4], const void *row) {
+  struct alignas(16) Row {
+    unsigned short at[8];
+  };
+  const Row *rows = threads::exchange(*aligned<const Row>(row));
+  const unsigned group = threadIdx.x % 32 >> 2, member = threadIdx.x % 4;
+  for (unsigned i = 0; i < 4; i++) {
+    const auto element = [&](unsigned j) -> unsigned {
+      return is_transposed ? rows[8 * i + j].at[group] : rows[8 * i + group].at[j];
+    };
+    to[i] = element(2 * member) | element(2 * member + 1) << 16U;
+  }
+}
+
+// A copy to shared memory spoils its place at once, and arrives only when it is awaited.
+
+inline void start_copy(void *to, const void *from, bool is_within) {
+  threads::Copy copy{aligned<threads::Sixteen>(to), {}, threads::fibres[threadIdx.x].commits};
+  if (is_within) {
+    copy.bytes = *aligned<const threads::Sixteen>(from);
+  }
+  copy.to->fill(0xff);
+  threads::copies[threadIdx.x].push_back(copy);
+}
+
+inline void commit_copies() { threads::fibres[threadIdx.x].commits++; }
+
+template <int open> void await_copies() {
+  std::erase_if(threads::copies[threadIdx.x], [](const threads::Copy &copy) {
+    const bool is_due = copy.group + open < threads::fibres[threadIdx.x].commits;
+    if (is_due) {
+      *copy.to = copy.bytes;
+    }
+    return is_due;
+  });
 }

@@ -222,17 +222,16 @@ func (e *Encoder) run(n *net, texts []Tokens, width int, write func(p *pass, out
 
 // Embed returns each text's embedding, with the pooling that the model declares and a length of 1.
 func (e *Encoder) Embed(texts []Tokens) [][]float32 {
-	embeddings := e.run(&e.net, texts, e.Hidden, func(p *pass, out []float32) {
+	return e.run(&e.net, texts, e.Hidden, func(p *pass, out []float32) {
 		if e.Pooling == First {
 			p.Read(out, p.encode(true))
 		} else {
 			p.Read(out, p.meanOf(p.encode(false)))
 		}
+		for embedding := range slices.Chunk(out, e.Hidden) {
+			toUnitLength(embedding)
+		}
 	})
-	for _, v := range embeddings {
-		toUnitLength(v)
-	}
-	return embeddings
 }
 
 func toUnitLength(v []float32) {

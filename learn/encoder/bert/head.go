@@ -38,20 +38,17 @@ func (m *Pretrained) readout() readout {
 	return normalisedMean
 }
 
-// A headTape holds the activations above the top layer. Pooling by the mean is attention with a query that prefers nothing.
+// A headTape holds the activations above the top layer.
 type headTape struct {
-	tokens, alpha, query, mean kernels.Tensor
-	unit                       kernels.Norm
-	read, dense, activated     kernels.Tensor // what the head takes in, and in ModernBERT that before and after the GELU
+	mean                   kernels.Tensor
+	unit                   kernels.Norm
+	read, dense, activated kernels.Tensor // what the head takes in, and in ModernBERT that before and after the GELU
 }
 
 func (p *pass) meanOf(tokens kernels.Tensor) kernels.Tensor {
 	t := &p.headTape
-	t.tokens = tokens
 	t.mean = p.Scratch(p.seqs.Len(), p.Hidden)
-	t.query = p.zeroed(p.Scratch(1, p.Hidden))
-	t.alpha = p.Scratch(tokens.Rows, 1)
-	p.Attend(t.mean, t.alpha, tokens, tokens, t.query, p.seqs)
+	p.Mean(t.mean, tokens, p.seqs)
 	return t.mean
 }
 
@@ -72,7 +69,7 @@ func (p *pass) readOut() kernels.Tensor {
 		return mean
 	}
 	t := &p.headTape
-	t.unit = kernels.Norm{Gain: p.Scratch(1, p.Hidden), Bias: t.query, Epsilon: p.Epsilon}
+	t.unit = kernels.Norm{Gain: p.Scratch(1, p.Hidden), Bias: p.zeroed(p.Scratch(1, p.Hidden)), Epsilon: p.Epsilon}
 	p.Write(t.unit.Gain, slices.Repeat([]float32{1}, p.Hidden))
 	return p.normalised(mean, t.unit)
 }
@@ -83,12 +80,12 @@ func (p *pass) readOutBackward(dread kernels.Tensor) kernels.Tensor {
 		return dread
 	}
 	t := &p.headTape
-	unused := p.zeroed(p.Scratch(1, p.Hidden))
 	if p.readout == normalisedMean {
+		unused := p.zeroed(p.Scratch(1, p.Hidden))
 		p.NormBackward(dread, kernels.Norm{Gain: unused, Bias: unused}, t.mean, t.unit)
 	}
-	dtokens := p.Scratch(t.tokens.Rows, p.Hidden)
-	p.AttendBackward(dtokens, p.Scratch(t.tokens.Rows, p.Hidden), unused, dread, t.alpha, t.tokens, t.tokens, t.query, p.seqs)
+	dtokens := p.Scratch(len(p.ids), p.Hidden)
+	p.MeanBackward(dtokens, dread, p.seqs)
 	return dtokens
 }
 

@@ -25,18 +25,23 @@ type batch struct {
 }
 
 func newBatch(texts []Tokens, firstPosition int) *batch {
-	b := &batch{starts: []int32{0}, texts: texts}
-	for _, t := range texts {
-		b.ids = append(b.ids, t.IDs...)
-		for i := range t.IDs {
-			segment := int32(0)
-			if t.Second > 0 && i >= t.Second {
-				segment = 1
+	b := &batch{starts: make([]int32, len(texts)+1), texts: texts}
+	for i, t := range texts {
+		b.starts[i+1] = b.starts[i] + int32(len(t.IDs))
+	}
+	tokens := b.starts[len(texts)]
+	b.ids = make([]int32, tokens)
+	b.positions = make([]int32, tokens)
+	b.segments = make([]int32, tokens)
+	for i, t := range texts {
+		start := int(b.starts[i])
+		copy(b.ids[start:], t.IDs)
+		for j := range t.IDs {
+			b.positions[start+j] = int32(firstPosition + j)
+			if t.Second > 0 && j >= t.Second {
+				b.segments[start+j] = 1
 			}
-			b.positions = append(b.positions, int32(firstPosition+i))
-			b.segments = append(b.segments, segment)
 		}
-		b.starts = append(b.starts, int32(len(b.ids)))
 	}
 	return b
 }
@@ -81,7 +86,7 @@ func (f flow) carried() kernels.Tensor {
 type tape struct {
 	x, qkv, allContext        kernels.Tensor // (N, H), (N, 3H), (N, H)
 	context, attendedSum, mid kernels.Tensor // (rows, H)
-	inner, active             kernels.Tensor // (rows, Inner), and the first twice that with a gate
+	inner, active             kernels.Tensor // (rows, Inner). The first is twice that with a gate, and left out where nothing reads it
 	fedSum, y                 kernels.Tensor // (rows, H)
 	attention, attended, fed  kernels.Drop
 }
@@ -124,15 +129,16 @@ func (p *pass) zeroed(t kernels.Tensor) kernels.Tensor {
 
 func (p *pass) embed() kernels.Tensor {
 	e := p.embeddings
-	p.embedded = p.gathered(e.words, p.ids)
-	x := p.Scratch(len(p.ids), p.Hidden)
+	p.embedded = p.newResidual(len(p.ids))
+	p.Gather(p.embedded, e.words, p.ids)
+	x := p.newResidual(len(p.ids))
 	if e.positions.IsZero() {
 		p.Zero(x)
 	} else {
 		p.Gather(x, e.positions, p.positions)
 	}
 	if !e.segments.IsZero() {
-		p.Blend(x, 1, p.gathered(e.segments, p.segments), 1)
+		p.AddGathered(x, e.segments, p.segments)
 	}
 	p.AddNorm(x, p.embedded, x, e.norm)
 	if p.trained < 0 {
@@ -179,39 +185,32 @@ func (p *pass) runLayers(firstOnly bool) flow {
 			t = p.newTape(rows, false)
 			shared = t
 		}
-		if i == len(p.layers)-1 && p.narrowsResidual() {
-			t.y = p.Scratch(rows, p.Hidden) // What reads the top layer takes f32.
-		}
 		x = p.forward(p.layers[i], t, x)
 	}
 	return x
 }
 
-// narrowsResidual reports whether a layer's sums and outputs are Narrow, which leaves a GPU's norms a third of the bytes to move.
-// Training needs the sums, and ModernBERT's residual is never normalised, so it grows too large.
-func (p *pass) narrowsResidual() bool {
+// newResidual returns rows for a layer's sums or outputs. They are Narrow where they can be, which leaves a GPU's norms a third of the
+// bytes to move. Training needs the sums, and ModernBERT's residual is never normalised, so it grows too large.
+func (p *pass) newResidual(rows int) kernels.Tensor {
 	isInference := p.rng == nil && p.trained >= p.Layers
-	return isInference && !p.family().isModern
+	if isInference && !p.family().isModern {
+		return p.Narrow(rows, p.Hidden)
+	}
+	return p.Scratch(rows, p.Hidden)
 }
 
 func (p *pass) newTape(rows int, kept bool) *tape {
 	n := len(p.ids)
 	h := p.Hidden
-	newResidual := p.Scratch
-	if p.narrowsResidual() {
-		newResidual = p.Narrow
+	t := &tape{
+		qkv: p.Narrow(n, 3*h), allContext: p.Narrow(n, h),
+		attendedSum: p.newResidual(rows), mid: p.newResidual(rows), active: p.Narrow(rows, p.Inner),
 	}
-	t := &tape{qkv: p.Narrow(n, 3*h), attendedSum: newResidual(rows, h), mid: newResidual(rows, h), inner: p.Narrow(rows, p.upWidth())}
-	if rows == n {
-		t.allContext = p.Narrow(n, h)
-	} else {
-		t.allContext = p.Scratch(n, h)
-	}
-	t.active = t.inner
 	t.fedSum = t.attendedSum
 	t.y = t.mid
 	if kept || p.family().isModern {
-		t.active = p.Narrow(rows, p.Inner)
+		t.inner = p.Narrow(rows, p.upWidth())
 		t.fedSum = p.Scratch(rows, h)
 	}
 	if kept {
@@ -238,15 +237,23 @@ func (p *pass) forward(l *layer, t *tape, in flow) flow {
 	p.dropInPlace(t.attendedSum, t.attended)
 	mid := p.addNorm(t.mid, t.attendedSum, carried, l.attended)
 
-	p.Linear(t.inner, mid.normed, l.up.w, l.up.b)
+	p.activate(l, t, mid.normed)
+	p.Linear(t.fedSum, t.active, l.down.w, l.down.b)
+	p.dropInPlace(t.fedSum, t.fed)
+	return p.addNorm(t.y, t.fedSum, mid.carried(), l.fed)
+}
+
+func (p *pass) activate(l *layer, t *tape, x kernels.Tensor) {
+	if t.inner.IsZero() {
+		p.LinearGELU(t.active, x, l.up.w, l.up.b)
+		return
+	}
+	p.Linear(t.inner, x, l.up.w, l.up.b)
 	if p.family().isModern {
 		p.GatedGELU(t.active, t.inner)
 	} else {
 		p.GELU(t.active, t.inner)
 	}
-	p.Linear(t.fedSum, t.active, l.down.w, l.down.b)
-	p.dropInPlace(t.fedSum, t.fed)
-	return p.addNorm(t.y, t.fedSum, mid.carried(), l.fed)
 }
 
 // addNorm ends a half of a layer, whose result is in sum.
