@@ -80,7 +80,8 @@ type Stream interface {
 	// Scratch returns a tensor of undefined content that is valid until Reset.
 	Scratch(rows, cols int) Tensor
 	// Narrow is like Scratch, but the device may keep the tensor in the stream's precision. It is only for the operands
-	// of Linear, the GELUs, Rotate, SelfAttention and their backward operations, and for those of AddNorm, the Gathers and Mean's x.
+	// of Linear, the GELUs, Rotate, SelfAttention and their backward operations, for those of Dropout, the AddNorms and the
+	// Gathers, and for the x of NormBackward and Mean.
 	Narrow(rows, cols int) Tensor
 	// Sequences describes a packed batch, valid until Reset. Sequence i has the rows from starts[i] up to
 	// starts[i+1], and none is empty. The caller leaves starts unchanged until then.
@@ -130,6 +131,8 @@ type Stream interface {
 	// AddNorm adds residual to x, and sets y to the layer normalisation of that sum. y may be residual.
 	// If x is Narrow, it is left undefined.
 	AddNorm(y, x, residual Tensor, norm Norm)
+	// DropAddNorm is for training. It applies dropout to x first, and leaves the sum there even if x is Narrow.
+	DropAddNorm(y, x, residual Tensor, norm Norm, drop Drop)
 	// NormBackward turns dy into the gradient of the sum x, and adds to the gradients in dnorm.
 	NormBackward(dy Tensor, dnorm Norm, x Tensor, norm Norm)
 

@@ -93,6 +93,13 @@ func (s *stream) AddNorm(y, x, residual kernels.Tensor, norm kernels.Norm) {
 	})
 }
 
+func (s *stream) DropAddNorm(y, x, residual kernels.Tensor, norm kernels.Norm, drop kernels.Drop) {
+	if drop.Rate > 0 {
+		s.Dropout(x, x, drop)
+	}
+	s.AddNorm(y, x, residual, norm)
+}
+
 // With n the normalised x and g = gain·dy, dx is (g - mean(g) - n·mean(g·n)) over x's deviation.
 func (s *stream) NormBackward(dy kernels.Tensor, dnorm kernels.Norm, x kernels.Tensor, norm kernels.Norm) {
 	defer s.release(s.arena.Place)

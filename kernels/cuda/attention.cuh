@@ -10,12 +10,6 @@ struct Distances {
   int reach, window;
 };
 
-// A Dropout is kernels.Drop's mask.
-struct Dropout {
-  unsigned seed, threshold;
-  float scale;
-};
-
 enum Part { QUERIES, KEYS, VALUES };
 
 // A Job is a block's place. Neighbouring blocks have the heads of the same rows.
@@ -56,10 +50,9 @@ struct Job {
     return {ring, a, b, max(0, top - window), min(length, top + OWNED + window)};
   }
 
-  __device__ bool drops() const { return dropout.threshold > 0; }
   __device__ float mask(int query, int key) const {
     const unsigned index = (static_cast<unsigned>((from + key) * heads + head) << 12U) + query;
-    return dropped(dropout.seed + index, dropout.threshold, dropout.scale);
+    return dropout.mask(index);
   }
 
   __device__ int bias_index(int ahead) const {
@@ -125,8 +118,8 @@ template <Kind kind, int width> __device__ inline void forward(Array y, Array qk
     return;
   }
   // Without dropout a row's weights add up to 1, so the values' bias can be added once, at the end.
-  const Source values = job.part(qkv, job.drops() ? bias : nullptr, VALUES);
-  const float *late_bias = job.drops() || bias == nullptr ? nullptr : bias + values.column;
+  const Source values = job.part(qkv, job.dropout.drops() ? bias : nullptr, VALUES);
+  const float *late_bias = job.dropout.drops() || bias == nullptr ? nullptr : bias + values.column;
   const auto flow = job.flow(ring, job.part(qkv, nullptr, KEYS), values);
   flow.start();
   const Owned<kind, width> queries(ring.spare(), job.part(qkv, bias, QUERIES), job.top);
@@ -137,7 +130,7 @@ template <Kind kind, int width> __device__ inline void forward(Array y, Array qk
     queries.add_dots(p, key_tile);
     job.place(p, first, 1);
     softmax.take(p, job.to_power);
-    if (job.drops()) {
+    if (job.dropout.drops()) {
       each(p, [&](float &x, int square, int key) { x *= job.mask(job.row(square), first + key); });
     }
     each(out, [&](float &x, int square, int) { x *= softmax.fade[square]; });
@@ -216,7 +209,7 @@ __device__ inline void backward_queries(BiasGradient dbias, Array dqkv, Stats *a
       queries.add_dots(p, key_tile);
       dys.add_dots(dp, value_tile);
       job.place(p, first, 1);
-      if (job.drops()) {
+      if (job.dropout.drops()) {
         each(dp, [&](float &x, int square, int key) { x *= job.mask(job.row(square), first + key); });
       }
       visit(p, dp, key_tile, first);
@@ -288,9 +281,9 @@ __device__ inline void backward_keys(Array dqkv, const Stats *all_stats, Array d
 }
 
 #define JOB_PARAMS                                                                                                     \
-  Array qkv, const float *bias, const int *places, int heads, int size, float scale, unsigned seed,                    \
-      unsigned threshold, float drop_scale, const float *distance_bias, int reach, int window
-#define JOB qkv, bias, Job(places, heads, size, scale, {seed, threshold, drop_scale}, {distance_bias, reach, window})
+  Array qkv, const float *bias, const int *places, int heads, int size, float scale, DROP_PARAMS,                      \
+      const float *distance_bias, int reach, int window
+#define JOB qkv, bias, Job(places, heads, size, scale, DROP, {distance_bias, reach, window})
 
 // The kernels for heads up to a width. So many blocks of the forward pass share a multiprocessor's registers.
 #define ATTENTION_KERNELS(suffix, kind, width, blocks)                                                                 \

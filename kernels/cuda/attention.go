@@ -82,7 +82,7 @@ func (s *stream) SelfAttentionBackward(dqkv, dbias, dy, qkv kernels.Tensor, how 
 	var byQuery kernels.Tensor
 	if !dbias.IsZero() {
 		byQuery = s.Scratch(qkv.Rows, dbias.Must(how.Bias.Rows, how.Heads).Rows*how.Heads)
-		s.Zero(byQuery)
+		s.writeZeros(byQuery)
 	}
 	dys := s.settled(dy)
 	dqkvs := s.replaced(dqkv.Must(qkv.Rows, qkv.Cols))

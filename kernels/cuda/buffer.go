@@ -15,11 +15,12 @@ type buffer struct {
 	isTransposed bool
 
 	// A scratch buffer is used by one stream only, so it can carry what saves that stream passes over memory: the bias that
-	// its product has yet to add, and a copy in the stream's precision.
-	scratch  bool
-	bias     kernels.Tensor
-	narrowed *buffer
-	isFresh  bool // narrowed has the same values
+	// its product has yet to add, zeros that a product may never need written, and a copy in the stream's precision.
+	scratch    bool
+	bias       kernels.Tensor
+	lacksZeros bool
+	narrowed   *buffer
+	isFresh    bool // narrowed has the same values
 }
 
 const f32 = 4 // bytes
@@ -64,7 +65,7 @@ func (s *stream) raw(t kernels.Tensor) array {
 
 // unbiased returns a tensor and the bias that it still lacks, for a kernel that adds it.
 func (s *stream) unbiased(t kernels.Tensor) (values, bias array) {
-	if !isWhole(t) {
+	if !isWhole(t) || bufferOf(t).lacksZeros {
 		return s.settled(t), 0
 	}
 	return s.raw(t), s.raw(bufferOf(t).bias)
@@ -72,7 +73,12 @@ func (s *stream) unbiased(t kernels.Tensor) (values, bias array) {
 
 // settled returns a tensor to read.
 func (s *stream) settled(t kernels.Tensor) array {
-	if b := bufferOf(t); !b.bias.IsZero() {
+	b := bufferOf(t)
+	if b.lacksZeros {
+		b.lacksZeros = false
+		s.writeZeros(b.tensor())
+	}
+	if !b.bias.IsZero() {
 		s.convert(b.tensor(), b.tensor())
 	}
 	return s.raw(t)
@@ -83,6 +89,8 @@ func (s *stream) changed(t kernels.Tensor) array {
 	values := s.settled(t)
 	if b := bufferOf(t); b.scratch {
 		b.isFresh = false
+	} else {
+		delete(s.narrowedWeights, b)
 	}
 	return values
 }
@@ -91,14 +99,35 @@ func (s *stream) changed(t kernels.Tensor) array {
 func (s *stream) replaced(t kernels.Tensor) array {
 	if b := bufferOf(t); b.scratch && isWhole(t) {
 		b.bias = kernels.Tensor{}
+		b.lacksZeros = false
 	}
 	return s.changed(t)
 }
 
-func (s *stream) convert(y, x kernels.Tensor) {
-	values, bias := s.unbiased(x)
-	s.elementwise("convert", x, s.replaced(y), values, bias, x.Cols)
+// addedTo returns a tensor for a product to add to, and the factor of what it has now.
+func (s *stream) addedTo(t kernels.Tensor) (values array, keep float32) {
+	if bufferOf(t).lacksZeros && isWhole(t) {
+		return s.replaced(t), 0
+	}
+	return s.changed(t), 1
 }
+
+func (s *stream) Zero(t kernels.Tensor) {
+	s.replaced(t)
+	if b := bufferOf(t); b.scratch && isWhole(t) {
+		b.lacksZeros = true
+	} else {
+		s.writeZeros(t)
+	}
+}
+
+func (s *stream) writeZeros(t kernels.Tensor) {
+	if bytes := t.Rows * t.Cols * bytesOf(bufferOf(t).kind); bytes > 0 {
+		s.commands = append(s.commands, command{action: zeroing, args: [maxArgs]uint64{s.raw(t).address(), 0, uint64(bytes)}})
+	}
+}
+
+func (s *stream) convert(y, x kernels.Tensor) { s.Dropout(y, x, kernels.Drop{}) }
 
 // narrowedCopy returns the place of a scratch tensor's copy in the stream's precision, or the zero Tensor if it has none.
 func (s *stream) narrowedCopy(t kernels.Tensor) kernels.Tensor {

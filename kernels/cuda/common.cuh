@@ -21,7 +21,7 @@ __device__ inline float from_f16(unsigned short bits) {
   return x;
 }
 
-// These two are one instruction each, and good to about 22 bits.
+// These three are one instruction each, and good to about 22 bits.
 
 __device__ inline float quick_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -30,6 +30,11 @@ __device__ inline float quick_exp2(float x) {
 
 __device__ inline float quick_inverse(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+__device__ inline float quick_inverse_root(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
 
@@ -83,13 +88,25 @@ struct Array {
 // A product leaves its bias to the kernel that reads it next, which saves a pass over memory. Otherwise bias is null.
 __device__ inline float biased(float x, const float *bias, int column) { return bias ? x + bias[column] : x; }
 
-// dropped is 0 or scale. A threshold of 0 drops nothing.
-__device__ inline float dropped(unsigned index, unsigned threshold, float scale) {
-  unsigned hash = index * 0x9e3779b1U;
-  hash = (hash ^ hash >> 15) * 0x85ebca77U;
-  hash = (hash ^ hash >> 15) * 0xc2b2ae3dU;
-  return hash >> 1 < threshold ? 0 : scale;
-}
+// A Dropout is the mask of a kernels.Drop.
+struct Dropout {
+  unsigned seed, threshold;
+  float scale;
+
+  __device__ bool drops() const { return threshold > 0; }
+
+  // mask is 0 or the scale.
+  __device__ float mask(unsigned index) const {
+    unsigned hash = (seed + index) * 0x9e3779b1U;
+    hash = (hash ^ hash >> 15) * 0x85ebca77U;
+    hash = (hash ^ hash >> 15) * 0xc2b2ae3dU;
+    return hash >> 1 < threshold ? 0 : scale;
+  }
+};
+
+// A kernel's parameters are single numbers, which the host can check.
+#define DROP_PARAMS unsigned seed, unsigned threshold, float drop_scale
+#define DROP (Dropout{seed, threshold, drop_scale})
 
 __device__ inline int lane() { return static_cast<int>(threadIdx.x % WARP); }
 

@@ -2,10 +2,6 @@
 #pragma once
 #include "gelu.cuh"
 
-KERNEL convert(Array y, Array x, const float *bias, int cols, int n) {
-  each_element(n, [=](int i) { y.set(i, biased(x.get(i), bias, i % cols)); });
-}
-
 KERNEL blend(float *y, const float *x, float keep, float scale, int n) {
   each_element(n, [=](int i) { y[i] = keep * y[i] + scale * x[i]; });
 }
@@ -19,20 +15,6 @@ KERNEL gather(Array y, Array table, const int *ids, int adds, int cols, int n) {
   each_element(n, [=](int i) {
     const float found = table.get(static_cast<long long>(ids[i / cols]) * cols + i % cols);
     y.set(i, adds ? y.get(i) + found : found);
-  });
-}
-
-// The rows of dy are listed in order of their ids, and each run of one id is summed by one thread for each column, so
-// the result is the same every time.
-KERNEL gather_backward(float *dtable, const float *dy, const int *ids, const int *order, const int *runs, int cols,
-                       int n) {
-  each_element(n, [=](int i) {
-    const int run = i / cols, column = i % cols;
-    float sum = 0;
-    for (int at = runs[run]; at < runs[run + 1]; at++) {
-      sum += dy[static_cast<long long>(order[at]) * cols + column];
-    }
-    dtable[static_cast<long long>(ids[order[runs[run]]]) * cols + column] += sum;
   });
 }
 
@@ -103,9 +85,9 @@ KERNEL rotate(Array qkv, const float *bias, const float *turns, float direction,
   });
 }
 
-KERNEL dropout(float *y, const float *x, const float *bias, unsigned seed, unsigned threshold, float scale, int cols,
-               int n) {
-  each_element(n, [=](int i) { y[i] = biased(x[i], bias, i % cols) * dropped(seed + i, threshold, scale); });
+// dropout also converts between kinds, and adds a bias that is due.
+KERNEL dropout(Array y, Array x, const float *bias, DROP_PARAMS, int cols, int n) {
+  each_element(n, [=](int i) { y.set(i, biased(x.get(i), bias, i % cols) * DROP.mask(i)); });
 }
 
 KERNEL cross_entropy_backward(float *probs, const int *classes, int rows, int cols, int n) {

@@ -72,6 +72,24 @@ __device__ inline void fetch(Shared &shared, const Tiles &tiles, const TensorMap
   }
 }
 
+struct Output {
+  Half *y;
+  int rows, cols;
+
+  __device__ void write(const Outlet &outlet, int top, int left) const {
+    constexpr int ROW_PACKS = OUTLET_COLS / PACK;
+    const int j = lane() % ROW_PACKS * PACK;
+#pragma unroll
+    for (int step = 0; step < WARP_ROWS; step += WARP / ROW_PACKS) {
+      const int row = step + lane() / ROW_PACKS;
+      const Bytes pack = load_bytes(&outlet[row][j]);
+      if (top + row < rows && left + j < cols) {
+        store_bytes(y + static_cast<long long>(top + row) * cols + left + j, pack);
+      }
+    }
+  }
+};
+
 // A Result is a group's tile of y, in its registers.
 struct Result {
   GroupSums halves[HALVES];
@@ -116,21 +134,17 @@ struct Result {
       *place = narrow_pair(gelu_of(sums[0]), gelu_of(sums[1]), F16);
     }
   }
-};
 
-struct Output {
-  Half *y;
-  int rows, cols;
-
-  __device__ void write(const Outlet &outlet, int top, int left) const {
-    constexpr int ROW_PACKS = OUTLET_COLS / PACK;
-    const int j = lane() % ROW_PACKS * PACK;
+  // finish writes the warp's rows, of which top is the first.
+  __device__ void finish(Outlet &outlet, const Output &output, int top, int left) const {
 #pragma unroll
-    for (int step = 0; step < WARP_ROWS; step += WARP / ROW_PACKS) {
-      const int row = step + lane() / ROW_PACKS;
-      const Bytes pack = load_bytes(&outlet[row][j]);
-      if (top + row < rows && left + j < cols) {
-        store_bytes(y + static_cast<long long>(top + row) * cols + left + j, pack);
+    for (int half = 0; half < HALVES; half++) {
+#pragma unroll
+      for (int first = 0; first < TILE_COLS; first += OUTLET_COLS) {
+        activate(outlet, half, first);
+        __syncwarp();
+        output.write(outlet, top + half * PRODUCT_ROWS, left + first);
+        __syncwarp();
       }
     }
   }
@@ -172,15 +186,8 @@ __device__ inline void compute(Shared &shared, const Tiles &tiles, int group, co
     release(shared, {cursor.steps - 1});
     cursor.steps += tiles.steps; // Those are the other group's.
 
-#pragma unroll
-    for (int half = 0; half < HALVES; half++) {
-#pragma unroll
-      for (int first = 0; first < TILE_COLS; first += OUTLET_COLS) {
-        result.activate(outlet, half, first);
-        __syncwarp();
-        output.write(outlet, top + half * PRODUCT_ROWS + warp * WARP_ROWS, left + first);
-        __syncwarp();
-      }
+    if (top < output.rows) { // The branch also keeps the compiler from putting the release off.
+      result.finish(outlet, output, top + warp * WARP_ROWS, left);
     }
   }
 }

@@ -1,8 +1,6 @@
 package cuda
 
 import (
-	"slices"
-
 	"labeltide/kernels"
 	"labeltide/kernels/internal/simd"
 )
@@ -14,26 +12,6 @@ const maxGPUState = 128
 
 func (s *stream) Blend(y kernels.Tensor, keep float32, x kernels.Tensor, scale float32) {
 	s.elementwise("blend", y, s.changed(y), s.settled(x.Must(y.Rows, y.Cols)), keep, scale)
-}
-
-// GatherBackward sorts the rows by id, so that one thread adds up each run of equal ids, always in the same order.
-func (s *stream) GatherBackward(dtable, dy kernels.Tensor, ids []int32) {
-	kernels.MustIndex(ids, dtable.Rows)
-	order := make([]int32, len(ids))
-	var runs []int32
-	for i := range order {
-		order[i] = int32(i)
-	}
-	slices.SortStableFunc(order, func(a, b int32) int { return int(ids[a] - ids[b]) })
-	for i, row := range order {
-		if i == 0 || ids[row] != ids[order[i-1]] {
-			runs = append(runs, int32(i))
-		}
-	}
-	at := s.upload(slices.Concat(ids, order, runs, []int32{int32(len(ids))}))
-	size := array(f32 * len(ids))
-	s.elementwise("gather_backward", kernels.Tensor{Rows: len(runs), Cols: dy.Cols},
-		s.changed(dtable), s.settled(dy.Must(len(ids), dtable.Cols)), at, at+size, at+2*size, dy.Cols)
 }
 
 func (s *stream) Tanh(x kernels.Tensor) {
@@ -57,20 +35,6 @@ func (s *stream) ReLUBackward(dy, y kernels.Tensor) {
 func (s *stream) GatedGELUBackward(dx, dy, x kernels.Tensor) {
 	values, bias := s.unbiased(x.Must(dy.Rows, 2*dy.Cols))
 	s.elementwise("gated_gelu_backward", dy, s.replaced(dx.Must(x.Rows, x.Cols)), s.settled(dy), values, bias, dy.Cols)
-}
-
-func (s *stream) Dropout(y, x kernels.Tensor, drop kernels.Drop) {
-	values, bias := s.unbiased(x)
-	mask := drop.Mask()
-	s.elementwise("dropout", x, s.replaced(y.Must(x.Rows, x.Cols)), values, bias, mask.Seed, mask.Threshold, mask.Scale, x.Cols)
-}
-
-func (s *stream) NormBackward(dy kernels.Tensor, dnorm kernels.Norm, x kernels.Tensor, norm kernels.Norm) {
-	defer s.release(s.arena.Place)
-	dgains := s.raw(s.Scratch(x.Rows, x.Cols))
-	s.addColumnSums(s.changed(dnorm.Must(x.Cols).Bias), factorOf(s.settled(dy.Must(x.Rows, x.Cols)), dy))
-	s.rowwise("norm_backward", x, s.changed(dy), dgains, s.settled(x), s.settled(norm.Must(x.Cols).Gain), norm.Epsilon)
-	s.addColumnSums(s.changed(dnorm.Gain), factorOf(dgains, x))
 }
 
 func (s *stream) Rotate(qkv, turns kernels.Tensor, direction float32) {
@@ -136,20 +100,6 @@ func (s *stream) AttendBackward(dx, dkeys, dquery, dy, alpha, x, keys, query ker
 		s.settled(dy.Must(seqs.Len(), x.Cols)), s.settled(alpha), s.settled(x.Must(rows, x.Cols)), uploaded(seqs).starts, x.Cols)
 	s.multiply(factorOf(s.replaced(dkeys), dkeys), 0, dscores, factorOf(s.settled(query), query))
 	s.multiply(factorOf(s.replaced(dquery), dquery), 0, dscores.transposed(), factorOf(s.settled(keys), keys))
-}
-
-// meanThreads are few, since a sequence is short.
-const meanThreads = 8 * warp
-
-func (s *stream) Mean(y, x kernels.Tensor, seqs kernels.Sequences) {
-	grid := [2]int{seqs.Len(), ceilDiv(x.Cols, warp)}
-	s.launch("mean", grid, meanThreads, s.replaced(y.Must(seqs.Len(), x.Cols)), s.settled(x.Must(seqs.Rows(), x.Cols)), uploaded(seqs).starts, x.Cols)
-}
-
-func (s *stream) MeanBackward(dx, dy kernels.Tensor, seqs kernels.Sequences) {
-	grid := [2]int{seqs.Len(), ceilDiv(dy.Cols, warp)}
-	dys := s.settled(dy.Must(seqs.Len(), dy.Cols))
-	s.launch("mean_backward", grid, meanThreads, s.replaced(dx.Must(seqs.Rows(), dy.Cols)), dys, uploaded(seqs).starts, dy.Cols)
 }
 
 func (s *stream) Softmax(x kernels.Tensor) {

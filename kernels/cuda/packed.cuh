@@ -71,97 +71,15 @@ __device__ inline void packed_gather(Stored<kind> *y, const float *table, const 
   store_pack<kind>(y + first, pack);
 }
 
-constexpr int LANE_PACKS = 4; // So a row may have 1,024 columns.
-
-// A HeldRow is one row in the registers of a warp, so that a norm reads it from memory once.
-struct HeldRow {
-  int cols;
-  Pack packs[LANE_PACKS] = {};
-
-  // each visits the calling lane's packs, with their first columns.
-  template <class Visit> __device__ void each(Visit visit) {
-#pragma unroll
-    for (int k = 0; k < LANE_PACKS; k++) {
-      const int column = (k * WARP + lane()) * PACK;
-      if (column < cols) {
-        visit(packs[k], column);
-      }
-    }
-  }
-
-  // mean_of is the mean of a function of the row's numbers, which may change them.
-  template <class Function> __device__ float mean_of(Function function) {
-    float sum = 0;
-    each([&](Pack &pack, int) {
-#pragma unroll
-      for (float &v : pack.at) {
-        sum += function(v);
-      }
-    });
-    return warp_sum(sum) / static_cast<float>(cols);
-  }
-
-  template <Kind kind>
-  __device__ void load_sum(const Stored<kind> *x, const float *__restrict__ x_bias, const Stored<kind> *residual) {
-    each([&](Pack &pack, int column) {
-      pack = load_biased<kind>(x + column, x_bias, column);
-      pack.add(load_pack<kind>(residual + column));
-    });
-  }
-
-  __device__ void normalise(const float *__restrict__ gain, const float *__restrict__ bias, float epsilon) {
-    const float mean = mean_of([](float v) { return v; });
-    const float variance = mean_of([=](float v) { return (v - mean) * (v - mean); });
-    const float inverse = 1 / sqrtf(variance + epsilon);
-    each([&](Pack &pack, int column) {
-      const Pack gains = load_weights(gain, column);
-      const Pack biases = load_weights(bias, column);
-#pragma unroll
-      for (int i = 0; i < PACK; i++) {
-        pack.at[i] = (pack.at[i] - mean) * inverse * gains.at[i] + biases.at[i];
-      }
-    });
-  }
-
-  template <Kind kind> __device__ void store(Stored<kind> *to) {
-    each([&](Pack &pack, int column) { store_pack<kind>(to + column, pack); });
-  }
-};
-
-// NormWeights are what an add_norm applies to every row.
-struct NormWeights {
-  const float *x_bias, *gain, *bias;
-  float epsilon;
-};
-
-// narrow_add_norm is for inference: all three tensors have 16 bits, and the sum is not kept.
 template <Kind kind>
-__device__ inline void narrow_add_norm(Stored<kind> *y, const Stored<kind> *x, const Stored<kind> *residual,
-                                       NormWeights weights, int rows, int cols) {
-  if (warp_row() >= rows) {
+__device__ inline void packed_dropout(Stored<kind> *y, const float *x, Dropout dropout, unsigned n) {
+  const unsigned first = pack_start();
+  if (first >= n) {
     return;
   }
-  const long long first = warp_row() * cols;
-  HeldRow row{cols};
-  row.load_sum<kind>(x + first, weights.x_bias, residual + first);
-  row.normalise(weights.gain, weights.bias, weights.epsilon);
-  row.store<kind>(y + first);
-}
-
-// wide_add_norm works in f32, keeps the sum in x, and writes y to narrowed too, for the next product.
-template <Kind kind>
-__device__ inline void wide_add_norm(float *y, Stored<kind> *narrowed, float *x, const float *residual,
-                                     NormWeights weights, int rows, int cols) {
-  if (warp_row() >= rows) {
-    return;
-  }
-  const long long first = warp_row() * cols;
-  HeldRow row{cols};
-  row.load_sum<F32>(x + first, weights.x_bias, residual + first);
-  row.store<F32>(x + first);
-  row.normalise(weights.gain, weights.bias, weights.epsilon);
-  row.store<F32>(y + first);
-  row.store<kind>(narrowed + first);
+  Pack pack = load_pack<F32>(x + first);
+  pack.drop(dropout, first);
+  store_pack<kind>(y + first, pack);
 }
 
 constexpr int SLICE_ROWS = 64, SLICE_COLS = WARP * PACK, SLICE_WARPS = THREADS / WARP;
@@ -207,15 +125,7 @@ __device__ inline void slice_sums(float *__restrict__ sums, const Stored<kind> *
   KERNEL gated_gelu_##suffix(Stored<kind> *y, const Stored<kind> *x, const float *bias, int cols, int n) {             \
     packed_gated_gelu<kind>(y, x, bias, cols, n);                                                                      \
   }                                                                                                                    \
-  KERNEL add_norm_##suffix(Stored<kind> *y, const Stored<kind> *x, const float *x_bias, const Stored<kind> *residual,  \
-                           const float *gain, const float *bias, float epsilon, int rows, int cols) {                  \
-    narrow_add_norm<kind>(y, x, residual, {x_bias, gain, bias, epsilon}, rows, cols);                                  \
-  }                                                                                                                    \
-  KERNEL wide_add_norm_##suffix(float *y, Stored<kind> *narrowed, float *x, const float *x_bias,                       \
-                                const float *residual, const float *gain, const float *bias, float epsilon, int rows,  \
-                                int cols) {                                                                            \
-    wide_add_norm<kind>(y, narrowed, x, residual, {x_bias, gain, bias, epsilon}, rows, cols);                          \
-  }
+  KERNEL dropout_##suffix(Stored<kind> *y, const float *x, DROP_PARAMS, int n) { packed_dropout<kind>(y, x, DROP, n); }
 
 NARROW_KERNELS(f16, F16)
 NARROW_KERNELS(bf16, BF16)

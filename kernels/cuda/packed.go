@@ -5,13 +5,10 @@ import "labeltide/kernels"
 // The operations here have two kernels. The one in packed.cuh moves 16 bytes at a time, and needs tensors of one kind whose
 // rows are aligned. Its twin takes anything.
 
-// As packs.cuh and packed.cuh have them.
+// As packs.cuh has them.
 const (
 	packElements = 8
 	packBytes    = 16
-	mostHeldCols = 4 * warp * packElements // of a norm's row
-	sliceRows    = 64
-	sliceCols    = warp * packElements
 )
 
 func (a array) kind() kernels.Precision {
@@ -86,52 +83,14 @@ func (s *stream) GatedGELU(y, x kernels.Tensor) {
 	s.activate("gated_gelu", y, s.replaced(y), values, bias)
 }
 
-func (s *stream) AddNorm(y, x, residual kernels.Tensor, norm kernels.Norm) {
-	y.Must(x.Rows, x.Cols)
-	residual.Must(x.Rows, x.Cols)
-	kind := bufferOf(x).kind
-	allNarrow := kind != kernels.F32 && bufferOf(y).kind == kind
-	if allNarrow {
-		residual = s.as(residual, kind)
+func (s *stream) Dropout(y, x kernels.Tensor, drop kernels.Drop) {
+	from, bias := s.unbiased(x)
+	to := s.replaced(y.Must(x.Rows, x.Cols))
+	mask := drop.Mask()
+	narrows := to.kind() != kernels.F32 && from.kind() == kernels.F32
+	if narrows && bias == 0 && inPacks(x.Rows*x.Cols, to, from) {
+		s.packwise(named("dropout", to.kind()), x, to.bare(), from, mask.Seed, mask.Threshold, mask.Scale)
+	} else {
+		s.elementwise("dropout", x, to, from, bias, mask.Seed, mask.Threshold, mask.Scale, x.Cols)
 	}
-	var copyOfY kernels.Tensor
-	if bufferOf(y).kind == kernels.F32 {
-		copyOfY = s.narrowedCopy(y)
-	}
-	_, xBias := s.unbiased(x)
-	added := s.settled(residual)
-	gain := s.settled(norm.Must(x.Cols).Gain)
-	bias := s.settled(norm.Bias)
-	sum := s.replaced(x)
-	normed := s.replaced(y)
-	narrowed := s.raw(copyOfY)
-
-	isPacked := x.Cols <= mostHeldCols && inPacks(x.Cols, normed, narrowed, sum, xBias, added, gain, bias)
-	allWide := kind == kernels.F32 && added.kind() == kernels.F32 && !copyOfY.IsZero()
-	switch {
-	case isPacked && allNarrow:
-		s.rowwise(named("add_norm", kind), x, normed.bare(), sum.bare(), xBias, added.bare(), gain, bias, norm.Epsilon)
-	case isPacked && allWide:
-		s.rowwise(named("wide_add_norm", s.Precision), x, normed, narrowed.bare(), sum, xBias, added, gain, bias, norm.Epsilon)
-	default:
-		s.rowwise("add_norm", x, normed, narrowed, sum, xBias, added, gain, bias, norm.Epsilon)
-	}
-	if !copyOfY.IsZero() {
-		bufferOf(y).isFresh = true
-	}
-}
-
-// addColumnSums has a block for every 32 columns, which is too few to fill a GPU. So many blocks first sum slices of a tall x.
-func (s *stream) addColumnSums(sums array, x factor) {
-	const mostWarps = 32
-	const warpRows = 8
-	if x.rows > sliceRows && x.stride%packElements == 0 && inPacks(x.cols, x.values) {
-		defer s.release(s.arena.Place)
-		bySlice := s.Scratch(ceilDiv(x.rows, sliceRows), x.cols)
-		grid := [2]int{bySlice.Rows, ceilDiv(x.cols, sliceCols)}
-		s.launch(named("slice_sums", x.values.kind()), grid, blockThreads, s.raw(bySlice), x.values.bare(), x.stride, x.rows, x.cols)
-		x = factorOf(s.raw(bySlice), bySlice)
-	}
-	threads := warp * min(mostWarps, ceilDiv(x.rows, warpRows))
-	s.launch("add_column_sums", [2]int{ceilDiv(x.cols, warp), 1}, threads, sums, x.values, x.stride, x.rows, x.cols)
 }

@@ -64,6 +64,26 @@ struct Pack {
       at[i] += other.at[i];
     }
   }
+
+  __device__ Pack times(const Pack &other) const {
+    Pack product;
+#pragma unroll
+    for (int i = 0; i < PACK; i++) {
+      product.at[i] = at[i] * other.at[i];
+    }
+    return product;
+  }
+
+  // drop takes the index of the pack's first element.
+  __device__ void drop(Dropout dropout, unsigned first) {
+    if (!dropout.drops()) {
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < PACK; i++) {
+      at[i] *= dropout.mask(first + i);
+    }
+  }
 };
 
 __device__ inline Pack joined(Bytes first, Bytes second) {
@@ -76,19 +96,36 @@ __device__ inline Pack joined(Bytes first, Bytes second) {
   return pack;
 }
 
-template <Kind kind> __device__ inline Pack load_pack(const Stored<kind> *from) {
-  if constexpr (kind == F32) {
-    return joined(load_bytes(from), load_bytes(from + PACK / 2));
-  } else {
-    const Bytes bytes = load_bytes(from);
-    Pack pack;
-#pragma unroll
-    for (int i = 0; i < PACK; i += 2) {
-      pack.at[i] = widen(bytes.words[i / 2] & 0xffffU, kind);
-      pack.at[i + 1] = widen(bytes.words[i / 2] >> 16U, kind);
+// A Loaded pack is as it lay in memory. A thread can ask for several before it waits for the first to be unpacked.
+template <Kind kind> struct Loaded {
+  Bytes bytes[kind == F32 ? 2 : 1];
+
+  __device__ void load(const Stored<kind> *from) {
+    bytes[0] = load_bytes(from);
+    if constexpr (kind == F32) {
+      bytes[1] = load_bytes(from + PACK / 2);
     }
-    return pack;
   }
+
+  __device__ Pack unpacked() const {
+    if constexpr (kind == F32) {
+      return joined(bytes[0], bytes[1]);
+    } else {
+      Pack pack;
+#pragma unroll
+      for (int i = 0; i < PACK; i += 2) {
+        pack.at[i] = widen(bytes[0].words[i / 2] & 0xffffU, kind);
+        pack.at[i + 1] = widen(bytes[0].words[i / 2] >> 16U, kind);
+      }
+      return pack;
+    }
+  }
+};
+
+template <Kind kind> __device__ inline Pack load_pack(const Stored<kind> *from) {
+  Loaded<kind> loaded;
+  loaded.load(from);
+  return loaded.unpacked();
 }
 
 template <Kind kind> __device__ inline void store_pack(Stored<kind> *to, const Pack &pack) {

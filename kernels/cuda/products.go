@@ -47,14 +47,16 @@ func (s *stream) operand(t kernels.Tensor) factor { return factorOf(s.raw(s.as(t
 
 func (s *stream) Linear(y, x, w, b kernels.Tensor) {
 	left := s.operand(x)
-	defer s.release(s.arena.Place) // after x's narrowed copy, which stays
+	w = s.narrowedOnce(w)
+	defer s.release(s.arena.Place) // after those narrowed copies, which stay
 	s.multiply(factorOf(s.replaced(y), y), 0, left, s.weights(w))
 	b.Must(1, y.Cols)
 	if bufferOf(y).scratch && isWhole(y) {
 		s.settled(b)
 		bufferOf(y).bias = b
 	} else {
-		s.elementwise("convert", y, s.raw(y), s.raw(y), s.settled(b), y.Cols)
+		none := kernels.Drop{}.Mask()
+		s.elementwise("dropout", y, s.raw(y), s.raw(y), s.settled(b), none.Seed, none.Threshold, none.Scale, y.Cols)
 	}
 }
 
@@ -65,6 +67,23 @@ func (s *stream) LinearGELU(y, x, w, b kernels.Tensor) {
 	}
 	s.Linear(y, x, w, b)
 	s.GELU(y, y)
+}
+
+// narrowedOnce returns weights that are being trained in the stream's precision, and any others as they are.
+func (s *stream) narrowedOnce(w kernels.Tensor) kernels.Tensor {
+	b := bufferOf(w)
+	isTrained := !b.scratch && b.kind == kernels.F32
+	isAligned := w.Offset()%packElements == 0
+	if !isTrained || !isAligned || s.Precision == kernels.F32 {
+		return w
+	}
+	narrowed := s.narrowedWeights[b]
+	if narrowed == nil {
+		narrowed = bufferOf(s.Narrow(b.rows, b.cols))
+		s.convert(narrowed.tensor(), b.tensor())
+		s.narrowedWeights[b] = narrowed
+	}
+	return kernels.TensorIn(narrowed, w.Offset(), w.Rows, w.Cols)
 }
 
 // weights narrows w for one product.
@@ -86,7 +105,9 @@ func (s *stream) LinearBackward(dx, dw, db, dy, x, w kernels.Tensor) {
 	s.multiply(factorOf(s.changed(dw), dw), 1, s.operand(x).transposed(), grad)
 	s.addColumnSums(s.changed(db.Must(1, dy.Cols)), factorOf(s.settled(dy), dy))
 	if !dx.IsZero() {
+		w = s.narrowedOnce(w)
 		defer s.release(s.arena.Place)
-		s.multiply(factorOf(s.changed(dx), dx), 1, grad, s.weights(w).transposed())
+		dxs, keep := s.addedTo(dx)
+		s.multiply(factorOf(dxs, dx), keep, grad, s.weights(w).transposed())
 	}
 }

@@ -78,4 +78,6 @@ func (d *share) Pack(w kernels.Tensor, precision kernels.Precision) kernels.Tens
 	return packed.tensor()
 }
 
-func (d *share) NewStream(use kernels.Use) kernels.Stream { return &stream{share: d, Use: use} }
+func (d *share) NewStream(use kernels.Use) kernels.Stream {
+	return &stream{share: d, Use: use, narrowedWeights: map[*buffer]*buffer{}}
+}

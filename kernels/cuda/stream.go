@@ -19,6 +19,9 @@ type stream struct {
 	staged   []byte   // what they upload
 	inUse    []*block // by them
 
+	// Weights that are being trained are narrowed once for a pass, a whole buffer at a time. The copies are scratch.
+	narrowedWeights map[*buffer]*buffer
+
 	arena  arena.Arena // in bytes
 	chunks []*block
 	sized  int32 // the halvings of the device's batches when the pass began
@@ -59,6 +62,7 @@ func (s *stream) takeOrShrink(size int) *block {
 func (s *stream) shortage(err error) *kernels.Failure {
 	s.arena = arena.Arena{}
 	s.chunks = nil
+	clear(s.narrowedWeights)
 	if s.batches.shrink(s.sized) {
 		err = fmt.Errorf("%w (%w)", err, kernels.ErrShrunk)
 	}
@@ -78,6 +82,7 @@ func (s *stream) release(to arena.Place) {
 func (s *stream) Reset() {
 	hasRun := !s.arena.IsEmpty() // A shortage empties it.
 	s.arena.Place = arena.Place{}
+	clear(s.narrowedWeights)
 	if s.exact {
 		s.chunks = nil
 	}
@@ -204,10 +209,4 @@ func (s *stream) upload(numbers []int32) array {
 	t := s.Scratch(1, len(numbers))
 	s.Write(t, unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(numbers))), len(numbers)))
 	return s.raw(t)
-}
-
-func (s *stream) Zero(t kernels.Tensor) {
-	if bytes := t.Rows * t.Cols * bytesOf(bufferOf(t).kind); bytes > 0 {
-		s.commands = append(s.commands, command{action: zeroing, args: [maxArgs]uint64{s.replaced(t).address(), 0, uint64(bytes)}})
-	}
 }

@@ -187,6 +187,8 @@ var operations = map[string]func(t *trial, size int){
 		narrow := t.Narrow(n, d)
 		top := t.Scratch(n, d)
 		first := t.Scratch(1, d)
+		t.AddNorm(narrow, sum, wide, norm)
+		t.keep(sum, narrow)
 		t.AddNorm(wide, sum, wide, norm)
 		t.AddNorm(narrow, t.product(t.Narrow(n, d)), wide, norm)
 		t.AddNorm(narrow, t.product(t.Narrow(n, d)), narrow, norm)
@@ -194,8 +196,46 @@ var operations = map[string]func(t *trial, size int){
 		t.Gather(first, narrow, []int32{0})
 		t.keep(sum, wide, narrow, top, first)
 	},
+	"narrow norm backward": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(size)
+		for _, d := range []int{26, 8 * (1 + t.rng.IntN(128))} {
+			norm := kernels.Norm{Gain: t.random(1, d), Bias: t.random(1, d), Epsilon: 1e-12}
+			dnorm := kernels.Norm{Gain: t.random(1, d), Bias: t.random(1, d)}
+			drop := kernels.Drop{Rate: 0.2, Seed: t.rng.Uint32()}
+			sum := t.product(t.Narrow(n, d))
+			y := t.filled(t.Narrow(n, d))
+			dy := t.random(n, d)
+			t.DropAddNorm(y, sum, y, norm, drop)
+			t.keep(y, sum)
+			t.NormBackward(dy, dnorm, sum, norm)
+			t.Dropout(sum, dy, drop)
+			t.keep(dy, sum, dnorm.Gain, dnorm.Bias)
+		}
+	},
+	// A GPU narrows weights once for a pass, and puts off writing zeros.
+	"trained weights": func(t *trial, size int) {
+		n := 1 + t.rng.IntN(size)
+		d := 8
+		if size > 10 {
+			d = t.width()
+		}
+		all := t.device.NewTensor(2, d*d)
+		w := all.View(d*d, d, d)
+		x := t.random(n, d)
+		y := t.random(n, d)
+		for range 2 {
+			t.filled(all)
+			t.Linear(y, x, w, t.random(1, d))
+			t.keep(y)
+			t.Zero(y)
+			t.LinearBackward(y, t.random(d, d), t.random(1, d), x, x, w)
+			t.keep(y)
+			t.Zero(y)
+			t.keep(y)
+		}
+	},
 	"tall sums": func(t *trial, size int) {
-		n := 65 + t.rng.IntN(10*size)
+		n := 257 + t.rng.IntN(10*size)
 		d := 8 * (33 + t.rng.IntN(size))
 		x := t.random(n, 1)
 		w := t.random(1, d)

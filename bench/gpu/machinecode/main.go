@@ -19,17 +19,18 @@ type measure struct {
 	what, kernel string
 	elements     int  // that a thread handles in the code that is counted, which has no loop
 	weightBytes  int  // per element, of the biases and gains that all rows share, and so find in the cache
-	tilesOnly    bool // count only what lies between the last two barriers, where attention fills its tiles
+	copiesOnly   bool // count only the straight runs that copy to shared memory. The elements are then those of one copy
 	anyKind      bool // it has the loads and stores of every kind, so their bytes do not add up
 }
 
 var measures = []measure{
-	{what: "Attention's loads of keys and values", kernel: "attention_f16", elements: 32, weightBytes: 4, tilesOnly: true},
+	{what: "Attention's loads of keys and values", kernel: "attention_64_f16", elements: 8, copiesOnly: true},
 	{what: "GELU in f16", kernel: "gelu_f16", elements: 8, weightBytes: 4},
 	{what: "GELU in bf16", kernel: "gelu_bf16", elements: 8, weightBytes: 4},
 	{what: "GELU of any kind and shape", kernel: "gelu", elements: 4, anyKind: true},
 	{what: "Add and norm, in inference", kernel: "add_norm_f16", elements: 32, weightBytes: 12},
-	{what: "Add and norm, in training and in ModernBERT", kernel: "wide_add_norm_bf16", elements: 32, weightBytes: 12},
+	{what: "Add and norm with dropout, in training", kernel: "drop_add_norm_bf16", elements: 32, weightBytes: 12},
+	{what: "Add and norm in ModernBERT", kernel: "wide_add_norm_bf16", elements: 32, weightBytes: 12},
 	{what: "First stage of column sums", kernel: "slice_sums_bf16", elements: 64},
 }
 
@@ -55,22 +56,32 @@ func readKernels(listing io.Reader) (map[string][]string, error) {
 	return kernels, lines.Err()
 }
 
-func betweenLastBarriers(operations []string) (between []string) {
+// runsThatCopy returns the runs between two branches that copy to shared memory, and the number of those copies.
+func runsThatCopy(operations []string) (kept []string, copies int) {
 	start := 0
+	inRun := 0
 	for i, operation := range operations {
-		if strings.HasPrefix(operation, "BAR") {
-			between = operations[start:i]
-			start = i + 1
+		if strings.HasPrefix(operation, "LDGSTS") {
+			inRun++
 		}
+		if !strings.HasPrefix(operation, "BRA") {
+			continue
+		}
+		if inRun > 0 {
+			kept = append(kept, operations[start:i+1]...)
+		}
+		copies += inRun
+		start = i + 1
+		inRun = 0
 	}
-	return between
+	return kept, copies
 }
 
 // bytesMoved is what an operation loads from the GPU's memory or stores there.
 func bytesMoved(operation string) int {
 	parts := strings.Split(operation, ".")
 	switch {
-	case parts[0] != "LDG" && parts[0] != "STG":
+	case !slices.Contains([]string{"LDG", "STG", "LDGSTS"}, parts[0]):
 		return 0
 	case slices.Contains(parts, "128"):
 		return 16
@@ -83,18 +94,21 @@ func bytesMoved(operation string) int {
 }
 
 func (m measure) row(operations []string) string {
-	if m.tilesOnly {
-		operations = betweenLastBarriers(operations)
+	elements := m.elements
+	if m.copiesOnly {
+		var copies int
+		operations, copies = runsThatCopy(operations)
+		elements *= copies
 	}
 	moved := 0
 	for _, operation := range operations {
 		moved += bytesMoved(operation)
 	}
-	bytes := fmt.Sprintf("%.1f", float64(moved)/float64(m.elements)-float64(m.weightBytes))
+	bytes := fmt.Sprintf("%.1f", float64(moved)/float64(elements)-float64(m.weightBytes))
 	if m.anyKind {
 		bytes = ""
 	}
-	return fmt.Sprintf("| %s | `%s` | %.1f | %s |", m.what, m.kernel, float64(len(operations))/float64(m.elements), bytes)
+	return fmt.Sprintf("| %s | `%s` | %.1f | %s |", m.what, m.kernel, float64(len(operations))/float64(elements), bytes)
 }
 
 func main() {

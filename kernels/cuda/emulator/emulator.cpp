@@ -103,8 +103,7 @@ template <class... Params> CUfunc_st entry(const char *name, void (*kernel)(Para
 #define NARROW_ENTRIES(kernel) ENTRY(kernel##_f16), ENTRY(kernel##_bf16)
 #define ENTRIES(kernel) ENTRY(kernel##_f32), NARROW_ENTRIES(kernel)
 
-std::vector<CUfunc_st> entries = {ENTRY(convert),
-                                  ENTRY(blend),
+std::vector<CUfunc_st> entries = {ENTRY(blend),
                                   ENTRY(transpose),
                                   ENTRY(gather),
                                   ENTRIES(gather),
@@ -139,6 +138,9 @@ std::vector<CUfunc_st> entries = {ENTRY(convert),
                                   NARROW_ENTRIES(gelu_backward),
                                   NARROW_ENTRIES(gated_gelu),
                                   NARROW_ENTRIES(add_norm),
+                                  NARROW_ENTRIES(drop_add_norm),
+                                  ENTRIES(norm_backward),
+                                  NARROW_ENTRIES(dropout),
                                   NARROW_ENTRIES(wide_add_norm),
                                   ENTRIES(slice_sums),
                                   ENTRIES(attention_64),
@@ -276,7 +278,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
       tile[1] > 256) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  return give(aligned<Tiled, void>(map), {static_cast<unsigned short *>(address), shape[1], shape[0], strides[0] / 2});
+  return give(reinterpret_cast<Tiled *>(aligned<CUtensorMap>(map)),
+              {static_cast<unsigned short *>(address), shape[1], shape[0], strides[0] / 2});
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {

@@ -4,7 +4,7 @@
 #include "../kernels.cu"
 
 // Tiled is what a CUtensorMap holds here.
-struct alignas(CUtensorMap) Tiled {
+struct Tiled {
   const unsigned short *numbers;
   unsigned long long rows, cols, stride;
 
@@ -13,7 +13,7 @@ struct alignas(CUtensorMap) Tiled {
   }
 };
 
-inline void linear_gelu(const Tiled x, const Tiled w, unsigned short *y, const float *bias, int rows, int cols, int depth) {
+inline void linear_gelu(Tiled x, Tiled w, unsigned short *y, const float *bias, int rows, int cols, int depth) {
   for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < static_cast<unsigned>(rows * cols);
        i += gridDim.x * blockDim.x) {
     float sum = bias[i % cols];

@@ -140,6 +140,7 @@ inline float __shfl_sync(unsigned, float x, int from) { return threads::exchange
 inline float __shfl_xor_sync(unsigned, float x, int mask) { return threads::exchange(x)[threadIdx.x % 32 ^ mask]; }
 inline float quick_exp2(float x) { return std::exp2(x); }
 inline float quick_inverse(float x) { return 1 / x; }
+inline float quick_inverse_root(float x) { return 1 / std::sqrt(x); }
 inline unsigned __float_as_uint(float x) { return std::bit_cast<unsigned>(x); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline unsigned short to_f16(float x) { return std::bit_cast<unsigned short>(static_cast<_Float16>(x)); }

@@ -89,6 +89,7 @@ type tape struct {
 	inner, active             kernels.Tensor // (rows, Inner). The first is twice that with a gate, and left out where nothing reads it
 	fedSum, y                 kernels.Tensor // (rows, H)
 	attention, attended, fed  kernels.Drop
+	isKept                    bool // for the backward pass
 }
 
 func (n *net) newPass(s kernels.Stream, texts []Tokens, trained int, rng *rand.Rand) *pass {
@@ -140,11 +141,13 @@ func (p *pass) embed() kernels.Tensor {
 	if !e.segments.IsZero() {
 		p.AddGathered(x, e.segments, p.segments)
 	}
-	p.AddNorm(x, p.embedded, x, e.norm)
-	if p.trained < 0 {
-		p.embeddedDrop = p.drop(p.HiddenDropout)
-		p.dropInPlace(x, p.embeddedDrop)
+	if p.trained >= 0 {
+		p.AddNorm(x, p.embedded, x, e.norm)
+		return x
 	}
+	p.DropAddNorm(x, p.embedded, x, e.norm, kernels.Drop{}) // Here dropout comes after the norm.
+	p.embeddedDrop = p.drop(p.HiddenDropout)
+	p.dropInPlace(x, p.embeddedDrop)
 	return x
 }
 
@@ -190,31 +193,30 @@ func (p *pass) runLayers(firstOnly bool) flow {
 	return x
 }
 
-// newResidual returns rows for a layer's sums or outputs. They are Narrow where they can be, which leaves a GPU's norms a third of the
-// bytes to move. Training needs the sums, and ModernBERT's residual is never normalised, so it grows too large.
+// newResidual returns rows for a layer's sums. They are Narrow, which halves the bytes that a GPU's norms move, except in
+// ModernBERT, whose residual is never normalised and so grows too large.
 func (p *pass) newResidual(rows int) kernels.Tensor {
-	isInference := p.rng == nil && p.trained >= p.Layers
-	if isInference && !p.family().isModern {
-		return p.Narrow(rows, p.Hidden)
+	if p.family().isModern {
+		return p.Scratch(rows, p.Hidden)
 	}
-	return p.Scratch(rows, p.Hidden)
+	return p.Narrow(rows, p.Hidden)
 }
 
 func (p *pass) newTape(rows int, kept bool) *tape {
 	n := len(p.ids)
 	h := p.Hidden
 	t := &tape{
-		qkv: p.Narrow(n, 3*h), allContext: p.Narrow(n, h),
-		attendedSum: p.newResidual(rows), mid: p.newResidual(rows), active: p.Narrow(rows, p.Inner),
+		isKept: kept, qkv: p.Narrow(n, 3*h), allContext: p.Narrow(n, h),
+		attendedSum: p.newResidual(rows), mid: p.Narrow(rows, h), active: p.Narrow(rows, p.Inner),
 	}
 	t.fedSum = t.attendedSum
 	t.y = t.mid
 	if kept || p.family().isModern {
 		t.inner = p.Narrow(rows, p.upWidth())
-		t.fedSum = p.Scratch(rows, h)
+		t.fedSum = p.newResidual(rows)
 	}
 	if kept {
-		t.y = p.Scratch(rows, h)
+		t.y = p.Narrow(rows, h)
 		t.attention = p.drop(p.AttentionDropout)
 		t.attended = p.drop(p.HiddenDropout)
 		t.fed = p.drop(p.HiddenDropout)
@@ -234,13 +236,11 @@ func (p *pass) forward(l *layer, t *tape, in flow) flow {
 		carried = p.gathered(carried, p.firsts())
 	}
 	p.Linear(t.attendedSum, t.context, l.out.w, l.out.b)
-	p.dropInPlace(t.attendedSum, t.attended)
-	mid := p.addNorm(t.mid, t.attendedSum, carried, l.attended)
+	mid := p.addNorm(t, t.mid, t.attendedSum, carried, l.attended, t.attended)
 
 	p.activate(l, t, mid.normed)
 	p.Linear(t.fedSum, t.active, l.down.w, l.down.b)
-	p.dropInPlace(t.fedSum, t.fed)
-	return p.addNorm(t.y, t.fedSum, mid.carried(), l.fed)
+	return p.addNorm(t, t.y, t.fedSum, mid.carried(), l.fed, t.fed)
 }
 
 func (p *pass) activate(l *layer, t *tape, x kernels.Tensor) {
@@ -257,8 +257,12 @@ func (p *pass) activate(l *layer, t *tape, x kernels.Tensor) {
 }
 
 // addNorm ends a half of a layer, whose result is in sum.
-func (p *pass) addNorm(y, sum, carried kernels.Tensor, norm kernels.Norm) flow {
-	p.AddNorm(y, sum, carried, norm)
+func (p *pass) addNorm(t *tape, y, sum, carried kernels.Tensor, norm kernels.Norm, drop kernels.Drop) flow {
+	if t.isKept {
+		p.DropAddNorm(y, sum, carried, norm, drop)
+	} else {
+		p.AddNorm(y, sum, carried, norm)
+	}
 	if p.family().isModern {
 		return flow{normed: y, residual: sum}
 	}
