@@ -116,6 +116,13 @@ func benchAccuracy() {
 		file := writeRecords("stream.jsonl", all, true)
 		auto, frozen, calibration := s.means(file)
 		reportPoints(fmt.Sprint("`auto`, ", s), s.unit(), auto, "frozen", frozen, fmt.Sprintf("TF-IDF %.1f; calibration error %.1f", s.tfidf(all), calibration))
+	}
+}
+
+// benchAsking compares the labels that a feed asks for with random ones.
+func benchAsking() {
+	for _, s := range allStreams {
+		file := writeRecords("stream.jsonl", s.read(), true)
 		asked, _, _ := s.means(file, "--ask", "1%")
 		random, _, _ := s.means(file, "--ask", "1%", "--ask-at-random")
 		thrice, _, _ := s.means(file, "--ask", "3%", "--ask-at-random")

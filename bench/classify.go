@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -18,18 +19,27 @@ import (
 
 // A classified run is `labeltide classify` on a file, start-up included.
 type classified struct {
-	cpu  float64
-	said []string
+	cpu   float64
+	said  []string
+	lists [][]string // with --multi-label
 }
 
 func classify(labelled, records []record.Record, flags ...string) (c classified) {
-	args := append([]string{"classify", "--labelled", writeRecords("labelled.jsonl", labelled, true), writeRecords("texts.jsonl", records, false)}, flags...)
+	args := append([]string{"classify", writeRecords("texts.jsonl", records, false)}, flags...)
+	if len(labelled) > 0 {
+		args = append(args, "--labelled", writeRecords("labelled.jsonl", labelled, true))
+	}
 	cmd, out := exec.CommandContext(background, *binary, args...), must(os.Create(writeScratch("results.jsonl", nil)))
 	cmd.Stdout, cmd.Stderr = out, os.Stderr
 	check(cmd.Run())
 	check(out.Close())
 	for line := range bytes.Lines(must(os.ReadFile(out.Name()))) {
 		c.said = append(c.said, gjson.GetBytes(line, "label").Str)
+		var list []string
+		for _, label := range gjson.GetBytes(line, "labels").Array() {
+			list = append(list, label.Str)
+		}
+		c.lists = append(c.lists, list)
 	}
 	c.cpu = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 	return c
@@ -64,6 +74,34 @@ func benchStudent() {
 		}
 		report("n-gram model, predicting and learning, "+c.name, "texts/CPU s", n/best(func() { predictAndLearn(records) }).CPU,
 			"Vowpal Wabbit", n/peer("vowpal_learn", job).CPU, "")
+	}
+}
+
+// benchModelFile times the whole of a command that labels one text, by the clock.
+func benchModelFile() {
+	for _, s := range []stream{{files: "yelp", labelled: firstLabels}, {files: "clinc", labelled: 1500}} {
+		labelled, rows := s.split()
+		model := train(writeRecords("labelled.jsonl", labelled, true), writeRecords("texts.jsonl", rows, false))
+		one := writeRecords("texts.jsonl", rows[:1], false)
+		took := best(func() { runQuietly("classify", "--from", model, one) })
+		report(fmt.Sprint("`classify --from` of one text, a model of ", s), "ms", 1000*took.Wall, "", 0, "")
+	}
+}
+
+// train returns the path of a model file.
+func train(labelledFile, textsFile string) string {
+	model := filepath.Join(scratch, "trained.model")
+	runQuietly("train", "--labelled", labelledFile, textsFile, "-o", model)
+	return model
+}
+
+// runQuietly runs a command of labeltide, and shows its messages only if it fails.
+func runQuietly(args ...string) {
+	var messages bytes.Buffer
+	cmd := exec.CommandContext(background, *binary, args...)
+	cmd.Stderr = &messages
+	if err := cmd.Run(); err != nil {
+		panic(fmt.Sprintf("labeltide %s: %v: %s", args[0], err, &messages))
 	}
 }
 

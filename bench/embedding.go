@@ -8,7 +8,10 @@ import (
 	"labeltide/ingest/record"
 )
 
-var embeddingPython = flag.String("embedding-python", ".venv-embedding/bin/python", "a Python that has bench/requirements-embedding.txt")
+var (
+	embeddingPython = flag.String("embedding-python", ".venv-embedding/bin/python", "a Python that has bench/requirements-embedding.txt")
+	keptPeers       = flag.String("kept", "bin/peers", "the folder that keeps the trained SetFit and Model2Vec between runs")
+)
 
 // A peerRun is a peer's answers, and the CPU seconds that they took after its training.
 type peerRun struct {
@@ -19,7 +22,9 @@ type peerRun struct {
 // runPeer runs a job of bench/peers/headline.py or embedding.py.
 func runPeer(module, job string, labelled, rows []record.Record) (run peerRun) {
 	encoder := openEncoder()
-	input := map[string]any{"labelled": labelled, "records": rows, "scratch": scratch, "folder": encoder.Dir(), "prefix": encoder.Prefix}
+	input := map[string]any{
+		"labelled": labelled, "records": rows, "scratch": scratch, "kept": *keptPeers, "folder": encoder.Dir(), "prefix": encoder.Prefix,
+	}
 	interpreter := *python
 	if module == "embedding" {
 		interpreter = *embeddingPython

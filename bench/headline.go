@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"labeltide/bench/chart"
 	"labeltide/ingest/record"
 )
 
@@ -32,17 +33,27 @@ var headlinePeers = []headlinePeer{
 func benchHeadline() {
 	sentiment := measurePanel("Sentiment: Yelp → IMDB → SST-2, 700 labels, accuracy", stream{files: "yelp imdb sst2", labelled: firstLabels}, 50)
 	intents := measurePanel("150 intents: CLINC, 1,500 labels, macro-F1", stream{files: "clinc", labelled: 1500, byF1: true}, 2)
-	check(os.WriteFile(*chartFile, []byte(chart(sentiment, intents)), 0o644))
+	check(os.WriteFile(*chartFile, []byte(chart.SVG(sentiment, intents)), 0o644))
+}
+
+// fastestClassify repeats a run that is short, since the difference of two such runs is noisy.
+func fastestClassify(labelled, rows []record.Record, flags []string) classified {
+	const shortSeconds = 10
+	fastest := classify(labelled, rows, flags...)
+	for run := 1; run < repeats && fastest.cpu < shortSeconds; run++ {
+		fastest.cpu = min(fastest.cpu, classify(labelled, rows, flags...).cpu)
+	}
+	return fastest
 }
 
 // measurePanel gives every tool the same labels. The slow ones get one row in so many.
-func measurePanel(title string, s stream, oneIn int) panel {
+func measurePanel(title string, s stream, oneIn int) chart.Panel {
 	labelled, all := s.split()
 	sample := sampleOf(all, oneIn)
-	p := panel{title: title}
+	p := chart.Panel{Title: title}
 	add := func(name string, ours bool, rows []record.Record, said []string, cpu float64) {
 		rate := float64(len(rows)) / cpu
-		p.points = append(p.points, point{name, ours, s.score(rows, said), rate})
+		p.Points = append(p.Points, chart.Point{Name: name, IsOurs: ours, Score: s.score(rows, said), Rate: rate})
 		report(fmt.Sprint(name, ", ", s), "texts/CPU s", rate, "", 0, fmt.Sprintf("%s %.1f on %d rows", s.unit(), s.score(rows, said), len(rows)))
 	}
 	for _, c := range []struct {
@@ -56,9 +67,8 @@ func measurePanel(title string, s stream, oneIn int) panel {
 		{"share 0.1", all, withEncoder("0.1")},
 		{"share 1", sample, withEncoder("1")},
 	} {
-		start := func() float64 { return classify(labelled, c.rows[:1], c.flags...).cpu }
-		startUp := min(start(), start()) // The peers' training is not timed, so neither is ours.
-		run := classify(labelled, c.rows, c.flags...)
+		startUp := fastestClassify(labelled, c.rows[:1], c.flags).cpu // The peers' training is not timed, so neither is ours.
+		run := fastestClassify(labelled, c.rows, c.flags)
 		add(c.name, true, c.rows, run.said, run.cpu-startUp)
 	}
 	for _, peer := range headlinePeers {

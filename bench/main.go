@@ -45,7 +45,10 @@ var benchmarks = []struct {
 	{"llm-covid", benchLLMCOVID}, {"bert-covid", benchBERTCOVID}, {"probe", benchProbe},
 	{"student", benchStudent}, {"costs", benchCosts}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
 	{"soak", benchSoak}, {"shared-accuracy", benchSharedAccuracy}, {"shared-speed", benchSharedSpeed},
-	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
+	{"accuracy", benchAccuracy}, {"asking", benchAsking}, {"other-methods", benchOtherMethods}, {"built-in", benchBuiltIn},
+	{"teacher-shares", benchTeacherShares}, {"ready-classifier", benchReadyClassifier}, {"languages", benchLanguages},
+	{"tags-and-none", benchTagsAndNone}, {"model-file", benchModelFile},
+	{"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
 	{"lopsided", benchLopsided}, {"static-accuracy", benchStatic}, {"static-speed", benchStaticSpeed}, {"setfit", benchSetFit},
 	{"results-kept", benchResults}, {"results-search", benchSearch}, {"wide", benchWide}, {"intervals", benchIntervals},
 	{"memory-four", benchMemoryOfFour}, {"shared-bytes", benchSharedBytes},
@@ -102,10 +105,19 @@ var tweets, reviews = corpus{"tweets", "sentiment140", 100_000}, corpus{"reviews
 
 func (c corpus) read() []record.Record { return readStreams(c.stream)[:c.rows] }
 
-func readStreams(names ...string) (all []record.Record) {
+func readStreams(names ...string) []record.Record { return readShaped(record.DefaultShape(), names...) }
+
+// readLabelLists puts every label in a list, also a row's only one.
+func readLabelLists(name string) []record.Record {
+	shape := record.DefaultShape()
+	shape.MultiLabel = true
+	return readShaped(shape, name)
+}
+
+func readShaped(shape record.Shape, names ...string) (all []record.Record) {
 	for _, name := range names {
 		opened := must(os.Open(filepath.Join(*streams, name+".jsonl.zst")))
-		check(file.Read(background, opened.Name(), opened, file.Options{Shape: record.DefaultShape()},
+		check(file.Read(background, opened.Name(), opened, file.Options{Shape: shape},
 			func(records []record.Record) error {
 				all = append(all, records...)
 				return nil
@@ -128,6 +140,7 @@ func writeRecords(name string, records []record.Record, labelled bool) string {
 		bare := record.Record{ID: r.ID, Text: r.Text, HasText: true}
 		if labelled {
 			bare.Label, bare.Time = r.Label, r.Time
+			bare.Labels, bare.IsJudged = r.Labels, r.IsJudged
 		}
 		data = record.AppendRecord(data, &bare)
 	}

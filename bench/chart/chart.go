@@ -1,4 +1,5 @@
-package main
+// Package chart draws the README's chart of accuracy against speed.
+package chart
 
 import (
 	"fmt"
@@ -8,16 +9,17 @@ import (
 	"strings"
 )
 
-// A panel plots some tools' scores against their speed.
-type panel struct {
-	title  string
-	points []point
+// A Panel plots some tools' scores against their speed.
+type Panel struct {
+	Title  string
+	Points []Point
 }
 
-type point struct {
-	name        string
-	ours        bool
-	score, rate float64
+// A Point is one tool. Its rate is in texts per CPU second.
+type Point struct {
+	Name        string
+	IsOurs      bool
+	Score, Rate float64
 }
 
 const (
@@ -25,8 +27,8 @@ const (
 	grey, blue, gridColour  = "#56626d", "#0072b2", "#e3e7eb"
 )
 
-// chart returns an SVG of some panels, one above the other.
-func chart(panels ...panel) string {
+// SVG draws some panels, one above the other.
+func SVG(panels ...Panel) string {
 	var b strings.Builder
 	height := len(panels)*panelHeight + 30
 	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13">`, chartWidth, height)
@@ -42,17 +44,17 @@ func writeText(b *strings.Builder, at image.Point, anchor, colour string, text a
 	fmt.Fprintf(b, `<text x="%d" y="%d" text-anchor="%s" fill="%s">%v</text>`+"\n", at.X, at.Y, anchor, colour, text)
 }
 
-func (p panel) draw(b *strings.Builder, top int) {
+func (p Panel) draw(b *strings.Builder, top int) {
 	const left, pixelsPerTenfold = 60, 160
 	lowest := 100.0
-	for _, point := range p.points {
-		lowest = min(lowest, 10*math.Floor(point.score/10))
+	for _, point := range p.Points {
+		lowest = min(lowest, 10*math.Floor(point.Score/10))
 	}
 	bottom := top + panelHeight - 30
 	x := func(rate float64) int { return left + int((math.Log10(rate)-1)*pixelsPerTenfold) }
 	y := func(score float64) int { return bottom - int((score-lowest)/(97-lowest)*(panelHeight-65)) }
 
-	writeText(b, image.Pt(left, top+22), "start", "#000", p.title)
+	writeText(b, image.Pt(left, top+22), "start", "#000", p.Title)
 	for score := lowest; score < 100; score += 10 {
 		fmt.Fprintf(b, `<path d="M%d %dH%d" stroke="%s"/>`, left, y(score), chartWidth-10, gridColour)
 		writeText(b, image.Pt(left-8, y(score)+4), "end", grey, fmt.Sprint(score, "%"))
@@ -63,20 +65,20 @@ func (p panel) draw(b *strings.Builder, top int) {
 	}
 
 	var taken []image.Rectangle
-	for _, point := range p.points {
-		at := image.Pt(x(point.rate), y(point.score))
+	for _, point := range p.Points {
+		at := image.Pt(x(point.Rate), y(point.Score))
 		taken = append(taken, image.Rect(-5, -5, 5, 5).Add(at))
 	}
-	for _, point := range p.points {
+	for _, point := range p.Points {
 		colour := grey
-		if point.ours {
+		if point.IsOurs {
 			colour = blue
 		}
-		at := image.Pt(x(point.rate), y(point.score))
+		at := image.Pt(x(point.Rate), y(point.Score))
 		fmt.Fprintf(b, `<circle cx="%d" cy="%d" r="5" fill="%s"/>`, at.X, at.Y, colour)
-		box := placeName(point.name, at, taken)
+		box := placeName(point.Name, at, taken)
 		taken = append(taken, box)
-		writeText(b, image.Pt((box.Min.X+box.Max.X)/2, box.Max.Y-3), "middle", colour, point.name)
+		writeText(b, image.Pt((box.Min.X+box.Max.X)/2, box.Max.Y-3), "middle", colour, point.Name)
 	}
 }
 
