@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"labeltide/cmd/labeltide/setup"
+	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
 	"labeltide/ingest/record"
@@ -76,9 +77,9 @@ func sendCommand() *cobra.Command {
 		if err == nil && sent == 0 {
 			return fmt.Errorf("%s has no texts", source.Name)
 		}
-		fmt.Fprintf(t.ErrOrStderr(), "sent %d texts to feed %s\n", sent, t.feed.Name)
+		fmt.Fprintf(t.ErrOrStderr(), "sent %s to feed %s\n", show.Counted(sent, "text"), t.feed.Name)
 		if numbered > 0 {
-			fmt.Fprintf(t.ErrOrStderr(), "%d had no id, and have their numbers in the file; teach them by text if you send another such file\n", numbered)
+			fmt.Fprintf(t.ErrOrStderr(), "%d had no id, so the place in the file is the id; teach by text if you send another such file\n", numbered)
 		}
 		return err
 	})

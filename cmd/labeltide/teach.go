@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/offline"
 	"labeltide/daemon/pace"
@@ -153,7 +154,7 @@ func whyLabelsWait(feed *wire.FeedStatus) string {
 // report gives each cause of a refusal once, with the first lines that it is for.
 func (l *lesson) report(out io.Writer) {
 	const mostCauses = 10
-	fmt.Fprintf(out, "stored %d labels in feed %s\n", l.receipt.Stored, l.feed.Name)
+	fmt.Fprintf(out, "stored %s in feed %s\n", show.Counted(l.receipt.Stored, "label"), l.feed.Name)
 	if l.receipt.Corrected > 0 {
 		fmt.Fprintf(out, "%d of them replaced an earlier label of their text\n", l.receipt.Corrected)
 	}

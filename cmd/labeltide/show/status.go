@@ -31,6 +31,14 @@ func Printable(s string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
+// Counted puts a number before a noun whose plural ends in s.
+func Counted[N int | uint64](number N, noun string) string {
+	if number == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", number, noun)
+}
+
 func secondsSince(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }
 
 // Status prints a daemon's feeds.
@@ -86,12 +94,12 @@ func printFeedFlow(table io.Writer, f *wire.FeedStatus) {
 	fmt.Fprintf(table, "  input\t%s in stream %s\n", strings.Join(f.Input, ", "), f.Stream)
 	fmt.Fprintf(table, "  output\t%s\n", f.Output)
 	if f.Backlog != nil {
-		fmt.Fprintf(table, "  waiting\t%d messages for a result, %d records for the learner\n", *f.Backlog, f.LearnerLag)
+		fmt.Fprintf(table, "  waiting\t%s for a result, %s for the learner\n", Counted(*f.Backlog, "message"), Counted(f.LearnerLag, "record"))
 	}
 	if f.Learner != "" {
 		fmt.Fprintf(table, "  learner\ton %s\n", Printable(f.Learner))
 	}
-	fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
+	fmt.Fprintf(table, "  learned\t%s and %s\n", Counted(f.Learned, "record"), Counted(f.TrueLabels, "true label"))
 }
 
 func printWebhook(table io.Writer, hook *wire.WebhookStatus) {
@@ -132,7 +140,7 @@ func printUnconfigured(table io.Writer, f *wire.Unconfigured) {
 	if f.Waiting > 0 {
 		fmt.Fprintf(table, "  PROBLEM\t%d messages were confirmed, and wait for it\n", f.Waiting)
 	}
-	fmt.Fprintf(table, "  learned\t%d records and %d true labels\n", f.Learned, f.TrueLabels)
+	fmt.Fprintf(table, "  learned\t%s and %s\n", Counted(f.Learned, "record"), Counted(f.TrueLabels, "true label"))
 	fmt.Fprintf(table, "  %s\n", UnconfiguredAdvice)
 }
 
