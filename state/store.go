@@ -1,4 +1,4 @@
-// Package state keeps checkpoints and true labels in one bbolt file. docs/state.md has its format.
+// Package state keeps checkpoints and true labels in one bbolt file. README.md has its format.
 // It knows nothing of models.
 package state
 

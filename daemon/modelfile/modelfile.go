@@ -1,4 +1,4 @@
-// Package modelfile reads and writes a trained model as one file. docs/state.md has the format.
+// Package modelfile reads and writes a trained model as one file. README.md has the format.
 package modelfile
 
 import (

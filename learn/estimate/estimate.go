@@ -1,5 +1,5 @@
 // Package estimate says what a random sample of true labels tells of a whole feed, with 95% intervals.
-// docs/accuracy.md has the method, and how often its intervals hold the truth.
+// README.md has the method.
 package estimate
 
 import "math"

@@ -1,5 +1,5 @@
 // Package sentiment scores English text as negative, neutral or positive without labels, from a lexicon of words and
-// phrases and a few rules of grammar. The lexicon in data/ is model-labelled. docs/sentiment.md gives its format.
+// phrases and a few rules of grammar. The lexicon in data/ is model-labelled. README.md gives its format.
 //
 // Every function is deterministic and safe for concurrent use. The first call loads the lexicon, and later calls
 // allocate nothing.

@@ -1,5 +1,5 @@
 // Package checkpoint is the daemon's part of a checkpoint: its header, and the window of records that a label can name.
-// docs/state.md has the format.
+// state/README.md has the format.
 package checkpoint
 
 import (
