@@ -68,7 +68,14 @@ func Combine(y, weights, x []float32) {
 		clear(y)
 		return
 	}
-	host.Product(simd.Dense(y, 1, len(y)), simd.Matrix{}, simd.Dense(weights, 1, len(weights)), simd.Dense(x, len(weights), len(y)))
+	Multiply(y, weights, x, len(weights))
+}
+
+// Multiply sets y (rows, columns) to the matrix product of a (rows, inner) and b (inner, columns).
+func Multiply(y, a, b []float32, inner int) {
+	rows := len(a) / inner
+	columns := len(y) / rows
+	host.Product(simd.Dense(y, rows, columns), simd.Matrix{}, simd.Dense(a, rows, inner), simd.Dense(b, inner, columns))
 }
 
 // AddScaledShort is AddScaled for a vector with a number for each class. A call into assembly pays only for many classes.

@@ -25,13 +25,37 @@ type search struct {
 	cosines     []float32 // by text: to the last centre
 }
 
-// search returns the group around any of the newest texts that has the most evidence, or nil.
+// A candidate is a place at which a group may lie.
+type candidate struct {
+	centre []float32
+	texts  []int // the nearest to it first
+}
+
+// search returns the group around any of the newest texts that has the most evidence, or nil. The way from a text to its group
+// goes by likeness alone. Were it to favour recent texts, it would find what it looks for in any stream.
 func (l *Layer) search() (best *group) {
 	p := &l.params
 	texts := len(l.state.Texts)
 	s := newSearch(l)
+	var candidates []candidate
 	for probe := max(0, texts-p.SearchEvery); probe < texts; probe += p.SearchEvery / p.Probes {
-		if g := s.around(probe); g != nil && (best == nil || g.evidence > best.evidence) {
+		candidates = append(candidates, candidate{centre: s.centreOf([]int{probe})})
+	}
+	s.findNearest(candidates, p.Neighbours)
+	candidates = slices.DeleteFunc(candidates, func(c candidate) bool {
+		return max(count(c.texts, s.isNew), count(c.texts, s.isUnlike)) < p.LeastRecent
+	})
+	if len(candidates) == 0 {
+		return nil
+	}
+	for range p.Shifts {
+		for i, c := range candidates {
+			candidates[i].centre = s.centreOf(c.texts[:min(len(c.texts), 2*p.Neighbours)])
+		}
+		s.findNearest(candidates, p.MostGroup)
+	}
+	for _, c := range candidates {
+		if g := s.groupAt(c); g != nil && (best == nil || g.evidence > best.evidence) {
 			best = g
 		}
 	}
@@ -64,14 +88,31 @@ func (s *search) centreOf(texts []int) []float32 {
 	return centre
 }
 
-// nearest returns so many texts, the nearest to a centre first.
-func (s *search) nearest(centre []float32, n int) []int {
-	kernels.Dots(s.cosines, s.vectors, centre)
+// findNearest gives each candidate so many texts. One matrix product serves them all, so the vectors are read from memory only once.
+func (s *search) findNearest(candidates []candidate, n int) {
+	const lanes = 16 // A product is slow on the columns that do not fill a vector register.
+	width := (len(candidates) + lanes - 1) / lanes * lanes
+	centres := make([]float32, dim*width) // (dim, width)
+	for column, c := range candidates {
+		for row, value := range c.centre {
+			centres[row*width+column] = value
+		}
+	}
+	size := len(s.cosines) * width
+	s.dots = slices.Grow(s.dots[:0], size)[:size]
+	kernels.Multiply(s.dots, s.vectors, centres, dim)
+	for column, c := range candidates {
+		candidates[column].texts = s.nearest(c.centre, s.dots[column:], width, n)
+	}
+}
+
+// nearest returns so many texts, the nearest to a centre first. Their dot products with it lie a stride apart.
+func (s *search) nearest(centre, dots []float32, stride, n int) []int {
 	offset := kernels.Dot(s.mean, centre)
 	texts := make([]int, 0, n+1)
 	least := float32(math.Inf(-1))
-	for i, dot := range s.cosines {
-		cosine := (dot - offset) * s.scales[i]
+	for i, scale := range s.scales {
+		cosine := (dots[i*stride] - offset) * scale
 		s.cosines[i] = cosine
 		if cosine <= least {
 			continue
@@ -104,19 +145,10 @@ func count(texts []int, is func(int) bool) (n int) {
 	return n
 }
 
-// around returns the group that a text leads to, or nil. The way there goes by likeness alone. Were it to favour recent texts,
-// it would find what it looks for in any stream.
-func (s *search) around(probe int) *group {
+// groupAt returns a candidate's group, or nil if there is too little evidence for one.
+func (s *search) groupAt(c candidate) *group {
 	p := &s.params
-	centre := s.centreOf([]int{probe})
-	texts := s.nearest(centre, p.Neighbours)
-	if max(count(texts, s.isNew), count(texts, s.isUnlike)) < p.LeastRecent {
-		return nil
-	}
-	for range p.Shifts {
-		centre = s.centreOf(texts[:min(len(texts), 2*p.Neighbours)])
-		texts = s.nearest(centre, p.MostGroup)
-	}
+	centre, texts := c.centre, c.texts
 	wasReported := func(earlier []float32) bool { return kernels.Dot(earlier, centre) >= p.SameCosine }
 	if slices.ContainsFunc(s.state.Reported, wasReported) {
 		return nil

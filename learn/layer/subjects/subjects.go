@@ -59,6 +59,7 @@ type Layer struct {
 	sketcher *sketcher
 	state    state
 	vectors  []float32 // (texts, dim): the sketches of state.Texts
+	dots     []float32 // (texts, candidates): room for a search
 }
 
 const part = "subjects"
