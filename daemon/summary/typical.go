@@ -14,8 +14,9 @@ import (
 // the words which set the label apart. Each one that is chosen makes its words count less, so the next says something else.
 
 const (
-	sampleSize = 200 // of each label
-	sampleSeed = 1   // so that a summary stays the same while the results do
+	sampleSize = 200  // of each label
+	mostBytes  = 4096 // that are read of a text, from its two ends
+	sampleSeed = 1    // so that a summary stays the same while the results do
 	// What is left of a word's weight once a chosen text has it.
 	usedWeight = 0.25
 	// A text is not made typical by being very short, or very long.
@@ -52,7 +53,7 @@ func typicalOf(ctx context.Context, source Source, span wire.Span, count int) (m
 }
 
 func wordsOf(s string) (words []text.Token) {
-	for _, token := range text.Append(nil, s) {
+	for _, token := range text.Append(nil, text.Ends(s, mostBytes)) {
 		if !token.Is(text.Stop) {
 			words = append(words, token.Word())
 		}
