@@ -79,13 +79,26 @@ func benchTeacherShares() {
 			continue
 		}
 		labelled, rows := s.split()
+		score := s.score
 		if s.files == "covid_vaccine" {
 			labelled, rows = covid(1)[:s.labelled], covid(1)[s.labelled:]
+			score = covidFAvg
 		}
-		onAll := s.score(rows, classify(labelled, rows, withEncoder("1")...).said)
-		onTenth := s.score(rows, classify(labelled, rows, withEncoder("0.1")...).said)
+		onAll := score(rows, classify(labelled, rows, withEncoder("1")...).said)
+		onTenth := score(rows, classify(labelled, rows, withEncoder("0.1")...).said)
 		fmt.Printf("| %s | %s | %.1f | %.1f |\n", s, s.unit(), onAll, onTenth)
 	}
+}
+
+// covidFAvg is the mean macro-F1 of the paper's domains. The rows are in time order.
+func covidFAvg(rows []record.Record, said []string) float64 {
+	var scores []float64
+	for _, start := range slices.Backward(strings.Split(covidDomains, ",")) {
+		first := slices.IndexFunc(rows, func(r record.Record) bool { return r.Time >= start })
+		scores = append(scores, stream{byF1: true}.score(rows[first:], said[first:]))
+		rows = rows[:first]
+	}
+	return meanOf(scores)
 }
 
 // benchReadyClassifier compares a classifier on every text with its student, which starts from no labels.
