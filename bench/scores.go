@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"labeltide/hub"
 	"labeltide/ingest/record"
+	"labeltide/kernels/cpu"
+	"labeltide/learn/encoder/bert"
 	"labeltide/learn/sentiment"
 	"labeltide/learn/text"
 )
@@ -103,15 +106,24 @@ func covidFAvg(rows []record.Record, said []string) float64 {
 
 // benchReadyClassifier compares a classifier on every text with its student, which starts from no labels.
 func benchReadyClassifier() {
+	device := cpu.New(0)
+	model := must(hub.FromEnvironment().Encoder(background, readyClassifier))
+	encoder := must(bert.NewEncoder(&model.Pretrained, device, device.Fastest(false)))
+	classifier := must(encoder.OwnClassifier())
 	for _, name := range []string{"yelp", "amazon_cameras"} {
 		rows := readStreams(name)
-		said := func(flags ...string) (labels []string) {
-			for _, label := range classify(nil, rows, append(flags, "--encoder", readyClassifier)...).said {
-				labels = append(labels, strings.ToLower(label))
-			}
-			return labels
+		var withStudent, alone []string
+		for _, label := range classify(nil, rows, "--encoder", readyClassifier).said {
+			withStudent = append(withStudent, strings.ToLower(label))
 		}
-		withStudent, alone := said(), said("--teacher-share", "1", "--frozen")
+		var texts []bert.Tokens
+		for _, r := range rows {
+			texts = append(texts, encoder.Tokenize(r.Text, "", 256, bert.KeepEnds))
+		}
+		for _, scores := range classifier.Predict(texts) {
+			class := slices.Index(scores, slices.Max(scores))
+			alone = append(alone, strings.ToLower(encoder.Labels[class]))
+		}
 		for _, s := range []stream{{files: name}, {files: name, byF1: true}} {
 			reportPoints("A classifier on 10% with its student, "+name, s.unit(), s.score(rows, withStudent), "on every text", s.score(rows, alone), "")
 		}
