@@ -13,14 +13,11 @@ import (
 type Counts struct {
 	Indexed
 	Space   Space   `cbor:"Space"`
-	Tallies Table   `cbor:"Tallies"`          // (places, 2·classes) by the same index: observed, then expected
+	Tallies Table   `cbor:"Tallies"`          // (places, classes) by the same index; see tally.go
 	Packed  *Sparse `cbor:"Packed,omitempty"` // stands in for Tallies until they are needed
 
 	// Someone else has the table, so it is copied before it changes.
 	sharesWeights, sharesTallies bool
-
-	places, anchorPlaces []uint32 // of the text that is being counted
-	scratch              []float32
 }
 
 // NewCounts returns counts of nothing, which take no memory yet.
@@ -36,6 +33,24 @@ func (c *Counts) Share() *Indexed {
 func (c *Counts) Clone() *Counts {
 	c.sharesTallies = true
 	return &Counts{Indexed: *c.Share(), Space: c.Space, Tallies: c.Tallies, Packed: c.Packed, sharesWeights: true, sharesTallies: true}
+}
+
+// WithoutWeights returns a copy to go back to, which is of no use until it is Weighed.
+func (c *Counts) WithoutWeights() *Counts {
+	tallied := c.Clone()
+	tallied.Weights = nil
+	return tallied
+}
+
+// Weighed returns a copy whose weights are made from the tallies. mix is as for Learn.
+func (c *Counts) Weighed(mix []float32) *Counts {
+	weighed := c.Clone()
+	weighed.unpack()
+	if len(weighed.Tallies) > 0 {
+		weighed.Weights = kernels.Large(c.Index.places(c.Space) * (c.Space.Classes - 1))
+		weighed.weighAll(mix)
+	}
+	return weighed
 }
 
 // A Guess is a text with a soft pseudo-label.
@@ -68,67 +83,52 @@ func (c *Counts) Learn(guesses []Guess, anchor *Indexed, mix []float32) {
 		expected[class] /= total
 	}
 
-	rest := make([]float32, k)
+	step := stepCounters.Get().(*stepCounter)
+	defer stepCounters.Put(step)
+	step.start(touched, k)
 	for i := range guesses {
-		g := &guesses[i]
-		c.places = c.Index.placesOf(c.places, g.Rows[:g.Content])
-		c.anchorPlaces = anchor.Index.placesOf(c.anchorPlaces, g.Rows[:g.Content])
-		kernels.Prefetch(anchor.Weights, c.anchorPlaces, k-1)
-		kernels.Prefetch(c.Weights, c.places, k-1)
-		kernels.Prefetch(c.Tallies, c.places, 2*k)
-		if k == 2 {
-			c.countTwo(g, anchor.Weights, expected)
+		step.count(&guesses[i], anchor, &c.Indexed)
+	}
+	c.add(step, touched, expected, c.smoothing(mix))
+}
+
+// add puts a step's counts into the tallies, and weighs their rows again. shares are those of the classes in that step.
+func (c *Counts) add(step *stepCounter, touched rowSet, shares, smoothing []float32) {
+	k := len(shares)
+	places := step.places[:0]
+	touched.each(func(row uint32) { places = append(places, c.Index.place(row)) })
+	step.places = places
+	unread := step.observed[k:]
+	for some := range slices.Chunk(places, prefetchedRows) {
+		kernels.Prefetch(c.Tallies, some, k)
+		kernels.Prefetch(c.Weights, some, k-1)
+		for _, place := range some {
+			c.addRow(place, unread[:k], shares, smoothing)
+			unread = unread[k:]
+		}
+	}
+}
+
+const prefetchedRows = 32
+
+// addRow weighs the counts before they are rounded, so that one which is not a number shows in the weights.
+func (c *Counts) addRow(place uint32, fresh, shares, smoothing []float32) {
+	tallies := c.Tallies.row(place, len(fresh))
+	weights := c.Weights.row(place, len(fresh)-1)
+	var texts, first float32
+	for _, count := range fresh {
+		texts += count
+	}
+	for class, tally := range tallies {
+		observed, expected := unpackTally(tally)
+		observed += fresh[class]
+		expected += texts * shares[class]
+		tallies[class] = packTally(observed, expected)
+		if w := leaning(observed, expected, smoothing[class]); class == 0 {
+			first = w
 		} else {
-			c.count(g, anchor.Weights, expected, rest)
+			weights[class-1] = w - first
 		}
-	}
-	smoothing := c.smoothing(mix)
-	touched.each(func(row uint32) { c.weigh(int(c.Index.place(row)), smoothing) })
-}
-
-func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
-	k := len(rest)
-	byAnchor := -g.ByAnchor * g.Scale()
-	bySelf := -g.BySelf * g.Scale()
-	for i, place := range c.places {
-		theirs := anchor[int(c.anchorPlaces[i])*(k-1):]
-		ours := c.Weights[int(place)*(k-1):]
-		sum := g.Probs[0]
-		rest[0] = sum
-		for j, p := range g.Probs[1:] {
-			over, under := exp(byAnchor*theirs[j] + bySelf*ours[j])
-			rest[j+1] = p * over / under
-			sum += rest[j+1]
-		}
-		tally := c.Tallies[int(place)*2*k:][:2*k]
-		kernels.AddScaledShort(tally[:k], 1/sum, rest)
-		kernels.AddScaledShort(tally[k:], 1, expected)
-	}
-}
-
-// countTwo is count for two classes. It reads, computes and writes in separate loops, which lets many cache misses overlap.
-func (c *Counts) countTwo(g *Guess, anchor Table, expected []float32) {
-	places := c.places
-	byAnchor := -g.ByAnchor * g.Scale()
-	bySelf := -g.BySelf * g.Scale()
-	c.scratch = slices.Grow(c.scratch[:0], len(places))
-	seconds := c.scratch[:len(places)]
-	weights := c.Weights
-	tallies := c.Tallies
-	for i, place := range places {
-		seconds[i] = byAnchor*anchor[c.anchorPlaces[i]] + bySelf*weights[place]
-	}
-	first := g.Probs[0]
-	second := g.Probs[1]
-	expectedFirst := expected[0]
-	expectedSecond := expected[1]
-	for i, x := range seconds {
-		over, under := exp(x)
-		seconds[i] = second * over / (first*under + second*over)
-	}
-	for i, place := range places {
-		t := (*[4]float32)(tallies[4*place:])
-		t[0], t[1], t[2], t[3] = t[0]+1-seconds[i], t[1]+seconds[i], t[2]+expectedFirst, t[3]+expectedSecond
 	}
 }
 
@@ -138,11 +138,12 @@ func (c *Counts) Pack() {
 	if len(c.Tallies) == 0 {
 		return
 	}
-	whole := c.Index.whole(c.Tallies, 2*c.Space.Classes)
-	c.Packed = whole.Sparse(2*c.Space.Classes, func(tally []float32) bool {
+	whole := c.Index.whole(c.Tallies, c.Space.Classes)
+	c.Packed = whole.Sparse(c.Space.Classes, func(tallies []float32) bool {
 		var texts float32
-		for _, count := range tally[:c.Space.Classes] {
-			texts += count
+		for _, tally := range tallies {
+			observed, _ := unpackTally(tally)
+			texts += observed
 		}
 		return texts >= leastTexts
 	})
@@ -151,7 +152,7 @@ func (c *Counts) Pack() {
 
 func (c *Counts) unpack() {
 	if c.Packed != nil {
-		c.Tallies = c.Index.pick(c.Packed.Dense(), 2*c.Space.Classes)
+		c.Tallies = c.Index.pick(c.Packed.Dense(), c.Space.Classes)
 		c.Packed = nil
 	}
 }
@@ -162,11 +163,11 @@ func (c *Counts) own(more rowSet) {
 	c.unpack()
 	if len(c.Tallies) == 0 {
 		c.Index = emptyIndex(c.Space)
-		c.Tallies = make(Table, 2*k)
+		c.Tallies = make(Table, k)
 		c.Weights = make(Table, k-1)
 	}
 	next := c.Index.with(more)
-	c.Tallies = c.Index.moved(c.Tallies, 2*k, next, unlessShared(c.Tallies, c.sharesTallies))
+	c.Tallies = c.Index.moved(c.Tallies, k, next, unlessShared(c.Tallies, c.sharesTallies))
 	c.Weights = c.Index.moved(c.Weights, k-1, next, unlessShared(c.Weights, c.sharesWeights))
 	c.Index = next
 	c.sharesTallies = false
@@ -191,11 +192,15 @@ func (c *Counts) smoothing(mix []float32) []float32 {
 // weigh sets the weights at a place.
 func (c *Counts) weigh(place int, smoothing []float32) {
 	k := len(smoothing)
-	tally := c.Tallies[place*2*k:][:2*k]
 	weights := c.Weights[place*(k-1):]
-	first := leaning(tally[0], tally[k], smoothing[0])
-	for class := 1; class < k; class++ {
-		weights[class-1] = leaning(tally[class], tally[k+class], smoothing[class]) - first
+	var first float32
+	for class, tally := range c.Tallies[place*k:][:k] {
+		observed, expected := unpackTally(tally)
+		if w := leaning(observed, expected, smoothing[class]); class == 0 {
+			first = w
+		} else {
+			weights[class-1] = w - first
+		}
 	}
 }
 
@@ -213,11 +218,9 @@ func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^
 // Fade multiplies every count by a factor, so that the past gives way.
 func (c *Counts) Fade(factor float32, mix []float32) {
 	c.own(nil)
-	for i, count := range c.Tallies {
-		c.Tallies[i] = count * factor
-		if count < 1e-6 { // It would end as a slow subnormal number.
-			c.Tallies[i] = 0
-		}
+	for i, tally := range c.Tallies {
+		observed, expected := unpackTally(tally)
+		c.Tallies[i] = packTally(observed*factor, expected*factor)
 	}
 	c.weighAll(mix)
 }
@@ -227,11 +230,4 @@ func (c *Counts) weighAll(mix []float32) {
 	for place := range c.Index.places(c.Space) {
 		c.weigh(place, smoothing)
 	}
-}
-
-// exp returns a fraction that is close to the exponential near zero, and grows more gently beyond.
-func exp(x float32) (over, under float32) {
-	even := 2 + x*x/2 + abs(x)
-	odd := x * (1 + abs(x)/2)
-	return even + odd, even - odd
 }

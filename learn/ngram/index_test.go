@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 )
@@ -52,7 +53,7 @@ func TestIndexedCountsLearnTheBitsOfWholeOnes(t *testing.T) {
 		anchor := Fit(NewPrior(space), examplesOf(space, stream.Take(50)), Contrast{}, rand.New(rand.NewPCG(1, 1)))
 		wholeAnchor := &Indexed{Weights: anchor.Whole(space)}
 		indexed := NewCounts(space)
-		whole := &Counts{Space: space, Indexed: Indexed{Weights: space.newWeights()}, Tallies: make(Table, space.rows()*2*classes)}
+		whole := &Counts{Space: space, Indexed: Indexed{Weights: space.newWeights()}, Tallies: make(Table, space.rows()*classes)}
 		for range 5 {
 			guesses := guessesOf(space, stream.Take(200))
 			indexed.Learn(guesses, &anchor.Indexed, equalMix(classes))
@@ -82,7 +83,7 @@ func TestLearningLeavesSavedCountsAlone(t *testing.T) {
 	parts := map[string]any{}
 	counts.Save(parts, "counts")
 	counts.Learn(guesses, anchor, equalMix(2))
-	if !slices.Equal(parts["counts-tallies"].(learn.Weights), []float32(tallies)) {
+	if !slices.Equal(kernels.Bytes(parts["counts-tallies"].(learn.Weights)), kernels.Bytes(tallies)) {
 		t.Error("the saved tallies have changed")
 	}
 	if !slices.Equal(parts["counts-weights"].(learn.Weights), []float32(weights)) {

@@ -44,8 +44,8 @@ func isZero(x []float32) bool {
 	return !slices.ContainsFunc(x, func(value float32) bool { return value != 0 })
 }
 
-// Inherit returns the counts for another label set, in which the classes have a mix.
-func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
+// Inherit returns the tallies for another label set. They have no weights until they are Weighed.
+func (c *Counts) Inherit(classes learn.ClassMap) *Counts {
 	from := c.Space
 	to := NewSpace(classes.Classes)
 	next := NewCounts(to)
@@ -53,18 +53,18 @@ func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
 	if len(c.Tallies) == 0 {
 		return next
 	}
-	before := c.Index.whole(c.Tallies, 2*from.Classes)
 	after := Table(kernels.Large(to.rows() * 2 * to.Classes))
 	// A row that splits shares its counts out, so that they add up again if the rows are joined later.
 	share := min(1, float32(from.rows())/float32(to.rows()))
 	for row := range from.rows() {
-		old := before.row(uint32(row), 2*from.Classes)
+		old := c.Tallies.row(c.Index.place(uint32(row)), from.Classes)
 		from.eachHeir(row, to, func(heir int) {
 			tally := after.row(uint32(heir), 2*to.Classes)
 			for oldClass, class := range classes.To {
 				if class != learn.NoClass {
-					tally[class] += share * old[oldClass]
-					tally[to.Classes+class] += share * old[from.Classes+oldClass]
+					observed, expected := unpackTally(old[oldClass])
+					tally[class] += share * observed
+					tally[to.Classes+class] += share * expected
 				}
 			}
 		})
@@ -72,9 +72,7 @@ func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
 	met := newRowSet(to.rows())
 	met.addNonZero(after, 2*to.Classes)
 	next.Index = emptyIndex(to).with(met)
-	next.Tallies = next.Index.pick(after, 2*to.Classes)
-	next.Weights = kernels.Large(next.Index.places(to) * (to.Classes - 1))
-	next.weighAll(mix)
+	next.Tallies = packTallies(next.Index.pick(after, 2*to.Classes), to.Classes)
 	return next
 }
 

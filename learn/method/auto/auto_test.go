@@ -15,6 +15,7 @@ import (
 	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/methodtest"
+	"labeltide/learn/ngram"
 )
 
 // trained returns auto after 200 labels and some records, and the snapshot from before those.
@@ -114,17 +115,19 @@ func TestAFloodOfOneTextCountsOnce(t *testing.T) {
 func TestTheGuardGoesBack(t *testing.T) {
 	for want, damage := range map[string]func(a *auto){
 		"an earlier model: its scores are not numbers": func(a *auto) {
-			for i := range a.self.counts.Tallies {
-				a.self.counts.Tallies[i] = float32(math.NaN())
-			}
 			a.self.counts.Weights = slices.Repeat([]float32{float32(math.NaN())}, len(a.self.counts.Weights))
 		},
 		"the anchor: it agrees on": func(a *auto) {
-			for i := 0; i < len(a.self.counts.Tallies); i += 4 { // Every word has come to mean class 0.
-				copy(a.self.counts.Tallies[i:], []float32{1e6, 0, 5e5, 5e5})
+			a.self.startAnew() // Every word comes to mean class 0.
+			var words []uint32
+			for row := range uint32(1) << a.c.Space.Bits {
+				words = append(words, row)
 			}
-			a.self.counts.Fade(1, []float32{0.5, 0.5})
-			a.self.trusted = a.self.counts.Clone()
+			everyWord := ngram.Guess{Features: ngram.Features{Rows: words, Content: len(words)}, Probs: []float32{1, 0}}
+			noWord := ngram.Guess{Features: ngram.Features{Rows: make([]uint32, len(words)), Content: len(words)}, Probs: []float32{0, 1}}
+			a.self.counts.Learn([]ngram.Guess{everyWord, noWord}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5})
+			a.self.counts.Fade(1e6, []float32{0.5, 0.5})
+			a.self.trust()
 		},
 	} {
 		stream := learntest.NewStream(2, 1)

@@ -21,7 +21,7 @@ func (a *auto) guard(s *core.Step, held []*core.Taught, trials []core.Trial) []l
 		return nil
 	}
 	to := "an earlier model"
-	hasEarlier := a.self.goBack()
+	hasEarlier := a.self.goBack(s.LongRun)
 	if !hasEarlier || a.compare(s, held, a.c.TrialsOf(held)).objection() != "" {
 		a.self.startAnew()
 		to = "the anchor"

@@ -15,7 +15,7 @@ type selfTrained struct {
 	c           *core.Common
 	isSentiment bool
 	counts      *ngram.Counts
-	trusted     *ngram.Counts // an earlier copy, which the guard can go back to
+	trusted     *ngram.Counts // earlier tallies, which the guard can go back to
 }
 
 const countsPart, trustedPart = "counts", "trusted"
@@ -52,11 +52,11 @@ func (st *selfTrained) Learn(s *core.Step) {
 }
 
 // trust makes the present counts those that goBack returns to.
-func (st *selfTrained) trust() { st.trusted = st.counts.Clone() }
+func (st *selfTrained) trust() { st.trusted = st.counts.WithoutWeights() }
 
 // goBack returns to the trusted counts, and reports whether there were any. They stay, for the next time.
-func (st *selfTrained) goBack() bool {
-	st.counts = st.trusted.Clone()
+func (st *selfTrained) goBack(mix []float32) bool {
+	st.counts = st.trusted.Weighed(mix)
 	return len(st.counts.Weights) > 0
 }
 
@@ -74,7 +74,7 @@ func (st *selfTrained) Load(decode learn.Decoder) error {
 		return err
 	}
 	st.counts = &counts
-	st.trusted = &trusted
+	st.trusted = trusted.WithoutWeights()
 	if trusted.Space.Classes == 0 { // See ShedTexts.
 		st.trust()
 	}
@@ -90,8 +90,8 @@ func (st *selfTrained) Inherit(h *core.Heritage) error {
 	if err := st.Load(h.Decode); err != nil {
 		return err
 	}
-	st.counts = st.counts.Inherit(h.Classes, mix)
-	st.trusted = st.trusted.Inherit(h.Classes, mix)
+	st.counts = st.counts.Inherit(h.Classes).Weighed(mix)
+	st.trusted = st.trusted.Inherit(h.Classes)
 	st.c.State.Words = learn.Reclass(st.c.State.Words, h.Classes, func(w *core.Spelled) *int { return &w.Class })
 	return nil
 }
