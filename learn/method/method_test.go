@@ -200,7 +200,7 @@ func TestALaterLabelReplacesAnEarlierOne(t *testing.T) {
 // until they have every row, so those are checked apart. Of the rest, a leak of so much as one number for each text would show.
 func TestStateLevelsOff(t *testing.T) {
 	const column = 4 << 20 // bytes
-	wholeTables := map[string]int{"counts-tallies": 4 * column, "trusted-tallies": 4 * column, "counts-weights": column, "trusted-weights": column}
+	wholeTables := map[string]int{"counts-tallies": 2 * column, "trusted": 4 * column}
 	each(t, unsupervised, func(t *testing.T, name string) {
 		engine, words := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1), 0
 		sizeAfter := func(records int) (size int) {

@@ -15,7 +15,13 @@ type Counts struct {
 	Space   Space   `cbor:"Space"`
 	Tallies Table   `cbor:"Tallies"`          // (places, classes) by the same index; see tally.go
 	Packed  *Sparse `cbor:"Packed,omitempty"` // stands in for Tallies until they are needed
+	// Unit is how many texts a count of 1 stands for, or 0 before the first. Fading lowers it, and leaves the tallies alone.
+	Unit float32 `cbor:"Unit,omitempty"`
+	// Mix is the share of each class that all weights were made with, so that they need not be stored. It is empty for
+	// weights that do not follow from the tallies: those of format 1, and after Pack. They give way at the next Fade.
+	Mix []float32 `cbor:"Mix,omitempty"`
 
+	trusted trusted
 	// Someone else has the table, so it is copied before it changes.
 	sharesWeights, sharesTallies bool
 }
@@ -27,30 +33,6 @@ func NewCounts(space Space) *Counts { return &Counts{Space: space} }
 func (c *Counts) Share() *Indexed {
 	c.sharesWeights = true
 	return new(c.Indexed)
-}
-
-// Clone returns a copy, which takes no memory until one of the two learns.
-func (c *Counts) Clone() *Counts {
-	c.sharesTallies = true
-	return &Counts{Indexed: *c.Share(), Space: c.Space, Tallies: c.Tallies, Packed: c.Packed, sharesWeights: true, sharesTallies: true}
-}
-
-// WithoutWeights returns a copy to go back to, which is of no use until it is Weighed.
-func (c *Counts) WithoutWeights() *Counts {
-	tallied := c.Clone()
-	tallied.Weights = nil
-	return tallied
-}
-
-// Weighed returns a copy whose weights are made from the tallies. mix is as for Learn.
-func (c *Counts) Weighed(mix []float32) *Counts {
-	weighed := c.Clone()
-	weighed.unpack()
-	if len(weighed.Tallies) > 0 {
-		weighed.Weights = kernels.Large(c.Index.places(c.Space) * (c.Space.Classes - 1))
-		weighed.weighAll(mix)
-	}
-	return weighed
 }
 
 // A Guess is a text with a soft pseudo-label.
@@ -66,88 +48,71 @@ type Guess struct {
 // A feature is counted toward what the rest of its text says. Were its own weight left in, a short text would
 // confirm whatever its strongest word is believed to mean.
 func (c *Counts) Learn(guesses []Guess, anchor *Indexed, mix []float32) {
-	k := c.Space.Classes
-	touched := newRowSet(c.Space.rows())
-	for _, g := range guesses {
-		touched.add(g.Rows[:g.Content]...)
-	}
-	c.own(touched)
-
-	expected := make([]float32, k)
-	total := float32(1e-9)
-	for _, g := range guesses {
-		kernels.AddScaledShort(expected, float32(g.Content), g.Probs)
-		total += float32(g.Content)
-	}
-	for class := range expected {
-		expected[class] /= total
-	}
-
 	step := stepCounters.Get().(*stepCounter)
 	defer stepCounters.Put(step)
-	step.start(touched, k)
+	step.start(c.Space, guesses)
+	if c.Unit == 0 {
+		c.Mix = slices.Clone(mix)
+	}
+	c.own(step.touched)
 	for i := range guesses {
 		step.count(&guesses[i], anchor, &c.Indexed)
 	}
-	c.add(step, touched, expected, c.smoothing(mix))
+	if len(c.Mix) == 0 {
+		c.add(step, c.smoothing(mix))
+	} else {
+		c.add(step, c.smoothing(c.Mix))
+	}
+	switch {
+	case step.isBroken(): // A tally cannot show that, and the guard has to see it.
+		c.Weights = slices.Repeat([]float32{float32(math.NaN())}, len(c.Weights))
+	case len(c.Mix) > 0 && !slices.EqualFunc(c.Mix, mix, areNear):
+		c.weighAll(mix)
+	}
 }
 
-// add puts a step's counts into the tallies, and weighs their rows again. shares are those of the classes in that step.
-func (c *Counts) add(step *stepCounter, touched rowSet, shares, smoothing []float32) {
-	k := len(shares)
-	places := step.places[:0]
-	touched.each(func(row uint32) { places = append(places, c.Index.place(row)) })
-	step.places = places
+// areNear reports whether two shares of a class give about the same weights.
+func areNear(a, b float32) bool { return abs(a-b) <= max(a, b)/5 }
+
+// add puts a step's counts into the tallies, and weighs their rows again.
+func (c *Counts) add(step *stepCounter, smoothing []float32) {
+	const prefetched = 32 // rows at a time
+	k := c.Space.Classes
+	perText := 1 / c.Unit
 	unread := step.observed[k:]
-	for some := range slices.Chunk(places, prefetchedRows) {
-		kernels.Prefetch(c.Tallies, some, k)
-		kernels.Prefetch(c.Weights, some, k-1)
-		for _, place := range some {
-			c.addRow(place, unread[:k], shares, smoothing)
+	for rows := range slices.Chunk(step.rows, prefetched) {
+		step.places = c.Index.placesOf(step.places, rows)
+		kernels.Prefetch(c.Tallies, step.places, k)
+		kernels.Prefetch(c.Weights, step.places, k-1)
+		for i, place := range step.places {
+			tallies := c.Tallies.row(place, k)
+			c.trusted.keep(rows[i], tallies)
+			addToTallies(tallies, perText, unread[:k], step.shares)
+			weigh(c.Weights.row(place, k-1), tallies, smoothing)
 			unread = unread[k:]
 		}
 	}
 }
 
-const prefetchedRows = 32
-
-// addRow weighs the counts before they are rounded, so that one which is not a number shows in the weights.
-func (c *Counts) addRow(place uint32, fresh, shares, smoothing []float32) {
-	tallies := c.Tallies.row(place, len(fresh))
-	weights := c.Weights.row(place, len(fresh)-1)
-	var texts, first float32
-	for _, count := range fresh {
-		texts += count
-	}
-	for class, tally := range tallies {
-		observed, expected := unpackTally(tally)
-		observed += fresh[class]
-		expected += texts * shares[class]
-		tallies[class] = packTally(observed, expected)
-		if w := leaning(observed, expected, smoothing[class]); class == 0 {
-			first = w
-		} else {
-			weights[class-1] = w - first
-		}
-	}
-}
-
-// Pack drops the tallies of the features that hardly more than one text has had, and packs the others. The weights stay.
+// Pack drops the tallies of the features that hardly more than one text has had, and packs the others. The weights stay, and
+// nothing earlier is trusted any more.
 func (c *Counts) Pack() {
 	const leastTexts = 1.5
+	c.Trust()
 	if len(c.Tallies) == 0 {
 		return
 	}
 	whole := c.Index.whole(c.Tallies, c.Space.Classes)
 	c.Packed = whole.Sparse(c.Space.Classes, func(tallies []float32) bool {
-		var texts float32
+		var count float32
 		for _, tally := range tallies {
 			observed, _ := unpackTally(tally)
-			texts += observed
+			count += observed
 		}
-		return texts >= leastTexts
+		return count*c.Unit >= leastTexts
 	})
 	c.Tallies = nil
+	c.Mix = nil
 }
 
 func (c *Counts) unpack() {
@@ -161,10 +126,11 @@ func (c *Counts) unpack() {
 func (c *Counts) own(more rowSet) {
 	k := c.Space.Classes
 	c.unpack()
-	if len(c.Tallies) == 0 {
+	if c.Unit == 0 {
 		c.Index = emptyIndex(c.Space)
 		c.Tallies = make(Table, k)
 		c.Weights = make(Table, k-1)
+		c.Unit = 1
 	}
 	next := c.Index.with(more)
 	c.Tallies = c.Index.moved(c.Tallies, k, next, unlessShared(c.Tallies, c.sharesTallies))
@@ -183,24 +149,19 @@ func unlessShared(table Table, isShared bool) Table {
 
 // smoothing is the counts that a feature starts with.
 func (c *Counts) smoothing(mix []float32) []float32 {
-	const even = 5 // for each class, if they are equally common
+	const even = 5 // texts for each class, if they are equally common
 	smoothing := make([]float32, len(mix))
-	kernels.AddScaledShort(smoothing, even*float32(len(mix)), mix)
+	kernels.AddScaledShort(smoothing, even*float32(len(mix))/c.Unit, mix)
 	return smoothing
 }
 
-// weigh sets the weights at a place.
-func (c *Counts) weigh(place int, smoothing []float32) {
-	k := len(smoothing)
-	weights := c.Weights[place*(k-1):]
-	var first float32
-	for class, tally := range c.Tallies[place*k:][:k] {
-		observed, expected := unpackTally(tally)
-		if w := leaning(observed, expected, smoothing[class]); class == 0 {
-			first = w
-		} else {
-			weights[class-1] = w - first
-		}
+// weigh sets a row's weights.
+func weigh(weights, tallies, smoothing []float32) {
+	observed, expected := unpackTally(tallies[0])
+	first := leaning(observed, expected, smoothing[0])
+	for class := 1; class < len(tallies); class++ {
+		observed, expected = unpackTally(tallies[class])
+		weights[class-1] = leaning(observed, expected, smoothing[class]) - first
 	}
 }
 
@@ -217,17 +178,29 @@ func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^
 
 // Fade multiplies every count by a factor, so that the past gives way.
 func (c *Counts) Fade(factor float32, mix []float32) {
+	const leastUnit = 1.0 / 16 // with which the commonest word's counts still fit into their tallies
 	c.own(nil)
-	for i, tally := range c.Tallies {
-		observed, expected := unpackTally(tally)
-		c.Tallies[i] = packTally(observed*factor, expected*factor)
+	c.Unit *= factor
+	if c.Unit < leastUnit {
+		scaleTallies(c.Tallies, c.Unit)
+		c.trusted.scale(c.Unit)
+		c.Unit = 1
 	}
 	c.weighAll(mix)
 }
 
+// weighAll makes all weights from the tallies. It needs a table that is not shared.
 func (c *Counts) weighAll(mix []float32) {
+	k := c.Space.Classes
+	c.Mix = slices.Clone(mix)
 	smoothing := c.smoothing(mix)
-	for place := range c.Index.places(c.Space) {
-		c.weigh(place, smoothing)
+	for place := range uint32(c.Index.places(c.Space)) {
+		weigh(c.Weights.row(place, k-1), c.Tallies.row(place, k), smoothing)
 	}
+}
+
+// makeWeights is weighAll for counts that have none yet.
+func (c *Counts) makeWeights(mix []float32) {
+	c.Weights = kernels.Large(c.Index.places(c.Space) * (c.Space.Classes - 1))
+	c.weighAll(mix)
 }

@@ -3,6 +3,7 @@ package ngram
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"labeltide/kernels"
 )
@@ -19,6 +20,8 @@ func (s rowSet) add(rows ...uint32) {
 		s[row/rowsPerWord] |= 1 << (row % rowsPerWord)
 	}
 }
+
+func (s rowSet) contains(row uint32) bool { return s[row/rowsPerWord]>>(row%rowsPerWord)&1 == 1 }
 
 // each visits the rows in rising order.
 func (s rowSet) each(visit func(row uint32)) {
@@ -55,12 +58,20 @@ type indexWord struct {
 func emptyIndex(space Space) *Index { return indexOf(newRowSet(space.rows())) }
 
 func indexOf(rows rowSet) *Index {
-	x := &Index{words: make([]indexWord, len(rows))}
-	for i, has := range rows {
-		x.words[i] = indexWord{has: has, first: uint32(1 + x.held)}
-		x.held += bits.OnesCount32(has)
-	}
+	x := new(Index)
+	x.set(rows)
 	return x
+}
+
+// set is for an index that no table has yet.
+func (x *Index) set(rows rowSet) {
+	words := slices.Grow(x.words[:0], len(rows))[:len(rows)]
+	held := 0
+	for i, has := range rows {
+		words[i] = indexWord{has: has, first: uint32(1 + held)}
+		held += bits.OnesCount32(has)
+	}
+	*x = Index{words: words, held: held}
 }
 
 // place returns where a row lies. It has no branch on whether the row is held, which would be hard to predict.

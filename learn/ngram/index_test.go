@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"labeltide/kernels"
 	"labeltide/learn"
 	"labeltide/learn/learntest"
 )
@@ -53,7 +52,7 @@ func TestIndexedCountsLearnTheBitsOfWholeOnes(t *testing.T) {
 		anchor := Fit(NewPrior(space), examplesOf(space, stream.Take(50)), Contrast{}, rand.New(rand.NewPCG(1, 1)))
 		wholeAnchor := &Indexed{Weights: anchor.Whole(space)}
 		indexed := NewCounts(space)
-		whole := &Counts{Space: space, Indexed: Indexed{Weights: space.newWeights()}, Tallies: make(Table, space.rows()*classes)}
+		whole := &Counts{Space: space, Indexed: Indexed{Weights: space.newWeights()}, Tallies: make(Table, space.rows()*classes), Unit: 1}
 		for range 5 {
 			guesses := guessesOf(space, stream.Take(200))
 			indexed.Learn(guesses, &anchor.Indexed, equalMix(classes))
@@ -69,24 +68,5 @@ func TestIndexedCountsLearnTheBitsOfWholeOnes(t *testing.T) {
 		if len(indexed.Tallies) > len(whole.Tallies)/10 || len(anchor.Weights) > len(whole.Weights)/100 {
 			t.Errorf("a thousand texts take %d tallies, and 50 labels %d weights", len(indexed.Tallies), len(anchor.Weights))
 		}
-	}
-}
-
-func TestLearningLeavesSavedCountsAlone(t *testing.T) {
-	space := NewSpace(2)
-	guesses := guessesOf(space, learntest.NewStream(2, 1).Take(200))
-	anchor := &Fit(NewPrior(space), nil, Contrast{}, nil).Indexed
-	counts := NewCounts(space)
-	counts.Learn(guesses, anchor, equalMix(2))
-	tallies := slices.Clone(counts.Tallies)
-	weights := slices.Clone(counts.Weights)
-	parts := map[string]any{}
-	counts.Save(parts, "counts")
-	counts.Learn(guesses, anchor, equalMix(2))
-	if !slices.Equal(kernels.Bytes(parts["counts-tallies"].(learn.Weights)), kernels.Bytes(tallies)) {
-		t.Error("the saved tallies have changed")
-	}
-	if !slices.Equal(parts["counts-weights"].(learn.Weights), []float32(weights)) {
-		t.Error("the saved weights have changed")
 	}
 }

@@ -44,18 +44,28 @@ func isZero(x []float32) bool {
 	return !slices.ContainsFunc(x, func(value float32) bool { return value != 0 })
 }
 
-// Inherit returns the tallies for another label set. They have no weights until they are Weighed.
-func (c *Counts) Inherit(classes learn.ClassMap) *Counts {
+// Inherit returns the counts for another label set, in which the classes have a mix.
+func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
+	next := c.inheritTallies(classes)
+	if next.Unit != 0 {
+		next.makeWeights(mix)
+	}
+	next.trustOther(c.trustedCounts().inheritTallies(classes))
+	return next
+}
+
+func (c *Counts) inheritTallies(classes learn.ClassMap) *Counts {
 	from := c.Space
 	to := NewSpace(classes.Classes)
 	next := NewCounts(to)
 	c.unpack()
-	if len(c.Tallies) == 0 {
+	if c.Unit == 0 {
 		return next
 	}
+	next.Unit = 1
 	after := Table(kernels.Large(to.rows() * 2 * to.Classes))
 	// A row that splits shares its counts out, so that they add up again if the rows are joined later.
-	share := min(1, float32(from.rows())/float32(to.rows()))
+	share := c.Unit * min(1, float32(from.rows())/float32(to.rows()))
 	for row := range from.rows() {
 		old := c.Tallies.row(c.Index.place(uint32(row)), from.Classes)
 		from.eachHeir(row, to, func(heir int) {

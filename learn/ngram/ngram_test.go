@@ -189,7 +189,7 @@ func TestTablesOutliveAChangeOfTheirRows(t *testing.T) {
 	}
 	want := accuracy(counts, 4, examplesOf(counts.Space, probe))
 	for name, weights := range map[string]Summer{
-		"counts":  counts.Inherit(add).Inherit(remove).Weighed(equalMix(4)),
+		"counts":  counts.Inherit(add, equalMix(5)).Inherit(remove, equalMix(4)),
 		"weights": counts.Whole(counts.Space).Inherit(add).Inherit(remove),
 	} {
 		if got := accuracy(weights, 4, examplesOf(counts.Space, probe)); want < 0.9 || math.Abs(got-want) > 0.015 {

@@ -1,6 +1,7 @@
 package ngram
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -9,8 +10,11 @@ import (
 
 // A stepCounter sums what one step observes, on just the rows that it touches.
 type stepCounter struct {
-	index    *Index
-	observed Table // (places, classes) by that index
+	touched  rowSet
+	rows     []uint32  // the same, in rising order
+	index    Index     // of the same
+	observed Table     // (places, classes) by that index
+	shares   []float32 // of the classes in all that is observed
 
 	// Of the text that is being counted: where its rows lie here, in the anchor and in the self-trained weights.
 	places, anchorPlaces, selfPlaces []uint32
@@ -20,12 +24,31 @@ type stepCounter struct {
 // Feeds share these, since only as many are needed as take a step at once.
 var stepCounters = sync.Pool{New: func() any { return new(stepCounter) }}
 
-func (s *stepCounter) start(touched rowSet, classes int) {
-	s.index = indexOf(touched)
-	size := (1 + s.index.held) * classes
-	s.observed = slices.Grow(s.observed[:0], size)[:size]
-	clear(s.observed)
+func (s *stepCounter) start(space Space, guesses []Guess) {
+	s.touched = zeros(s.touched, space.rows()/rowsPerWord)
+	s.shares = zeros(s.shares, space.Classes)
+	total := float32(1e-9)
+	for _, g := range guesses {
+		s.touched.add(g.Rows[:g.Content]...)
+		kernels.AddScaledShort(s.shares, float32(g.Content), g.Probs)
+		total += float32(g.Content)
+	}
+	kernels.Scale(s.shares, 1/total)
+	s.rows = s.rows[:0]
+	s.touched.each(func(row uint32) { s.rows = append(s.rows, row) })
+	s.index.set(s.touched)
+	s.observed = zeros(s.observed, (1+len(s.rows))*space.Classes)
 }
+
+// zeros returns so many, in the memory of earlier ones.
+func zeros[S ~[]E, E any](earlier S, n int) S {
+	s := slices.Grow(earlier[:0], n)[:n]
+	clear(s)
+	return s
+}
+
+// isBroken reports whether some count is not a number.
+func (s *stepCounter) isBroken() bool { return math.IsNaN(float64(kernels.Dot(s.observed, s.observed))) }
 
 func (s *stepCounter) count(g *Guess, anchor, self *Indexed) {
 	k := len(g.Probs)

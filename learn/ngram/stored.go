@@ -3,55 +3,97 @@ package ngram
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"labeltide/learn"
+)
+
+// The parts of a checkpoint that hold counts.
+const (
+	CountsPart  = "counts"
+	talliesPart = "counts-tallies"
+	weightsPart = "counts-weights"
+	trustedPart = "trusted"
 )
 
 // storedCounts are counts in a checkpoint.
 type storedCounts struct {
 	Counts
 	// Apart says that the two tables are parts of their own. Those are stored as they lie in memory, so that a checkpoint needs no
-	// copy of them. Format 1 has them here, with the tallies in float32.
+	// copy of them. Format 1 has them here, with the tallies in float32, and the trusted counts in the same way.
 	Apart bool `cbor:"Apart,omitempty"`
 }
 
-const talliesSuffix, weightsSuffix = "-tallies", "-weights"
-
-// Save adds the counts to a checkpoint's parts, under a name. Later learning leaves those alone.
-func (c *Counts) Save(parts map[string]any, name string) {
-	saved := c.Clone()
-	parts[name+talliesSuffix] = learn.Weights(saved.Tallies)
-	parts[name+weightsSuffix] = learn.Weights(saved.Weights)
-	saved.Tallies = nil
-	saved.Weights = nil
-	parts[name] = &storedCounts{Counts: *saved, Apart: true}
+// Save adds the counts to a checkpoint's parts. Later learning leaves the two tables alone.
+func (c *Counts) Save(parts map[string]any) {
+	c.sharesTallies = true
+	parts[talliesPart] = learn.Weights(c.Tallies)
+	parts[weightsPart] = learn.Weights(nil)
+	if len(c.Mix) == 0 {
+		parts[weightsPart] = learn.Weights(c.Share().Weights)
+	}
+	parts[trustedPart] = &c.trusted
+	stored := &storedCounts{Counts: *c, Apart: true}
+	stored.Tallies = nil
+	stored.Weights = nil
+	parts[CountsPart] = stored
 }
 
-// Load takes them back.
-func (c *Counts) Load(decode learn.Decoder, name string) error {
+// LoadCounts takes them back.
+func LoadCounts(decode learn.Decoder) (*Counts, error) {
 	var stored storedCounts
-	err := decode(name, &stored)
-	*c = stored.Counts
+	if err := decode(CountsPart, &stored); err != nil {
+		return nil, err
+	}
+	c := &stored.Counts
+	if !stored.Apart {
+		return c, c.upgrade(decode)
+	}
+	err := errors.Join(
+		decode(talliesPart, (*learn.Weights)(&c.Tallies)),
+		decode(weightsPart, (*learn.Weights)(&c.Weights)),
+		decode(trustedPart, &c.trusted),
+	)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if stored.Apart {
-		err = errors.Join(
-			decode(name+talliesSuffix, (*learn.Weights)(&c.Tallies)),
-			decode(name+weightsSuffix, (*learn.Weights)(&c.Weights)),
-		)
-	} else if len(c.Tallies) > 0 {
-		c.Tallies = packTallies(c.Tallies, c.Space.Classes)
+	if !c.talliesFit() {
+		return nil, fmt.Errorf("the stored tallies do not fit %d classes", c.Space.Classes)
 	}
-	if err == nil && !c.talliesFit() {
-		return fmt.Errorf("the tallies in %s do not fit its %d classes", name, c.Space.Classes)
+	c.trusted.has = newRowSet(c.Space.rows())
+	c.trusted.has.add(c.trusted.Rows...)
+	if len(c.Mix) > 0 {
+		c.makeWeights(c.Mix)
 	}
-	return err
+	return c, nil
 }
 
 func (c *Counts) talliesFit() bool {
-	if c.Packed != nil {
-		return c.Packed.Width == c.Space.Classes
+	k := c.Space.Classes
+	isOutside := func(row uint32) bool { return int(row) >= c.Space.rows() }
+	switch t := &c.trusted; {
+	case len(t.Tallies) != len(t.Rows)*k || slices.ContainsFunc(t.Rows, isOutside):
+		return false
+	case c.Packed != nil:
+		return c.Packed.Width == k && len(c.Mix) == 0
+	case c.Unit == 0:
+		return len(c.Tallies) == 0 && len(c.Mix) == 0
 	}
-	return len(c.Tallies) == 0 || len(c.Tallies) == c.Index.places(c.Space)*c.Space.Classes
+	return len(c.Tallies) == c.Index.places(c.Space)*k && (len(c.Mix) == 0 || len(c.Mix) == k)
+}
+
+// upgrade completes counts of format 1.
+func (c *Counts) upgrade(decode learn.Decoder) error {
+	var earlier Counts
+	if err := decode(trustedPart, &earlier); err != nil {
+		return err
+	}
+	for _, counts := range []*Counts{c, &earlier} {
+		if len(counts.Tallies) > 0 {
+			counts.Tallies = packTallies(counts.Tallies, c.Space.Classes)
+			counts.Unit = 1
+		}
+	}
+	c.trustOther(&earlier)
+	return nil
 }

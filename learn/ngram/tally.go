@@ -6,11 +6,11 @@ import "math"
 // memory, so each count has 16 bits, and a tally fills one word of a Table. Such a word is moved, and never computed with.
 //
 // A count is stored as the float32 of count+tallyFloor, less the bits of tallyFloor and rounded to 11 bits of mantissa. That
-// reaches 4 million, within 1 part in 4,096. It is enough because a step is summed in float32 first, and counts fade within
+// reaches 16 million, within 1 part in 4,096. It is enough because a step is summed in float32 first, and counts fade within
 // some 300 steps.
 const (
-	tallyFloor     = 1.0 / (1 << 10)
-	tallyFloorBits = (127 - 10) << 23
+	tallyFloor     = 1.0 / (1 << 8)
+	tallyFloorBits = (127 - 8) << 23
 	droppedBits    = 23 - 11
 )
 
@@ -31,6 +31,25 @@ func packCount(count float32) uint32 {
 
 func unpackCount(packed uint32) float32 {
 	return math.Float32frombits(packed<<droppedBits+tallyFloorBits) - tallyFloor
+}
+
+// addToTallies adds scale times what a step has observed of a feature. shares are those of the classes in that step.
+func addToTallies(tallies []float32, scale float32, fresh, shares []float32) {
+	var texts float32
+	for _, count := range fresh {
+		texts += count
+	}
+	for class, tally := range tallies {
+		observed, expected := unpackTally(tally)
+		tallies[class] = packTally(observed+scale*fresh[class], expected+scale*texts*shares[class])
+	}
+}
+
+func scaleTallies(tallies Table, factor float32) {
+	for i, tally := range tallies {
+		observed, expected := unpackTally(tally)
+		tallies[i] = packTally(observed*factor, expected*factor)
+	}
 }
 
 // packTallies takes rows of float32, each with all of the observed counts and then the expected ones.

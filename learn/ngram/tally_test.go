@@ -13,7 +13,7 @@ func TestEveryPackedCountKeepsItsBits(t *testing.T) {
 			t.Fatalf("%#x came back as %g and %g", packed, observed, expected)
 		}
 	}
-	if zero, most := unpackCount(0), unpackCount(packCount(1e30)); zero != 0 || most < 4e6 {
+	if zero, most := unpackCount(0), unpackCount(packCount(1e30)); zero != 0 || most < 16e6 {
 		t.Errorf("counts reach from %g to %g", zero, most)
 	}
 }

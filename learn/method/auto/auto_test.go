@@ -115,10 +115,11 @@ func TestAFloodOfOneTextCountsOnce(t *testing.T) {
 func TestTheGuardGoesBack(t *testing.T) {
 	for want, damage := range map[string]func(a *auto){
 		"an earlier model: its scores are not numbers": func(a *auto) {
-			a.self.counts.Weights = slices.Repeat([]float32{float32(math.NaN())}, len(a.self.counts.Weights))
+			broken := ngram.Guess{Features: ngram.Features{Rows: []uint32{1}, Content: 1}, Probs: []float32{0, float32(math.NaN())}}
+			a.self.counts.Learn([]ngram.Guess{broken}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5})
 		},
 		"the anchor: it agrees on": func(a *auto) {
-			a.self.startAnew() // Every word comes to mean class 0.
+			a.self.counts = ngram.NewCounts(a.c.Space) // Every word comes to mean class 0.
 			var words []uint32
 			for row := range uint32(1) << a.c.Space.Bits {
 				words = append(words, row)
@@ -127,7 +128,7 @@ func TestTheGuardGoesBack(t *testing.T) {
 			noWord := ngram.Guess{Features: ngram.Features{Rows: make([]uint32, len(words)), Content: len(words)}, Probs: []float32{0, 1}}
 			a.self.counts.Learn([]ngram.Guess{everyWord, noWord}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5})
 			a.self.counts.Fade(1e6, []float32{0.5, 0.5})
-			a.self.trust()
+			a.self.counts.Trust()
 		},
 	} {
 		stream := learntest.NewStream(2, 1)

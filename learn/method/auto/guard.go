@@ -16,14 +16,14 @@ func (a *auto) guard(s *core.Step, held []*core.Taught, trials []core.Trial) []l
 	objection := a.compare(s, held, trials).objection()
 	if objection == "" {
 		if a.c.State.Steps%a.c.Params.Guard.TrustSteps == 0 {
-			a.self.trust()
+			a.self.counts.Trust()
 		}
 		return nil
 	}
 	to := "an earlier model"
-	hasEarlier := a.self.goBack(s.LongRun)
+	hasEarlier := a.self.counts.GoBack(s.LongRun)
 	if !hasEarlier || a.compare(s, held, a.c.TrialsOf(held)).objection() != "" {
-		a.self.startAnew()
+		a.self.counts.StartAnew(s.LongRun)
 		to = "the anchor"
 	}
 	a.lessons.clear()

@@ -1,8 +1,6 @@
 package auto
 
 import (
-	"errors"
-
 	"labeltide/learn"
 	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
@@ -15,14 +13,11 @@ type selfTrained struct {
 	c           *core.Common
 	isSentiment bool
 	counts      *ngram.Counts
-	trusted     *ngram.Counts // earlier tallies, which the guard can go back to
 }
-
-const countsPart, trustedPart = "counts", "trusted"
 
 func newSelfTrained(c *core.Common, settings base.Settings) *selfTrained {
 	_, _, isSentiment := settings.Polar()
-	return &selfTrained{c: c, isSentiment: isSentiment, counts: ngram.NewCounts(c.Space), trusted: ngram.NewCounts(c.Space)}
+	return &selfTrained{c: c, isSentiment: isSentiment, counts: ngram.NewCounts(c.Space)}
 }
 
 func (*selfTrained) Name() string { return "self-trained" }
@@ -51,47 +46,26 @@ func (st *selfTrained) Learn(s *core.Step) {
 	st.noteWords(s.Records)
 }
 
-// trust makes the present counts those that goBack returns to.
-func (st *selfTrained) trust() { st.trusted = st.counts.WithoutWeights() }
-
-// goBack returns to the trusted counts, and reports whether there were any. They stay, for the next time.
-func (st *selfTrained) goBack(mix []float32) bool {
-	st.counts = st.trusted.Weighed(mix)
-	return len(st.counts.Weights) > 0
-}
-
-// startAnew leaves no counts but the trusted ones.
-func (st *selfTrained) startAnew() { st.counts = ngram.NewCounts(st.c.Space) }
-
-func (st *selfTrained) Save(parts map[string]any) {
-	st.counts.Save(parts, countsPart)
-	st.trusted.Save(parts, trustedPart)
-}
+func (st *selfTrained) Save(parts map[string]any) { st.counts.Save(parts) }
 
 func (st *selfTrained) Load(decode learn.Decoder) error {
-	var counts, trusted ngram.Counts
-	if err := errors.Join(counts.Load(decode, countsPart), trusted.Load(decode, trustedPart)); err != nil {
-		return err
+	counts, err := ngram.LoadCounts(decode)
+	if err == nil {
+		st.counts = counts
 	}
-	st.counts = &counts
-	st.trusted = trusted.WithoutWeights()
-	if trusted.Space.Classes == 0 { // See ShedTexts.
-		st.trust()
-	}
-	return nil
+	return err
 }
 
 func (st *selfTrained) Inherit(h *core.Heritage) error {
 	mix := h.LongRun()
-	if !h.Has(countsPart) {
+	if !h.Has(ngram.CountsPart) {
 		st.count(h.PseudoLabels, mix)
 		return nil
 	}
 	if err := st.Load(h.Decode); err != nil {
 		return err
 	}
-	st.counts = st.counts.Inherit(h.Classes).Weighed(mix)
-	st.trusted = st.trusted.Inherit(h.Classes)
+	st.counts = st.counts.Inherit(h.Classes, mix)
 	st.c.State.Words = learn.Reclass(st.c.State.Words, h.Classes, func(w *core.Spelled) *int { return &w.Class })
 	return nil
 }

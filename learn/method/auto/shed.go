@@ -7,7 +7,6 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/cotrain"
-	"labeltide/learn/ngram"
 	"labeltide/learn/subword"
 )
 
@@ -25,11 +24,8 @@ func (ct *coTrainers) ShedTexts() {
 	ct.state = coTrainerState{}
 }
 
-// ShedTexts drops the tallies of single texts. The trusted counts are left to be copied from the others when they are loaded.
-func (st *selfTrained) ShedTexts() {
-	st.counts.Pack()
-	st.trusted = &ngram.Counts{}
-}
+// ShedTexts drops the tallies of single texts.
+func (st *selfTrained) ShedTexts() { st.counts.Pack() }
 
 func (l *lessons) ShedTexts() { l.state.Recent = nil }
 

@@ -56,8 +56,8 @@ func TestAdvertsThatDifferInANumberDoNotSteerIt(t *testing.T) {
 func TestTheGuardCanGoBackTwice(t *testing.T) {
 	a, _, _ := trained(t, learntest.NewStream(2, 1), 8000)
 	for range 2 {
-		a.self.startAnew()
-		if !a.self.goBack([]float32{0.5, 0.5}) {
+		a.self.counts.StartAnew([]float32{0.5, 0.5})
+		if !a.self.counts.GoBack([]float32{0.5, 0.5}) {
 			t.Fatal("there was nothing to go back to")
 		}
 	}
