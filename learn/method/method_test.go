@@ -219,7 +219,7 @@ func TestStateLevelsOff(t *testing.T) {
 				if isTable && len(part) > most {
 					t.Errorf("%s has %d bytes, more than a whole table", name, len(part))
 				}
-				if !isTable && name != word2vec.Part {
+				if !isTable && !strings.HasPrefix(name, word2vec.Part) {
 					size += len(part)
 				}
 			}

@@ -39,7 +39,8 @@ type Model struct {
 	Config
 	State State
 
-	index index
+	index    index
+	isShared bool // a checkpoint has In and Out, so they are copied before they change
 	// Reused between calls.
 	ids, kept, noise []int32
 	ends             []int
@@ -60,20 +61,6 @@ func New(config Config) *Model {
 
 // Restored is called after State was replaced.
 func (m *Model) Restored() { m.index = newIndex(m.State.Words) }
-
-// Part names a model's State in a checkpoint.
-const Part = "word2vec"
-
-// Load takes over the state in a checkpoint.
-func (m *Model) Load(decode func(name string, into any) error) error {
-	var state State
-	if err := decode(Part, &state); err != nil {
-		return err
-	}
-	m.State = state
-	m.Restored()
-	return nil
-}
 
 // Passes is the number that suits so many texts: many while a few texts are all that the model has. A vocabulary that has seen
 // plenty gains nothing from hearing the same texts again and again.
@@ -105,6 +92,7 @@ func (m *Model) Admit(word text.Token) int32 {
 // Train counts the words of docs, admits new ones, and passes over the docs some number of times.
 // Words for which pinned is true are never evicted.
 func (m *Model) Train(docs []text.Doc, passes int, pinned func(text.Token) bool, rng *rand.PCG) {
+	m.own()
 	m.makeRoom(pinned)
 	m.count(docs)
 	if len(m.ids) == 0 {

@@ -20,7 +20,7 @@ const (
 
 // Save adds the modules to the parts of a checkpoint.
 func (m *Modules) Save(parts map[string]any) {
-	parts[word2vec.Part] = &m.words.Model.State
+	m.words.Model.Save(parts)
 	parts[lexiconPart] = m.lexicon
 	parts[hanPart] = m.han.State()
 	parts[buffersPart] = &m.buffers

@@ -189,7 +189,9 @@ func (p *prompting) Stats() learn.Stats {
 }
 
 func (p *prompting) Save() map[string]any {
-	return map[string]any{fifo.PromptingPart: &p.state, word2vec.Part: &p.words.State, base.StandingPart: p.standing}
+	parts := map[string]any{fifo.PromptingPart: &p.state, base.StandingPart: p.standing}
+	p.words.Save(parts)
+	return parts
 }
 
 func (p *prompting) Load(decode learn.Decoder) error {

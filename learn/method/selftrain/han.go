@@ -10,7 +10,6 @@ import (
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/fifo"
 	"labeltide/learn/text"
-	"labeltide/learn/word2vec"
 )
 
 // hanKind's word vectors go on learning from one step to the next. Only the network starts over.
@@ -58,7 +57,11 @@ func (*hanKind) inherit(weights learn.Weights, classes learn.ClassMap) learn.Wei
 	return han.InheritWeights(weights, classes)
 }
 
-func (k *hanKind) parts() map[string]any { return map[string]any{word2vec.Part: &k.words.Model.State} }
+func (k *hanKind) parts() map[string]any {
+	parts := map[string]any{}
+	k.words.Model.Save(parts)
+	return parts
+}
 
 func (k *hanKind) load(decode learn.Decoder) error {
 	if err := k.words.Model.Load(decode); err != nil {
