@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,8 +55,8 @@ func Tune() {
 	// While training and the collector hold all of Go's processors, a goroutine with a message to answer waits out their
 	// 10 ms. With a spare one it wakes a thread, which the kernel lets in at once.
 	runtime.GOMAXPROCS(cores + 1)
-	if os.Getenv("GOGC") == "" { // Most of the heap is tables without pointers, which cost a collection nothing.
-		debug.SetGCPercent(30)
+	if os.Getenv("GOGC") == "" {
+		go paceCollector()
 	}
 }
 
