@@ -19,7 +19,7 @@ type Example struct {
 // An Anchor is what true labels and the prior say, untouched by self-training. Call Merge before it is stored.
 type Anchor struct {
 	Indexed         // never changed in place, and without the patch
-	Texts   []uint8 `cbor:"Texts"` // by row: how many examples have it, up to 255
+	Texts   []uint8 `cbor:"Texts"` // by the same index: how many examples have a row, up to 255
 
 	patch  patch
 	shared bool // a view has the patch
@@ -39,7 +39,8 @@ func Fit(prior *Prior, examples []*Example, contrast Contrast, rng *rand.Rand) *
 	for _, f := range contrast.Texts {
 		met.add(f.Rows...)
 	}
-	a := &Anchor{Indexed: prior.indexed(met), Texts: make([]uint8, space.rows())}
+	a := &Anchor{Indexed: prior.indexed(met)}
+	a.Texts = make([]uint8, a.Index.places(space))
 	if len(examples) == 0 {
 		return a
 	}
@@ -47,9 +48,11 @@ func Fit(prior *Prior, examples []*Example, contrast Contrast, rng *rand.Rand) *
 	// Training runs on the rows that occur, numbered densely, which fit in the cache.
 	dense := numbering{index: a.Index, numbers: make([]int32, a.Index.places(space))}
 	packed := make([]Example, len(examples))
+	var places []uint32
 	for i, e := range examples {
 		packed[i] = Example{Features: dense.pack(e.Features), Class: e.Class}
-		a.count(e.Rows)
+		places = a.Index.placesOf(places, e.Rows)
+		countText(a.Texts, places)
 		e.Held = nil
 	}
 	var unlabelled []Example
@@ -125,10 +128,18 @@ func (n *numbering) pack(f Features) Features {
 	return f
 }
 
-func (a *Anchor) count(rows []uint32) {
-	for _, row := range rows {
-		a.Texts[row] = min(a.Texts[row], 254) + 1
+func countText(texts []uint8, places []uint32) {
+	for _, place := range places {
+		texts[place] = min(texts[place], 254) + 1
 	}
+}
+
+// spaceRows is the number of rows that its space has.
+func (a *Anchor) spaceRows() int {
+	if a.Index == nil {
+		return len(a.Texts)
+	}
+	return len(a.Index.words) * rowsPerWord
 }
 
 // Learn takes a few more examples, out of total in all, and sets their Held. It is far quicker than Fit, and a little worse.
@@ -139,10 +150,9 @@ func (a *Anchor) Learn(examples []*Example, total int, bias []float32) {
 	}
 	width := len(bias) - 1
 	if !a.patch.hasRoom(rows, width) {
-		a.Indexed = a.patch.mergedWith(&a.Indexed, rowsOf(examples, len(a.Texts)), width)
-		a.patch = patch{}
+		a.mergeWith(rowsOf(examples, a.spaceRows()), width)
 		for _, e := range examples {
-			a.learn(e, a.Weights, a.Index.placesOf(nil, e.Rows), total, bias)
+			learnOne(e, a.Weights, a.Texts, a.Index.placesOf(nil, e.Rows), total, bias)
 		}
 		return
 	}
@@ -151,21 +161,21 @@ func (a *Anchor) Learn(examples []*Example, total int, bias []float32) {
 		a.shared = false
 	}
 	for _, e := range examples {
-		places := a.patch.own(&a.Indexed, e.Rows, width)
-		a.learn(e, a.patch.values, places, total, bias)
+		places := a.patch.own(&a.Indexed, a.Texts, e.Rows, width)
+		learnOne(e, a.patch.values, a.patch.texts, places, total, bias)
 	}
 }
 
-// learn takes steps of gradient descent on an example, whose rows lie at some places in weights.
-func (a *Anchor) learn(e *Example, weights Table, places []uint32, total int, bias []float32) {
+// learnOne takes steps of gradient descent on an example, whose rows lie at some places in weights and texts.
+func learnOne(e *Example, weights Table, texts []uint8, places []uint32, total int, bias []float32) {
 	const steps = 3
 	e.Held = make([]float32, len(bias))
 	weights.Sum(e.Held, places, e.Scale())
-	a.count(e.Rows)
+	countText(texts, places)
 	rates := make([]float32, len(e.Rows))
-	for i, row := range e.Rows {
-		if texts := int(a.Texts[row]); texts < 255 {
-			rates[i] = -learningRate * e.Scale() * rarity(float32(texts), float32(max(total, texts)))
+	for i, place := range places {
+		if n := int(texts[place]); n < 255 {
+			rates[i] = -learningRate * e.Scale() * rarity(float32(n), float32(max(total, n)))
 		}
 	}
 	z := make([]float32, len(bias))
@@ -180,25 +190,45 @@ func (a *Anchor) learn(e *Example, weights Table, places []uint32, total int, bi
 	}
 }
 
-// Merge brings Weights up to date.
+// Merge brings Weights and Texts up to date.
 func (a *Anchor) Merge() {
 	if a.patch.rows > 0 {
-		a.Indexed = a.patch.mergedWith(&a.Indexed, newRowSet(len(a.Texts)), a.patch.width())
-		a.patch = patch{}
+		a.mergeWith(newRowSet(a.spaceRows()), a.patch.width())
 	}
+}
+
+// mergeWith also makes a place for some more rows.
+func (a *Anchor) mergeWith(more rowSet, width int) {
+	before := a.Index
+	a.Indexed = a.patch.mergedWith(&a.Indexed, more, width)
+	if a.Index != before {
+		texts := make([]uint8, len(a.Weights)/width)
+		place := 0
+		before.rows().each(func(row uint32) {
+			place++
+			texts[a.Index.place(row)] = a.Texts[place]
+		})
+		a.Texts = texts
+	}
+	for _, s := range a.patch.slots {
+		if s.place != 0 {
+			a.Texts[a.Index.place(s.row)] = a.patch.texts[s.place-1]
+		}
+	}
+	a.patch = patch{}
 }
 
 // View returns the weights as they are now, which later learning leaves alone.
 func (a *Anchor) View() *View {
 	a.shared = true
-	return &View{table: a.Indexed, rows: len(a.Texts), patch: a.patch}
+	return &View{table: a.Indexed, rows: a.spaceRows(), patch: a.patch}
 }
 
-// Coverage is the share of a text's features that more than this many examples have.
+// Coverage is the share of a text's features that more than this many examples have. Call Merge first.
 func (a *Anchor) Coverage(f Features, beyond uint8) float32 {
 	known := 0
 	for _, row := range f.Rows {
-		if a.Texts[row] > beyond {
+		if a.Texts[a.Index.place(row)] > beyond {
 			known++
 		}
 	}

@@ -70,3 +70,25 @@ func TestIndexedCountsLearnTheBitsOfWholeOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAnchorCountsTheTextsOfEachRowThroughPatchesAndMerges(t *testing.T) {
+	for _, space := range []Space{{Classes: 2, Bits: 11}, NewSpace(3)} { // The first soon has a whole table.
+		examples := examplesOf(space, learntest.NewStream(space.Classes, 1).Take(1000))
+		anchor := Fit(NewPrior(space), examples[:10], Contrast{}, rand.New(rand.NewPCG(1, 1)))
+		for from, size := 10, 1; from < len(examples); from, size = from+size, size*2 {
+			anchor.Learn(examples[from:min(len(examples), from+size)], from, make([]float32, space.Classes))
+			anchor.View()
+		}
+		anchor.Learn(examples[:1], len(examples), make([]float32, space.Classes))
+		anchor.Merge()
+		want := make([]uint8, space.rows())
+		for _, e := range append(examples, examples[0]) {
+			countText(want, e.Rows)
+		}
+		for row, texts := range want {
+			if got := anchor.Texts[anchor.Index.place(uint32(row))]; got != texts {
+				t.Fatalf("%+v: row %d has %d texts, want %d", space, row, got, texts)
+			}
+		}
+	}
+}

@@ -10,8 +10,9 @@ import (
 // A patch holds the rows of a table that have changed lately. A snapshot shares the table, so a true label that changed it
 // would have to copy megabytes. A patch is small enough to copy each time.
 type patch struct {
-	slots  []slot // open addressing; empty until a row has changed
-	values Table  // (changed rows, width)
+	slots  []slot  // open addressing; empty until a row has changed
+	values Table   // (changed rows, width)
+	texts  []uint8 // by changed row, as an anchor's
 	rows   int
 }
 
@@ -36,15 +37,15 @@ func (p *patch) find(row uint32) *slot {
 }
 
 func (p *patch) clone() patch {
-	return patch{slices.Clone(p.slots), slices.Clone(p.values), p.rows}
+	return patch{slices.Clone(p.slots), slices.Clone(p.values), slices.Clone(p.texts), p.rows}
 }
 
 func (p *patch) hasRoom(rows, width int) bool {
 	return p.rows+rows <= patchRows && (p.rows+rows)*width <= patchValues
 }
 
-// own copies rows from a table, unless the patch has them, and returns their places in its values.
-func (p *patch) own(table *Indexed, rows []uint32, width int) (places []uint32) {
+// own copies rows from a table and its texts, unless the patch has them, and returns their places in its values.
+func (p *patch) own(table *Indexed, texts []uint8, rows []uint32, width int) (places []uint32) {
 	if p.slots == nil {
 		p.slots = make([]slot, patchSlots)
 	}
@@ -55,6 +56,7 @@ func (p *patch) own(table *Indexed, rows []uint32, width int) (places []uint32) 
 			p.rows++
 			*s = slot{row, uint32(p.rows)}
 			p.values = append(p.values, table.row(row, width)...)
+			p.texts = append(p.texts, texts[table.Index.place(row)])
 		}
 		places[i] = s.place - 1
 	}

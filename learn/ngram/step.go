@@ -48,7 +48,9 @@ func zeros[S ~[]E, E any](earlier S, n int) S {
 }
 
 // isBroken reports whether some count is not a number.
-func (s *stepCounter) isBroken() bool { return math.IsNaN(float64(kernels.Dot(s.observed, s.observed))) }
+func (s *stepCounter) isBroken() bool {
+	return math.IsNaN(float64(kernels.Dot(s.observed, s.observed)))
+}
 
 func (s *stepCounter) count(g *Guess, anchor, self *Indexed) {
 	k := len(g.Probs)
