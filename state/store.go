@@ -15,6 +15,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"labeltide/state/boltcheck"
 )
 
 // Format is the version of the file's format. Every earlier one is read too.
@@ -166,7 +168,7 @@ func (s *Store) open(path string) error {
 		return fmt.Errorf("%w (it is empty)", ErrDamaged)
 	}
 	// bbolt trusts the offsets and lengths in its pages, and a damaged one could end the process.
-	if err := checkFile(path); errors.Is(err, fs.ErrPermission) {
+	if err := boltcheck.File(path); errors.Is(err, fs.ErrPermission) {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%w (%w)", ErrDamaged, err)

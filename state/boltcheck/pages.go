@@ -1,4 +1,6 @@
-package state
+// Package boltcheck checks the structure of a bbolt file with ordinary reads. bbolt trusts the offsets in its file, and follows
+// them with unsafe pointers. A wrong one can point into the Go heap, which ends the process in a way that no recover catches.
+package boltcheck
 
 import (
 	"bytes"
@@ -14,9 +16,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// bbolt trusts the offsets in its file, and follows them with unsafe pointers. A wrong one can point into the Go heap,
-// which ends the process in a way that no recover catches. So this file checks them first, with ordinary reads.
-//
 // The layout, in the machine's byte order, with sizes in bytes:
 //
 //	page header     id 8, kind 2, count 2, number of further pages that it runs on to 4
@@ -53,8 +52,8 @@ const (
 
 var boltOrder = binary.NativeEndian
 
-// checkFile reports what is wrong with the structure of a file. Call it before bbolt opens the file, while nothing writes.
-func checkFile(path string) error {
+// File reports what is wrong with the structure of a file. Call it before bbolt opens the file, while nothing writes.
+func File(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err

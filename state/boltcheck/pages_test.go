@@ -1,4 +1,4 @@
-package state
+package boltcheck
 
 import (
 	"bytes"
@@ -96,7 +96,7 @@ func TestWhatBboltWritesPassesTheCheck(t *testing.T) {
 			}
 			return err
 		})
-		if err := checkFile(f.db.Path()); err != nil {
+		if err := File(f.db.Path()); err != nil {
 			t.Fatalf("round %d: %v", round, err)
 		}
 	}
@@ -196,7 +196,7 @@ func TestTheCheckSkipsValuesAndReadsALongFreeList(t *testing.T) {
 	if stats := f.db.Stats(); stats.FreePageN+stats.PendingPageN < longFreeList {
 		t.Fatal("the free list is short")
 	}
-	if err := checkFile(f.db.Path()); err != nil {
+	if err := File(f.db.Path()); err != nil {
 		t.Error(err)
 	}
 }
@@ -233,7 +233,7 @@ func FuzzPages(f *testing.F) {
 		err = errors.Join(err, db.Update(func(tx *bolt.Tx) error {
 			return tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error { return rewriteValues(bucket) })
 		}))
-		if err := errors.Join(err, checkFile(db.Path())); err != nil {
+		if err := errors.Join(err, File(db.Path())); err != nil {
 			t.Fatal(err)
 		}
 	})
