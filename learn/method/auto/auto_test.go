@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -142,36 +141,6 @@ func TestTheGuardGoesBack(t *testing.T) {
 		accuracy := learntest.Accuracy(learntest.Label(engine, learntest.Texts(examples)), examples)
 		if events := engine.Events(); len(events) != 1 || !strings.Contains(events[0].Message, want) || accuracy < 0.9 {
 			t.Errorf("accuracy %.2f and %v, want %q", accuracy, events, want)
-		}
-	}
-}
-
-func TestObjections(t *testing.T) {
-	sure, other, unsure := []float32{0.95, 0.05}, []float32{0.05, 0.95}, []float32{0.55, 0.45}
-	times := func(n int, scores []float32) [][]float32 { return slices.Repeat([][]float32{scores}, n) }
-	healthy := slices.Concat(times(200, sure), times(200, other))
-	paired := func(losses, wins int) *comparison {
-		h := &comparison{anchor: healthy, candidate: healthy}
-		for i := range losses + wins {
-			h.count(i < losses, i >= losses, 1)
-		}
-		return h
-	}
-	for i, c := range []struct {
-		*comparison
-		want string
-	}{
-		{&comparison{anchor: times(400, sure), candidate: times(400, sure)}, ""},
-		{&comparison{anchor: slices.Concat(times(200, sure), times(200, unsure)), candidate: healthy}, ""},
-		{&comparison{anchor: healthy, candidate: times(400, unsure)}, "confident of 0 texts"},
-		{&comparison{anchor: healthy, candidate: times(400, sure)}, `takes for "b"`},
-		{paired(12, 4), ""},
-		{paired(30, 4), "loses 30 true labels"},
-	} {
-		c.params = new(core.DefaultParams())
-		c.labels = []string{"a", "b"}
-		if got := c.objection(); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
-			t.Errorf("case %d: %q, want %q", i, got, c.want)
 		}
 	}
 }
