@@ -12,6 +12,7 @@ import (
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/daemon/feed/handoff"
 	"labeltide/daemon/feed/streams"
+	"labeltide/daemon/recipe"
 	"labeltide/daemon/telemetry"
 	"labeltide/learn"
 	"labeltide/learn/text"
@@ -150,13 +151,9 @@ func (f *Feed) History(span time.Duration, most int) []wire.Point {
 // Renamed has the present name of each label that was renamed or merged, by its earlier one.
 func (f *Feed) Renamed() map[string]string {
 	renamed := map[string]string{}
-	for _, relabel := range f.snapshot().Relabels {
-		for old, name := range renamed {
-			if name == relabel.From {
-				renamed[old] = relabel.To
-			}
-		}
-		renamed[relabel.From] = relabel.To
+	relabels := f.snapshot().Relabels
+	for i, relabel := range relabels {
+		renamed[relabel.From] = recipe.NamesAfter([]string{relabel.To}, relabels[i+1:])[0]
 	}
 	maps.DeleteFunc(renamed, func(_, name string) bool { return name == "" })
 	return renamed

@@ -89,12 +89,30 @@ func (e *Edits) Follow(label string, earlier *Edits) string {
 	if !renamedEarlier && !isListed {
 		return e.Current(label)
 	}
-	for _, r := range since {
-		if label != "" && SameLabel(r.From)(label) {
-			label = r.To
+	return NamesAfter([]string{label}, since)[0]
+}
+
+// NamesAfter returns what some labels are called after some relabellings, with "" for those that are deleted. Without any,
+// that is the same slice.
+func NamesAfter(labels []string, relabels []Relabel) []string {
+	if len(relabels) == 0 {
+		return labels
+	}
+	names := slices.Clone(labels)
+	folded := make([]string, len(names))
+	for i, name := range names {
+		folded[i] = learn.Fold(name)
+	}
+	for _, r := range relabels {
+		from := learn.Fold(r.From)
+		for i, name := range names {
+			if name != "" && folded[i] == from {
+				names[i] = r.To
+				folded[i] = learn.Fold(r.To)
+			}
 		}
 	}
-	return label
+	return names
 }
 
 // Meanings returns those of a model that was made under earlier edits, by today's names.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -114,7 +113,7 @@ func (l *Lookback) add(batch *handoff.Answered, isReread bool) {
 	defer l.mu.Unlock()
 	l.follow(model)
 	if last, hasAny := l.gather(batch, &l.counted, isReread); hasAny {
-		l.tally.Add(l.outcomes, renamed(model.Labels, l.relabels[len(model.Relabels):]), last)
+		l.tally.Add(l.outcomes, recipe.NamesAfter(model.Labels, l.relabels[len(model.Relabels):]), last)
 	}
 	if l.archive != nil {
 		if last, hasAny := l.gather(batch, &l.archived, isReread); hasAny {
@@ -153,22 +152,9 @@ func (l *Lookback) followServing() archive.Renamer {
 	defer l.mu.Unlock()
 	l.follow(l.options.Link.Snapshot.Load())
 	all := l.relabels
-	return func(labels []string, relabels int) []string { return renamed(labels, all[min(relabels, len(all)):]) }
-}
-
-func renamed(labels []string, since []recipe.Relabel) []string {
-	if len(since) == 0 {
-		return labels
+	return func(labels []string, relabels int) []string {
+		return recipe.NamesAfter(labels, all[min(relabels, len(all)):])
 	}
-	names := slices.Clone(labels)
-	for _, r := range since {
-		for class, name := range names {
-			if name == r.From {
-				names[class] = r.To
-			}
-		}
-	}
-	return names
 }
 
 // Flush stores what has been taken. A checkpoint needs that first, since the messages before it are not read again.
