@@ -48,7 +48,7 @@ var benchmarks = []struct {
 	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
 	{"lopsided", benchLopsided}, {"static-accuracy", benchStatic}, {"static-speed", benchStaticSpeed}, {"setfit", benchSetFit},
 	{"results-kept", benchResults}, {"results-search", benchSearch}, {"wide", benchWide}, {"intervals", benchIntervals},
-	{"memory-four", benchMemoryOfFour}, {"shared-bytes", benchSharedBytes},
+	{"memory-four", benchMemoryOfFour}, {"shared-bytes", benchSharedBytes}, {"shared-full", benchSharedFullTables},
 }
 
 func main() {

@@ -189,6 +189,16 @@ func benchMemoryOfFour() {
 	measureMemory("a feed with four labels", readStreams("climate")[:100], 2_000_000)
 }
 
+// newWords returns so many random words. Each comes twice, so that it enters the vocabulary.
+func newWords(n int) string {
+	var text strings.Builder
+	for range n {
+		word := strconv.FormatUint(rand.Uint64N(1<<40), 36)
+		text.WriteString(word + " " + word + " ")
+	}
+	return text.String()
+}
+
 // measureMemory sends the daemon records of words that it has never seen, and reads its resident memory now and then.
 // NATS runs in this process, so that the figure is the feed's.
 func measureMemory(feed string, labelled []record.Record, records int) {
@@ -207,10 +217,7 @@ func measureMemory(feed string, labelled []record.Record, records int) {
 		var body []byte
 		for range perMessage {
 			body = append(body, `{"text":"`...)
-			for range 5 { // twice each, so that they enter the vocabulary
-				word := strconv.FormatUint(rand.Uint64N(1<<40), 36)
-				body = append(body, word+" "+word+" "...)
-			}
+			body = append(body, newWords(5)...)
 			body = append(body, []string{"good\"}\n", "bad\"}\n"}[rand.IntN(2)]...)
 		}
 		must(r.Publish(background, inSubject, body))

@@ -120,6 +120,28 @@ func benchSharedSpeed() {
 	report("Two daemons with a core each, a frozen BERT", "texts/s", rates[2], "one", rates[1], "")
 }
 
+// An uploadMeter counts the bytes that a team's learner publishes.
+type uploadMeter struct{ uploaded atomic.Int64 }
+
+func newUploadMeter(t *team) *uploadMeter {
+	m := &uploadMeter{}
+	must(t.Conn().Subscribe("$O.*.C.*", func(chunk *nats.Msg) { m.uploaded.Add(int64(len(chunk.Data))) }))
+	return m
+}
+
+// kilobytesAfter counts from a change on, until nothing has been uploaded for a while.
+func (m *uploadMeter) kilobytesAfter(change func(), quiet time.Duration) float64 {
+	m.uploaded.Store(0)
+	change()
+	until(func() bool { return m.uploaded.Load() > 0 })
+	for before := int64(0); before != m.uploaded.Load(); time.Sleep(quiet) {
+		before = m.uploaded.Load()
+	}
+	return float64(m.uploaded.Load()) / 1000
+}
+
+const longQuiet, shortQuiet = 8 * time.Second, time.Second
+
 // benchSharedBytes counts what the learner of a feed with four labels uploads after a change, once it has learned from a stream.
 func benchSharedBytes() {
 	const labelled, spare = 100, 1001
@@ -127,19 +149,34 @@ func benchSharedBytes() {
 	later := rows[len(rows)-spare:]
 	t := newTeam(2, false, method.Default, rows[:labelled])
 	defer t.stop()
-	var uploaded atomic.Int64
-	must(t.Conn().Subscribe("$O.*.C.*", func(chunk *nats.Msg) { uploaded.Add(int64(len(chunk.Data))) }))
-	kilobytesAfter := func(change func()) float64 {
-		uploaded.Store(0)
-		change()
-		until(func() bool { return uploaded.Load() > 0 })
-		for before := int64(0); before != uploaded.Load(); time.Sleep(8 * time.Second) {
-			before = uploaded.Load()
-		}
-		return float64(uploaded.Load()) / 1000
-	}
-	kilobytesAfter(func() { t.label(rows[labelled:len(rows)-spare], 100) })
+	meter := newUploadMeter(t)
+	meter.kilobytesAfter(func() { t.label(rows[labelled:len(rows)-spare], 100) }, longQuiet)
 	label := record.AppendRecord(nil, &record.Record{Text: later[0].Text, HasText: true, Label: later[0].Label})
-	report("Published after one true label", "kB", kilobytesAfter(func() { must(t.Publish(background, "labeltide.labels.default", label)) }), "", 0, "")
-	report("Published after 1,000 records", "kB", kilobytesAfter(func() { t.label(later[1:], 1000) }), "", 0, "")
+	teach := func() { must(t.Publish(background, "labeltide.labels.default", label)) }
+	report("Published after one true label", "kB", meter.kilobytesAfter(teach, longQuiet), "", 0, "")
+	report("Published after 1,000 records", "kB", meter.kilobytesAfter(func() { t.label(later[1:], 1000) }, longQuiet), "", 0, "")
+}
+
+// benchSharedFullTables does so after new words have filled the tables. It takes as many steps as the co-trainers need for a turn.
+func benchSharedFullTables() {
+	const labelled, invented, steps, perStep = 100, 50_000, 24, 1000
+	rows := readStreams("climate")
+	t := newTeam(2, false, method.Default, rows[:labelled])
+	defer t.stop()
+	filling := make([]record.Record, invented)
+	for i := range filling {
+		filling[i].Text = newWords(25)
+	}
+	meter := newUploadMeter(t)
+	meter.kilobytesAfter(func() { t.label(filling, perStep) }, longQuiet)
+	var sizes []float64
+	var total float64
+	for step := range slices.Chunk(rows[labelled:][:steps*perStep], perStep) {
+		size := meter.kilobytesAfter(func() { t.label(step, perStep) }, shortQuiet)
+		sizes = append(sizes, size)
+		total += size
+	}
+	slices.Sort(sizes)
+	report("Published after 1,000 records, with full tables", "kB", total/steps, "", 0,
+		fmt.Sprintf("the mean of %d; median %.0f, largest %.0f", steps, sizes[steps/2], sizes[steps-1]))
 }
