@@ -18,7 +18,7 @@ import (
 
 const (
 	changePrefix = "change-" // of a link's role, before its number from 1 on
-	// A new base is published once the chain has mostChanges links, or would have half the size of the parts.
+	// A new base is published once the chain has mostChanges links, or would be as large as the parts, or one link half as large.
 	mostChanges = 100
 )
 
@@ -54,10 +54,11 @@ func (c chain) changeTo(parts map[string][]byte) (link change, size int, fits bo
 	if c.parts == nil || c.links == mostChanges {
 		return nil, 0, false
 	}
-	room := -c.bytes
+	total := 0
 	for _, part := range parts {
-		room += len(part) / 2
+		total += len(part)
 	}
+	room := min(total/2, total-c.bytes)
 	link = change{}
 	for name, part := range parts {
 		link[name] = nil
