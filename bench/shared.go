@@ -167,8 +167,11 @@ func benchSharedFullTables() {
 	for i := range filling {
 		filling[i].Text = newWords(25)
 	}
+	t.label(filling, perStep)
+	for _, r := range t.members { // A follower counts what it has taken up, so nothing of the filling is left to publish.
+		until(func() bool { return must(r.api.Feed(background, "")).Learned >= invented })
+	}
 	meter := newUploadMeter(t)
-	meter.kilobytesAfter(func() { t.label(filling, perStep) }, longQuiet)
 	var sizes []float64
 	var total float64
 	for step := range slices.Chunk(rows[labelled:][:steps*perStep], perStep) {
