@@ -22,7 +22,7 @@ func paceCollector() {
 
 // collectorPercent takes the bytes that are live, and those that a collection has to scan.
 func collectorPercent(live, scanned uint64) int {
-	const leastRoom = 12 << 20 // bytes; a collection has a fixed cost too
+	const leastRoom = 20 << 20 // bytes; a collection has a fixed cost too
 	const least, most, step = 10, 30, 5
 	percent := int(100 * max(leastRoom, scanned) / max(1, live))
 	return min(most, max(least, percent/step*step))

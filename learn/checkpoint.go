@@ -20,7 +20,14 @@ var encoding, _ = cbor.EncOptions{
 const enginePart = "engine"
 
 // Save encodes everything that affects later results, as named parts. Equal states give equal bytes.
-func (e *Engine) Save() (map[string][]byte, error) {
+func (e *Engine) Save() (map[string][]byte, error) { return e.save(bytes.Clone) }
+
+// Lend is Save without a copy of the large tables. The parts are valid only until the engine next learns or loads.
+func (e *Engine) Lend() (map[string][]byte, error) {
+	return e.save(func(table []byte) []byte { return table })
+}
+
+func (e *Engine) save(takeChanging func([]byte) []byte) (map[string][]byte, error) {
 	parts := map[string][]byte{}
 	values := e.method.Save()
 	values[enginePart] = &e.state
@@ -28,8 +35,12 @@ func (e *Engine) Save() (map[string][]byte, error) {
 		layer.Save(values)
 	}
 	for name, value := range values {
-		if weights, is := value.(Weights); is {
-			parts[name] = kernels.Bytes(weights)
+		switch table := value.(type) {
+		case Weights:
+			parts[name] = kernels.Bytes(table)
+			continue
+		case ChangingTable:
+			parts[name] = takeChanging(kernels.Bytes(table))
 			continue
 		}
 		parts[name] = make([]byte, 0, e.sizes[name]+e.sizes[name]/16) // Growing it would take twice the memory.

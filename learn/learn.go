@@ -98,6 +98,9 @@ const WeightsPart = "weights"
 // Weights are large, and never change once they are made. They are stored as they lie in memory.
 type Weights []float32
 
+// A ChangingTable is stored in the same way, and is decoded as Weights. Its method goes on changing it.
+type ChangingTable []float32
+
 // Stats describes a method's state for operators. A method fills in what it has.
 type Stats struct {
 	Vocabulary int

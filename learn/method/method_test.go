@@ -1,7 +1,9 @@
 package method
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -196,11 +198,32 @@ func TestALaterLabelReplacesAnEarlierOne(t *testing.T) {
 	})
 }
 
+func TestLearningLeavesSavedPartsAlone(t *testing.T) {
+	each(t, unsupervised, func(t *testing.T, name string) {
+		stream := learntest.NewStream(2, 1)
+		engine := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1)
+		engine.Teach(stream.Take(20))
+		learntest.Label(engine, learntest.Texts(stream.Take(200)))
+		parts := save(t, engine)
+		lent, err := engine.Lend()
+		if err != nil || !maps.EqualFunc(lent, parts, bytes.Equal) {
+			t.Fatalf("the lent parts are not the saved ones: %v", err)
+		}
+		for part, data := range lent {
+			lent[part] = bytes.Clone(data)
+		}
+		learntest.Label(engine, learntest.Texts(stream.Take(500)))
+		if !maps.EqualFunc(lent, parts, bytes.Equal) {
+			t.Error("the saved parts have changed")
+		}
+	})
+}
+
 // Every text has words of its own. The vocabulary swings by a tenth as its rarest words give way, and the tables of counts grow
 // until they have every row, so those are checked apart. Of the rest, a leak of so much as one number for each text would show.
 func TestStateLevelsOff(t *testing.T) {
 	const column = 4 << 20 // bytes
-	wholeTables := map[string]int{"counts-tallies": 2 * column, "trusted": 4 * column}
+	wholeTables := map[string]int{"counts-tallies": 2 * column, "trusted-tallies": 2 * column, "trusted": 2 * column}
 	each(t, unsupervised, func(t *testing.T, name string) {
 		engine, words := newEngine(t, settingsFor(name, []string{"negative", "positive"}), 1), 0
 		sizeAfter := func(records int) (size int) {

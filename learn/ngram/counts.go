@@ -21,9 +21,8 @@ type Counts struct {
 	// weights that do not follow from the tallies: those of format 1, and after Pack. They give way at the next Fade.
 	Mix []float32 `cbor:"Mix,omitempty"`
 
-	trusted trusted
-	// Someone else has the table, so it is copied before it changes.
-	sharesWeights, sharesTallies bool
+	trusted       trusted
+	sharesWeights bool // Someone else has them, so they are copied before they change.
 }
 
 // NewCounts returns counts of nothing, which take no memory yet.
@@ -133,10 +132,9 @@ func (c *Counts) own(more rowSet) {
 		c.Unit = 1
 	}
 	next := c.Index.with(more)
-	c.Tallies = c.Index.moved(c.Tallies, k, next, unlessShared(c.Tallies, c.sharesTallies))
+	c.Tallies = c.Index.moved(c.Tallies, k, next, c.Tallies)
 	c.Weights = c.Index.moved(c.Weights, k-1, next, unlessShared(c.Weights, c.sharesWeights))
 	c.Index = next
-	c.sharesTallies = false
 	c.sharesWeights = false
 }
 

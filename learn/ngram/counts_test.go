@@ -29,17 +29,22 @@ func (s countedStream) step(mix []float32, all ...*Counts) {
 	}
 }
 
-// saved returns the parts as an engine does, with the tables in their own memory.
+// saved returns the parts as an engine does.
 func saved(t *testing.T, counts *Counts) map[string][]byte {
 	t.Helper()
 	values := map[string]any{}
 	counts.Save(values)
 	parts := map[string][]byte{}
 	for name, value := range values {
-		if table, is := value.(learn.Weights); is {
+		switch table := value.(type) {
+		case learn.Weights:
 			parts[name] = kernels.Bytes(table)
-		} else if err := learn.Encode(parts, name, value); err != nil {
-			t.Fatal(err)
+		case learn.ChangingTable:
+			parts[name] = bytes.Clone(kernels.Bytes(table))
+		default:
+			if err := learn.Encode(parts, name, value); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 	return parts
@@ -61,7 +66,6 @@ func TestLoadedCountsGoOnAsTheSavedOnesDo(t *testing.T) {
 		}
 		for round := range 300 {
 			parts := saved(t, counts)
-			tallies := slices.Clone(parts[talliesPart])
 			weights := slices.Clone(parts[weightsPart])
 			loaded, err := load(parts)
 			if err != nil || !slices.Equal(loaded.Weights, counts.Weights) {
@@ -77,8 +81,8 @@ func TestLoadedCountsGoOnAsTheSavedOnesDo(t *testing.T) {
 			if !maps.EqualFunc(saved(t, counts), saved(t, loaded), bytes.Equal) {
 				t.Fatalf("after round %d they differ", round)
 			}
-			if !bytes.Equal(parts[talliesPart], tallies) || !bytes.Equal(parts[weightsPart], weights) {
-				t.Fatalf("round %d has changed the saved tables", round)
+			if !bytes.Equal(parts[weightsPart], weights) {
+				t.Fatalf("round %d has changed the saved weights", round)
 			}
 		}
 	}

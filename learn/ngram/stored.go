@@ -10,29 +10,30 @@ import (
 
 // The parts of a checkpoint that hold counts.
 const (
-	CountsPart  = "counts"
-	talliesPart = "counts-tallies"
-	weightsPart = "counts-weights"
-	trustedPart = "trusted"
+	CountsPart         = "counts"
+	talliesPart        = "counts-tallies"
+	weightsPart        = "counts-weights"
+	trustedPart        = "trusted"
+	trustedTalliesPart = "trusted-tallies"
 )
 
 // storedCounts are counts in a checkpoint.
 type storedCounts struct {
 	Counts
-	// Apart says that the two tables are parts of their own. Those are stored as they lie in memory, so that a checkpoint needs no
+	// Apart says that the tables are parts of their own. Those are stored as they lie in memory, so that a checkpoint needs no
 	// copy of them. Format 1 has them here, with the tallies in float32, and the trusted counts in the same way.
 	Apart bool `cbor:"Apart,omitempty"`
 }
 
-// Save adds the counts to a checkpoint's parts. Later learning leaves the two tables alone.
+// Save adds the counts to a checkpoint's parts.
 func (c *Counts) Save(parts map[string]any) {
-	c.sharesTallies = true
-	parts[talliesPart] = learn.Weights(c.Tallies)
+	parts[talliesPart] = learn.ChangingTable(c.Tallies)
 	parts[weightsPart] = learn.Weights(nil)
 	if len(c.Mix) == 0 {
 		parts[weightsPart] = learn.Weights(c.Share().Weights)
 	}
 	parts[trustedPart] = &c.trusted
+	parts[trustedTalliesPart] = learn.ChangingTable(c.trusted.Tallies)
 	stored := &storedCounts{Counts: *c, Apart: true}
 	stored.Tallies = nil
 	stored.Weights = nil
@@ -53,6 +54,7 @@ func LoadCounts(decode learn.Decoder) (*Counts, error) {
 		decode(talliesPart, (*learn.Weights)(&c.Tallies)),
 		decode(weightsPart, (*learn.Weights)(&c.Weights)),
 		decode(trustedPart, &c.trusted),
+		decode(trustedTalliesPart, (*learn.Weights)(&c.trusted.Tallies)),
 	)
 	if err != nil {
 		return nil, err

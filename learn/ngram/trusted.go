@@ -10,7 +10,7 @@ import (
 type trusted struct {
 	Unit    float32  `cbor:"Unit"` // 0 if there are no such counts
 	Rows    []uint32 `cbor:"Rows"`
-	Tallies Table    `cbor:"Tallies"` // (rows, classes)
+	Tallies Table    `cbor:"-"` // (rows, classes); a part of its own
 
 	has rowSet // the same rows
 }

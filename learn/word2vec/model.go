@@ -39,8 +39,8 @@ type Model struct {
 	Config
 	State State
 
-	index    index
-	isShared bool // a checkpoint has In and Out, so they are copied before they change
+	index index
+
 	// Reused between calls.
 	ids, kept, noise []int32
 	ends             []int
@@ -92,7 +92,6 @@ func (m *Model) Admit(word text.Token) int32 {
 // Train counts the words of docs, admits new ones, and passes over the docs some number of times.
 // Words for which pinned is true are never evicted.
 func (m *Model) Train(docs []text.Doc, passes int, pinned func(text.Token) bool, rng *rand.PCG) {
-	m.own()
 	m.makeRoom(pinned)
 	m.count(docs)
 	if len(m.ids) == 0 {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"labeltide/kernels"
-	"labeltide/learn"
 	"labeltide/learn/learntest"
 	"labeltide/learn/text"
 )
@@ -30,24 +29,6 @@ func TestWordsOfOneClassEndUpClose(t *testing.T) {
 		if same < other+0.5 {
 			t.Errorf("cue %d: cosine %.2f within the class, %.2f across", n, same, other)
 		}
-	}
-}
-
-func TestTrainingLeavesSavedVectorsAlone(t *testing.T) {
-	docs := []text.Doc{text.Append(nil, "fine film, fine cast, fine film, fine cast")}
-	config := Defaults
-	config.Sample = 1 // No word is thinned out.
-	m := New(config)
-	m.Train(docs, 1, nothing, rand.NewPCG(1, 1))
-	want := slices.Concat(m.State.In, m.State.Out)
-	parts := map[string]any{}
-	m.Save(parts)
-	m.Train(docs, 1, nothing, rand.NewPCG(1, 1))
-	if slices.Equal(slices.Concat(m.State.In, m.State.Out), want) {
-		t.Fatal("training changed nothing")
-	}
-	if got := slices.Concat(parts[inPart].(learn.Weights), parts[outPart].(learn.Weights)); !slices.Equal(got, want) {
-		t.Error("the saved vectors have changed")
 	}
 }
 

@@ -2,7 +2,6 @@ package word2vec
 
 import (
 	"errors"
-	"slices"
 
 	"labeltide/learn"
 )
@@ -13,15 +12,14 @@ const Part = "word2vec"
 
 const inPart, outPart = Part + "-in", Part + "-out"
 
-// Save adds the model to a checkpoint's parts. Later training leaves the vectors there alone.
+// Save adds the model to a checkpoint's parts.
 func (m *Model) Save(parts map[string]any) {
-	m.isShared = true
 	rest := m.State
 	rest.In = nil
 	rest.Out = nil
 	parts[Part] = &rest
-	parts[inPart] = learn.Weights(m.State.In)
-	parts[outPart] = learn.Weights(m.State.Out)
+	parts[inPart] = learn.ChangingTable(m.State.In)
+	parts[outPart] = learn.ChangingTable(m.State.Out)
 }
 
 // Load takes over the state in a checkpoint.
@@ -35,21 +33,6 @@ func (m *Model) Load(decode learn.Decoder) error {
 		return err
 	}
 	m.State = state
-	m.isShared = false
 	m.Restored()
 	return nil
-}
-
-// own makes the vectors ready to be changed. Adding one at their end needs no such care.
-func (m *Model) own() {
-	if m.isShared {
-		m.State.In = cloneWithRoom(m.State.In)
-		m.State.Out = cloneWithRoom(m.State.Out)
-		m.isShared = false
-	}
-}
-
-// cloneWithRoom keeps the capacity, without which the next new word would copy the vectors again.
-func cloneWithRoom(vectors []float32) []float32 {
-	return slices.Clone(vectors[:cap(vectors)])[:len(vectors)]
 }

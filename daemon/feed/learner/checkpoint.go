@@ -186,9 +186,13 @@ func (l *Learner) checkpoint(ctx context.Context, kind state.Kind) error {
 	return nil
 }
 
-// withParts encodes the learner.
+// withParts encodes the learner. Only a publisher may keep the parts, to compare the next ones with.
 func (l *Learner) withParts(ctx context.Context, use func(map[string][]byte) error) error {
-	return l.withEngineParts(ctx, func(parts map[string][]byte) error {
+	encode := l.model.engine.Save
+	if l.publisher == Alone {
+		encode = l.model.engine.Lend
+	}
+	return l.withEngineParts(ctx, encode, func(parts map[string][]byte) error {
 		if err := checkpoint.AddParts(parts, &l.window, &l.watcher); err != nil {
 			return err
 		}
@@ -197,13 +201,13 @@ func (l *Learner) withParts(ctx context.Context, use func(map[string][]byte) err
 }
 
 // withEngineParts encodes the engine. That can double a model's memory, so feeds take turns.
-func (l *Learner) withEngineParts(ctx context.Context, use func(map[string][]byte) error) error {
+func (l *Learner) withEngineParts(ctx context.Context, encode func() (map[string][]byte, error), use func(map[string][]byte) error) error {
 	if err := l.disk.Turns.Acquire(context.WithoutCancel(ctx), 1); err != nil {
 		return err
 	}
 	defer l.disk.Turns.Release(1)
 	l.telemetry.Health.LearningPulse.BeatIfBusy()
-	parts, err := l.model.engine.Save()
+	parts, err := encode()
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (l *Learner) ModelFile(ctx context.Context, withTexts bool) (file *modelfil
 			return err
 		}
 		made := models.Made{Settings: l.model.settings, Edits: l.edits, Truth: models.SavedLabels(truth, l.recipe.Labels)}
-		return l.withEngineParts(ctx, func(parts map[string][]byte) (err error) {
+		return l.withEngineParts(ctx, l.model.engine.Save, func(parts map[string][]byte) (err error) {
 			file, err = l.kit.Pack(made, parts, withTexts)
 			return err
 		})
