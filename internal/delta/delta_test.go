@@ -61,7 +61,7 @@ func TestMakeKeepsToItsLimit(t *testing.T) {
 func TestADeltaFitsOnlyItsOwnStart(t *testing.T) {
 	before := noise(rand.NewChaCha8([32]byte{}), 1000)
 	delta := roundTrip(t, before, append(before[:900:900], "the end"...))
-	for size := range len(delta) {
+	for size := range delta {
 		if _, err := Apply(before, delta[:size]); !errors.Is(err, ErrMismatch) {
 			t.Errorf("cut to %d bytes: %v", size, err)
 		}
