@@ -13,14 +13,16 @@ import (
 type Counts struct {
 	Indexed
 	Space   Space   `cbor:"Space"`
-	Tallies Table   `cbor:"Tallies"`          // (places, 2·classes) by the same index: observed, then expected
+	Tallies Table   `cbor:"Tallies"`          // (places, classes) by the same index; see tally.go
 	Packed  *Sparse `cbor:"Packed,omitempty"` // stands in for Tallies until they are needed
+	// Unit is how many texts a count of 1 stands for, or 0 before the first. Fading lowers it, and leaves the tallies alone.
+	Unit float32 `cbor:"Unit,omitempty"`
+	// Mix is the share of each class that all weights were made with, so that they need not be stored. It is empty for
+	// weights that do not follow from the tallies: those of format 1, and after Pack. They give way at the next Fade.
+	Mix []float32 `cbor:"Mix,omitempty"`
 
-	// Someone else has the table, so it is copied before it changes.
-	sharesWeights, sharesTallies bool
-
-	places, anchorPlaces []uint32 // of the text that is being counted
-	scratch              []float32
+	trusted       trusted
+	sharesWeights bool // Someone else has them, so they are copied before they change.
 }
 
 // NewCounts returns counts of nothing, which take no memory yet.
@@ -30,12 +32,6 @@ func NewCounts(space Space) *Counts { return &Counts{Space: space} }
 func (c *Counts) Share() *Indexed {
 	c.sharesWeights = true
 	return new(c.Indexed)
-}
-
-// Clone returns a copy, which takes no memory until one of the two learns.
-func (c *Counts) Clone() *Counts {
-	c.sharesTallies = true
-	return &Counts{Indexed: *c.Share(), Space: c.Space, Tallies: c.Tallies, Packed: c.Packed, sharesWeights: true, sharesTallies: true}
 }
 
 // A Guess is a text with a soft pseudo-label.
@@ -51,107 +47,76 @@ type Guess struct {
 // A feature is counted toward what the rest of its text says. Were its own weight left in, a short text would
 // confirm whatever its strongest word is believed to mean.
 func (c *Counts) Learn(guesses []Guess, anchor *Indexed, mix []float32) {
-	k := c.Space.Classes
-	touched := newRowSet(c.Space.rows())
-	for _, g := range guesses {
-		touched.add(g.Rows[:g.Content]...)
+	step := stepCounters.Get().(*stepCounter)
+	defer stepCounters.Put(step)
+	step.start(c.Space, guesses)
+	if c.Unit == 0 {
+		c.Mix = slices.Clone(mix)
 	}
-	c.own(touched)
-
-	expected := make([]float32, k)
-	total := float32(1e-9)
-	for _, g := range guesses {
-		kernels.AddScaledShort(expected, float32(g.Content), g.Probs)
-		total += float32(g.Content)
-	}
-	for class := range expected {
-		expected[class] /= total
-	}
-
-	rest := make([]float32, k)
+	c.own(step.touched)
 	for i := range guesses {
-		g := &guesses[i]
-		c.places = c.Index.placesOf(c.places, g.Rows[:g.Content])
-		c.anchorPlaces = anchor.Index.placesOf(c.anchorPlaces, g.Rows[:g.Content])
-		kernels.Prefetch(anchor.Weights, c.anchorPlaces, k-1)
-		kernels.Prefetch(c.Weights, c.places, k-1)
-		kernels.Prefetch(c.Tallies, c.places, 2*k)
-		if k == 2 {
-			c.countTwo(g, anchor.Weights, expected)
-		} else {
-			c.count(g, anchor.Weights, expected, rest)
+		step.count(&guesses[i], anchor, &c.Indexed)
+	}
+	if len(c.Mix) == 0 {
+		c.add(step, c.smoothing(mix))
+	} else {
+		c.add(step, c.smoothing(c.Mix))
+	}
+	switch {
+	case step.isBroken(): // A tally cannot show that, and the guard has to see it.
+		c.Weights = slices.Repeat([]float32{float32(math.NaN())}, len(c.Weights))
+	case len(c.Mix) > 0 && !slices.EqualFunc(c.Mix, mix, areNear):
+		c.weighAll(mix)
+	}
+}
+
+// areNear reports whether two shares of a class give about the same weights.
+func areNear(a, b float32) bool { return abs(a-b) <= max(a, b)/5 }
+
+// add puts a step's counts into the tallies, and weighs their rows again.
+func (c *Counts) add(step *stepCounter, smoothing []float32) {
+	const prefetched = 32 // rows at a time
+	k := c.Space.Classes
+	perText := 1 / c.Unit
+	unread := step.observed[k:]
+	for rows := range slices.Chunk(step.rows, prefetched) {
+		step.places = c.Index.placesOf(step.places, rows)
+		kernels.Prefetch(c.Tallies, step.places, k)
+		kernels.Prefetch(c.Weights, step.places, k-1)
+		for i, place := range step.places {
+			tallies := c.Tallies.row(place, k)
+			c.trusted.keep(rows[i], tallies)
+			addToTallies(tallies, perText, unread[:k], step.shares)
+			weigh(c.Weights.row(place, k-1), tallies, smoothing)
+			unread = unread[k:]
 		}
 	}
-	smoothing := c.smoothing(mix)
-	touched.each(func(row uint32) { c.weigh(int(c.Index.place(row)), smoothing) })
 }
 
-func (c *Counts) count(g *Guess, anchor Table, expected, rest []float32) {
-	k := len(rest)
-	byAnchor := -g.ByAnchor * g.Scale()
-	bySelf := -g.BySelf * g.Scale()
-	for i, place := range c.places {
-		theirs := anchor[int(c.anchorPlaces[i])*(k-1):]
-		ours := c.Weights[int(place)*(k-1):]
-		sum := g.Probs[0]
-		rest[0] = sum
-		for j, p := range g.Probs[1:] {
-			over, under := exp(byAnchor*theirs[j] + bySelf*ours[j])
-			rest[j+1] = p * over / under
-			sum += rest[j+1]
-		}
-		tally := c.Tallies[int(place)*2*k:][:2*k]
-		kernels.AddScaledShort(tally[:k], 1/sum, rest)
-		kernels.AddScaledShort(tally[k:], 1, expected)
-	}
-}
-
-// countTwo is count for two classes. It reads, computes and writes in separate loops, which lets many cache misses overlap.
-func (c *Counts) countTwo(g *Guess, anchor Table, expected []float32) {
-	places := c.places
-	byAnchor := -g.ByAnchor * g.Scale()
-	bySelf := -g.BySelf * g.Scale()
-	c.scratch = slices.Grow(c.scratch[:0], len(places))
-	seconds := c.scratch[:len(places)]
-	weights := c.Weights
-	tallies := c.Tallies
-	for i, place := range places {
-		seconds[i] = byAnchor*anchor[c.anchorPlaces[i]] + bySelf*weights[place]
-	}
-	first := g.Probs[0]
-	second := g.Probs[1]
-	expectedFirst := expected[0]
-	expectedSecond := expected[1]
-	for i, x := range seconds {
-		over, under := exp(x)
-		seconds[i] = second * over / (first*under + second*over)
-	}
-	for i, place := range places {
-		t := (*[4]float32)(tallies[4*place:])
-		t[0], t[1], t[2], t[3] = t[0]+1-seconds[i], t[1]+seconds[i], t[2]+expectedFirst, t[3]+expectedSecond
-	}
-}
-
-// Pack drops the tallies of the features that hardly more than one text has had, and packs the others. The weights stay.
+// Pack drops the tallies of the features that hardly more than one text has had, and packs the others. The weights stay, and
+// nothing earlier is trusted any more.
 func (c *Counts) Pack() {
 	const leastTexts = 1.5
+	c.Trust()
 	if len(c.Tallies) == 0 {
 		return
 	}
-	whole := c.Index.whole(c.Tallies, 2*c.Space.Classes)
-	c.Packed = whole.Sparse(2*c.Space.Classes, func(tally []float32) bool {
-		var texts float32
-		for _, count := range tally[:c.Space.Classes] {
-			texts += count
+	whole := c.Index.whole(c.Tallies, c.Space.Classes)
+	c.Packed = whole.Sparse(c.Space.Classes, func(tallies []float32) bool {
+		var count float32
+		for _, tally := range tallies {
+			observed, _ := unpackTally(tally)
+			count += observed
 		}
-		return texts >= leastTexts
+		return count*c.Unit >= leastTexts
 	})
 	c.Tallies = nil
+	c.Mix = nil
 }
 
 func (c *Counts) unpack() {
 	if c.Packed != nil {
-		c.Tallies = c.Index.pick(c.Packed.Dense(), 2*c.Space.Classes)
+		c.Tallies = c.Index.pick(c.Packed.Dense(), c.Space.Classes)
 		c.Packed = nil
 	}
 }
@@ -160,16 +125,16 @@ func (c *Counts) unpack() {
 func (c *Counts) own(more rowSet) {
 	k := c.Space.Classes
 	c.unpack()
-	if len(c.Tallies) == 0 {
+	if c.Unit == 0 {
 		c.Index = emptyIndex(c.Space)
-		c.Tallies = make(Table, 2*k)
+		c.Tallies = make(Table, k)
 		c.Weights = make(Table, k-1)
+		c.Unit = 1
 	}
 	next := c.Index.with(more)
-	c.Tallies = c.Index.moved(c.Tallies, 2*k, next, unlessShared(c.Tallies, c.sharesTallies))
+	c.Tallies = c.Index.moved(c.Tallies, k, next, c.Tallies)
 	c.Weights = c.Index.moved(c.Weights, k-1, next, unlessShared(c.Weights, c.sharesWeights))
 	c.Index = next
-	c.sharesTallies = false
 	c.sharesWeights = false
 }
 
@@ -182,20 +147,19 @@ func unlessShared(table Table, isShared bool) Table {
 
 // smoothing is the counts that a feature starts with.
 func (c *Counts) smoothing(mix []float32) []float32 {
-	const even = 5 // for each class, if they are equally common
+	const even = 5 // texts for each class, if they are equally common
 	smoothing := make([]float32, len(mix))
-	kernels.AddScaledShort(smoothing, even*float32(len(mix)), mix)
+	kernels.AddScaledShort(smoothing, even*float32(len(mix))/c.Unit, mix)
 	return smoothing
 }
 
-// weigh sets the weights at a place.
-func (c *Counts) weigh(place int, smoothing []float32) {
-	k := len(smoothing)
-	tally := c.Tallies[place*2*k:][:2*k]
-	weights := c.Weights[place*(k-1):]
-	first := leaning(tally[0], tally[k], smoothing[0])
-	for class := 1; class < k; class++ {
-		weights[class-1] = leaning(tally[class], tally[k+class], smoothing[class]) - first
+// weigh sets a row's weights.
+func weigh(weights, tallies, smoothing []float32) {
+	observed, expected := unpackTally(tallies[0])
+	first := leaning(observed, expected, smoothing[0])
+	for class := 1; class < len(tallies); class++ {
+		observed, expected = unpackTally(tallies[class])
+		weights[class-1] = leaning(observed, expected, smoothing[class]) - first
 	}
 }
 
@@ -212,26 +176,29 @@ func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^
 
 // Fade multiplies every count by a factor, so that the past gives way.
 func (c *Counts) Fade(factor float32, mix []float32) {
+	const leastUnit = 1.0 / 16 // with which the commonest word's counts still fit into their tallies
 	c.own(nil)
-	for i, count := range c.Tallies {
-		c.Tallies[i] = count * factor
-		if count < 1e-6 { // It would end as a slow subnormal number.
-			c.Tallies[i] = 0
-		}
+	c.Unit *= factor
+	if c.Unit < leastUnit {
+		scaleTallies(c.Tallies, c.Unit)
+		c.trusted.scale(c.Unit)
+		c.Unit = 1
 	}
 	c.weighAll(mix)
 }
 
+// weighAll makes all weights from the tallies. It needs a table that is not shared.
 func (c *Counts) weighAll(mix []float32) {
+	k := c.Space.Classes
+	c.Mix = slices.Clone(mix)
 	smoothing := c.smoothing(mix)
-	for place := range c.Index.places(c.Space) {
-		c.weigh(place, smoothing)
+	for place := range uint32(c.Index.places(c.Space)) {
+		weigh(c.Weights.row(place, k-1), c.Tallies.row(place, k), smoothing)
 	}
 }
 
-// exp returns a fraction that is close to the exponential near zero, and grows more gently beyond.
-func exp(x float32) (over, under float32) {
-	even := 2 + x*x/2 + abs(x)
-	odd := x * (1 + abs(x)/2)
-	return even + odd, even - odd
+// makeWeights is weighAll for counts that have none yet.
+func (c *Counts) makeWeights(mix []float32) {
+	c.Weights = kernels.Large(c.Index.places(c.Space) * (c.Space.Classes - 1))
+	c.weighAll(mix)
 }

@@ -52,7 +52,7 @@ func TestIndexedCountsLearnTheBitsOfWholeOnes(t *testing.T) {
 		anchor := Fit(NewPrior(space), examplesOf(space, stream.Take(50)), Contrast{}, rand.New(rand.NewPCG(1, 1)))
 		wholeAnchor := &Indexed{Weights: anchor.Whole(space)}
 		indexed := NewCounts(space)
-		whole := &Counts{Space: space, Indexed: Indexed{Weights: space.newWeights()}, Tallies: make(Table, space.rows()*2*classes)}
+		whole := &Counts{Space: space, Indexed: Indexed{Weights: space.newWeights()}, Tallies: make(Table, space.rows()*classes), Unit: 1}
 		for range 5 {
 			guesses := guessesOf(space, stream.Take(200))
 			indexed.Learn(guesses, &anchor.Indexed, equalMix(classes))
@@ -71,21 +71,24 @@ func TestIndexedCountsLearnTheBitsOfWholeOnes(t *testing.T) {
 	}
 }
 
-func TestLearningLeavesSavedCountsAlone(t *testing.T) {
-	space := NewSpace(2)
-	guesses := guessesOf(space, learntest.NewStream(2, 1).Take(200))
-	anchor := &Fit(NewPrior(space), nil, Contrast{}, nil).Indexed
-	counts := NewCounts(space)
-	counts.Learn(guesses, anchor, equalMix(2))
-	tallies := slices.Clone(counts.Tallies)
-	weights := slices.Clone(counts.Weights)
-	parts := map[string]any{}
-	counts.Save(parts, "counts")
-	counts.Learn(guesses, anchor, equalMix(2))
-	if !slices.Equal(parts["counts-tallies"].(learn.Weights), []float32(tallies)) {
-		t.Error("the saved tallies have changed")
-	}
-	if !slices.Equal(parts["counts-weights"].(learn.Weights), []float32(weights)) {
-		t.Error("the saved weights have changed")
+func TestAnAnchorCountsTheTextsOfEachRowThroughPatchesAndMerges(t *testing.T) {
+	for _, space := range []Space{{Classes: 2, Bits: 11}, NewSpace(3)} { // The first soon has a whole table.
+		examples := examplesOf(space, learntest.NewStream(space.Classes, 1).Take(1000))
+		anchor := Fit(NewPrior(space), examples[:10], Contrast{}, rand.New(rand.NewPCG(1, 1)))
+		for from, size := 10, 1; from < len(examples); from, size = from+size, size*2 {
+			anchor.Learn(examples[from:min(len(examples), from+size)], from, make([]float32, space.Classes))
+			anchor.View()
+		}
+		anchor.Learn(examples[:1], len(examples), make([]float32, space.Classes))
+		anchor.Merge()
+		want := make([]uint8, space.rows())
+		for _, e := range append(examples, examples[0]) {
+			countText(want, e.Rows)
+		}
+		for row, texts := range want {
+			if got := anchor.Texts[anchor.Index.place(uint32(row))]; got != texts {
+				t.Fatalf("%+v: row %d has %d texts, want %d", space, row, got, texts)
+			}
+		}
 	}
 }

@@ -46,25 +46,35 @@ func isZero(x []float32) bool {
 
 // Inherit returns the counts for another label set, in which the classes have a mix.
 func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
+	next := c.inheritTallies(classes)
+	if next.Unit != 0 {
+		next.makeWeights(mix)
+	}
+	next.trustOther(c.trustedCounts().inheritTallies(classes))
+	return next
+}
+
+func (c *Counts) inheritTallies(classes learn.ClassMap) *Counts {
 	from := c.Space
 	to := NewSpace(classes.Classes)
 	next := NewCounts(to)
 	c.unpack()
-	if len(c.Tallies) == 0 {
+	if c.Unit == 0 {
 		return next
 	}
-	before := c.Index.whole(c.Tallies, 2*from.Classes)
+	next.Unit = 1
 	after := Table(kernels.Large(to.rows() * 2 * to.Classes))
 	// A row that splits shares its counts out, so that they add up again if the rows are joined later.
-	share := min(1, float32(from.rows())/float32(to.rows()))
+	share := c.Unit * min(1, float32(from.rows())/float32(to.rows()))
 	for row := range from.rows() {
-		old := before.row(uint32(row), 2*from.Classes)
+		old := c.Tallies.row(c.Index.place(uint32(row)), from.Classes)
 		from.eachHeir(row, to, func(heir int) {
 			tally := after.row(uint32(heir), 2*to.Classes)
 			for oldClass, class := range classes.To {
 				if class != learn.NoClass {
-					tally[class] += share * old[oldClass]
-					tally[to.Classes+class] += share * old[from.Classes+oldClass]
+					observed, expected := unpackTally(old[oldClass])
+					tally[class] += share * observed
+					tally[to.Classes+class] += share * expected
 				}
 			}
 		})
@@ -72,9 +82,7 @@ func (c *Counts) Inherit(classes learn.ClassMap, mix []float32) *Counts {
 	met := newRowSet(to.rows())
 	met.addNonZero(after, 2*to.Classes)
 	next.Index = emptyIndex(to).with(met)
-	next.Tallies = next.Index.pick(after, 2*to.Classes)
-	next.Weights = kernels.Large(next.Index.places(to) * (to.Classes - 1))
-	next.weighAll(mix)
+	next.Tallies = packTallies(next.Index.pick(after, 2*to.Classes), to.Classes)
 	return next
 }
 

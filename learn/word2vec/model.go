@@ -40,6 +40,7 @@ type Model struct {
 	State State
 
 	index index
+
 	// Reused between calls.
 	ids, kept, noise []int32
 	ends             []int
@@ -60,20 +61,6 @@ func New(config Config) *Model {
 
 // Restored is called after State was replaced.
 func (m *Model) Restored() { m.index = newIndex(m.State.Words) }
-
-// Part names a model's State in a checkpoint.
-const Part = "word2vec"
-
-// Load takes over the state in a checkpoint.
-func (m *Model) Load(decode func(name string, into any) error) error {
-	var state State
-	if err := decode(Part, &state); err != nil {
-		return err
-	}
-	m.State = state
-	m.Restored()
-	return nil
-}
 
 // Passes is the number that suits so many texts: many while a few texts are all that the model has. A vocabulary that has seen
 // plenty gains nothing from hearing the same texts again and again.

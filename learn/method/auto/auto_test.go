@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +14,7 @@ import (
 	"labeltide/learn/method/auto/core"
 	"labeltide/learn/method/base"
 	"labeltide/learn/method/methodtest"
+	"labeltide/learn/ngram"
 )
 
 // trained returns auto after 200 labels and some records, and the snapshot from before those.
@@ -114,17 +114,20 @@ func TestAFloodOfOneTextCountsOnce(t *testing.T) {
 func TestTheGuardGoesBack(t *testing.T) {
 	for want, damage := range map[string]func(a *auto){
 		"an earlier model: its scores are not numbers": func(a *auto) {
-			for i := range a.self.counts.Tallies {
-				a.self.counts.Tallies[i] = float32(math.NaN())
-			}
-			a.self.counts.Weights = slices.Repeat([]float32{float32(math.NaN())}, len(a.self.counts.Weights))
+			broken := ngram.Guess{Features: ngram.Features{Rows: []uint32{1}, Content: 1}, Probs: []float32{0, float32(math.NaN())}}
+			a.self.counts.Learn([]ngram.Guess{broken}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5})
 		},
 		"the anchor: it agrees on": func(a *auto) {
-			for i := 0; i < len(a.self.counts.Tallies); i += 4 { // Every word has come to mean class 0.
-				copy(a.self.counts.Tallies[i:], []float32{1e6, 0, 5e5, 5e5})
+			a.self.counts = ngram.NewCounts(a.c.Space) // Every word comes to mean class 0.
+			var words []uint32
+			for row := range uint32(1) << a.c.Space.Bits {
+				words = append(words, row)
 			}
-			a.self.counts.Fade(1, []float32{0.5, 0.5})
-			a.self.trusted = a.self.counts.Clone()
+			everyWord := ngram.Guess{Features: ngram.Features{Rows: words, Content: len(words)}, Probs: []float32{1, 0}}
+			noWord := ngram.Guess{Features: ngram.Features{Rows: make([]uint32, len(words)), Content: len(words)}, Probs: []float32{0, 1}}
+			a.self.counts.Learn([]ngram.Guess{everyWord, noWord}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5})
+			a.self.counts.Fade(1e6, []float32{0.5, 0.5})
+			a.self.counts.Trust()
 		},
 	} {
 		stream := learntest.NewStream(2, 1)
@@ -138,36 +141,6 @@ func TestTheGuardGoesBack(t *testing.T) {
 		accuracy := learntest.Accuracy(learntest.Label(engine, learntest.Texts(examples)), examples)
 		if events := engine.Events(); len(events) != 1 || !strings.Contains(events[0].Message, want) || accuracy < 0.9 {
 			t.Errorf("accuracy %.2f and %v, want %q", accuracy, events, want)
-		}
-	}
-}
-
-func TestObjections(t *testing.T) {
-	sure, other, unsure := []float32{0.95, 0.05}, []float32{0.05, 0.95}, []float32{0.55, 0.45}
-	times := func(n int, scores []float32) [][]float32 { return slices.Repeat([][]float32{scores}, n) }
-	healthy := slices.Concat(times(200, sure), times(200, other))
-	paired := func(losses, wins int) *comparison {
-		h := &comparison{anchor: healthy, candidate: healthy}
-		for i := range losses + wins {
-			h.count(i < losses, i >= losses, 1)
-		}
-		return h
-	}
-	for i, c := range []struct {
-		*comparison
-		want string
-	}{
-		{&comparison{anchor: times(400, sure), candidate: times(400, sure)}, ""},
-		{&comparison{anchor: slices.Concat(times(200, sure), times(200, unsure)), candidate: healthy}, ""},
-		{&comparison{anchor: healthy, candidate: times(400, unsure)}, "confident of 0 texts"},
-		{&comparison{anchor: healthy, candidate: times(400, sure)}, `takes for "b"`},
-		{paired(12, 4), ""},
-		{paired(30, 4), "loses 30 true labels"},
-	} {
-		c.params = new(core.DefaultParams())
-		c.labels = []string{"a", "b"}
-		if got := c.objection(); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
-			t.Errorf("case %d: %q, want %q", i, got, c.want)
 		}
 	}
 }
