@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
@@ -63,9 +64,26 @@ func newText(content io.Reader, name, flag string) (*text, error) {
 	if err != nil {
 		return nil, err
 	}
-	decoded := transform.NewReader(content, transform.Chain(unicode.BOMOverride(decoder), encoding.UTF8Validator))
+	decoded := transform.NewReader(content, transform.Chain(unicode.BOMOverride(decoder), utf8Validator{}))
 	metered := &meter{Reader: &unicodeOnly{Reader: decoded, flag: flag}, limit: MaxRecordBytes}
 	return &text{in: bufio.NewReaderSize(metered, bufferBytes), meter: metered}, nil
+}
+
+// A utf8Validator is like encoding.UTF8Validator, which looks at one byte at a time. It leaves that only the end of a piece,
+// where a character may be cut, and any piece that is not valid.
+type utf8Validator struct{ transform.NopResetter }
+
+func (utf8Validator) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	whole := max(0, min(len(dst), len(src))-1)
+	for whole > 0 && !utf8.RuneStart(src[whole]) {
+		whole--
+	}
+	if !utf8.Valid(src[:whole]) {
+		whole = 0
+	}
+	copy(dst, src[:whole])
+	written, read, err = encoding.UTF8Validator.Transform(dst[whole:], src[whole:], atEOF)
+	return whole + written, whole + read, err
 }
 
 var errNotUnicode = errors.New("is not UTF-8")

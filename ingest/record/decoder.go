@@ -1,7 +1,6 @@
 package record
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,6 +16,8 @@ type Decoder struct {
 	isHTML []bool         // one for each of Shape.Text
 	byID   bool           // a record may have an id in place of a text
 	shape  Shape
+
+	scanner scanner
 }
 
 // The places of the single fields among a decoder's names.
@@ -82,22 +83,18 @@ func (d *Decoder) QuotedTextNames() string {
 
 // Object reads one JSON object.
 func (d *Decoder) Object(raw string, line int) Record {
-	if err := checkJSON(raw); err != nil {
-		return Record{Line: line, Err: err, Raw: raw}
-	}
-	object := gjson.Parse(raw)
-	if !object.IsObject() {
-		return Record{Line: line, Err: errors.New("not a JSON object"), Raw: raw}
+	if !d.scanner.scanObject(raw) {
+		return Record{Line: line, Err: whyNoObject(raw), Raw: raw}
 	}
 	clear(d.values)
-	object.ForEach(func(key, value gjson.Result) bool {
+	for _, m := range d.scanner.members {
+		key := m.name.text()
 		for i, name := range d.names {
-			if startsWithStepOf(name, len(key.Str)) {
-				follow(&d.values[i], name, key.Str, &value)
+			if startsWithStepOf(name, len(key)) && isOnPath(&d.values[i], name, key) {
+				follow(&d.values[i], name[len(key):], m.value.parsed())
 			}
 		}
-		return true
-	})
+	}
 	record := d.assemble(line)
 	if record.Err != nil {
 		record.Raw = raw
@@ -113,21 +110,20 @@ func startsWithStepOf(path string, length int) bool {
 	return len(path) == length && path != ""
 }
 
-// follow sets found if a member lies on the path, which starts with a step as long as the member's key. An exact match of
-// the key wins over another letter case.
-func follow(found *gjson.Result, path, key string, value *gjson.Result) {
+// isOnPath reports whether a member lies on a path, which starts with a step as long as the member's key. Another letter case
+// does not replace what was found before.
+func isOnPath(found *gjson.Result, path, key string) bool {
 	step := path[:len(key)]
-	matches := step == key || !found.Exists() && strings.EqualFold(step, key)
-	if !matches {
-		return
+	return step == key || !found.Exists() && strings.EqualFold(step, key)
+}
+
+// follow sets found to what a member's value has at the rest of a path, which is empty or starts with a dot.
+func follow(found *gjson.Result, rest string, value gjson.Result) {
+	if rest != "" {
+		value = lookInside(&value, rest[1:])
 	}
-	if len(step) == len(path) {
-		*found = *value
-		return
-	}
-	inner := lookInside(value, path[len(step)+1:])
-	if inner.Exists() {
-		*found = inner
+	if value.Exists() {
+		*found = value
 	}
 }
 
@@ -141,8 +137,8 @@ func lookInside(parent *gjson.Result, path string) (found gjson.Result) {
 	}
 	parent.ForEach(func(key, value gjson.Result) bool {
 		name := key.String() // In an array it is the index.
-		if startsWithStepOf(path, len(name)) {
-			follow(&found, path, name, &value)
+		if startsWithStepOf(path, len(name)) && isOnPath(&found, path, name) {
+			follow(&found, path[len(name):], value)
 		}
 		return true
 	})

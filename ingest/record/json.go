@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -32,22 +33,13 @@ func LooksLikeJSON(s string) bool {
 	return false
 }
 
-// checkJSON uses gjson's quick check where that cannot recurse deeply. The standard library refuses more than
-// 10,000 levels, and says what is wrong.
-func checkJSON(raw string) error {
-	const safeDepth = 1000
-	isShallow := len(raw) < safeDepth || strings.Count(raw, "{")+strings.Count(raw, "[") < safeDepth
-	if isShallow && gjson.Valid(raw) {
-		return nil
-	}
+// whyNoObject says what is wrong with a text that is not one valid object.
+func whyNoObject(raw string) error {
 	if err := json.Unmarshal([]byte(raw), new(json.RawMessage)); err != nil {
 		return fmt.Errorf("invalid JSON: %w", err)
 	}
-	return nil
+	return errors.New("not a JSON object")
 }
-
-// IsJSON reports whether a text is one valid value.
-func IsJSON(raw string) bool { return checkJSON(raw) == nil }
 
 // Scalar keeps a number as it was written, so that a long id loses no digit.
 func Scalar(value *gjson.Result) string {
