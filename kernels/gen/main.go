@@ -1,10 +1,12 @@
 // Command gen writes the amd64 assembly of package simd. Each routine is written once, over a vector width, and
-// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go.
+// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go. With -tokenizer it writes
+// that of package text.
 //
 // Operands are in Go's order, with the destination last. Strides and widths are in bytes.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"slices"
@@ -34,6 +36,17 @@ var (
 )
 
 func main() {
+	isForTokenizer := flag.Bool("tokenizer", false, "write the routines of learn/text")
+	flag.Parse()
+	if *isForTokenizer {
+		findPieces()
+	} else {
+		numericRoutines()
+	}
+	Generate()
+}
+
+func numericRoutines() {
 	for _, set := range []isa{avx2, avx512} {
 		for rows := 1; rows <= 6; rows++ {
 			set.panel(rows)
@@ -70,7 +83,6 @@ func main() {
 		set.softmax()
 		set.moments()
 	}
-	Generate()
 }
 
 func (s isa) function(name, signature string, body func()) {

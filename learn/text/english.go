@@ -20,34 +20,56 @@ const (
 	contrasts = `but however although though yet`
 )
 
-const englishBits = 11
+const englishBits = 12
 
-// english is an open-addressed table of the words above, with their flags.
-var english = func() (table [1 << englishBits]Token) {
+// A wordTable has the words above, with their flags. No two share a slot, so one look finds a word.
+type wordTable struct {
+	slots  [1 << englishBits]Token
+	spread uint64 // the factor that takes a word to its slot
+}
+
+var english = func() *wordTable {
+	var words []Token
 	for _, list := range []struct {
 		words string
 		flags Token
 	}{{stopWords, Stop}, {negations, negates}, {contrasts, Stop | endsNegation}} {
 		for word := range strings.FieldsSeq(list.words) {
-			token := tokenOf(word)
-			slot := token.Slot(englishBits)
-			for table[slot] != 0 {
-				slot = (slot + 1) % uint64(len(table))
-			}
-			table[slot] = token | list.flags
+			words = append(words, tokenOf(word)|list.flags)
 		}
+	}
+	table := &wordTable{spread: 1}
+	for !table.fill(words) { // About one factor in 500 will do.
+		table.spread += 2
 	}
 	return table
 }()
 
+func (w *wordTable) slotOf(token Token) *Token {
+	return &w.slots[uint64(token.Bare())*w.spread>>(64-englishBits)]
+}
+
+// fill leaves the table empty if two words would share a slot.
+func (w *wordTable) fill(words []Token) bool {
+	for i, word := range words {
+		if slot := w.slotOf(word); *slot == 0 {
+			*slot = word
+			continue
+		}
+		for _, added := range words[:i] {
+			*w.slotOf(added) = 0
+		}
+		return false
+	}
+	return true
+}
+
 // withFlags adds the flags that a word has by itself.
 func withFlags(token Token) Token {
-	for slot := token.Slot(englishBits); ; slot = (slot + 1) % uint64(len(english)) {
-		// Most words stop here, and without a branch on whether they are listed.
-		if entry := english[slot]; min(entry, entry.Bare()^token) == 0 {
-			return token | entry
-		}
+	if entry := *english.slotOf(token); entry.Bare() == token {
+		token = entry
 	}
+	return token
 }
 
 // ending returns the length of the ending to drop from a word of some length, given its last three bytes, little-endian.

@@ -94,22 +94,11 @@ var (
 func (t *tokenizer) run(s string) {
 	s = Clip(s)
 	t.pending = Opens
+	if findsPieces && !t.spelling {
+		s = t.readASCII(s)
+	}
 	for normalised := false; len(s) > 0; {
-		var n int
-		switch c := s[0]; {
-		case lower[c] != 0:
-			var token Token
-			token, n = shortWord(s)
-			if n > 0 {
-				t.emit(token, s[:n])
-			} else {
-				n = t.word(s, normalised)
-			}
-		case c < utf8.RuneSelf:
-			n = t.punctuation(s, normalised)
-		case normalised:
-			n = t.other(s)
-		}
+		n := t.readPiece(s, normalised)
 		if n == 0 { // Most texts are ASCII, so normalising waits for the first byte that is not.
 			s = normalise(s)
 			normalised = true
@@ -121,6 +110,24 @@ func (t *tokenizer) run(s string) {
 			s = s[1:]
 		}
 	}
+}
+
+// readPiece reads what s starts with and returns its length, or 0 if s must be normalised first.
+func (t *tokenizer) readPiece(s string, normalised bool) int {
+	switch c := s[0]; {
+	case lower[c] != 0:
+		token, n := shortWord(s)
+		if n == 0 {
+			return t.word(s, normalised)
+		}
+		t.emit(token, s[:n])
+		return n
+	case c < utf8.RuneSelf:
+		return t.punctuation(s, normalised)
+	case normalised:
+		return t.other(s)
+	}
+	return 0
 }
 
 func (t *tokenizer) emit(token Token, spelling string) {

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package text
+
+var findsPieces = false
+
+func (*pieces) find(string) { panic("no routine finds pieces on this processor") }
