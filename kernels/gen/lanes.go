@@ -79,3 +79,15 @@ func shifted(shift func(...Op), bits reg.Register) reg.GPVirtual {
 	shift(U8(1), moved)
 	return moved
 }
+
+// bytesBetween returns a bit for each byte from least to most.
+func bytesBetween(v reg.VecVirtual, least, most byte) reg.GPVirtual {
+	fits := K()
+	if least == most {
+		VPCMPEQB(eachByte(least), v, fits)
+		return asBits(fits)
+	}
+	VPCMPUB(atLeast, eachByte(least), v, fits)
+	VPCMPUB(atMost, eachByte(most), v, fits, fits)
+	return asBits(fits)
+}

@@ -1,5 +1,5 @@
 // Command gen writes the amd64 assembly of package simd. Each routine is written once, over a vector width, and
-// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go. With -tokenizer it writes
+// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go. With -text it writes
 // that of package text.
 //
 // Operands are in Go's order, with the destination last. Strides and widths are in bytes.
@@ -36,10 +36,10 @@ var (
 )
 
 func main() {
-	isForTokenizer := flag.Bool("tokenizer", false, "write the routines of learn/text")
+	isForText := flag.Bool("text", false, "write the routines of learn/text")
 	flag.Parse()
-	if *isForTokenizer {
-		findPieces()
+	if *isForText {
+		textRoutines()
 	} else {
 		numericRoutines()
 	}

@@ -14,6 +14,7 @@ const (
 	longestWord = 16
 	lastStart   = 64 - longestWord - 2 // The window then holds all of a word, and the byte after it.
 	hardPiece   = 0xc0
+	golden      = 0x9e3779b97f4a7c15
 	everyByte   = 0x0101010101010101
 )
 
@@ -37,9 +38,9 @@ type textWindow struct {
 	starts, lasts        reg.GPVirtual // the first and the last bytes of the pieces
 }
 
+const piecesSignature = "func(tokens, starts *uint64, most int, s string, lower, marks *byte, listed *uint64, spread uint64) (count, read int)"
+
 func findPieces() {
-	TEXT("findPieces", NOSPLIT, "func(tokens, starts *uint64, most int, s string, lower, marks *byte, listed *uint64, spread uint64) (count, read int)")
-	Pragma("noescape")
 	text := Load(Param("s").Base(), GP64())
 	count, read := GP64(), GP64()
 	XORQ(count, count)
@@ -74,17 +75,12 @@ func findPieces() {
 	Label("end")
 	Store(count, ReturnIndex(0))
 	Store(read, ReturnIndex(1))
-	VZEROUPPER()
-	RET()
 }
 
 // loadWindow has zeros beyond the end of the text.
 func loadWindow(text, read reg.Register) *textWindow {
-	left, within := clone(address(Param("s").Len())), clone(number(1<<64-1))
-	SUBQ(read, left)
-	CMPQ(left, U8(64))
-	CMOVQGT(number(64), left)
-	BZHIQ(left, within, within)
+	within := lanesLeft(address(Param("s").Len()), read)
+	PREFETCHT0(at(text).Idx(read, 1).Offset(512))
 	w := &textWindow{raw: ZMM(), beyondASCII: GP64(), starts: GP64(), lasts: GP64()}
 	VMOVDQU8_Z(at(text).Idx(read, 1), asMask(within), w.raw)
 
@@ -177,19 +173,18 @@ func (w *textWindow) hash(firsts, lasts reg.VecVirtual) reg.VecVirtual {
 	VPADDB(placesInLane(), firsts, places)
 	hash := nextChunk()
 	VPXORQ_BCST(number(14695981039346656037), hash, hash)
-	scramble(hash, 0x9e3779b97f4a7c15, 29)
+	scramble(hash, golden, 29)
 
 	VPADDB(eachByte(8), places, places)
 	longer, isLonger := nextChunk(), K()
 	VPTESTMQ(longer, longer, isLonger)
 	VPXORQ(hash, longer, longer)
-	scramble(longer, 0x9e3779b97f4a7c15, 29)
+	scramble(longer, golden, 29)
 	VMOVDQA64(longer, isLonger, hash)
 
 	scramble(hash, 0xd6e8feb86659fd93, 32)
 	VPORQ_BCST(number(1<<63), hash, hash)
-	VPANDQ_BCST(number(1<<64-1-0xff), hash, hash)
-	return hash
+	return bare(hash)
 }
 
 func scramble(hash reg.VecVirtual, factor uint64, shift uint8) {
@@ -225,28 +220,17 @@ func (w *textWindow) hardPieces() reg.Register {
 	afterHard := GP64()
 	ANDNQ(triples, w.inWords, afterHard)
 
-	joiners := w.bytesBetween('\'', '\'')
-	ORQ(w.bytesBetween(':', ':'), joiners)
+	joiners := bytesBetween(w.raw, '\'', '\'')
+	ORQ(bytesBetween(w.raw, ':', ':'), joiners)
 	ORQ(w.beyondASCII, joiners)
 	ANDQ(shifted(SHLQ, w.inWords), joiners)
 	ORQ(joiners, afterHard)
 
-	decimals := w.bytesBetween('0', '9')
-	ANDQ(shifted(SHLQ, w.bytesBetween('.', '.')), decimals)
+	decimals := bytesBetween(w.raw, '0', '9')
+	ANDQ(shifted(SHLQ, bytesBetween(w.raw, '.', '.')), decimals)
 	ORQ(decimals, afterHard)
 
 	hard := shifted(SHRQ, afterHard)
 	PEXTQ(w.lasts, hard, hard)
 	return hard
-}
-
-func (w *textWindow) bytesBetween(least, most byte) reg.GPVirtual {
-	fits := K()
-	if least == most {
-		VPCMPEQB(eachByte(least), w.raw, fits)
-		return asBits(fits)
-	}
-	VPCMPUB(atLeast, eachByte(least), w.raw, fits)
-	VPCMPUB(atMost, eachByte(most), w.raw, fits, fits)
-	return asBits(fits)
 }

@@ -3,6 +3,7 @@ package neardup
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"labeltide/learn/text"
 )
@@ -24,6 +25,7 @@ type Index struct {
 	Owners []byte `cbor:"Owners"` // by slot: a text's number, in two bytes, or 0
 	Last   uint16 `cbor:"Last"`   // the number of the newest text
 
+	grams  text.Grams
 	slots  []uint32
 	owners []uint16
 }
@@ -50,16 +52,12 @@ func (x *Index) Again(doc text.Doc, target string) bool {
 
 // lookUp finds the slot and the owner of each pair of a text. Pairs of stop words are left out, since every text has them.
 func (x *Index) lookUp(doc text.Doc, salt text.Token) {
-	x.slots = x.slots[:0]
-	x.owners = x.owners[:0]
-	for i := 1; i < len(doc); i++ {
-		if doc[i-1].Is(text.Stop) && doc[i].Is(text.Stop) {
-			continue
-		}
-		pair := doc[i-1].Bare()*31 + doc[i].Bare()>>7 + salt
-		slot := uint32(pair.Slot(slotBits))
-		x.slots = append(x.slots, slot)
-		x.owners = append(x.owners, binary.LittleEndian.Uint16(x.Owners[2*slot:]))
+	x.grams = text.Hashing{Salt: salt}.Grams(x.grams, doc)
+	afterFirst := x.grams[min(2, len(x.grams)):]
+	x.slots = afterFirst.AppendSlots(x.slots[:0], slotBits, text.OfPair|text.OfStops, text.OfPair)
+	x.owners = slices.Grow(x.owners[:0], len(x.slots))[:len(x.slots)]
+	for i, slot := range x.slots {
+		x.owners[i] = binary.LittleEndian.Uint16(x.Owners[2*slot:])
 	}
 }
 

@@ -27,14 +27,14 @@ func NewSpace(classes int) Space {
 
 func (s Space) rows() int { return 1 << s.Bits }
 
-// unigram gives a word within a negation a row of its own, unless it is a stop word. Checkpoints store rows, so this rule is
-// part of the state format. It is written without a branch, which would be hard to predict.
-func (s Space) unigram(token text.Token) uint32 {
-	return uint32((token.Bare() | token&text.InNegation&^(token&text.Stop*text.InNegation)).Slot(s.Bits))
-}
+// hashing gives a word within a negation a row of its own, unless it is a stop word. Checkpoints store rows, so this rule is
+// part of the state format.
+var hashing = text.Hashing{WordFlags: text.InNegation}
+
+func (s Space) unigram(token text.Token) uint32 { return uint32(hashing.Word(token).Slot(s.Bits)) }
 
 func (s Space) bigram(first, second text.Token) uint32 {
-	return uint32((first.Bare()*31 + second.Bare()>>7).Slot(s.Bits))
+	return uint32(hashing.Pair(first, second).Slot(s.Bits))
 }
 
 // Features are the rows of a text's words and pairs, each once.
@@ -56,9 +56,10 @@ func (f Features) Clone() Features { return Features{slices.Clone(f.Rows), f.Con
 // An Extractor finds features without allocating. One goroutine uses it at a time.
 type Extractor struct {
 	Space
-	rows, stops []uint32
-	text        uint64
-	met         [2048]uint64 // the number of the text above a row. A clash lets a repeat through, which does no harm
+	grams text.Grams
+	rows  []uint32
+	text  uint64
+	met   [2048]uint64 // the number of the text above a row. A clash lets a repeat through, which does no harm
 }
 
 // Extractors lends extractors to goroutines.
@@ -77,35 +78,30 @@ func (e *Extractors) Put(extractor *Extractor) { e.pool.Put(extractor) }
 
 // Extract returns features that are valid until the next call.
 func (e *Extractor) Extract(doc text.Doc) Features {
-	if len(e.rows) <= 2*len(doc) {
-		size := 2*len(doc) + len(doc)/2 + 1 // a word and a pair for each token, and room to grow
-		e.rows = make([]uint32, size)
-		e.stops = make([]uint32, size)
-	}
+	e.grams = hashing.Grams(e.grams, doc)
+	e.voidRepeats()
+	e.rows = e.grams.AppendSlots(e.rows[:0], e.Bits, text.Void|text.OfStops, 0)
+	content := len(e.rows)
+	e.rows = e.grams.AppendSlots(e.rows, e.Bits, text.Void|text.OfStops, text.OfStops)
+	return Features{e.rows, content}
+}
+
+// voidRepeats marks each gram whose row the text has had before.
+func (e *Extractor) voidRepeats() {
 	e.text += 1 << 32
-	rows := e.rows
-	stops := e.stops
 	number := e.text
-	var n, m uint64
-	add := func(row uint32, wanted, stop uint64) { // with no branch to mispredict
+	shift := (32 - e.Bits) % 32
+	grams := e.grams
+	for i, gram := range grams {
+		row := gram >> shift
 		met := &e.met[row%uint32(len(e.met))]
 		mark := number | uint64(row)
-		if *met == mark {
-			wanted = 0
+		if *met == mark { // It compiles to no branch.
+			gram |= text.Void
 		}
 		*met = mark
-		rows[n] = row
-		stops[m] = row
-		n += wanted &^ stop
-		m += wanted & stop
+		grams[i] = gram
 	}
-	var previous text.Token
-	for _, token := range doc {
-		add(e.unigram(token), 1, uint64(token&text.Stop))
-		add(e.bigram(previous, token), uint64(^token&text.Opens/text.Opens), uint64(previous&token&text.Stop))
-		previous = token
-	}
-	return Features{append(rows[:n], stops[:m]...), int(n)}
 }
 
 // A Table holds numbers by row. In a checkpoint it is little-endian bytes.

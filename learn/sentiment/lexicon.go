@@ -51,15 +51,17 @@ type entry struct {
 // A lexicon is a trie of phrases. A word's id is also that of the phrase of that word alone.
 type lexicon struct {
 	entries   []entry
-	words     [1 << wordBits]uint64 // open-addressed: a token, with an id in place of its low 16 bits
-	steps     [1 << stepBits]uint64 // open-addressed: the ids of a phrase, of a word, and of the two joined
+	words     [1 << wordBits]uint64            // open-addressed: a token, with an id in place of its low 16 bits
+	steps     [1 << stepBits]uint64            // open-addressed: the ids of a phrase, of a word, and of the two joined
+	someSteps [1 << stepFilterBits / 64]uint64 // has a bit for each step. It is small enough to stay in the cache
 	spellings []spelling
 }
 
 const (
-	wordBits = 15
-	stepBits = 16
-	idMask   = 0xffff
+	wordBits       = 15
+	stepBits       = 16
+	stepFilterBits = 19
+	idMask         = 0xffff
 	// mostEntries keeps every id within 16 bits, and mostWords keeps half of the table of words free.
 	mostEntries   = 50_000
 	mostSpellings = 96
@@ -83,8 +85,19 @@ func wordKey(token text.Token) uint64 { return uint64(token) &^ idMask }
 
 func stepKey(phrase, word id) uint64 { return uint64(phrase)<<32 | uint64(word)<<16 }
 
-// bitOf returns a word's bit in entry.next. Many words share one, but none shares that of unknown words.
-func bitOf(word id) uint64 { return 1 << min(word, 1+word%63) }
+// bitOf returns a word's bit in entry.next. Many words share one.
+func bitOf(word id) uint64 { return 1 << (word % 64) }
+
+// stepBit returns a step's place in someSteps.
+func stepBit(phrase, word id) uint32 {
+	return (uint32(phrase)<<16 | uint32(word)) * 0x9e3779b1 >> (32 - stepFilterBits)
+}
+
+// mayStep returns 1 if a phrase continues with a word, and nearly always 0 if not.
+func (l *lexicon) mayStep(phrase, word id) uint64 {
+	bit := stepBit(phrase, word)
+	return l.someSteps[bit/64] >> (bit % 64) & 1
+}
 
 // idOf returns the id of a token, or unknown.
 func (l *lexicon) idOf(token text.Token) id {
@@ -93,7 +106,7 @@ func (l *lexicon) idOf(token text.Token) id {
 
 // step returns the id of a phrase with one more word, or unknown.
 func (l *lexicon) step(phrase, word id) id {
-	if l.entries[phrase].next&bitOf(word) == 0 {
+	if l.mayStep(phrase, word) == 0 {
 		return unknown
 	}
 	return id(*find(l.steps[:], stepBits, stepKey(phrase, word)))

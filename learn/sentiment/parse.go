@@ -112,6 +112,8 @@ func (b *builder) addWord(token text.Token) id {
 func (b *builder) link(phrase, word, joined id) {
 	key := stepKey(phrase, word)
 	*find(b.steps[:], stepBits, key) = key | uint64(joined)
+	bit := stepBit(phrase, word)
+	b.someSteps[bit/64] |= 1 << (bit % 64)
 	b.entries[phrase].next |= bitOf(word)
 	if word == gap {
 		b.entries[phrase].hasGap = true

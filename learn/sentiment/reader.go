@@ -3,6 +3,7 @@ package sentiment
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"labeltide/learn/text"
 )
@@ -74,8 +75,7 @@ func (r *reader) read(doc text.Doc, weights []float32) {
 	gain := negativeGain(len(doc))
 	for start := 0; start < len(doc); {
 		taken := r.takeSentence(doc[start:])
-		r.findHits()
-		r.dropFalseFriends(doc)
+		r.findHits(doc)
 		for _, h := range r.hits[:r.hitCount] {
 			negativePart := (h.weight - abs(h.weight)) / 2
 			weight := h.weight + (gain-1)*negativePart
@@ -118,16 +118,19 @@ func (r *reader) takeSentence(doc text.Doc) int {
 }
 
 // findHits reads the sentence from left to right, and at each place takes the longest phrase.
-func (r *reader) findHits() {
+func (r *reader) findHits(doc text.Doc) {
 	r.hitCount = 0
 	s := scope{contrastScale: 1}
-	for starts := r.starts(); starts != 0; {
+	var falseFriends uint64
+	for starts, longStarts := r.starts(); starts != 0; {
 		from := bits.TrailingZeros64(starts)
 		phrase, to := r.words[from].id, from+1
-		if e := &r.entries[phrase]; e.next != 0 || e.variant != unknown {
+		first := &r.entries[phrase]
+		falseFriends += number(first.isFalseFriend)
+		if longStarts>>from&1|uint64(first.variant) != 0 {
 			phrase, to = r.longest(phrase, to)
 		}
-		if r.entries[phrase].role > term && r.isOverlapped(from, to) {
+		if to > from+1 && r.entries[phrase].role > term && r.isOverlapped(from, to) {
 			starts &= starts - 1
 			continue
 		}
@@ -136,6 +139,9 @@ func (r *reader) findHits() {
 	}
 	if s.isQuestion {
 		r.scaleHits(questionedPraise, s.questionScale)
+	}
+	if falseFriends > 0 {
+		r.dropFalseFriends(doc)
 	}
 }
 
@@ -150,18 +156,23 @@ func (r *reader) isOverlapped(from, to int) bool {
 	return false
 }
 
-// starts returns a bit for each word of the sentence that may start a phrase with a meaning. Most words do not, and
-// it finds the others without a branch for each word.
-func (r *reader) starts() (starts uint64) {
-	var following uint64 // the bits of the words that could come next in a phrase
-	for at := r.wordCount - 1; at >= 0; at-- {
-		word := r.words[at].id
-		e := &r.entries[word]
-		isStart := min(1, e.next&following|uint64(e.role)|uint64(e.variant)|number(e.hasGap))
-		starts = starts<<1 | isStart
-		following = following*number(e.isFiller) | bitOf(word)
+// starts returns a bit for each word of the sentence that may start a phrase with a meaning, and one for each that may start one of
+// several words. Most words do neither, and it finds the others without a branch for each word.
+func (r *reader) starts() (starts, longStarts uint64) {
+	var (
+		next        id
+		pastFillers uint64 // the bits of the words that could come next in a phrase that passes over fillers
+	)
+	l := r.lexicon
+	entries := l.entries
+	for _, w := range slices.Backward(r.words[:r.wordCount]) {
+		e := &entries[w.id]
+		starts = starts<<1 | min(1, uint64(e.role)|uint64(e.variant))
+		longStarts = longStarts<<1 | l.mayStep(w.id, next) | min(1, e.next&pastFillers|number(e.hasGap))
+		pastFillers = (pastFillers | bitOf(next)) & -number(e.isFiller)
+		next = w.id
 	}
-	return starts
+	return starts | longStarts, longStarts
 }
 
 // number compiles to no branch.
@@ -225,7 +236,7 @@ func (r *reader) longer(phrase id, at int) (best id, end int) {
 func (r *reader) takeSpelling(number uint8) bool {
 	for i, form := range r.spellings[number] {
 		searched := &r.searched[number][i]
-		if at := index(r.raw[*searched:], form); at >= 0 {
+		if at := text.Index(r.raw[*searched:], form); at >= 0 {
 			*searched += int32(at + len(form))
 			return true
 		}

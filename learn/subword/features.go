@@ -39,8 +39,9 @@ func (f features) clone() features {
 // A Reader finds features without allocating. One goroutine uses it at a time. The zero value is ready.
 type Reader struct {
 	features
-	ids  []int32
-	sums []float32
+	hashed text.Grams
+	ids    []int32
+	sums   []float32
 
 	lists uint64       // how many lists have been made distinct
 	met   [4096]uint64 // a list's number above a feature. A clash lets a repeat through, which does no harm
@@ -48,7 +49,8 @@ type Reader struct {
 
 // read returns features that are valid until the next call. vectors may be nil, and spelledWords is as in a Task.
 func (r *Reader) read(raw string, doc text.Doc, vectors *static.Vectors, spelledWords int) features {
-	r.words = r.distinct(appendWords(r.words[:0], doc[:min(len(doc), mostWords)]))
+	r.hashed = hashing.Grams(r.hashed, doc[:min(len(doc), mostWords)])
+	r.words = r.distinct(r.hashed.AppendSlots(r.words[:0], slotBits, text.Void, 0))
 	r.grams = r.grams[:0]
 	if spelledWords == 0 || len(doc) <= spelledWords {
 		r.grams = r.distinct(appendGrams(r.grams, text.Ends(raw, spelledBytes)))
@@ -70,7 +72,9 @@ func (r *Reader) readTokens(raw string, vectors *static.Vectors) []uint32 {
 	return r.tokens
 }
 
-// distinct drops repeats, in place.
+// distinct drops repeats, in place. Inlined, its loop would run out of registers.
+//
+//go:noinline
 func (r *Reader) distinct(list []uint32) []uint32 {
 	r.lists++
 	number := r.lists << 32
@@ -87,18 +91,8 @@ func (r *Reader) distinct(list []uint32) []uint32 {
 	return list[:kept]
 }
 
-func appendWords(slots []uint32, doc text.Doc) []uint32 {
-	var previous text.Token
-	for _, token := range doc {
-		slots = append(slots, uint32(token.Word().Slot(slotBits)))
-		if !token.Is(text.Opens) {
-			pair := previous.Bare()*31 + token.Bare()>>7
-			slots = append(slots, uint32(pair.Slot(slotBits)))
-		}
-		previous = token
-	}
-	return slots
-}
+// hashing takes each word as a vocabulary does.
+var hashing = text.Hashing{WordFlags: text.Negated, StopWordFlags: text.Negated}
 
 // appendGrams adds each run of three and of four characters of a word that has a space on either side.
 func appendGrams(slots []uint32, s string) []uint32 {

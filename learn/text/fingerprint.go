@@ -40,6 +40,18 @@ type folder struct {
 func (f *folder) fill(room []byte) (n int) {
 	const spare = 16 // for eight bytes, one character and the last space
 	s, afterSpace := f.rest, f.afterSpace
+	if isWide {
+		const vector = 64 // The assembly writes whole ones. It stops at the first that is not all ASCII.
+		var read int
+		read, n = foldASCII(&room[0], s[:min(len(s), len(room)-vector)], afterSpace)
+		s = s[read:]
+		if n > 0 {
+			afterSpace = room[n-1] == ' '
+		}
+		if read == len(room)-vector && n > 0 {
+			room = room[:n+spare-1] // The next call goes on as quickly.
+		}
+	}
 	for len(s) > 0 && n <= len(room)-spare {
 		if len(s) >= 8 {
 			chunk, plain := foldEight(binary.LittleEndian.Uint64([]byte(s[:8])), afterSpace)

@@ -30,6 +30,12 @@ type pieces struct {
 	read   int // bytes, which may be more than the text has
 }
 
+// find takes the first pieces of a text that is not empty. It stops soon after a byte beyond ASCII.
+func (p *pieces) find(s string) {
+	listed := (*uint64)(&english.slots[0])
+	p.count, p.read = findPieces((*uint64)(&p.tokens[0]), &p.starts[0], mostPieces, s, &lower[0], &marks[0], listed, english.spread)
+}
+
 // A move is what a piece does, given the pending flags.
 type move struct {
 	flags   uint8 // of its token

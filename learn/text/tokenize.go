@@ -94,7 +94,7 @@ var (
 func (t *tokenizer) run(s string) {
 	s = Clip(s)
 	t.pending = Opens
-	if findsPieces && !t.spelling {
+	if isWide && !t.spelling {
 		s = t.readASCII(s)
 	}
 	for normalised := false; len(s) > 0; {

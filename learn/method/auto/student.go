@@ -58,26 +58,21 @@ func (s *student) Votes() int { return len(s.voters) }
 // knownScore is the score of a text's own true label.
 const knownScore = 0.99
 
+// Predict takes the whole batch through one part of the model at a time, so that this part's tables stay in the cache.
 func (s *student) Predict(batch []learn.Prediction) {
-	extractor := s.extractors.Get()
-	defer s.extractors.Put(extractor)
+	s.Prepare(batch)
+	s.sumWords(batch)
 	reader := sourceReaders.Get().(*sourceReader)
 	defer sourceReaders.Put(reader)
-	voters := readersOf(s.voters, tokensOf(batch))
 	var corrected []float32
 	for i := range batch {
 		p := &batch[i]
-		f := extractor.Extract(p.Doc)
-		for vote := range voters {
-			voters[vote].logits(p.Vote(vote), f)
-		}
 		hasEvidence := slices.ContainsFunc(p.Votes, isNotZero)
 		hasEvidence = s.sources.addTo(p.Vote(core.AnchorVote), reader, &p.Input) || hasEvidence
 		inputs := p.Votes
 		hasTeacher := s.views.HaveSay(p)
-		if len(s.correction.words) > 0 && !hasTeacher { // Beside a teacher, it would only be its echo.
+		if s.corrects(p) {
 			corrected = append(corrected[:0], p.Votes...)
-			s.correction.words.Sum(p.Scores, f.Rows, f.Scale())
 			hasEvidence = hasEvidence || slices.ContainsFunc(p.Scores, isNotZero)
 			if s.correction.refined != nil {
 				s.correction.refined.AddByTokens(p.Scores, &reader.Reader, allowedText(&p.Input))
@@ -101,6 +96,28 @@ func (s *student) Predict(batch []learn.Prediction) {
 			p.Undecided = learn.NoEvidence
 		}
 	}
+}
+
+// sumWords sets each text's votes from its words and pairs, and its scores to the correction's logits.
+func (s *student) sumWords(batch []learn.Prediction) {
+	extractor := s.extractors.Get()
+	defer s.extractors.Put(extractor)
+	voters := readersOf(s.voters, tokensOf(batch))
+	for i := range batch {
+		p := &batch[i]
+		f := extractor.Extract(p.Doc)
+		for vote := range voters {
+			voters[vote].logits(p.Vote(vote), f)
+		}
+		if s.corrects(p) {
+			s.correction.words.Sum(p.Scores, f.Rows, f.Scale())
+		}
+	}
+}
+
+// corrects reports whether the correction applies to a text. Beside a teacher, it would only be its echo.
+func (s *student) corrects(p *learn.Prediction) bool {
+	return len(s.correction.words) > 0 && !s.views.HaveSay(p)
 }
 
 // Prepare implements learn.Preparer.

@@ -1,4 +1,4 @@
-package sentiment
+package text
 
 import (
 	"math/rand/v2"
@@ -17,9 +17,9 @@ func TestIndexAgreesWithTheStandardLibrary(t *testing.T) {
 		return string(text)
 	}
 	for range 20_000 {
-		s := random(rng.IntN(70))
+		s := random(rng.IntN(200))
 		word := random(1 + rng.IntN(5))
-		if got, want := index(s, word), strings.Index(s, word); got != want {
+		if got, want := Index(s, word), strings.Index(s, word); got != want {
 			t.Fatalf("%q is at %d of %q, want %d", word, got, s, want)
 		}
 	}

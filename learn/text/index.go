@@ -1,4 +1,4 @@
-package sentiment
+package text
 
 import (
 	"encoding/binary"
@@ -6,10 +6,13 @@ import (
 	"strings"
 )
 
-// index is strings.Index for a word that is not empty. That stops at each place with the word's first letter, which is slow
+// Index is strings.Index for a word that is not empty. That stops at each place with the word's first letter, which is slow
 // for a common one. This tries eight places at once, and stops only where the last letter matches too.
-func index(s, word string) int {
+func Index(s, word string) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	if isWide {
+		return wideIndex(s, word)
+	}
 	if word[0] < 'a' { // Capitals and punctuation are rare.
 		return strings.Index(s, word)
 	}
@@ -31,6 +34,24 @@ func index(s, word string) int {
 		return at + inRest
 	}
 	return -1
+}
+
+// wideIndex tries 64 places at once.
+func wideIndex(s, word string) int {
+	last := len(word) - 1
+	for from := 0; ; from += 64 {
+		var candidates uint64
+		from, candidates = findEnds(s, from, word[0], word[last], last)
+		if candidates == 0 {
+			return -1
+		}
+		for ; candidates != 0; candidates &= candidates - 1 {
+			place := from + bits.TrailingZeros64(candidates)
+			if strings.HasPrefix(s[place:], word) {
+				return place
+			}
+		}
+	}
 }
 
 func eightBytes(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:8])) }
