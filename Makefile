@@ -70,7 +70,7 @@ lint: $(LINTER) $(VENV)/has-clients $(CUDA)/installed ## run the linters and typ
 	clang-tidy-16 --quiet kernels/cuda/emulator/emulator.cpp -- $(EMULATOR_FLAGS)
 
 generate: ptx ## write the assembly from kernels/gen, and the PTX
-	go generate ./kernels/... ./learn/text
+	go generate ./kernels/... ./learn/...
 
 fixtures: $(VENV)/installed ## write the HAN's and BERT's test fixtures with PyTorch
 	PYTHONPATH=. $(VENV)/bin/python -B learn/han/testdata/pytorch.py

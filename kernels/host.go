@@ -94,6 +94,9 @@ func ScaleShort(x []float32, scale float32) {
 	}
 }
 
+// SumRows sets sums to the sum of some rows of a table, which are as long as it.
+func SumRows(sums, table []float32, rows []uint32) { host.SumRows(sums, table, rows) }
+
 // Largest returns the largest element. With a NaN among them it may return any.
 func Largest(x []float32) float32 { return host.Largest(x) }
 

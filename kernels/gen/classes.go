@@ -123,3 +123,33 @@ func (s isa) moments() {
 		VMOVSS(reg.X0, address(ReturnIndex(1)))
 	})
 }
+
+// sumShortRows takes a table of at most four columns. It stops at a row that the table lacks. A row costs so few instructions that many
+// of their cache misses overlap.
+func (s isa) sumShortRows() {
+	s.function("sumShortRows", "func(sums, table []float32, rows []uint32) (summed int)", func() {
+		sums, width := loadSlice("sums")
+		table, lastStart := loadSlice("table")
+		rows, count := loadSlice("rows")
+		SUBQ(width, lastStart)
+		sum, columns, values := reg.X0, reg.X1, reg.X2
+		VMOVQ(width, columns)
+		VPBROADCASTD(columns, columns)
+		VPCMPGTD(vector("fourColumns", 0, 1, 2, 3), columns, columns)
+		VXORPS(sum, sum, sum)
+		i := GP64()
+		XORQ(i, i)
+		while(i, count, 1, func() {
+			start := GP64()
+			MOVL(at(rows).Idx(i, 4), start.As32())
+			IMULQ(width, start)
+			CMPQ(start, lastStart)
+			JGT(LabelRef("end"))
+			VMASKMOVPS(at(table).Idx(start, 4), columns, values)
+			VADDPS(values, sum, sum)
+		})
+		Label("end")
+		VMASKMOVPS(sum, columns, at(sums))
+		Store(i, ReturnIndex(0))
+	})
+}

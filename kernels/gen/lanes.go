@@ -91,3 +91,24 @@ func bytesBetween(v reg.VecVirtual, least, most byte) reg.GPVirtual {
 	VPCMPUB(atMost, eachByte(most), v, fits, fits)
 	return asBits(fits)
 }
+
+// gathered returns the eight bytes at each lane's place in a table, whose entries have some size.
+func gathered(table reg.Register, places reg.VecVirtual, size uint8) reg.VecVirtual {
+	entries, lanes := ZMM(), K()
+	KXNORW(reg.K0, reg.K0, lanes)
+	VPXORQ(entries, entries, entries)
+	VPGATHERQQ(at(table).Idx(places, size), lanes, entries)
+	return entries
+}
+
+func hasBit(v reg.VecVirtual, bit uint64) reg.OpmaskVirtual {
+	lanes := K()
+	VPTESTMQ_BCST(number(bit), v, lanes)
+	return lanes
+}
+
+func equals(v reg.VecVirtual, value uint64) reg.OpmaskVirtual {
+	lanes := K()
+	VPCMPEQQ_BCST(number(value), v, lanes)
+	return lanes
+}

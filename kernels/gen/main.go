@@ -1,6 +1,6 @@
 // Command gen writes the amd64 assembly of package simd. Each routine is written once, over a vector width, and
-// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go. With -text it writes
-// that of package text.
+// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go. With -for it writes
+// that of learn/text or learn/sentiment.
 //
 // Operands are in Go's order, with the destination last. Strides and widths are in bytes.
 package main
@@ -36,13 +36,9 @@ var (
 )
 
 func main() {
-	isForText := flag.Bool("text", false, "write the routines of learn/text")
+	user := flag.String("for", "simd", "the package whose routines to write: simd, text or sentiment")
 	flag.Parse()
-	if *isForText {
-		textRoutines()
-	} else {
-		numericRoutines()
-	}
+	map[string]func(){"simd": numericRoutines, "text": textRoutines, "sentiment": lookUpWords}[*user]()
 	Generate()
 }
 
@@ -83,6 +79,7 @@ func numericRoutines() {
 		set.softmax()
 		set.moments()
 	}
+	avx2.sumShortRows()
 }
 
 func (s isa) function(name, signature string, body func()) {

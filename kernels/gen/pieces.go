@@ -197,12 +197,10 @@ func scramble(hash reg.VecVirtual, factor uint64, shift uint8) {
 // replaceListed gives each word that is in the English lists its entry there.
 func replaceListed(tokens, words reg.VecVirtual) {
 	const englishBits = 12
-	slots, entries, lanes := ZMM(), ZMM(), K()
+	slots, lanes := ZMM(), K()
 	VPMULLQ_BCST(arg("spread"), words, slots)
 	VPSRLQ(U8(64-englishBits), slots, slots)
-	KXNORW(reg.K0, reg.K0, lanes)
-	VPXORQ(entries, entries, entries)
-	VPGATHERQQ(Mem{Base: load("listed"), Index: slots, Scale: 8}, lanes, entries)
+	entries := gathered(load("listed"), slots, 8)
 	VPXORQ(entries, words, slots)
 	VPCMPUQ_BCST(atMost, number(0xff), slots, lanes)
 	VMOVDQA64(entries, lanes, tokens)

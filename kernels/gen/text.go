@@ -103,6 +103,7 @@ func hashGrams() {
 		upTo(length, 8, func(i reg.Register) {
 			within, tokens, previous := asMask(lanesLeft(length, i)), ZMM(), ZMM()
 			VMOVDQU64_Z(at(doc).Idx(i, 8), within, tokens)
+			PREFETCHT0(at(doc).Idx(i, 8).Offset(1024)) // The next text's tokens follow.
 			VALIGNQ(U8(7), earlier, tokens, previous)
 			VMOVDQA64(tokens, earlier)
 

@@ -46,9 +46,9 @@ func MayBeEnglish(raw string, doc text.Doc) bool {
 }
 
 // markFalseFriends follows the adding of all words.
-func (l *lexicon) markFalseFriends() {
+func (b *builder) markFalseFriends() {
 	for _, token := range text.Append(nil, falseFriends) {
-		if e := &l.entries[l.idOf(token)]; e.role == term {
+		if e := &b.entries[b.ids[token.Bare()]]; e.role == term {
 			e.isFalseFriend = true
 		}
 	}

@@ -37,7 +37,6 @@ const (
 
 // An entry is a word, a phrase or the start of one.
 type entry struct {
-	next          uint64  // has the bit of each word that continues a phrase from here
 	weight        float32 // or the factor of a degree, a supposition or a question
 	negated       float32 // the weight of a term after a negation
 	variant       id      // an entry that stands in for this one where the text has its spelling
@@ -45,48 +44,42 @@ type entry struct {
 	role          role
 	isFiller      bool // A phrase may pass over this word.
 	isFalseFriend bool // It means something else in another language.
+	hasNext       bool // A phrase continues from here.
 	hasGap        bool // A phrase continues from here with "*".
 }
 
 // A lexicon is a trie of phrases. A word's id is also that of the phrase of that word alone.
 type lexicon struct {
 	entries   []entry
-	words     [1 << wordBits]uint64            // open-addressed: a token, with an id in place of its low 16 bits
+	byToken   wordTable
 	steps     [1 << stepBits]uint64            // open-addressed: the ids of a phrase, of a word, and of the two joined
 	someSteps [1 << stepFilterBits / 64]uint64 // has a bit for each step. It is small enough to stay in the cache
 	spellings []spelling
 }
 
 const (
-	wordBits       = 15
 	stepBits       = 16
 	stepFilterBits = 19
 	idMask         = 0xffff
-	// mostEntries keeps every id within 16 bits, and mostWords keeps half of the table of words free.
+	// mostEntries keeps every id within 16 bits.
 	mostEntries   = 50_000
 	mostSpellings = 96
-	mostWords     = 1 << (wordBits - 1)
 )
 
 // A spelling is a phrase as it may be written: without its first letter, which may be a capital, and all in capitals.
 type spelling [2]string
 
-// find returns the slot of a table that holds a key, or else the empty one where it belongs.
-func find(table []uint64, bits uint, key uint64) *uint64 {
-	slot := text.Token(key).Slot(bits)
-	// One comparison covers both cases, so the processor need not guess whether a word is known.
-	for min(table[slot], table[slot]&^idMask^key) != 0 {
-		slot = (slot + 1) % (1 << bits)
+// findStep returns the slot that holds a step, or else the empty one where it belongs.
+func (l *lexicon) findStep(phrase, word id) *uint64 {
+	key := stepKey(phrase, word)
+	slot := text.Token(key).Slot(stepBits)
+	for l.steps[slot] != 0 && l.steps[slot]&^idMask != key {
+		slot = (slot + 1) % (1 << stepBits)
 	}
-	return &table[slot]
+	return &l.steps[slot]
 }
 
-func wordKey(token text.Token) uint64 { return uint64(token) &^ idMask }
-
 func stepKey(phrase, word id) uint64 { return uint64(phrase)<<32 | uint64(word)<<16 }
-
-// bitOf returns a word's bit in entry.next. Many words share one.
-func bitOf(word id) uint64 { return 1 << (word % 64) }
 
 // stepBit returns a step's place in someSteps.
 func stepBit(phrase, word id) uint32 {
@@ -96,12 +89,7 @@ func stepBit(phrase, word id) uint32 {
 // mayStep returns 1 if a phrase continues with a word, and nearly always 0 if not.
 func (l *lexicon) mayStep(phrase, word id) uint64 {
 	bit := stepBit(phrase, word)
-	return l.someSteps[bit/64] >> (bit % 64) & 1
-}
-
-// idOf returns the id of a token, or unknown.
-func (l *lexicon) idOf(token text.Token) id {
-	return id(*find(l.words[:], wordBits, wordKey(token)))
+	return number(l.someSteps[bit/64]&(1<<(bit%64)) != 0)
 }
 
 // step returns the id of a phrase with one more word, or unknown.
@@ -109,7 +97,7 @@ func (l *lexicon) step(phrase, word id) id {
 	if l.mayStep(phrase, word) == 0 {
 		return unknown
 	}
-	return id(*find(l.steps[:], stepBits, stepKey(phrase, word)))
+	return id(*l.findStep(phrase, word))
 }
 
 // contraction returns the one word that two words in a row stand for, or unknown: "don" and "t", or "can" and "not".

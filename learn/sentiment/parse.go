@@ -43,16 +43,15 @@ func load(files fs.FS) (*lexicon, error) {
 		}
 	}
 	b.addVADER()
-	b.markFalseFriends()
-	return b.lexicon, nil
+	return b.finish()
 }
 
 // A builder fills a lexicon.
 type builder struct {
 	*lexicon
-	wordCount int
-	sets      map[string]string // the choices that each $name stands for
-	doc       text.Doc          // scratch
+	ids  map[text.Token]id // of the words
+	sets map[string]string // the choices that each $name stands for
+	doc  text.Doc          // scratch
 }
 
 var errFull = errors.New("the lexicon is full")
@@ -64,7 +63,7 @@ const (
 )
 
 func newBuilder() *builder {
-	b := &builder{lexicon: new(lexicon), sets: map[string]string{}}
+	b := &builder{lexicon: new(lexicon), ids: make(map[text.Token]id, mostWords), sets: map[string]string{}}
 	b.entries = make([]entry, firstFree, mostEntries/2)
 	b.alias(not, "not")
 	b.alias(no, "no")
@@ -76,11 +75,16 @@ func newBuilder() *builder {
 	return b
 }
 
+// finish follows the adding of all words and phrases.
+func (b *builder) finish() (*lexicon, error) {
+	b.markFalseFriends()
+	return b.lexicon, b.byToken.fill(b.ids, b.entries)
+}
+
 // alias gives some words one id.
 func (b *builder) alias(word id, spellings string) {
 	for _, token := range text.Append(nil, spellings) {
-		*find(b.words[:], wordBits, wordKey(token)) = wordKey(token) | uint64(word)
-		b.wordCount++
+		b.ids[token.Bare()] = word
 	}
 }
 
@@ -93,7 +97,7 @@ func (b *builder) addContractions(word id, stems string) {
 	}
 }
 
-func (b *builder) isFull() bool { return len(b.entries) >= mostEntries || b.wordCount >= mostWords }
+func (b *builder) isFull() bool { return len(b.entries) >= mostEntries || len(b.ids) >= mostWords }
 
 func (b *builder) newEntry() id {
 	b.entries = append(b.entries, entry{})
@@ -101,20 +105,19 @@ func (b *builder) newEntry() id {
 }
 
 func (b *builder) addWord(token text.Token) id {
-	slot := find(b.words[:], wordBits, wordKey(token))
-	if *slot == 0 {
-		*slot = wordKey(token) | uint64(b.newEntry())
-		b.wordCount++
+	word, isKnown := b.ids[token.Bare()]
+	if !isKnown {
+		word = b.newEntry()
+		b.ids[token.Bare()] = word
 	}
-	return id(*slot)
+	return word
 }
 
 func (b *builder) link(phrase, word, joined id) {
-	key := stepKey(phrase, word)
-	*find(b.steps[:], stepBits, key) = key | uint64(joined)
+	*b.findStep(phrase, word) = stepKey(phrase, word) | uint64(joined)
 	bit := stepBit(phrase, word)
 	b.someSteps[bit/64] |= 1 << (bit % 64)
-	b.entries[phrase].next |= bitOf(word)
+	b.entries[phrase].hasNext = true
 	if word == gap {
 		b.entries[phrase].hasGap = true
 	}

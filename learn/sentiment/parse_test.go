@@ -8,7 +8,12 @@ import (
 	"labeltide/learn/text"
 )
 
-func sumBy(l *lexicon, s string) float32 {
+func sumBy(t *testing.T, b *builder, s string) float32 {
+	t.Helper()
+	l, err := b.finish()
+	if err != nil {
+		t.Fatal(err)
+	}
 	r := reader{lexicon: l, raw: s}
 	r.read(text.Append(nil, s), nil)
 	return r.sum
@@ -31,7 +36,7 @@ func TestFormat(t *testing.T) {
 		"fed cat": 1, "fed the big dog": 1, "fed a cat": 0, "fed. Cat": 0, "hasn't fed the cat": 3,
 		"walked really very far": 2, "Pleased": 2, "please": 0, "please, pleased": 2,
 	} {
-		if got := sumBy(b.lexicon, s); got != want {
+		if got := sumBy(t, b, s); got != want {
 			t.Errorf("%q: %v, want %v", s, got, want)
 		}
 	}
@@ -71,7 +76,7 @@ func FuzzAddFile(f *testing.F) {
 			}
 			return
 		}
-		if isFinite := abs(sumBy(b.lexicon, content)) < 1e30; !isFinite {
+		if isFinite := abs(sumBy(t, b, content)) < 1e30; !isFinite {
 			t.Error("the sum is not finite")
 		}
 	})

@@ -3,14 +3,12 @@ package sentiment
 import (
 	"math"
 	"math/bits"
-	"slices"
 
 	"labeltide/learn/text"
 )
 
 // How far the rules reach, in words.
 const (
-	mostInSentence = 64 // A longer sentence is read in pieces.
 	negationReach  = 5
 	unrealReach    = 7
 	supposingReach = 6
@@ -29,17 +27,10 @@ const (
 	questionedPraise = 0.25 // "Is it good?" says nearly nothing.
 )
 
-// A word is one token of a sentence, or the two tokens of a contraction.
-type word struct {
-	id    id
-	flags uint8 // of its first token
-	at    uint8 // the place of its first token in the sentence
-}
-
 // A hit is a phrase that has a part in the polarity.
 type hit struct {
 	weight   float32
-	from, to uint8 // its words in the sentence
+	from, to uint8 // its words in the passage
 }
 
 // A reader adds up the sentences of one text.
@@ -50,11 +41,11 @@ type reader struct {
 
 	sum, mass, squares float32 // of the weights of the hits, of their sizes, and of their squares
 
+	passage
 	// The sentence at hand.
-	words     [mostInSentence]word
-	wordCount int
-	hits      [mostInSentence]hit
-	hitCount  int
+	end      int // the place after its last word
+	hits     [mostInPassage]hit
+	hitCount int
 }
 
 // A scope is what earlier words of a sentence do to later ones. Each end is the place of the first word out of reach.
@@ -74,60 +65,48 @@ type scope struct {
 func (r *reader) read(doc text.Doc, weights []float32) {
 	gain := negativeGain(len(doc))
 	for start := 0; start < len(doc); {
-		taken := r.takeSentence(doc[start:])
-		r.findHits(doc)
-		for _, h := range r.hits[:r.hitCount] {
-			negativePart := (h.weight - abs(h.weight)) / 2
-			weight := h.weight + (gain-1)*negativePart
-			r.sum += weight
-			r.mass += abs(weight)
-			r.squares += weight * weight
-			if weights != nil {
-				share := weight / float32(h.to-h.from)
-				for _, w := range r.words[h.from:h.to] {
-					weights[start+int(w.at)] += share
-				}
-			}
+		tokens := firstPassage(doc[start:])
+		starts, longStarts := r.take(r.lexicon, tokens)
+		for starts != 0 {
+			throughFirst := starts ^ (starts - 1)
+			r.end = min(r.length, bits.TrailingZeros64(r.opening&^throughFirst))
+			inSentence := uint64(1)<<r.end - 1
+			r.findHits(starts&inSentence, longStarts, doc)
+			r.addHits(gain, weights[min(start, len(weights)):])
+			starts &^= inSentence
 		}
-		start += taken
+		start += len(tokens)
 	}
 }
 
-// takeSentence looks up the words of the first sentence, and returns how many tokens it has.
-func (r *reader) takeSentence(doc text.Doc) int {
-	doc = doc[:min(len(doc), mostInSentence)]
-	count := 0
-	for at, token := range doc {
-		if token.Is(text.Opens) && at > 0 {
-			r.wordCount = count
-			return at
-		}
-		known := r.idOf(token)
-		if (known == tail || known == not) && count > 0 {
-			last := &r.words[count-1]
-			if joined := r.contraction(last.id, known); joined != unknown {
-				last.id = joined
-				continue
+// addHits adds up the sentence. weights are those of the passage's tokens, or empty.
+func (r *reader) addHits(negativeGain float32, weights []float32) {
+	for _, h := range r.hits[:r.hitCount] {
+		negativePart := (h.weight - abs(h.weight)) / 2
+		weight := h.weight + (negativeGain-1)*negativePart
+		r.sum += weight
+		r.mass += abs(weight)
+		r.squares += weight * weight
+		if len(weights) > 0 {
+			share := weight / float32(h.to-h.from)
+			for _, w := range r.words[h.from:h.to] {
+				weights[w.at] += share
 			}
 		}
-		r.words[count] = word{id: known, flags: uint8(token), at: uint8(at)}
-		count++
 	}
-	r.wordCount = count
-	return len(doc)
 }
 
-// findHits reads the sentence from left to right, and at each place takes the longest phrase.
-func (r *reader) findHits(doc text.Doc) {
+// findHits reads the sentence from left to right, and at each of its starts takes the longest phrase.
+func (r *reader) findHits(starts, longStarts uint64, doc text.Doc) {
 	r.hitCount = 0
 	s := scope{contrastScale: 1}
 	var falseFriends uint64
-	for starts, longStarts := r.starts(); starts != 0; {
+	for starts != 0 {
 		from := bits.TrailingZeros64(starts)
 		phrase, to := r.words[from].id, from+1
 		first := &r.entries[phrase]
 		falseFriends += number(first.isFalseFriend)
-		if longStarts>>from&1|uint64(first.variant) != 0 {
+		if longStarts>>from&1|uint64(first.variant)|number(first.hasGap) != 0 {
 			phrase, to = r.longest(phrase, to)
 		}
 		if to > from+1 && r.entries[phrase].role > term && r.isOverlapped(from, to) {
@@ -156,25 +135,6 @@ func (r *reader) isOverlapped(from, to int) bool {
 	return false
 }
 
-// starts returns a bit for each word of the sentence that may start a phrase with a meaning, and one for each that may start one of
-// several words. Most words do neither, and it finds the others without a branch for each word.
-func (r *reader) starts() (starts, longStarts uint64) {
-	var (
-		next        id
-		pastFillers uint64 // the bits of the words that could come next in a phrase that passes over fillers
-	)
-	l := r.lexicon
-	entries := l.entries
-	for _, w := range slices.Backward(r.words[:r.wordCount]) {
-		e := &entries[w.id]
-		starts = starts<<1 | min(1, uint64(e.role)|uint64(e.variant))
-		longStarts = longStarts<<1 | l.mayStep(w.id, next) | min(1, e.next&pastFillers|number(e.hasGap))
-		pastFillers = (pastFillers | bitOf(next)) & -number(e.isFiller)
-		next = w.id
-	}
-	return starts | longStarts, longStarts
-}
-
 // number compiles to no branch.
 func number(b bool) uint64 {
 	if b {
@@ -187,7 +147,7 @@ func number(b bool) uint64 {
 // returns unknown and at if there is none.
 func (r *reader) longest(phrase id, at int) (best id, end int) {
 	e := &r.entries[phrase]
-	if e.next != 0 {
+	if e.hasNext {
 		if best, end = r.longer(phrase, at); best != unknown {
 			return best, end
 		}
@@ -213,7 +173,7 @@ func (r *reader) longer(phrase id, at int) (best id, end int) {
 			}
 		}
 	}
-	for next := at; next < min(r.wordCount, at+mostFillers+1); next++ {
+	for next := at; next < min(r.end, at+mostFillers+1); next++ {
 		try(phrase, next)
 		if !r.entries[r.words[next].id].isFiller {
 			break
@@ -221,7 +181,7 @@ func (r *reader) longer(phrase id, at int) (best id, end int) {
 	}
 	if r.entries[phrase].hasGap {
 		afterGap := r.step(phrase, gap)
-		for next := at; next < min(r.wordCount, at+mostInGap+1); next++ {
+		for next := at; next < min(r.end, at+mostInGap+1); next++ {
 			try(afterGap, next)
 			if r.entries[r.words[next].id].role == contrast {
 				break
@@ -253,7 +213,7 @@ func (r *reader) apply(s *scope, e *entry, from, to int) {
 	case negation:
 		s.negationEnd = to + negationReach
 		s.negationHit = r.hitCount
-		s.followsClause = r.words[to-1].id == no || to < r.wordCount && r.isInNegation(to)
+		s.followsClause = r.words[to-1].id == no || to < r.end && r.isInNegation(to)
 		r.addHit(s.contrastScale*s.supposed(e.weight, from), from, to)
 	case relief:
 		if !r.isNegated(s, from) && from >= s.unrealEnd && from >= s.supposingEnd {

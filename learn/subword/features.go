@@ -98,12 +98,16 @@ var hashing = text.Hashing{WordFlags: text.Negated, StopWordFlags: text.Negated}
 func appendGrams(slots []uint32, s string) []uint32 {
 	const (
 		charBits  = 16
+		lastTwo   = 1<<(2*charBits) - 1
 		lastThree = 1<<(3*charBits) - 1
 		space     = ' '
 	)
 	if !isASCII(s) {
 		s = text.Ends(norm.NFKC.String(strings.ToValidUTF8(s, " ")), 2*spelledBytes)
 	}
+	count := len(slots)
+	slots = slices.Grow(slots, 2*len(s)+2)
+	slots = slots[:cap(slots)]
 	window := uint64(space) // the last four characters of the word so far
 	for at := 0; at <= len(s); {
 		char, size := uint16(space), 1
@@ -115,17 +119,23 @@ func appendGrams(slots []uint32, s string) []uint32 {
 		}
 		at += size
 		window = window<<charBits | uint64(char)
-		if window>>(2*charBits) != 0 {
-			slots = append(slots, uint32(text.Token(window&lastThree).Slot(slotBits)))
-		}
-		if window > lastThree {
-			slots = append(slots, uint32(text.Token(window).Slot(slotBits)))
-		}
+		// Each run is written, and counts if the word is long enough. A branch on that would be hard to predict.
+		slots[count] = uint32(text.Token(window & lastThree).Slot(slotBits))
+		slots[count+1] = uint32(text.Token(window).Slot(slotBits))
+		count += number(window > lastTwo) + number(window > lastThree)
 		if char == space {
 			window = space
 		}
 	}
-	return slots
+	return slots[:count]
+}
+
+// number compiles to no branch.
+func number(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 func isASCII(s string) bool {

@@ -106,42 +106,11 @@ func addGroup(z, sums, table []float32, quick *packed, rows []uint32, length flo
 	if quick != nil {
 		quick.sumRows(sums, rows)
 	} else {
-		sumRows(sums, table, rows)
+		kernels.SumRows(sums, table, rows)
 	}
 	scale := length / sqrt(sums[0])
 	for class := range z {
 		z[class] += scale * sums[1+class]
-	}
-}
-
-// sumRows sets sums to the sum of some rows of a table. The narrowest tables are summed in registers.
-func sumRows(sums, table []float32, rows []uint32) {
-	width := len(sums)
-	switch width {
-	case 3:
-		var a, b, c float32
-		for _, row := range rows {
-			values := (*[3]float32)(table[3*row:])
-			a += values[0]
-			b += values[1]
-			c += values[2]
-		}
-		copy(sums, []float32{a, b, c})
-	case 4:
-		var a, b, c, d float32
-		for _, row := range rows {
-			values := (*[4]float32)(table[4*row:])
-			a += values[0]
-			b += values[1]
-			c += values[2]
-			d += values[3]
-		}
-		copy(sums, []float32{a, b, c, d})
-	default:
-		clear(sums)
-		for _, row := range rows {
-			kernels.AddScaledShort(sums, 1, table[int(row)*width:])
-		}
 	}
 }
 
@@ -160,7 +129,7 @@ func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
 	}
 	scales := []float32{m.Weights.WordLength, m.Weights.GramLength, 1}
 	for group, rows := range rowsOf(e.Text, e.Doc) {
-		sumRows(sums, tables[group], rows)
+		kernels.SumRows(sums, tables[group], rows)
 		scales[group] *= scale / sqrt(max(1, sums[0]))
 		if len(rows) == 0 {
 			scales[group] = 0
@@ -173,7 +142,7 @@ func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
 		}
 		met[token.Word()] = true
 		for group, rows := range rowsOf(e.Spellings[i], text.Doc{token | text.Opens}) {
-			sumRows(sums, tables[group], rows)
+			kernels.SumRows(sums, tables[group], rows)
 			weights[i] += scales[group] * learn.Margin(sums[1:], e.Class)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+
+	"labeltide/kernels"
 )
 
 func TestPackedRowsAddUpAsFloatsDo(t *testing.T) {
@@ -20,7 +22,7 @@ func TestPackedRowsAddUpAsFloatsDo(t *testing.T) {
 		}
 		got, want := make([]float32, width), make([]float32, width)
 		pack(table, width).sumRows(got, rows)
-		sumRows(want, table, rows)
+		kernels.SumRows(want, table, rows)
 		for column := range want {
 			if math.Abs(float64(got[column]-want[column])) > float64(len(rows))/1000 {
 				t.Fatalf("column %d of %d, over %d rows: %v, want %v", column, width, len(rows), got[column], want[column])

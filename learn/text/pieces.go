@@ -63,7 +63,13 @@ var moves = func() (table [flags + 1]move) {
 	return table
 }()
 
-// readASCII reads a text up to where it must be normalised, and returns the rest.
+// startsWithASCII reports whether a text starts with enough of that to repay a call of readASCII.
+func startsWithASCII(s string) bool {
+	const highs = 0x8080808080808080
+	return len(s) >= 24 && (eightBytes(s)|eightBytes(s[8:])|eightBytes(s[16:]))&highs == 0
+}
+
+// readASCII reads a text up to the first piece that needs more than ASCII, and returns the rest.
 func (t *tokenizer) readASCII(s string) string {
 	var p pieces
 	for s != "" {
@@ -103,7 +109,7 @@ func (t *tokenizer) addPlain(pieces []Token) (taken int) {
 	return taken
 }
 
-// readHard reads a hard piece, and on to the end of a word, as after a hashtag. It stops early if the rest must be normalised.
+// readHard reads a hard piece, and on to the end of a word, as after a hashtag. It stops early where it needs more than ASCII.
 func (t *tokenizer) readHard(s string) (read int, isASCII bool) {
 	for {
 		n := t.readPiece(s[read:], false)

@@ -76,3 +76,6 @@ func tokenOf[S string | []byte](word S) Token {
 	}
 	return finish(hash)
 }
+
+// IsWide reports whether the processor runs the assembly for tokens, which needs AVX-512 with VBMI2.
+func IsWide() bool { return isWide }

@@ -94,10 +94,14 @@ var (
 func (t *tokenizer) run(s string) {
 	s = Clip(s)
 	t.pending = Opens
-	if isWide && !t.spelling {
-		s = t.readASCII(s)
-	}
+	takesSeveral := isWide && !t.spelling
 	for normalised := false; len(s) > 0; {
+		if takesSeveral && (!normalised || startsWithASCII(s)) {
+			s = t.readASCII(s)
+			if s == "" {
+				return
+			}
+		}
 		n := t.readPiece(s, normalised)
 		if n == 0 { // Most texts are ASCII, so normalising waits for the first byte that is not.
 			s = normalise(s)

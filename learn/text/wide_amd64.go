@@ -2,7 +2,7 @@ package text
 
 import features "golang.org/x/sys/cpu"
 
-//go:generate go run -C ../../kernels/gen . -text -out ../../learn/text/simd_amd64.s -stubs ../../learn/text/simd_amd64.go -pkg text
+//go:generate go run -C ../../kernels/gen . -for text -out ../../learn/text/simd_amd64.s -stubs ../../learn/text/simd_amd64.go -pkg text
 
 // isWide says that the processor runs this package's assembly, which takes 64 bytes at a time. It gives the same results as the
 // plain Go beside each call.

@@ -184,6 +184,40 @@ func (Reference) Largest(x []float32) float32 {
 	return largest
 }
 
+// SumRows implements Routines.
+func (r Reference) SumRows(sums, table []float32, rows []uint32) {
+	switch len(sums) { // The narrowest tables are summed in registers.
+	case 3:
+		var a, b, c float32
+		for _, row := range rows {
+			values := (*[3]float32)(table[3*row:])
+			a += values[0]
+			b += values[1]
+			c += values[2]
+		}
+		copy(sums, []float32{a, b, c})
+	case 4:
+		var a, b, c, d float32
+		for _, row := range rows {
+			values := (*[4]float32)(table[4*row:])
+			a += values[0]
+			b += values[1]
+			c += values[2]
+			d += values[3]
+		}
+		copy(sums, []float32{a, b, c, d})
+	default:
+		blendRows(r, sums, table, rows)
+	}
+}
+
+func blendRows(with Routines, sums, table []float32, rows []uint32) {
+	clear(sums)
+	for _, row := range rows {
+		with.Blend(sums, 1, table[int(row)*len(sums):][:len(sums)], 1)
+	}
+}
+
 // Softmax implements Routines.
 func (Reference) Softmax(x []float32) { Softmax(x) }
 

@@ -32,6 +32,8 @@ const ManyClasses = 16
 type classRoutines interface {
 	// Largest returns the largest element. With a NaN among them it may return any.
 	Largest(x []float32) float32
+	// SumRows sets sums to the sum of some rows of a table, which are as long as it. It adds them in order.
+	SumRows(sums, table []float32, rows []uint32)
 	// Softmax turns logits into probabilities, in place. One below 1e-18 of the largest may be raised to that.
 	Softmax(x []float32)
 	// AddVariance returns the mean of x under some probabilities, and sum plus weight times its variance.

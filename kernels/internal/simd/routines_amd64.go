@@ -149,6 +149,15 @@ func (s *x86) Blend(y []float32, keep float32, x []float32, scale float32) {
 	}
 }
 
+func (s *x86) SumRows(sums, table []float32, rows []uint32) {
+	const shortRow = 4
+	if len(sums) > shortRow {
+		blendRows(s, sums, table, rows)
+	} else if sumShortRowsAVX2(sums, table, rows) < len(rows) {
+		panic("a row lies beyond its table")
+	}
+}
+
 func (s *x86) Largest(x []float32) float32 {
 	if len(x) < ManyClasses {
 		return Reference{}.Largest(x)

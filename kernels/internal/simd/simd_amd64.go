@@ -184,3 +184,6 @@ func softmaxAVX512(x []float32)
 
 //go:noescape
 func momentsAVX512(probs []float32, x []float32) (mean float32, variance float32)
+
+//go:noescape
+func sumShortRowsAVX2(sums []float32, table []float32, rows []uint32) (summed int)

@@ -10678,3 +10678,43 @@ DATA masks460<>+104(SB)/8, $0xffffffffffffffff
 DATA masks460<>+112(SB)/8, $0xffffffffffffffff
 DATA masks460<>+120(SB)/8, $0xffffffffffffffff
 GLOBL masks460<>(SB), RODATA|NOPTR, $128
+
+// func sumShortRowsAVX2(sums []float32, table []float32, rows []uint32) (summed int)
+// Requires: AVX, AVX2
+TEXT ·sumShortRowsAVX2(SB), $0-80
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         sums_len+8(FP), CX
+	MOVQ         table_base+24(FP), DX
+	MOVQ         table_len+32(FP), BX
+	MOVQ         rows_base+48(FP), SI
+	MOVQ         rows_len+56(FP), DI
+	SUBQ         CX, BX
+	VMOVQ        CX, X1
+	VPBROADCASTD X1, X1
+	VPCMPGTD     fourColumns<>+0(SB), X1, X1
+	VXORPS       X0, X0, X0
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          done464
+
+loop463:
+	MOVL       (SI)(R8*4), R9
+	IMULQ      CX, R9
+	CMPQ       R9, BX
+	JGT        end
+	VMASKMOVPS (DX)(R9*4), X1, X2
+	VADDPS     X2, X0, X0
+	ADDQ       $0x00000001, R8
+	CMPQ       R8, DI
+	JLT        loop463
+
+done464:
+end:
+	VMASKMOVPS X0, X1, (AX)
+	MOVQ       R8, summed+72(FP)
+	VZEROUPPER
+	RET
+
+DATA fourColumns<>+0(SB)/8, $0x0000000100000000
+DATA fourColumns<>+8(SB)/8, $0x0000000300000002
+GLOBL fourColumns<>(SB), RODATA|NOPTR, $16
