@@ -3,6 +3,7 @@ package kernels
 import (
 	"slices"
 	"strings"
+	"unsafe"
 
 	features "golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
@@ -97,6 +98,11 @@ func ScaleShort(x []float32, scale float32) {
 // SumRows sets sums to the sum of some rows of a table, which are as long as it.
 func SumRows(sums, table []float32, rows []uint32) { host.SumRows(sums, table, rows) }
 
+// SumHeld returns the sum of some rows of a column that holds only some. simd.Routines describes the index.
+func SumHeld(values []float32, index []uint64, rows []uint32) float32 {
+	return host.SumHeld(values, index, rows)
+}
+
 // Largest returns the largest element. With a NaN among them it may return any.
 func Largest(x []float32) float32 { return host.Largest(x) }
 
@@ -120,6 +126,15 @@ func Large(n int) []float32 {
 
 // Prefetch starts to load some rows of a table into the cache, and does not wait for them.
 func Prefetch(table []float32, rows []uint32, width int) { simd.Prefetch(table, rows, width) }
+
+// PrefetchText is Prefetch for the first kilobyte of a text. The processor foresees the rest.
+func PrefetchText(s string) {
+	const lineBytes = 4 * simd.LineWords
+	words := unsafe.Slice((*float32)(unsafe.Pointer(unsafe.StringData(s))), len(s)/4)
+	simd.Prefetch(words, firstLines[:min(len(firstLines), len(s)/lineBytes+1)], simd.LineWords)
+}
+
+var firstLines = [...]uint32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
 
 // Bytes returns the memory of some floats. Both of our architectures are little-endian, as the formats that we write are.
 func Bytes(x []float32) []byte { return simd.WordsAs[uint8](x) }

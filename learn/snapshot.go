@@ -143,12 +143,19 @@ func tokenize(batch []Prediction, rules *Rules) {
 			size := min(textBytes(batch[i:]), len(batch)*text.MaxBytes)
 			tokens = make(text.Doc, 0, len(batch)+size/bytesPerToken)
 		}
-		tokens = text.Append(tokens, p.Example().Whole())
+		PrefetchNext(batch, i)
+		tokens, p.Key = text.AppendWithKey(tokens, p.Example().Whole())
 		p.Doc = slices.Clip(tokens)
-		p.Key = p.Doc.Key()
 		p.hasSentiment = false
 		rules.ban(p)
 		tokens = tokens[len(tokens):]
+	}
+}
+
+// PrefetchNext starts to load the text after the one at a place. A batch is larger than the cache, and its texts lie apart.
+func PrefetchNext(batch []Prediction, place int) {
+	if place+1 < len(batch) {
+		kernels.PrefetchText(batch[place+1].Text)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -60,6 +61,10 @@ func (c *classifier) learned(_ []learn.Prediction, events []learn.Event, records
 	return c.err
 }
 
+// ballastBytes are allocated and never used, which lets so much more garbage gather between two collections. With a small model
+// there would be one for each batch, and each has to trace all records of a batch.
+const ballastBytes = 32 << 20
+
 // answerFile labels all of a file, and learns as it goes.
 func (r *FileRun) answerFile(ctx context.Context, source File, to receiver) (*started, error) {
 	if r.Feed.Traits().ReadsTrueLabels {
@@ -76,6 +81,7 @@ func (r *FileRun) answerFile(ctx context.Context, source File, to receiver) (*st
 	if err != nil {
 		return nil, err
 	}
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	engine := run.engine
 	count := recordCount{file: source.Name}
 	err = source.Read(ctx, func(records []record.Record) error {

@@ -153,3 +153,46 @@ func (s isa) sumShortRows() {
 		Store(i, ReturnIndex(0))
 	})
 }
+
+// sumHeld stops at a row that the index lacks, or at a place beyond the values.
+func (s isa) sumHeld() {
+	s.function("sumHeld", "func(values []float32, index []uint64, rows []uint32) (even, odd float32, summed int)", func() {
+		values, places := loadSlice("values")
+		index, words := loadSlice("index")
+		rows, count := loadSlice("rows")
+		sums := []reg.Register{reg.X0, reg.X1}
+		VXORPS(sums[0], sums[0], sums[0])
+		VXORPS(sums[1], sums[1], sums[1])
+		i := GP64()
+		XORQ(i, i)
+		Label("pair")
+		for _, sum := range sums {
+			word, through, place := GP64(), GP32(), GP64()
+			CMPQ(i, count)
+			JGE(LabelRef("end"))
+			MOVL(at(rows).Idx(i, 4), reg.ECX)
+			MOVL(reg.ECX, word.As32())
+			SHRL(U8(5), word.As32())
+			CMPQ(word, words)
+			JGE(LabelRef("end"))
+
+			NOTL(reg.ECX)
+			MOVL(at(index).Idx(word, 8), through)
+			SHLL(reg.CL, through) // The row's own bit is now the highest, and the later rows' are gone.
+			POPCNTL(through, place.As32())
+			ADDL(at(index).Idx(word, 8).Offset(4), place.As32())
+			DECL(place.As32())
+			SARL(U8(31), through)
+			ANDL(through, place.As32())
+			CMPQ(place, places)
+			JGE(LabelRef("end"))
+			VADDSS(at(values).Idx(place, 4), sum, sum)
+			INCQ(i)
+		}
+		JMP(LabelRef("pair"))
+		Label("end")
+		VMOVSS(sums[0], address(ReturnIndex(0)))
+		VMOVSS(sums[1], address(ReturnIndex(1)))
+		Store(i, ReturnIndex(2))
+	})
+}

@@ -80,6 +80,7 @@ func numericRoutines() {
 		set.moments()
 	}
 	avx2.sumShortRows()
+	avx2.sumHeld()
 }
 
 func (s isa) function(name, signature string, body func()) {

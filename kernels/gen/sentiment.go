@@ -6,7 +6,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// lookUpWords is passage.lookUp of learn/sentiment, for eight tokens at a time. The numbers are that package's.
+// lookUpWords is passage.lookUpEach of learn/sentiment, for eight tokens at a time. The numbers are that package's.
 func lookUpWords() {
 	const (
 		opens              = 2

@@ -51,11 +51,7 @@ func firstPassage(doc text.Doc) text.Doc {
 // that may start a phrase of several words without a gap.
 func (p *passage) take(l *lexicon, doc text.Doc) (starts, longStarts uint64) {
 	p.length = len(doc)
-	if text.IsWide() {
-		lookUpWords((*uint32)(unsafe.Pointer(p)), (*uint64)(&doc[0]), len(doc), &l.byToken.factors[0], &l.byToken.slots[0], &l.someSteps[0])
-	} else {
-		p.lookUp(l, doc)
-	}
+	p.lookUp(l, doc)
 	within := uint64(1)<<p.length - 1
 	if p.contracting&within != 0 { // It is rare, so every word is simply tried.
 		p.joinContractions(l)
@@ -68,7 +64,16 @@ func (p *passage) take(l *lexicon, doc text.Doc) (starts, longStarts uint64) {
 	return (p.counting | longStarts) & within, longStarts
 }
 
+// lookUp sets the words and the masks. Beyond the passage's end they may hold anything.
 func (p *passage) lookUp(l *lexicon, doc text.Doc) {
+	if !text.IsWide() {
+		p.lookUpEach(l, doc)
+		return
+	}
+	lookUpWords((*uint32)(unsafe.Pointer(p)), (*uint64)(&doc[0]), len(doc), &l.byToken.factors[0], &l.byToken.slots[0], &l.someSteps[0])
+}
+
+func (p *passage) lookUpEach(l *lexicon, doc text.Doc) {
 	var counting, fillers, opening uint64
 	for at, token := range doc {
 		found := l.byToken.lookUp(token)

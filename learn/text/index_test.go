@@ -19,8 +19,9 @@ func TestIndexAgreesWithTheStandardLibrary(t *testing.T) {
 	for range 20_000 {
 		s := random(rng.IntN(200))
 		word := random(1 + rng.IntN(5))
-		if got, want := Index(s, word), strings.Index(s, word); got != want {
-			t.Fatalf("%q is at %d of %q, want %d", word, got, s, want)
+		index := func() int { return Index(s, word) }
+		if want := strings.Index(s, word); index() != want || inPlainGo(index) != want {
+			t.Fatalf("%q is at %d or %d of %q, want %d", word, index(), inPlainGo(index), s, want)
 		}
 	}
 }

@@ -97,13 +97,19 @@ func (t *tokenizer) addPlain(pieces []Token) (taken int) {
 	doc := t.doc[:cap(t.doc)]
 	length := len(t.doc)
 	pending := uint8(t.pending)
+	key := t.key
 	for ; taken < len(pieces) && uint8(pieces[taken]) != uint8(hard); taken++ {
 		piece := pieces[taken]
 		move := &moves[uint8(piece)|pending]
 		doc[length] = piece.Bare() | Token(move.flags)
 		length += int(move.tokens)
 		pending = move.pending
+		withPiece := mix(key, uint64(piece.Bare()))
+		if move.tokens > 0 { // It compiles to no branch.
+			key = withPiece
+		}
 	}
+	t.key = key
 	t.doc = doc[:length]
 	t.pending = Token(pending)
 	return taken

@@ -16,9 +16,15 @@ import (
 // "@user". Scripts without spaces give each character and each pair of characters. Invalid UTF-8 separates words.
 // Of a huge text it reads what Clip leaves.
 func Append(doc Doc, s string) Doc {
-	t := tokenizer{doc: doc}
+	doc, _ = AppendWithKey(doc, s)
+	return doc
+}
+
+// AppendWithKey also returns the Key of the tokens that it adds, which then costs next to nothing.
+func AppendWithKey(doc Doc, s string) (Doc, uint64) {
+	t := tokenizer{doc: doc, key: hashStart}
 	t.run(s)
-	return t.doc
+	return t.doc, t.key
 }
 
 // maxSpelling is the most bytes of a word that are spelled.
@@ -69,6 +75,7 @@ func withoutSpellings(piece string, doc Doc, spellings []string, isUnwanted func
 
 type tokenizer struct {
 	doc       Doc
+	key       uint64
 	pending   Token // flags for the next token
 	spelling  bool
 	spellings []string
@@ -138,6 +145,7 @@ func (t *tokenizer) emit(token Token, spelling string) {
 	if t.spelling {
 		t.spellings = append(t.spellings, strings.ToLower(Start(spelling, maxSpelling)))
 	}
+	t.key = mix(t.key, uint64(token.Bare()))
 	if token.Is(negates | endsNegation) {
 		t.doc = append(t.doc, token&^(negates|endsNegation)|t.pending&Opens)
 		t.pending = 0

@@ -1,6 +1,9 @@
 package simd
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
 // Reference is the routines in plain Go, written like their formulas.
 type Reference struct{}
@@ -190,7 +193,7 @@ func (r Reference) SumRows(sums, table []float32, rows []uint32) {
 	case 3:
 		var a, b, c float32
 		for _, row := range rows {
-			values := (*[3]float32)(table[3*row:])
+			values := (*[3]float32)(table[3*int(row):])
 			a += values[0]
 			b += values[1]
 			c += values[2]
@@ -199,7 +202,7 @@ func (r Reference) SumRows(sums, table []float32, rows []uint32) {
 	case 4:
 		var a, b, c, d float32
 		for _, row := range rows {
-			values := (*[4]float32)(table[4*row:])
+			values := (*[4]float32)(table[4*int(row):])
 			a += values[0]
 			b += values[1]
 			c += values[2]
@@ -216,6 +219,18 @@ func blendRows(with Routines, sums, table []float32, rows []uint32) {
 	for _, row := range rows {
 		with.Blend(sums, 1, table[int(row)*len(sums):][:len(sums)], 1)
 	}
+}
+
+// SumHeld implements Routines.
+func (Reference) SumHeld(values []float32, index []uint64, rows []uint32) float32 {
+	var sum, other float32
+	for _, row := range rows {
+		word := index[row/32]
+		through := uint32(word) << (31 - row%32) // The row's own bit is the highest.
+		place := through >> 31 * (uint32(word>>32) + uint32(bits.OnesCount32(through)) - 1)
+		sum, other = other, sum+values[place]
+	}
+	return sum + other
 }
 
 // Softmax implements Routines.

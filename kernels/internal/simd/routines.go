@@ -34,6 +34,10 @@ type classRoutines interface {
 	Largest(x []float32) float32
 	// SumRows sets sums to the sum of some rows of a table, which are as long as it. It adds them in order.
 	SumRows(sums, table []float32, rows []uint32)
+	// SumHeld returns the sum of some rows of a column that holds only some, from place 1 on. Place 0 stands for the others. A word
+	// of the index has a bit for each of 32 rows, and above those the place of the first that is held. Every other row goes
+	// into one sum, and the rest into a second.
+	SumHeld(values []float32, index []uint64, rows []uint32) float32
 	// Softmax turns logits into probabilities, in place. One below 1e-18 of the largest may be raised to that.
 	Softmax(x []float32)
 	// AddVariance returns the mean of x under some probabilities, and sum plus weight times its variance.

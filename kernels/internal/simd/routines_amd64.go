@@ -158,6 +158,14 @@ func (s *x86) SumRows(sums, table []float32, rows []uint32) {
 	}
 }
 
+func (s *x86) SumHeld(values []float32, index []uint64, rows []uint32) float32 {
+	even, odd, summed := sumHeldAVX2(values, index, rows)
+	if summed < len(rows) {
+		panic("a row lies beyond its table")
+	}
+	return even + odd
+}
+
 func (s *x86) Largest(x []float32) float32 {
 	if len(x) < ManyClasses {
 		return Reference{}.Largest(x)

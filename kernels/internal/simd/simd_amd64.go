@@ -187,3 +187,6 @@ func momentsAVX512(probs []float32, x []float32) (mean float32, variance float32
 
 //go:noescape
 func sumShortRowsAVX2(sums []float32, table []float32, rows []uint32) (summed int)
+
+//go:noescape
+func sumHeldAVX2(values []float32, index []uint64, rows []uint32) (even float32, odd float32, summed int)

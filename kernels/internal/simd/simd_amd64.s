@@ -10718,3 +10718,64 @@ end:
 DATA fourColumns<>+0(SB)/8, $0x0000000100000000
 DATA fourColumns<>+8(SB)/8, $0x0000000300000002
 GLOBL fourColumns<>(SB), RODATA|NOPTR, $16
+
+// func sumHeldAVX2(values []float32, index []uint64, rows []uint32) (even float32, odd float32, summed int)
+// Requires: AVX, POPCNT
+TEXT ·sumHeldAVX2(SB), $0-88
+	MOVQ   values_base+0(FP), AX
+	MOVQ   values_len+8(FP), DX
+	MOVQ   index_base+24(FP), BX
+	MOVQ   index_len+32(FP), SI
+	MOVQ   rows_base+48(FP), DI
+	MOVQ   rows_len+56(FP), R8
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	XORQ   R9, R9
+
+pair:
+	CMPQ    R9, R8
+	JGE     end
+	MOVL    (DI)(R9*4), CX
+	MOVL    CX, R10
+	SHRL    $0x05, R10
+	CMPQ    R10, SI
+	JGE     end
+	NOTL    CX
+	MOVL    (BX)(R10*8), R11
+	SHLL    CL, R11
+	POPCNTL R11, CX
+	ADDL    4(BX)(R10*8), CX
+	DECL    CX
+	SARL    $0x1f, R11
+	ANDL    R11, CX
+	CMPQ    CX, DX
+	JGE     end
+	VADDSS  (AX)(CX*4), X0, X0
+	INCQ    R9
+	CMPQ    R9, R8
+	JGE     end
+	MOVL    (DI)(R9*4), CX
+	MOVL    CX, R10
+	SHRL    $0x05, R10
+	CMPQ    R10, SI
+	JGE     end
+	NOTL    CX
+	MOVL    (BX)(R10*8), R11
+	SHLL    CL, R11
+	POPCNTL R11, CX
+	ADDL    4(BX)(R10*8), CX
+	DECL    CX
+	SARL    $0x1f, R11
+	ANDL    R11, CX
+	CMPQ    CX, DX
+	JGE     end
+	VADDSS  (AX)(CX*4), X1, X1
+	INCQ    R9
+	JMP     pair
+
+end:
+	VMOVSS X0, even+72(FP)
+	VMOVSS X1, odd+76(FP)
+	MOVQ   R9, summed+80(FP)
+	VZEROUPPER
+	RET

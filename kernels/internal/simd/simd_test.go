@@ -146,3 +146,55 @@ func TestLargestIsFoundInEveryPlace(t *testing.T) {
 		}
 	}
 }
+
+func randomFloats(rng *rand.Rand, n int) []float32 {
+	values := make([]float32, n)
+	for i := range values {
+		values[i] = float32(rng.NormFloat64())
+	}
+	return values
+}
+
+func mustPanic(t *testing.T, name string, do func()) {
+	t.Helper()
+	defer func() {
+		if recover() == nil {
+			t.Errorf("%s reads beyond its table", name)
+		}
+	}()
+	do()
+}
+
+func TestSumRowsAddsInOrder(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	rows := []uint32{9, 0, 3, 3, 7}
+	for _, r := range Available() {
+		for width := 1; width < 200; width++ {
+			table := randomFloats(rng, 10*width)
+			want := make([]float32, width+1)
+			for _, row := range rows {
+				for column := range width {
+					want[column] += table[int(row)*width+column]
+				}
+			}
+			got := append(randomFloats(rng, width), 0)
+			r.SumRows(got[:width], table, rows)
+			mustBeClose(t, got, want, 0)
+			mustPanic(t, r.Name(), func() { r.SumRows(got[:width], table, []uint32{10}) })
+		}
+	}
+}
+
+func TestSumHeld(t *testing.T) {
+	values := []float32{1000, 1, 2, 4, 8}
+	index := []uint64{1<<32 | 1<<31 | 1<<5 | 1, 4<<32 | 1<<1} // rows 0, 5, 31 and 33
+	for _, r := range Available() {
+		for want, rows := range map[float32][]uint32{0: nil, 4: {31}, 15: {33, 0, 5, 31}, 2002: {32, 5, 6}} {
+			if got := r.SumHeld(values, index, rows); got != want {
+				t.Errorf("%s: rows %v have the sum %g, want %g", r.Name(), rows, got, want)
+			}
+		}
+		mustPanic(t, r.Name(), func() { r.SumHeld(values, index, []uint32{64}) })
+		mustPanic(t, r.Name(), func() { r.SumHeld(values[:4], index, []uint32{33}) })
+	}
+}

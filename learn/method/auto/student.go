@@ -45,7 +45,7 @@ func (r *reader) logits(z []float32, f ngram.Features) {
 	if r.contentOnly {
 		rows = rows[:f.Content]
 	}
-	r.weights.Sum(z, rows, f.Scale())
+	ngram.Sum(r.weights, z, rows, f.Scale())
 }
 
 func (s *student) Teachers() []*learn.Teacher { return s.teachers }
@@ -67,6 +67,7 @@ func (s *student) Predict(batch []learn.Prediction) {
 	var corrected []float32
 	for i := range batch {
 		p := &batch[i]
+		learn.PrefetchNext(batch, i)
 		hasEvidence := slices.ContainsFunc(p.Votes, isNotZero)
 		hasEvidence = s.sources.addTo(p.Vote(core.AnchorVote), reader, &p.Input) || hasEvidence
 		inputs := p.Votes
@@ -126,6 +127,7 @@ func (s *student) Prepare(batch []learn.Prediction) {
 		return
 	}
 	for i := range batch {
+		learn.PrefetchNext(batch, i)
 		batch[i].Sentiment() // The record keeps it.
 	}
 }
