@@ -98,6 +98,18 @@ func ScaleShort(x []float32, scale float32) {
 // SumRows sets sums to the sum of some rows of a table, which are as long as it.
 func SumRows(sums, table []float32, rows []uint32) { host.SumRows(sums, table, rows) }
 
+// AddRows adds to y some rows of a table, which are as long as it, each times its weight. sums is scratch memory of that length.
+func AddRows(y, sums, table []float32, rows []uint32, weights []float32) {
+	if len(y) >= simd.ManyClasses {
+		host.CombineRows(sums[:len(y)], table, rows, weights)
+		AddScaled(y, 1, sums)
+		return
+	}
+	for i, row := range rows {
+		AddScaledShort(y, weights[i], table[int(row)*len(y):])
+	}
+}
+
 // SumHeld returns the sum of some rows of a column that holds only some. simd.Routines describes the index.
 func SumHeld(values []float32, index []uint64, rows []uint32) float32 {
 	return host.SumHeld(values, index, rows)

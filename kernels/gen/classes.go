@@ -196,3 +196,43 @@ func (s isa) sumHeld() {
 		Store(i, ReturnIndex(2))
 	})
 }
+
+// combineRows takes rows of at least one vector, and keeps five vectors of sums in registers. Those that would pass the end of a
+// row overlap the ones before. The rows' weights lie step bytes apart.
+func (s isa) combineRows() {
+	s.function("combineRows", "func(sums, table []float32, rows []uint32, weights *float32, step int)", func() {
+		width := Load(Param("sums").Len(), GP64())
+		rows, count := loadSlice("rows")
+		sums, weight := s.regs[:5], s.regs[5]
+		upTo(width, len(sums)*s.bytes/4, func(first reg.Register) {
+			last := clone(width)
+			SUBQ(U8(s.bytes/4), last)
+			var columns []reg.Register
+			for v := range sums {
+				column := GP64()
+				LEAQ(at(first).Offset(v*s.bytes/4), column)
+				CMPQ(column, last)
+				CMOVQGT(last, column)
+				columns = append(columns, column)
+			}
+			zero(sums)
+			weights := load("weights")
+			upTo(count, 1, func(i reg.Register) {
+				row := GP64()
+				MOVL(at(rows).Idx(i, 4), row.As32())
+				IMULQ(width, row)
+				SHLQ(U8(2), row)
+				ADDQ(address(Param("table").Base()), row)
+				VBROADCASTSS(at(weights), weight)
+				ADDQ(arg("step"), weights)
+				for v, sum := range sums {
+					VFMADD231PS(at(row).Idx(columns[v], 4), weight, sum)
+				}
+			})
+			out := Load(Param("sums").Base(), GP64())
+			for v, sum := range sums {
+				VMOVUPS(sum, at(out).Idx(columns[v], 4))
+			}
+		})
+	})
+}

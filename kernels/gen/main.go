@@ -78,6 +78,7 @@ func numericRoutines() {
 		set.largest()
 		set.softmax()
 		set.moments()
+		set.combineRows()
 	}
 	avx2.sumShortRows()
 	avx2.sumHeld()

@@ -86,17 +86,43 @@ func (s isa) dot() {
 	})
 }
 
+// blend takes any length. Beyond the last whole AVX2 vector it rounds each product, as the reference does.
 func (s isa) blend() {
 	s.function("blend", "func(y, x []float32, keep, scale float32)", func() {
 		y, n := loadSlice("y")
 		x, _ := loadSlice("x")
-		keep, scale, t := s.regs[0], s.regs[1], s.regs[2]
-		VBROADCASTSS(arg("keep"), keep)
-		VBROADCASTSS(arg("scale"), scale)
-		upTo(n, s.bytes/4, func(i reg.Register) {
-			VMULPS(at(y).Idx(i, 4), keep, t)
-			VFMADD231PS(at(x).Idx(i, 4), scale, t)
-			VMOVUPS(t, at(y).Idx(i, 4))
+		VBROADCASTSS(arg("keep"), s.regs[0])
+		VBROADCASTSS(arg("scale"), s.regs[1])
+		i := GP64()
+		XORQ(i, i)
+		inSteps := func(lanes int, body func()) {
+			whole := clone(n)
+			ANDQ(I8(-lanes), whole)
+			while(i, whole, lanes, body)
+		}
+		for _, set := range []isa{avx512, avx2} {
+			if set.bytes > s.bytes {
+				continue
+			}
+			keep, scale, t := set.regs[0], set.regs[1], set.regs[2]
+			inSteps(set.bytes/4, func() {
+				VMULPS(at(y).Idx(i, 4), keep, t)
+				VFMADD231PS(at(x).Idx(i, 4), scale, t)
+				VMOVUPS(t, at(y).Idx(i, 4))
+			})
+		}
+		keep, scale, kept, added := reg.X0, reg.X1, reg.X2, reg.X3
+		inSteps(4, func() {
+			VMULPS(at(y).Idx(i, 4), keep, kept)
+			VMULPS(at(x).Idx(i, 4), scale, added)
+			VADDPS(added, kept, kept)
+			VMOVUPS(kept, at(y).Idx(i, 4))
+		})
+		while(i, n, 1, func() {
+			VMULSS(at(y).Idx(i, 4), keep, kept)
+			VMULSS(at(x).Idx(i, 4), scale, added)
+			VADDSS(added, kept, kept)
+			VMOVSS(kept, at(y).Idx(i, 4))
 		})
 	})
 }

@@ -16,6 +16,7 @@ type solver struct {
 	sparse []float32 // (rows, classes)
 	head   []float32 // (classes, dim)
 	bias   []float32
+	sums   []float32 // scratch memory, by class
 }
 
 func newSolver(p *problem) *solver {
@@ -25,6 +26,7 @@ func newSolver(p *problem) *solver {
 		sparse:  make([]float32, len(p.rowIDF)*p.classes),
 		head:    slices.Clone(p.prior),
 		bias:    make([]float32, p.classes),
+		sums:    make([]float32, p.classes),
 	}
 }
 
@@ -52,9 +54,7 @@ func (s *solver) logits(z []float32, x *sample) {
 		z[1] -= sum
 		return
 	}
-	for i, row := range x.rows {
-		kernels.AddScaledShort(z, x.values[i], s.sparse[int(row)*len(z):])
-	}
+	kernels.AddRows(z, s.sums, s.sparse, x.rows, x.values)
 }
 
 // train passes over some of the samples. It changes their order.

@@ -221,6 +221,14 @@ func blendRows(with Routines, sums, table []float32, rows []uint32) {
 	}
 }
 
+// CombineRows implements Routines.
+func (r Reference) CombineRows(sums, table []float32, rows []uint32, weights []float32) {
+	clear(sums)
+	for i, row := range rows {
+		r.Blend(sums, 1, table[int(row)*len(sums):][:len(sums)], weights[i])
+	}
+}
+
 // SumHeld implements Routines.
 func (Reference) SumHeld(values []float32, index []uint64, rows []uint32) float32 {
 	var sum, other float32

@@ -34,6 +34,8 @@ type classRoutines interface {
 	Largest(x []float32) float32
 	// SumRows sets sums to the sum of some rows of a table, which are as long as it. It adds them in order.
 	SumRows(sums, table []float32, rows []uint32)
+	// CombineRows is SumRows with a weight for each of the rows.
+	CombineRows(sums, table []float32, rows []uint32, weights []float32)
 	// SumHeld returns the sum of some rows of a column that holds only some, from place 1 on. Place 0 stands for the others. A word
 	// of the index has a bit for each of 32 rows, and above those the place of the first that is held. Every other row goes
 	// into one sum, and the rest into a second.

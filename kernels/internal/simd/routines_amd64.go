@@ -1,6 +1,10 @@
 package simd
 
-import features "golang.org/x/sys/cpu"
+import (
+	"slices"
+
+	features "golang.org/x/sys/cpu"
+)
 
 //go:generate go run -C ../../gen . -out ../internal/simd/simd_amd64.s -stubs ../internal/simd/simd_amd64.go -pkg simd
 
@@ -53,6 +57,7 @@ func newAVX2() *x86 {
 		classSoftmaxAsm:    softmaxAVX2,
 		momentsAsm:         momentsAVX2,
 		largestAsm:         largestAVX2,
+		combineRowsAsm:     combineRowsAVX2,
 	}
 }
 
@@ -81,6 +86,7 @@ func newAVX512(narrower Routines) *x86 {
 		classSoftmaxAsm:    softmaxAVX512,
 		momentsAsm:         momentsAVX512,
 		largestAsm:         largestAVX512,
+		combineRowsAsm:     combineRowsAVX512,
 	}
 }
 
@@ -116,6 +122,7 @@ type x86 struct {
 	classSoftmaxAsm                           func(x []float32)
 	momentsAsm                                func(probs, x []float32) (mean, variance float32)
 	largestAsm                                func(x []float32) float32
+	combineRowsAsm                            func(sums, table []float32, rows []uint32, weights *float32, step int)
 }
 
 func (s *x86) Name() string { return s.label }
@@ -142,26 +149,45 @@ func (s *x86) Dot(a, b []float32) float32 {
 }
 
 func (s *x86) Blend(y []float32, keep float32, x []float32, scale float32) {
-	n := s.whole(len(y))
-	s.blendAsm(y[:n], x[:n], keep, scale)
-	if n < len(y) {
-		s.narrower.Blend(y[n:], keep, x[n:], scale)
-	}
+	s.blendAsm(y, x[:len(y)], keep, scale)
 }
 
 func (s *x86) SumRows(sums, table []float32, rows []uint32) {
 	const shortRow = 4
-	if len(sums) > shortRow {
+	switch {
+	case len(sums) >= ManyClasses:
+		mustHaveRows(table, len(sums), rows)
+		s.combineRowsAsm(sums, table, rows, &one[0], 0)
+	case len(sums) > shortRow:
 		blendRows(s, sums, table, rows)
-	} else if sumShortRowsAVX2(sums, table, rows) < len(rows) {
-		panic("a row lies beyond its table")
+	case sumShortRowsAVX2(sums, table, rows) < len(rows):
+		panic(beyondTable)
 	}
+}
+
+var one = [1]float32{1}
+
+const beyondTable = "a row lies beyond its table"
+
+func mustHaveRows(table []float32, width int, rows []uint32) {
+	if len(rows) > 0 && int(slices.Max(rows)) >= len(table)/width {
+		panic(beyondTable)
+	}
+}
+
+func (s *x86) CombineRows(sums, table []float32, rows []uint32, weights []float32) {
+	if len(sums) < ManyClasses || len(rows) == 0 {
+		Reference{}.CombineRows(sums, table, rows, weights)
+		return
+	}
+	mustHaveRows(table, len(sums), rows)
+	s.combineRowsAsm(sums, table, rows, &weights[:len(rows)][0], f32)
 }
 
 func (s *x86) SumHeld(values []float32, index []uint64, rows []uint32) float32 {
 	even, odd, summed := sumHeldAVX2(values, index, rows)
 	if summed < len(rows) {
-		panic("a row lies beyond its table")
+		panic(beyondTable)
 	}
 	return even + odd
 }

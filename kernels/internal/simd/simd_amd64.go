@@ -177,6 +177,9 @@ func softmaxAVX2(x []float32)
 func momentsAVX2(probs []float32, x []float32) (mean float32, variance float32)
 
 //go:noescape
+func combineRowsAVX2(sums []float32, table []float32, rows []uint32, weights *float32, step int)
+
+//go:noescape
 func largestAVX512(x []float32) float32
 
 //go:noescape
@@ -184,6 +187,9 @@ func softmaxAVX512(x []float32)
 
 //go:noescape
 func momentsAVX512(probs []float32, x []float32) (mean float32, variance float32)
+
+//go:noescape
+func combineRowsAVX512(sums []float32, table []float32, rows []uint32, weights *float32, step int)
 
 //go:noescape
 func sumShortRowsAVX2(sums []float32, table []float32, rows []uint32) (summed int)

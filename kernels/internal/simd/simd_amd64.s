@@ -1119,7 +1119,9 @@ TEXT ·blendAVX2(SB), $0-56
 	VBROADCASTSS keep+48(FP), Y0
 	VBROADCASTSS scale+52(FP), Y1
 	XORQ         BX, BX
-	CMPQ         BX, CX
+	MOVQ         CX, SI
+	ANDQ         $-8, SI
+	CMPQ         BX, SI
 	JGE          done88
 
 loop87:
@@ -1127,10 +1129,38 @@ loop87:
 	VFMADD231PS (DX)(BX*4), Y1, Y2
 	VMOVUPS     Y2, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
-	CMPQ        BX, CX
+	CMPQ        BX, SI
 	JLT         loop87
 
 done88:
+	MOVQ CX, SI
+	ANDQ $-4, SI
+	CMPQ BX, SI
+	JGE  done90
+
+loop89:
+	VMULPS  (AX)(BX*4), X0, X2
+	VMULPS  (DX)(BX*4), X1, X3
+	VADDPS  X3, X2, X2
+	VMOVUPS X2, (AX)(BX*4)
+	ADDQ    $0x00000004, BX
+	CMPQ    BX, SI
+	JLT     loop89
+
+done90:
+	CMPQ BX, CX
+	JGE  done92
+
+loop91:
+	VMULSS (AX)(BX*4), X0, X2
+	VMULSS (DX)(BX*4), X1, X3
+	VADDSS X3, X2, X2
+	VMOVSS X2, (AX)(BX*4)
+	ADDQ   $0x00000001, BX
+	CMPQ   BX, CX
+	JLT    loop91
+
+done92:
 	VZEROUPPER
 	RET
 
@@ -1144,9 +1174,9 @@ TEXT ·tanhAVX2(SB), $0-24
 	MOVQ CX, BX
 	SUBQ $0x0000007f, BX
 	CMPQ DX, BX
-	JGE  done90
+	JGE  done94
 
-loop89:
+loop93:
 	VMOVUPS     (AX)(DX*1), Y0
 	VMOVUPS     32(AX)(DX*1), Y1
 	VMOVUPS     64(AX)(DX*1), Y2
@@ -1211,15 +1241,15 @@ loop89:
 	VMOVUPS     Y3, 96(AX)(DX*1)
 	ADDQ        $0x00000080, DX
 	CMPQ        DX, BX
-	JLT         loop89
+	JLT         loop93
 
-done90:
+done94:
 	MOVQ CX, BX
 	SUBQ $0x0000003f, BX
 	CMPQ DX, BX
-	JGE  done92
+	JGE  done96
 
-loop91:
+loop95:
 	VMOVUPS     (AX)(DX*1), Y0
 	VMOVUPS     32(AX)(DX*1), Y1
 	VMOVUPS     constant0<>+0(SB), Y14
@@ -1254,14 +1284,14 @@ loop91:
 	VMOVUPS     Y1, 32(AX)(DX*1)
 	ADDQ        $0x00000040, DX
 	CMPQ        DX, BX
-	JLT         loop91
+	JLT         loop95
 
-done92:
+done96:
 	SUBQ $0x0000001f, CX
 	CMPQ DX, CX
-	JGE  done94
+	JGE  done98
 
-loop93:
+loop97:
 	VMOVUPS     (AX)(DX*1), Y0
 	VMOVUPS     constant0<>+0(SB), Y14
 	VMOVUPS     constant1<>+0(SB), Y15
@@ -1281,9 +1311,9 @@ loop93:
 	VMOVUPS     Y0, (AX)(DX*1)
 	ADDQ        $0x00000020, DX
 	CMPQ        DX, CX
-	JLT         loop93
+	JLT         loop97
 
-done94:
+done98:
 	VZEROUPPER
 	RET
 
@@ -1396,18 +1426,18 @@ TEXT ·tanhBackwardAVX2(SB), $0-48
 	MOVQ y_len+32(FP), BX
 	XORQ BX, BX
 	CMPQ BX, CX
-	JGE  done96
+	JGE  done100
 
-loop95:
+loop99:
 	VMOVUPS      (DX)(BX*4), Y0
 	VFNMADD213PS constant9<>+0(SB), Y0, Y0
 	VMULPS       (AX)(BX*4), Y0, Y0
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $0x00000008, BX
 	CMPQ         BX, CX
-	JLT          loop95
+	JLT          loop99
 
-done96:
+done100:
 	VZEROUPPER
 	RET
 
@@ -1433,9 +1463,9 @@ TEXT ·adamAVX2(SB), $0-104
 	MOVQ         v_len+80(FP), DI
 	XORQ         DI, DI
 	CMPQ         DI, CX
-	JGE          done98
+	JGE          done102
 
-loop97:
+loop101:
 	VADDPS       (DX)(DI*4), Y7, Y8
 	VMULPS       (BX)(DI*4), Y0, Y9
 	VFMADD231PS  Y8, Y1, Y9
@@ -1452,9 +1482,9 @@ loop97:
 	VMOVUPS      Y8, (AX)(DI*4)
 	ADDQ         $0x00000008, DI
 	CMPQ         DI, CX
-	JLT          loop97
+	JLT          loop101
 
-done98:
+done102:
 	VZEROUPPER
 	RET
 
@@ -1469,9 +1499,9 @@ TEXT ·gatesAVX2(SB), $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done100
+	JGE  done104
 
-loop99:
+loop103:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -1485,9 +1515,9 @@ loop99:
 	MOVQ    DI, R12
 	SUBQ    $0x0000007f, R12
 	CMPQ    R11, R12
-	JGE     done102
+	JGE     done106
 
-loop101:
+loop105:
 	VMOVUPS     (BX), Y0
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     32(BX), Y1
@@ -1645,15 +1675,15 @@ loop101:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop101
+	JLT         loop105
 
-done102:
+done106:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done104
+	JGE  done108
 
-loop103:
+loop107:
 	VMOVUPS     (BX), Y0
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     32(BX), Y1
@@ -1739,15 +1769,15 @@ loop103:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop103
+	JLT         loop107
 
-done104:
+done108:
 	MOVQ DI, R12
 	SUBQ $0x0000001f, R12
 	CMPQ R11, R12
-	JGE  done106
+	JGE  done110
 
-loop105:
+loop109:
 	VMOVUPS     (BX), Y0
 	VADDPS      (CX), Y0, Y0
 	VMULPS      constant10<>+0(SB), Y0, Y0
@@ -1797,15 +1827,15 @@ loop105:
 	ADDQ        $0x00000020, SI
 	ADDQ        $0x00000020, R11
 	CMPQ        R11, R12
-	JLT         loop105
+	JLT         loop109
 
-done106:
+done110:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop99
+	JLT  loop103
 
-done100:
+done104:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -1814,9 +1844,9 @@ done100:
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done108
+	JGE  done112
 
-loop107:
+loop111:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -1830,9 +1860,9 @@ loop107:
 	MOVQ    DI, R12
 	SUBQ    $0x0000007f, R12
 	CMPQ    R11, R12
-	JGE     done110
+	JGE     done114
 
-loop109:
+loop113:
 	VMOVUPS     (BX)(DI*2), Y0
 	VMOVUPS     (CX)(DI*2), Y4
 	VFMADD231PS (CX), Y4, Y0
@@ -1926,15 +1956,15 @@ loop109:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop109
+	JLT         loop113
 
-done110:
+done114:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done112
+	JGE  done116
 
-loop111:
+loop115:
 	VMOVUPS     (BX)(DI*2), Y0
 	VMOVUPS     (CX)(DI*2), Y4
 	VFMADD231PS (CX), Y4, Y0
@@ -1986,15 +2016,15 @@ loop111:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop111
+	JLT         loop115
 
-done112:
+done116:
 	MOVQ DI, R12
 	SUBQ $0x0000001f, R12
 	CMPQ R11, R12
-	JGE  done114
+	JGE  done118
 
-loop113:
+loop117:
 	VMOVUPS     (BX)(DI*2), Y0
 	VMOVUPS     (CX)(DI*2), Y4
 	VFMADD231PS (CX), Y4, Y0
@@ -2025,15 +2055,15 @@ loop113:
 	ADDQ        $0x00000020, SI
 	ADDQ        $0x00000020, R11
 	CMPQ        R11, R12
-	JLT         loop113
+	JLT         loop117
 
-done114:
+done118:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop107
+	JLT  loop111
 
-done108:
+done112:
 	VZEROUPPER
 	RET
 
@@ -2058,9 +2088,9 @@ TEXT ·gatesTapedAVX2(SB), $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done116
+	JGE  done120
 
-loop115:
+loop119:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -2074,9 +2104,9 @@ loop115:
 	MOVQ    DI, R12
 	SUBQ    $0x0000007f, R12
 	CMPQ    R11, R12
-	JGE     done118
+	JGE     done122
 
-loop117:
+loop121:
 	VMOVUPS     (BX), Y0
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     32(BX), Y1
@@ -2242,15 +2272,15 @@ loop117:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop117
+	JLT         loop121
 
-done118:
+done122:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done120
+	JGE  done124
 
-loop119:
+loop123:
 	VMOVUPS     (BX), Y0
 	VADDPS      (CX), Y0, Y0
 	VMOVUPS     32(BX), Y1
@@ -2340,15 +2370,15 @@ loop119:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop119
+	JLT         loop123
 
-done120:
+done124:
 	MOVQ DI, R12
 	SUBQ $0x0000001f, R12
 	CMPQ R11, R12
-	JGE  done122
+	JGE  done126
 
-loop121:
+loop125:
 	VMOVUPS     (BX), Y0
 	VADDPS      (CX), Y0, Y0
 	VMULPS      constant10<>+0(SB), Y0, Y0
@@ -2400,15 +2430,15 @@ loop121:
 	ADDQ        $0x00000020, SI
 	ADDQ        $0x00000020, R11
 	CMPQ        R11, R12
-	JLT         loop121
+	JLT         loop125
 
-done122:
+done126:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop115
+	JLT  loop119
 
-done116:
+done120:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -2417,9 +2447,9 @@ done116:
 	MOVQ rows_len+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done124
+	JGE  done128
 
-loop123:
+loop127:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -2433,9 +2463,9 @@ loop123:
 	MOVQ    DI, R13
 	SUBQ    $0x0000007f, R13
 	CMPQ    R12, R13
-	JGE     done126
+	JGE     done130
 
-loop125:
+loop129:
 	VMOVUPS     (BX)(DI*2), Y0
 	VMOVUPS     (CX)(DI*2), Y4
 	VFMADD231PS (CX), Y4, Y0
@@ -2541,15 +2571,15 @@ loop125:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R12
 	CMPQ        R12, R13
-	JLT         loop125
+	JLT         loop129
 
-done126:
+done130:
 	MOVQ DI, R13
 	SUBQ $0x0000003f, R13
 	CMPQ R12, R13
-	JGE  done128
+	JGE  done132
 
-loop127:
+loop131:
 	VMOVUPS     (BX)(DI*2), Y0
 	VMOVUPS     (CX)(DI*2), Y4
 	VFMADD231PS (CX), Y4, Y0
@@ -2607,15 +2637,15 @@ loop127:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R12
 	CMPQ        R12, R13
-	JLT         loop127
+	JLT         loop131
 
-done128:
+done132:
 	MOVQ DI, R13
 	SUBQ $0x0000001f, R13
 	CMPQ R12, R13
-	JGE  done130
+	JGE  done134
 
-loop129:
+loop133:
 	VMOVUPS     (BX)(DI*2), Y0
 	VMOVUPS     (CX)(DI*2), Y4
 	VFMADD231PS (CX), Y4, Y0
@@ -2649,15 +2679,15 @@ loop129:
 	ADDQ        $0x00000020, SI
 	ADDQ        $0x00000020, R12
 	CMPQ        R12, R13
-	JLT         loop129
+	JLT         loop133
 
-done130:
+done134:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop123
+	JLT  loop127
 
-done124:
+done128:
 	VZEROUPPER
 	RET
 
@@ -2673,9 +2703,9 @@ TEXT ·gatesBackwardAVX2(SB), $0-96
 	MOVQ    rows_len+80(FP), R10
 	XORQ    R11, R11
 	CMPQ    R11, R10
-	JGE     done132
+	JGE     done136
 
-loop131:
+loop135:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -2689,9 +2719,9 @@ loop131:
 	MOVQ    DI, R13
 	SUBQ    $0x0000001f, R13
 	CMPQ    R12, R13
-	JGE     done134
+	JGE     done138
 
-loop133:
+loop137:
 	VMOVUPS      (AX), Y1
 	VADDPS       (DX), Y1, Y1
 	VMULPS       (SI)(DI*1), Y1, Y2
@@ -2724,15 +2754,15 @@ loop133:
 	ADDQ         $0x00000020, SI
 	ADDQ         $0x00000020, R12
 	CMPQ         R12, R13
-	JLT          loop133
+	JLT          loop137
 
-done134:
+done138:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop131
+	JLT  loop135
 
-done132:
+done136:
 	VZEROUPPER
 	RET
 
@@ -2749,9 +2779,9 @@ TEXT ·tilesAVX2(SB), $0-208
 	MOVQ b+168(FP), R10
 	XORQ R11, R11
 	CMPQ R11, width+192(FP)
-	JGE  done136
+	JGE  done140
 
-loop135:
+loop139:
 	XORQ    CX, CX
 	MOVQ    init_0+48(FP), R12
 	VMOVUPS (R12)(R11*1), Y0
@@ -2774,9 +2804,9 @@ loop135:
 	MOVQ    depth+200(FP), R12
 	SUBQ    $0x0000001f, R12
 	CMPQ    CX, R12
-	JGE     done138
+	JGE     done142
 
-loop137:
+loop141:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VBROADCASTSS (DX)(CX*1), Y14
@@ -2942,13 +2972,13 @@ loop137:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	CMPQ         CX, R12
-	JLT          loop137
+	JLT          loop141
 
-done138:
+done142:
 	CMPQ CX, depth+200(FP)
-	JGE  done140
+	JGE  done144
 
-loop139:
+loop143:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VBROADCASTSS (DX)(CX*1), Y14
@@ -2972,9 +3002,9 @@ loop139:
 	ADDQ         $0x00000040, R10
 	ADDQ         $0x00000004, CX
 	CMPQ         CX, depth+200(FP)
-	JLT          loop139
+	JLT          loop143
 
-done140:
+done144:
 	MOVQ    c_0+0(FP), CX
 	VMOVUPS Y0, (CX)(R11*1)
 	VMOVUPS Y1, 32(CX)(R11*1)
@@ -2995,9 +3025,9 @@ done140:
 	VMOVUPS Y11, 32(CX)(R11*1)
 	ADDQ    $0x00000040, R11
 	CMPQ    R11, width+192(FP)
-	JLT     loop135
+	JLT     loop139
 
-done136:
+done140:
 	VZEROUPPER
 	RET
 
@@ -3014,9 +3044,9 @@ TEXT ·int8TilesAVX2(SB), $448-208
 	MOVQ b+168(FP), R10
 	XORQ R11, R11
 	CMPQ R11, width+192(FP)
-	JGE  done142
+	JGE  done146
 
-loop141:
+loop145:
 	XORQ    CX, CX
 	VMOVUPS (R10), Y12
 	VMOVUPS Y12, (SP)
@@ -3025,9 +3055,9 @@ loop141:
 	ADDQ    $0x00000040, R10
 	ADDQ    $0x00000040, R10
 	CMPQ    CX, depth+200(FP)
-	JGE     done144
+	JGE     done148
 
-loop143:
+loop147:
 	VMOVUPS (R10), Y0
 	VMOVUPS 32(R10), Y1
 	VMOVUPS (R10), Y2
@@ -3042,7 +3072,7 @@ loop143:
 	VMOVUPS 32(R10), Y11
 	ADDQ    $0x00000040, R10
 
-run145:
+run149:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VPBROADCASTD (DX)(CX*1), Y14
@@ -3304,7 +3334,7 @@ run145:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	TESTQ        $0x0000007f, CX
-	JNZ          run145
+	JNZ          run149
 	VMOVUPS      constant11<>+0(SB), Y15
 	VPMADDWD     Y15, Y0, Y0
 	VPMADDWD     Y15, Y1, Y1
@@ -3319,7 +3349,7 @@ run145:
 	VPMADDWD     Y15, Y10, Y10
 	VPMADDWD     Y15, Y11, Y11
 	CMPQ         CX, $0x00000080
-	JEQ          first146
+	JEQ          first150
 	VPADDD       64(SP), Y0, Y0
 	VPADDD       96(SP), Y1, Y1
 	VPADDD       128(SP), Y2, Y2
@@ -3333,7 +3363,7 @@ run145:
 	VPADDD       384(SP), Y10, Y10
 	VPADDD       416(SP), Y11, Y11
 
-first146:
+first150:
 	VMOVUPS Y0, 64(SP)
 	VMOVUPS Y1, 96(SP)
 	VMOVUPS Y2, 128(SP)
@@ -3348,9 +3378,9 @@ first146:
 	VMOVUPS Y11, 416(SP)
 	ADDQ    $0x00000000, CX
 	CMPQ    CX, depth+200(FP)
-	JLT     loop143
+	JLT     loop147
 
-done144:
+done148:
 	VMOVUPS      (SP), Y12
 	VMOVUPS      32(SP), Y13
 	VCVTDQ2PS    Y0, Y0
@@ -3421,9 +3451,9 @@ done144:
 	VMOVUPS      Y11, 32(CX)(R11*1)
 	ADDQ         $0x00000040, R11
 	CMPQ         R11, width+192(FP)
-	JLT          loop141
+	JLT          loop145
 
-done142:
+done146:
 	VZEROUPPER
 	RET
 
@@ -3451,9 +3481,9 @@ TEXT ·geluAVX2(SB), $0-72
 	MOVQ CX, DI
 	SUBQ $0x0000007f, DI
 	CMPQ SI, DI
-	JGE  done148
+	JGE  done152
 
-loop147:
+loop151:
 	VMOVUPS     (BX)(SI*1), Y0
 	VMOVUPS     32(BX)(SI*1), Y1
 	VMOVUPS     64(BX)(SI*1), Y2
@@ -3538,15 +3568,15 @@ loop147:
 	VMOVUPS     Y3, 96(AX)(SI*1)
 	ADDQ        $0x00000080, SI
 	CMPQ        SI, DI
-	JLT         loop147
+	JLT         loop151
 
-done148:
+done152:
 	MOVQ CX, DI
 	SUBQ $0x0000003f, DI
 	CMPQ SI, DI
-	JGE  done150
+	JGE  done154
 
-loop149:
+loop153:
 	VMOVUPS     (BX)(SI*1), Y0
 	VMOVUPS     32(BX)(SI*1), Y1
 	VMOVUPS     constant12<>+0(SB), Y14
@@ -3591,14 +3621,14 @@ loop149:
 	VMOVUPS     Y1, 32(AX)(SI*1)
 	ADDQ        $0x00000040, SI
 	CMPQ        SI, DI
-	JLT         loop149
+	JLT         loop153
 
-done150:
+done154:
 	SUBQ $0x0000001f, CX
 	CMPQ SI, CX
-	JGE  done152
+	JGE  done156
 
-loop151:
+loop155:
 	VMOVUPS     (BX)(SI*1), Y0
 	VMOVUPS     constant12<>+0(SB), Y14
 	VMOVUPS     constant13<>+0(SB), Y15
@@ -3623,9 +3653,9 @@ loop151:
 	VMOVUPS     Y0, (AX)(SI*1)
 	ADDQ        $0x00000020, SI
 	CMPQ        SI, CX
-	JLT         loop151
+	JLT         loop155
 
-done152:
+done156:
 	VZEROUPPER
 	RET
 
@@ -3763,9 +3793,9 @@ TEXT ·geluBackwardAVX2(SB), $0-72
 	MOVQ CX, DI
 	SUBQ $0x0000007f, DI
 	CMPQ SI, DI
-	JGE  done154
+	JGE  done158
 
-loop153:
+loop157:
 	VMOVUPS     (BX)(SI*1), Y0
 	VMOVUPS     32(BX)(SI*1), Y1
 	VMOVUPS     64(BX)(SI*1), Y2
@@ -3854,15 +3884,15 @@ loop153:
 	VMOVUPS     Y3, 96(AX)(SI*1)
 	ADDQ        $0x00000080, SI
 	CMPQ        SI, DI
-	JLT         loop153
+	JLT         loop157
 
-done154:
+done158:
 	MOVQ CX, DI
 	SUBQ $0x0000003f, DI
 	CMPQ SI, DI
-	JGE  done156
+	JGE  done160
 
-loop155:
+loop159:
 	VMOVUPS     (BX)(SI*1), Y0
 	VMOVUPS     32(BX)(SI*1), Y1
 	VMOVUPS     constant24<>+0(SB), Y14
@@ -3909,14 +3939,14 @@ loop155:
 	VMOVUPS     Y1, 32(AX)(SI*1)
 	ADDQ        $0x00000040, SI
 	CMPQ        SI, DI
-	JLT         loop155
+	JLT         loop159
 
-done156:
+done160:
 	SUBQ $0x0000001f, CX
 	CMPQ SI, CX
-	JGE  done158
+	JGE  done162
 
-loop157:
+loop161:
 	VMOVUPS     (BX)(SI*1), Y0
 	VMOVUPS     constant24<>+0(SB), Y14
 	VMOVUPS     constant25<>+0(SB), Y15
@@ -3942,9 +3972,9 @@ loop157:
 	VMOVUPS     Y0, (AX)(SI*1)
 	ADDQ        $0x00000020, SI
 	CMPQ        SI, CX
-	JLT         loop157
+	JLT         loop161
 
-done158:
+done162:
 	VZEROUPPER
 	RET
 
@@ -4087,17 +4117,17 @@ TEXT ·multiplyAVX2(SB), $0-48
 	MOVQ x_len+32(FP), BX
 	XORQ BX, BX
 	CMPQ BX, CX
-	JGE  done160
+	JGE  done164
 
-loop159:
+loop163:
 	VMOVUPS (AX)(BX*4), Y0
 	VMULPS  (DX)(BX*4), Y0, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $0x00000008, BX
 	CMPQ    BX, CX
-	JLT     loop159
+	JLT     loop163
 
-done160:
+done164:
 	VZEROUPPER
 	RET
 
@@ -4114,16 +4144,16 @@ TEXT ·rotateAVX2(SB), $0-76
 	LEAQ         (AX)(CX*4), CX
 	XORQ         DI, DI
 	CMPQ         DI, BX
-	JGE          done162
+	JGE          done166
 
-loop161:
+loop165:
 	VMOVUPS (DX)(DI*4), Y1
 	VMULPS  (SI)(DI*4), Y0, Y2
 	LEAQ    (AX)(DI*4), R8
 	CMPQ    R8, CX
-	JGE     done164
+	JGE     done168
 
-loop163:
+loop167:
 	VMOVUPS      (R8), Y3
 	VMOVUPS      (R8)(BX*4), Y4
 	VMULPS       Y3, Y1, Y5
@@ -4135,14 +4165,14 @@ loop163:
 	LEAQ         (R8)(BX*8), R8
 	ADDQ         $0x00000000, R8
 	CMPQ         R8, CX
-	JLT          loop163
+	JLT          loop167
 
-done164:
+done168:
 	ADDQ $0x00000008, DI
 	CMPQ DI, BX
-	JLT  loop161
+	JLT  loop165
 
-done162:
+done166:
 	VZEROUPPER
 	RET
 
@@ -4158,18 +4188,18 @@ TEXT ·addNormAVX2(SB), $0-128
 	VXORPS Y0, Y0, Y0
 	XORQ   SI, SI
 	CMPQ   SI, CX
-	JGE    done166
+	JGE    done170
 
-loop165:
+loop169:
 	VMOVUPS (DX)(SI*4), Y1
 	VADDPS  (BX)(SI*4), Y1, Y1
 	VMOVUPS Y1, (DX)(SI*4)
 	VADDPS  Y1, Y0, Y0
 	ADDQ    $0x00000008, SI
 	CMPQ    SI, CX
-	JLT     loop165
+	JLT     loop169
 
-done166:
+done170:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -4181,16 +4211,16 @@ done166:
 	VXORPS       Y0, Y0, Y0
 	XORQ         BX, BX
 	CMPQ         BX, CX
-	JGE          done168
+	JGE          done172
 
-loop167:
+loop171:
 	VSUBPS      (DX)(BX*4), Y2, Y1
 	VFMADD231PS Y1, Y1, Y0
 	ADDQ        $0x00000008, BX
 	CMPQ        BX, CX
-	JLT         loop167
+	JLT         loop171
 
-done168:
+done172:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -4209,9 +4239,9 @@ done168:
 	MOVQ         bias_len+104(FP), DI
 	XORQ         DI, DI
 	CMPQ         DI, CX
-	JGE          done170
+	JGE          done174
 
-loop169:
+loop173:
 	VSUBPS      (DX)(DI*4), Y2, Y1
 	VMULPS      Y3, Y1, Y1
 	VMOVUPS     (SI)(DI*4), Y0
@@ -4219,9 +4249,9 @@ loop169:
 	VMOVUPS     Y0, (AX)(DI*4)
 	ADDQ        $0x00000008, DI
 	CMPQ        DI, CX
-	JLT         loop169
+	JLT         loop173
 
-done170:
+done174:
 	VZEROUPPER
 	RET
 
@@ -4248,9 +4278,9 @@ TEXT ·softmaxColumnsAVX2(SB), $0-60
 	MOVQ DX, SI
 	SUBQ $0x0000003f, SI
 	CMPQ BX, SI
-	JGE  done172
+	JGE  done176
 
-loop171:
+loop175:
 	VMOVUPS      constant38<>+0(SB), Y9
 	VMOVUPS      constant39<>+0(SB), Y10
 	VMOVUPS      constant40<>+0(SB), Y11
@@ -4266,24 +4296,24 @@ loop171:
 	VXORPS       Y3, Y3, Y3
 	MOVQ         BX, DI
 	CMPQ         DI, CX
-	JGE          done174
+	JGE          done178
 
-loop173:
+loop177:
 	VMAXPS (AX)(DI*1), Y0, Y0
 	VMAXPS 32(AX)(DI*1), Y1, Y1
 	ADDQ   DX, DI
 	ADDQ   $0x00000000, DI
 	CMPQ   DI, CX
-	JLT    loop173
+	JLT    loop177
 
-done174:
+done178:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	MOVQ   BX, DI
 	CMPQ   DI, CX
-	JGE    done176
+	JGE    done180
 
-loop175:
+loop179:
 	VMOVUPS     (AX)(DI*1), Y6
 	VFMSUB213PS Y0, Y4, Y6
 	VMAXPS      Y6, Y5, Y6
@@ -4319,17 +4349,17 @@ loop175:
 	ADDQ        DX, DI
 	ADDQ        $0x00000000, DI
 	CMPQ        DI, CX
-	JLT         loop175
+	JLT         loop179
 
-done176:
+done180:
 	VMOVUPS constant9<>+0(SB), Y6
 	VDIVPS  Y2, Y6, Y2
 	VDIVPS  Y3, Y6, Y3
 	MOVQ    BX, DI
 	CMPQ    DI, CX
-	JGE     done178
+	JGE     done182
 
-loop177:
+loop181:
 	VMULPS  (AX)(DI*1), Y2, Y6
 	VMOVUPS Y6, (AX)(DI*1)
 	VMULPS  32(AX)(DI*1), Y3, Y6
@@ -4337,20 +4367,20 @@ loop177:
 	ADDQ    DX, DI
 	ADDQ    $0x00000000, DI
 	CMPQ    DI, CX
-	JLT     loop177
+	JLT     loop181
 
-done178:
+done182:
 	ADDQ $0x00000040, BX
 	CMPQ BX, SI
-	JLT  loop171
+	JLT  loop175
 
-done172:
+done176:
 	MOVQ DX, SI
 	SUBQ $0x0000001f, SI
 	CMPQ BX, SI
-	JGE  done180
+	JGE  done184
 
-loop179:
+loop183:
 	VMOVUPS      constant38<>+0(SB), Y9
 	VMOVUPS      constant39<>+0(SB), Y10
 	VMOVUPS      constant40<>+0(SB), Y11
@@ -4366,23 +4396,23 @@ loop179:
 	VXORPS       Y3, Y3, Y3
 	MOVQ         BX, DI
 	CMPQ         DI, CX
-	JGE          done182
+	JGE          done186
 
-loop181:
+loop185:
 	VMAXPS (AX)(DI*1), Y0, Y0
 	ADDQ   DX, DI
 	ADDQ   $0x00000000, DI
 	CMPQ   DI, CX
-	JLT    loop181
+	JLT    loop185
 
-done182:
+done186:
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y1, Y1
 	MOVQ   BX, DI
 	CMPQ   DI, CX
-	JGE    done184
+	JGE    done188
 
-loop183:
+loop187:
 	VMOVUPS     (AX)(DI*1), Y6
 	VFMSUB213PS Y0, Y4, Y6
 	VMAXPS      Y6, Y5, Y6
@@ -4402,30 +4432,30 @@ loop183:
 	ADDQ        DX, DI
 	ADDQ        $0x00000000, DI
 	CMPQ        DI, CX
-	JLT         loop183
+	JLT         loop187
 
-done184:
+done188:
 	VMOVUPS constant9<>+0(SB), Y6
 	VDIVPS  Y2, Y6, Y2
 	VDIVPS  Y3, Y6, Y3
 	MOVQ    BX, DI
 	CMPQ    DI, CX
-	JGE     done186
+	JGE     done190
 
-loop185:
+loop189:
 	VMULPS  (AX)(DI*1), Y2, Y6
 	VMOVUPS Y6, (AX)(DI*1)
 	ADDQ    DX, DI
 	ADDQ    $0x00000000, DI
 	CMPQ    DI, CX
-	JLT     loop185
+	JLT     loop189
 
-done186:
+done190:
 	ADDQ $0x00000020, BX
 	CMPQ BX, SI
-	JLT  loop179
+	JLT  loop183
 
-done180:
+done184:
 	VZEROUPPER
 	RET
 
@@ -4532,17 +4562,17 @@ TEXT ·softmaxColumnsBackwardAVX2(SB), $0-60
 	MOVQ BX, DI
 	SUBQ $0x0000003f, DI
 	CMPQ SI, DI
-	JGE  done188
+	JGE  done192
 
-loop187:
+loop191:
 	VBROADCASTSS scale+56(FP), Y2
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         SI, R8
 	CMPQ         R8, CX
-	JGE          done190
+	JGE          done194
 
-loop189:
+loop193:
 	VMOVUPS     (AX)(R8*1), Y3
 	VFMADD231PS (DX)(R8*1), Y3, Y0
 	VMOVUPS     32(AX)(R8*1), Y3
@@ -4550,14 +4580,14 @@ loop189:
 	ADDQ        BX, R8
 	ADDQ        $0x00000000, R8
 	CMPQ        R8, CX
-	JLT         loop189
+	JLT         loop193
 
-done190:
+done194:
 	MOVQ SI, R8
 	CMPQ R8, CX
-	JGE  done192
+	JGE  done196
 
-loop191:
+loop195:
 	VMOVUPS (AX)(R8*1), Y3
 	VSUBPS  Y0, Y3, Y3
 	VMULPS  (DX)(R8*1), Y3, Y3
@@ -4571,41 +4601,41 @@ loop191:
 	ADDQ    BX, R8
 	ADDQ    $0x00000000, R8
 	CMPQ    R8, CX
-	JLT     loop191
+	JLT     loop195
 
-done192:
+done196:
 	ADDQ $0x00000040, SI
 	CMPQ SI, DI
-	JLT  loop187
+	JLT  loop191
 
-done188:
+done192:
 	MOVQ BX, DI
 	SUBQ $0x0000001f, DI
 	CMPQ SI, DI
-	JGE  done194
+	JGE  done198
 
-loop193:
+loop197:
 	VBROADCASTSS scale+56(FP), Y2
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y1, Y1, Y1
 	MOVQ         SI, R8
 	CMPQ         R8, CX
-	JGE          done196
+	JGE          done200
 
-loop195:
+loop199:
 	VMOVUPS     (AX)(R8*1), Y3
 	VFMADD231PS (DX)(R8*1), Y3, Y0
 	ADDQ        BX, R8
 	ADDQ        $0x00000000, R8
 	CMPQ        R8, CX
-	JLT         loop195
+	JLT         loop199
 
-done196:
+done200:
 	MOVQ SI, R8
 	CMPQ R8, CX
-	JGE  done198
+	JGE  done202
 
-loop197:
+loop201:
 	VMOVUPS (AX)(R8*1), Y3
 	VSUBPS  Y0, Y3, Y3
 	VMULPS  (DX)(R8*1), Y3, Y3
@@ -4614,14 +4644,14 @@ loop197:
 	ADDQ    BX, R8
 	ADDQ    $0x00000000, R8
 	CMPQ    R8, CX
-	JLT     loop197
+	JLT     loop201
 
-done198:
+done202:
 	ADDQ $0x00000020, SI
 	CMPQ SI, DI
-	JLT  loop193
+	JLT  loop197
 
-done194:
+done198:
 	VZEROUPPER
 	RET
 
@@ -4633,26 +4663,26 @@ TEXT ·panel1AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x000000ff, DX
 	CMPQ CX, DX
-	JGE  done200
+	JGE  done204
 
-loop199:
+loop203:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros201
+	JZ      zeros205
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
-	JMP     ready202
+	JMP     ready206
 
-zeros201:
+zeros205:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready202:
+ready206:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -4664,9 +4694,9 @@ ready202:
 	MOVQ depth+80(FP), SI
 	XORQ R10, R10
 	CMPQ R10, SI
-	JGE  done204
+	JGE  done208
 
-loop203:
+loop207:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -4680,9 +4710,9 @@ loop203:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, SI
-	JLT          loop203
+	JLT          loop207
 
-done204:
+done208:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -4691,28 +4721,28 @@ done204:
 	VMOVUPS Z3, 192(BX)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, DX
-	JLT     loop199
+	JLT     loop203
 
-done200:
+done204:
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done206
+	JGE  done210
 
-loop205:
+loop209:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros207
+	JZ      zeros211
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
-	JMP     ready208
+	JMP     ready212
 
-zeros207:
+zeros211:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 
-ready208:
+ready212:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -4724,9 +4754,9 @@ ready208:
 	MOVQ depth+80(FP), SI
 	XORQ R10, R10
 	CMPQ R10, SI
-	JGE  done210
+	JGE  done214
 
-loop209:
+loop213:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -4736,34 +4766,34 @@ loop209:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, SI
-	JLT          loop209
+	JLT          loop213
 
-done210:
+done214:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop205
+	JLT     loop209
 
-done206:
+done210:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done212
+	JGE  done216
 
-loop211:
+loop215:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros213
+	JZ      zeros217
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
-	JMP     ready214
+	JMP     ready218
 
-zeros213:
+zeros217:
 	VXORPS Z0, Z0, Z0
 
-ready214:
+ready218:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -4775,9 +4805,9 @@ ready214:
 	MOVQ depth+80(FP), BX
 	XORQ R9, R9
 	CMPQ R9, BX
-	JGE  done216
+	JGE  done220
 
-loop215:
+loop219:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -4785,17 +4815,17 @@ loop215:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R9
 	CMPQ         R9, BX
-	JLT          loop215
+	JLT          loop219
 
-done216:
+done220:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop211
+	JLT     loop215
 
-done212:
+done216:
 	VZEROUPPER
 	RET
 
@@ -4807,12 +4837,12 @@ TEXT ·panel2AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x000000ff, DX
 	CMPQ CX, DX
-	JGE  done218
+	JGE  done222
 
-loop217:
+loop221:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros219
+	JZ      zeros223
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -4823,9 +4853,9 @@ loop217:
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
 	VMOVUPS 192(BX), Z7
-	JMP     ready220
+	JMP     ready224
 
-zeros219:
+zeros223:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4835,7 +4865,7 @@ zeros219:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-ready220:
+ready224:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -4847,9 +4877,9 @@ ready220:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done222
+	JGE  done226
 
-loop221:
+loop225:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -4868,9 +4898,9 @@ loop221:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop221
+	JLT          loop225
 
-done222:
+done226:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -4884,33 +4914,33 @@ done222:
 	VMOVUPS Z7, 192(BX)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, DX
-	JLT     loop217
+	JLT     loop221
 
-done218:
+done222:
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done224
+	JGE  done228
 
-loop223:
+loop227:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros225
+	JZ      zeros229
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z3
-	JMP     ready226
+	JMP     ready230
 
-zeros225:
+zeros229:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready226:
+ready230:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -4922,9 +4952,9 @@ ready226:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done228
+	JGE  done232
 
-loop227:
+loop231:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -4937,9 +4967,9 @@ loop227:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop227
+	JLT          loop231
 
-done228:
+done232:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -4949,28 +4979,28 @@ done228:
 	VMOVUPS Z3, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop223
+	JLT     loop227
 
-done224:
+done228:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done230
+	JGE  done234
 
-loop229:
+loop233:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros231
+	JZ      zeros235
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
-	JMP     ready232
+	JMP     ready236
 
-zeros231:
+zeros235:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 
-ready232:
+ready236:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -4982,9 +5012,9 @@ ready232:
 	MOVQ depth+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done234
+	JGE  done238
 
-loop233:
+loop237:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -4994,9 +5024,9 @@ loop233:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, R9
-	JLT          loop233
+	JLT          loop237
 
-done234:
+done238:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5004,9 +5034,9 @@ done234:
 	VMOVUPS Z1, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop229
+	JLT     loop233
 
-done230:
+done234:
 	VZEROUPPER
 	RET
 
@@ -5018,12 +5048,12 @@ TEXT ·panel3AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done236
+	JGE  done240
 
-loop235:
+loop239:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros237
+	JZ      zeros241
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -5033,9 +5063,9 @@ loop235:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
-	JMP     ready238
+	JMP     ready242
 
-zeros237:
+zeros241:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5043,7 +5073,7 @@ zeros237:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 
-ready238:
+ready242:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -5055,9 +5085,9 @@ ready238:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done240
+	JGE  done244
 
-loop239:
+loop243:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -5073,9 +5103,9 @@ loop239:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop239
+	JLT          loop243
 
-done240:
+done244:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -5088,31 +5118,31 @@ done240:
 	VMOVUPS Z5, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop235
+	JLT     loop239
 
-done236:
+done240:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done242
+	JGE  done246
 
-loop241:
+loop245:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros243
+	JZ      zeros247
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z1
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z2
-	JMP     ready244
+	JMP     ready248
 
-zeros243:
+zeros247:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 
-ready244:
+ready248:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -5124,9 +5154,9 @@ ready244:
 	MOVQ depth+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done246
+	JGE  done250
 
-loop245:
+loop249:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -5138,9 +5168,9 @@ loop245:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, R9
-	JLT          loop245
+	JLT          loop249
 
-done246:
+done250:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5150,9 +5180,9 @@ done246:
 	VMOVUPS Z2, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop241
+	JLT     loop245
 
-done242:
+done246:
 	VZEROUPPER
 	RET
 
@@ -5164,12 +5194,12 @@ TEXT ·panel4AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done248
+	JGE  done252
 
-loop247:
+loop251:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros249
+	JZ      zeros253
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -5182,9 +5212,9 @@ loop247:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
-	JMP     ready250
+	JMP     ready254
 
-zeros249:
+zeros253:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5194,7 +5224,7 @@ zeros249:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 
-ready250:
+ready254:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -5206,9 +5236,9 @@ ready250:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done252
+	JGE  done256
 
-loop251:
+loop255:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -5227,9 +5257,9 @@ loop251:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop251
+	JLT          loop255
 
-done252:
+done256:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -5245,17 +5275,17 @@ done252:
 	VMOVUPS Z7, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop247
+	JLT     loop251
 
-done248:
+done252:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done254
+	JGE  done258
 
-loop253:
+loop257:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros255
+	JZ      zeros259
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -5264,15 +5294,15 @@ loop253:
 	VMOVUPS (DX), Z2
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z3
-	JMP     ready256
+	JMP     ready260
 
-zeros255:
+zeros259:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 
-ready256:
+ready260:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -5284,9 +5314,9 @@ ready256:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done258
+	JGE  done262
 
-loop257:
+loop261:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -5300,9 +5330,9 @@ loop257:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop257
+	JLT          loop261
 
-done258:
+done262:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5314,9 +5344,9 @@ done258:
 	VMOVUPS Z3, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop253
+	JLT     loop257
 
-done254:
+done258:
 	VZEROUPPER
 	RET
 
@@ -5328,12 +5358,12 @@ TEXT ·panel5AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done260
+	JGE  done264
 
-loop259:
+loop263:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros261
+	JZ      zeros265
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -5349,9 +5379,9 @@ loop259:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
-	JMP     ready262
+	JMP     ready266
 
-zeros261:
+zeros265:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5363,7 +5393,7 @@ zeros261:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 
-ready262:
+ready266:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -5375,9 +5405,9 @@ ready262:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done264
+	JGE  done268
 
-loop263:
+loop267:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -5399,9 +5429,9 @@ loop263:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop263
+	JLT          loop267
 
-done264:
+done268:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -5420,17 +5450,17 @@ done264:
 	VMOVUPS Z9, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop259
+	JLT     loop263
 
-done260:
+done264:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done266
+	JGE  done270
 
-loop265:
+loop269:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros267
+	JZ      zeros271
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -5441,16 +5471,16 @@ loop265:
 	VMOVUPS (DX), Z3
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z4
-	JMP     ready268
+	JMP     ready272
 
-zeros267:
+zeros271:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 
-ready268:
+ready272:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -5462,9 +5492,9 @@ ready268:
 	MOVQ depth+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done270
+	JGE  done274
 
-loop269:
+loop273:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -5480,9 +5510,9 @@ loop269:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, R10
-	JLT          loop269
+	JLT          loop273
 
-done270:
+done274:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5496,9 +5526,9 @@ done270:
 	VMOVUPS Z4, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop265
+	JLT     loop269
 
-done266:
+done270:
 	VZEROUPPER
 	RET
 
@@ -5510,12 +5540,12 @@ TEXT ·panel6AVX512(SB), $0-88
 	MOVQ AX, DX
 	SUBQ $0x0000007f, DX
 	CMPQ CX, DX
-	JGE  done272
+	JGE  done276
 
-loop271:
+loop275:
 	MOVQ    init+8(FP), BX
 	TESTQ   BX, BX
-	JZ      zeros273
+	JZ      zeros277
 	ADDQ    CX, BX
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
@@ -5534,9 +5564,9 @@ loop271:
 	ADDQ    initStride+40(FP), BX
 	VMOVUPS (BX), Z10
 	VMOVUPS 64(BX), Z11
-	JMP     ready274
+	JMP     ready278
 
-zeros273:
+zeros277:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5550,7 +5580,7 @@ zeros273:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 
-ready274:
+ready278:
 	MOVQ a+16(FP), BX
 	MOVQ aStride+48(FP), SI
 	MOVQ aStep+56(FP), DI
@@ -5562,9 +5592,9 @@ ready274:
 	MOVQ depth+80(FP), R12
 	XORQ R13, R13
 	CMPQ R13, R12
-	JGE  done276
+	JGE  done280
 
-loop275:
+loop279:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (BX), Z14
@@ -5589,9 +5619,9 @@ loop275:
 	ADDQ         R9, R8
 	ADDQ         $0x00000001, R13
 	CMPQ         R13, R12
-	JLT          loop275
+	JLT          loop279
 
-done276:
+done280:
 	MOVQ    c+0(FP), BX
 	ADDQ    CX, BX
 	VMOVUPS Z0, (BX)
@@ -5613,17 +5643,17 @@ done276:
 	VMOVUPS Z11, 64(BX)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, DX
-	JLT     loop271
+	JLT     loop275
 
-done272:
+done276:
 	SUBQ $0x0000003f, AX
 	CMPQ CX, AX
-	JGE  done278
+	JGE  done282
 
-loop277:
+loop281:
 	MOVQ    init+8(FP), DX
 	TESTQ   DX, DX
-	JZ      zeros279
+	JZ      zeros283
 	ADDQ    CX, DX
 	VMOVUPS (DX), Z0
 	ADDQ    initStride+40(FP), DX
@@ -5636,9 +5666,9 @@ loop277:
 	VMOVUPS (DX), Z4
 	ADDQ    initStride+40(FP), DX
 	VMOVUPS (DX), Z5
-	JMP     ready280
+	JMP     ready284
 
-zeros279:
+zeros283:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5646,7 +5676,7 @@ zeros279:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 
-ready280:
+ready284:
 	MOVQ a+16(FP), DX
 	MOVQ aStride+48(FP), BX
 	MOVQ aStep+56(FP), SI
@@ -5658,9 +5688,9 @@ ready280:
 	MOVQ depth+80(FP), R11
 	XORQ R12, R12
 	CMPQ R12, R11
-	JGE  done282
+	JGE  done286
 
-loop281:
+loop285:
 	VMOVUPS      (DI), Z13
 	VBROADCASTSS (DX), Z14
 	VFMADD231PS  Z13, Z14, Z0
@@ -5678,9 +5708,9 @@ loop281:
 	ADDQ         R8, DI
 	ADDQ         $0x00000001, R12
 	CMPQ         R12, R11
-	JLT          loop281
+	JLT          loop285
 
-done282:
+done286:
 	MOVQ    c+0(FP), DX
 	ADDQ    CX, DX
 	VMOVUPS Z0, (DX)
@@ -5696,9 +5726,9 @@ done282:
 	VMOVUPS Z5, (DX)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, AX
-	JLT     loop277
+	JLT     loop281
 
-done278:
+done282:
 	VZEROUPPER
 	RET
 
@@ -5712,16 +5742,16 @@ TEXT ·dotAVX512(SB), $0-52
 	VXORPS Z0, Z0, Z0
 	XORQ   BX, BX
 	CMPQ   BX, CX
-	JGE    done284
+	JGE    done288
 
-loop283:
+loop287:
 	VMOVUPS     (AX)(BX*4), Z1
 	VFMADD231PS (DX)(BX*4), Z1, Z0
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop283
+	JLT         loop287
 
-done284:
+done288:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -5735,7 +5765,7 @@ done284:
 	RET
 
 // func blendAVX512(y []float32, x []float32, keep float32, scale float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, FMA3
 TEXT ·blendAVX512(SB), $0-56
 	MOVQ         y_base+0(FP), AX
 	MOVQ         y_len+8(FP), CX
@@ -5744,18 +5774,62 @@ TEXT ·blendAVX512(SB), $0-56
 	VBROADCASTSS keep+48(FP), Z0
 	VBROADCASTSS scale+52(FP), Z1
 	XORQ         BX, BX
-	CMPQ         BX, CX
-	JGE          done286
+	MOVQ         CX, SI
+	ANDQ         $-16, SI
+	CMPQ         BX, SI
+	JGE          done290
 
-loop285:
+loop289:
 	VMULPS      (AX)(BX*4), Z0, Z2
 	VFMADD231PS (DX)(BX*4), Z1, Z2
 	VMOVUPS     Z2, (AX)(BX*4)
 	ADDQ        $0x00000010, BX
-	CMPQ        BX, CX
-	JLT         loop285
+	CMPQ        BX, SI
+	JLT         loop289
 
-done286:
+done290:
+	MOVQ CX, SI
+	ANDQ $-8, SI
+	CMPQ BX, SI
+	JGE  done292
+
+loop291:
+	VMULPS      (AX)(BX*4), Y0, Y2
+	VFMADD231PS (DX)(BX*4), Y1, Y2
+	VMOVUPS     Y2, (AX)(BX*4)
+	ADDQ        $0x00000008, BX
+	CMPQ        BX, SI
+	JLT         loop291
+
+done292:
+	MOVQ CX, SI
+	ANDQ $-4, SI
+	CMPQ BX, SI
+	JGE  done294
+
+loop293:
+	VMULPS  (AX)(BX*4), X0, X2
+	VMULPS  (DX)(BX*4), X1, X3
+	VADDPS  X3, X2, X2
+	VMOVUPS X2, (AX)(BX*4)
+	ADDQ    $0x00000004, BX
+	CMPQ    BX, SI
+	JLT     loop293
+
+done294:
+	CMPQ BX, CX
+	JGE  done296
+
+loop295:
+	VMULSS (AX)(BX*4), X0, X2
+	VMULSS (DX)(BX*4), X1, X3
+	VADDSS X3, X2, X2
+	VMOVSS X2, (AX)(BX*4)
+	ADDQ   $0x00000001, BX
+	CMPQ   BX, CX
+	JLT    loop295
+
+done296:
 	VZEROUPPER
 	RET
 
@@ -5769,9 +5843,9 @@ TEXT ·tanhAVX512(SB), $0-24
 	MOVQ CX, BX
 	SUBQ $0x000000ff, BX
 	CMPQ DX, BX
-	JGE  done288
+	JGE  done298
 
-loop287:
+loop297:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     64(AX)(DX*1), Z1
 	VMOVUPS     128(AX)(DX*1), Z2
@@ -5836,15 +5910,15 @@ loop287:
 	VMOVUPS     Z3, 192(AX)(DX*1)
 	ADDQ        $0x00000100, DX
 	CMPQ        DX, BX
-	JLT         loop287
+	JLT         loop297
 
-done288:
+done298:
 	MOVQ CX, BX
 	SUBQ $0x0000007f, BX
 	CMPQ DX, BX
-	JGE  done290
+	JGE  done300
 
-loop289:
+loop299:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     64(AX)(DX*1), Z1
 	VMOVUPS     constant0<>+0(SB), Z14
@@ -5879,14 +5953,14 @@ loop289:
 	VMOVUPS     Z1, 64(AX)(DX*1)
 	ADDQ        $0x00000080, DX
 	CMPQ        DX, BX
-	JLT         loop289
+	JLT         loop299
 
-done290:
+done300:
 	SUBQ $0x0000003f, CX
 	CMPQ DX, CX
-	JGE  done292
+	JGE  done302
 
-loop291:
+loop301:
 	VMOVUPS     (AX)(DX*1), Z0
 	VMOVUPS     constant0<>+0(SB), Z14
 	VMOVUPS     constant1<>+0(SB), Z15
@@ -5906,9 +5980,9 @@ loop291:
 	VMOVUPS     Z0, (AX)(DX*1)
 	ADDQ        $0x00000040, DX
 	CMPQ        DX, CX
-	JLT         loop291
+	JLT         loop301
 
-done292:
+done302:
 	VZEROUPPER
 	RET
 
@@ -5921,18 +5995,18 @@ TEXT ·tanhBackwardAVX512(SB), $0-48
 	MOVQ y_len+32(FP), BX
 	XORQ BX, BX
 	CMPQ BX, CX
-	JGE  done294
+	JGE  done304
 
-loop293:
+loop303:
 	VMOVUPS      (DX)(BX*4), Z0
 	VFNMADD213PS constant9<>+0(SB), Z0, Z0
 	VMULPS       (AX)(BX*4), Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, CX
-	JLT          loop293
+	JLT          loop303
 
-done294:
+done304:
 	VZEROUPPER
 	RET
 
@@ -5958,9 +6032,9 @@ TEXT ·adamAVX512(SB), $0-104
 	MOVQ         v_len+80(FP), DI
 	XORQ         DI, DI
 	CMPQ         DI, CX
-	JGE          done296
+	JGE          done306
 
-loop295:
+loop305:
 	VADDPS       (DX)(DI*4), Z7, Z8
 	VMULPS       (BX)(DI*4), Z0, Z9
 	VFMADD231PS  Z8, Z1, Z9
@@ -5977,9 +6051,9 @@ loop295:
 	VMOVUPS      Z8, (AX)(DI*4)
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, CX
-	JLT          loop295
+	JLT          loop305
 
-done296:
+done306:
 	VZEROUPPER
 	RET
 
@@ -5994,9 +6068,9 @@ TEXT ·gatesAVX512(SB), $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done298
+	JGE  done308
 
-loop297:
+loop307:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -6010,9 +6084,9 @@ loop297:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done300
+	JGE     done310
 
-loop299:
+loop309:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -6170,15 +6244,15 @@ loop299:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop299
+	JLT         loop309
 
-done300:
+done310:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done302
+	JGE  done312
 
-loop301:
+loop311:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -6264,15 +6338,15 @@ loop301:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop301
+	JLT         loop311
 
-done302:
+done312:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done304
+	JGE  done314
 
-loop303:
+loop313:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMULPS      constant10<>+0(SB), Z0, Z0
@@ -6322,15 +6396,15 @@ loop303:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop303
+	JLT         loop313
 
-done304:
+done314:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop297
+	JLT  loop307
 
-done298:
+done308:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -6339,9 +6413,9 @@ done298:
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done306
+	JGE  done316
 
-loop305:
+loop315:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -6355,9 +6429,9 @@ loop305:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done308
+	JGE     done318
 
-loop307:
+loop317:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -6451,15 +6525,15 @@ loop307:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop307
+	JLT         loop317
 
-done308:
+done318:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done310
+	JGE  done320
 
-loop309:
+loop319:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -6511,15 +6585,15 @@ loop309:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop309
+	JLT         loop319
 
-done310:
+done320:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done312
+	JGE  done322
 
-loop311:
+loop321:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -6550,15 +6624,15 @@ loop311:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop311
+	JLT         loop321
 
-done312:
+done322:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop305
+	JLT  loop315
 
-done306:
+done316:
 	VZEROUPPER
 	RET
 
@@ -6573,9 +6647,9 @@ TEXT ·gatesTapedAVX512(SB), $0-96
 	MOVQ rows_len+80(FP), R9
 	XORQ R10, R10
 	CMPQ R10, R9
-	JGE  done314
+	JGE  done324
 
-loop313:
+loop323:
 	MOVLQSX (R8)(R10*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -6589,9 +6663,9 @@ loop313:
 	MOVQ    DI, R12
 	SUBQ    $0x000000ff, R12
 	CMPQ    R11, R12
-	JGE     done316
+	JGE     done326
 
-loop315:
+loop325:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -6757,15 +6831,15 @@ loop315:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R11
 	CMPQ        R11, R12
-	JLT         loop315
+	JLT         loop325
 
-done316:
+done326:
 	MOVQ DI, R12
 	SUBQ $0x0000007f, R12
 	CMPQ R11, R12
-	JGE  done318
+	JGE  done328
 
-loop317:
+loop327:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMOVUPS     64(BX), Z1
@@ -6855,15 +6929,15 @@ loop317:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R11
 	CMPQ        R11, R12
-	JLT         loop317
+	JLT         loop327
 
-done318:
+done328:
 	MOVQ DI, R12
 	SUBQ $0x0000003f, R12
 	CMPQ R11, R12
-	JGE  done320
+	JGE  done330
 
-loop319:
+loop329:
 	VMOVUPS     (BX), Z0
 	VADDPS      (CX), Z0, Z0
 	VMULPS      constant10<>+0(SB), Z0, Z0
@@ -6915,15 +6989,15 @@ loop319:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R11
 	CMPQ        R11, R12
-	JLT         loop319
+	JLT         loop329
 
-done320:
+done330:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R10
 	CMPQ R10, R9
-	JLT  loop313
+	JLT  loop323
 
-done314:
+done324:
 	MOVQ h+0(FP), AX
 	MOVQ hw+8(FP), CX
 	MOVQ width+64(FP), DI
@@ -6932,9 +7006,9 @@ done314:
 	MOVQ rows_len+80(FP), R10
 	XORQ R11, R11
 	CMPQ R11, R10
-	JGE  done322
+	JGE  done332
 
-loop321:
+loop331:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -6948,9 +7022,9 @@ loop321:
 	MOVQ    DI, R13
 	SUBQ    $0x000000ff, R13
 	CMPQ    R12, R13
-	JGE     done324
+	JGE     done334
 
-loop323:
+loop333:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -7056,15 +7130,15 @@ loop323:
 	ADDQ        $0x00000100, SI
 	ADDQ        $0x00000100, R12
 	CMPQ        R12, R13
-	JLT         loop323
+	JLT         loop333
 
-done324:
+done334:
 	MOVQ DI, R13
 	SUBQ $0x0000007f, R13
 	CMPQ R12, R13
-	JGE  done326
+	JGE  done336
 
-loop325:
+loop335:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -7122,15 +7196,15 @@ loop325:
 	ADDQ        $0x00000080, SI
 	ADDQ        $0x00000080, R12
 	CMPQ        R12, R13
-	JLT         loop325
+	JLT         loop335
 
-done326:
+done336:
 	MOVQ DI, R13
 	SUBQ $0x0000003f, R13
 	CMPQ R12, R13
-	JGE  done328
+	JGE  done338
 
-loop327:
+loop337:
 	VMOVUPS     (BX)(DI*2), Z0
 	VMOVUPS     (CX)(DI*2), Z4
 	VFMADD231PS (CX), Z4, Z0
@@ -7164,15 +7238,15 @@ loop327:
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, R12
 	CMPQ        R12, R13
-	JLT         loop327
+	JLT         loop337
 
-done328:
+done338:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop321
+	JLT  loop331
 
-done322:
+done332:
 	VZEROUPPER
 	RET
 
@@ -7188,9 +7262,9 @@ TEXT ·gatesBackwardAVX512(SB), $0-96
 	MOVQ    rows_len+80(FP), R10
 	XORQ    R11, R11
 	CMPQ    R11, R10
-	JGE     done330
+	JGE     done340
 
-loop329:
+loop339:
 	MOVLQSX (R9)(R11*4), DX
 	IMULQ   yStride+40(FP), DX
 	ADDQ    y+16(FP), DX
@@ -7204,9 +7278,9 @@ loop329:
 	MOVQ    DI, R13
 	SUBQ    $0x0000003f, R13
 	CMPQ    R12, R13
-	JGE     done332
+	JGE     done342
 
-loop331:
+loop341:
 	VMOVUPS      (AX), Z1
 	VADDPS       (DX), Z1, Z1
 	VMULPS       (SI)(DI*1), Z1, Z2
@@ -7239,15 +7313,15 @@ loop331:
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000040, R12
 	CMPQ         R12, R13
-	JLT          loop331
+	JLT          loop341
 
-done332:
+done342:
 	LEAQ (CX)(DI*2), CX
 	ADDQ $0x00000001, R11
 	CMPQ R11, R10
-	JLT  loop329
+	JLT  loop339
 
-done330:
+done340:
 	VZEROUPPER
 	RET
 
@@ -7265,9 +7339,9 @@ TEXT ·tilesAVX512(SB), $0-208
 	MOVQ panel+184(FP), R11
 	XORQ R12, R12
 	CMPQ R12, width+192(FP)
-	JGE  done334
+	JGE  done344
 
-loop333:
+loop343:
 	XORQ    CX, CX
 	MOVQ    init_0+48(FP), R13
 	VMOVUPS (R13)(R12*1), Z0
@@ -7290,9 +7364,9 @@ loop333:
 	MOVQ    depth+200(FP), R13
 	SUBQ    $0x0000001f, R13
 	CMPQ    CX, R13
-	JGE     done336
+	JGE     done346
 
-loop335:
+loop345:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -7458,13 +7532,13 @@ loop335:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	CMPQ         CX, R13
-	JLT          loop335
+	JLT          loop345
 
-done336:
+done346:
 	CMPQ CX, depth+200(FP)
-	JGE  done338
+	JGE  done348
 
-loop337:
+loop347:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -7488,9 +7562,9 @@ loop337:
 	ADDQ         $0x00000040, R10
 	ADDQ         $0x00000004, CX
 	CMPQ         CX, depth+200(FP)
-	JLT          loop337
+	JLT          loop347
 
-done338:
+done348:
 	ADDQ    panel+184(FP), R10
 	MOVQ    c_0+0(FP), CX
 	VMOVUPS Z0, (CX)(R12*1)
@@ -7512,9 +7586,9 @@ done338:
 	VMOVUPS Z11, 64(CX)(R12*1)
 	ADDQ    $0x00000080, R12
 	CMPQ    R12, width+192(FP)
-	JLT     loop333
+	JLT     loop343
 
-done334:
+done344:
 	VZEROUPPER
 	RET
 
@@ -7532,9 +7606,9 @@ TEXT ·int8TilesAVX512(SB), $896-208
 	MOVQ panel+184(FP), R11
 	XORQ R12, R12
 	CMPQ R12, width+192(FP)
-	JGE  done340
+	JGE  done350
 
-loop339:
+loop349:
 	XORQ    CX, CX
 	VMOVUPS (R10), Z12
 	VMOVUPS Z12, (SP)
@@ -7543,9 +7617,9 @@ loop339:
 	ADDQ    $0x00000040, R10
 	ADDQ    $0x00000040, R10
 	CMPQ    CX, depth+200(FP)
-	JGE     done342
+	JGE     done352
 
-loop341:
+loop351:
 	VMOVUPS (R10), Z0
 	VMOVUPS (R10)(R11*1), Z1
 	VMOVUPS (R10), Z2
@@ -7560,7 +7634,7 @@ loop341:
 	VMOVUPS (R10)(R11*1), Z11
 	ADDQ    $0x00000040, R10
 
-run343:
+run353:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VPBROADCASTD (DX)(CX*1), Z14
@@ -7822,7 +7896,7 @@ run343:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	TESTQ        $0x0000007f, CX
-	JNZ          run343
+	JNZ          run353
 	VMOVUPS      constant11<>+0(SB), Z15
 	VPMADDWD     Z15, Z0, Z0
 	VPMADDWD     Z15, Z1, Z1
@@ -7837,7 +7911,7 @@ run343:
 	VPMADDWD     Z15, Z10, Z10
 	VPMADDWD     Z15, Z11, Z11
 	CMPQ         CX, $0x00000080
-	JEQ          first344
+	JEQ          first354
 	VPADDD       128(SP), Z0, Z0
 	VPADDD       192(SP), Z1, Z1
 	VPADDD       256(SP), Z2, Z2
@@ -7851,7 +7925,7 @@ run343:
 	VPADDD       768(SP), Z10, Z10
 	VPADDD       832(SP), Z11, Z11
 
-first344:
+first354:
 	VMOVUPS Z0, 128(SP)
 	VMOVUPS Z1, 192(SP)
 	VMOVUPS Z2, 256(SP)
@@ -7866,9 +7940,9 @@ first344:
 	VMOVUPS Z11, 832(SP)
 	ADDQ    $0x00000000, CX
 	CMPQ    CX, depth+200(FP)
-	JLT     loop341
+	JLT     loop351
 
-done342:
+done352:
 	VMOVUPS      (SP), Z12
 	VMOVUPS      64(SP), Z13
 	VCVTDQ2PS    Z0, Z0
@@ -7940,9 +8014,9 @@ done342:
 	VMOVUPS      Z11, 64(CX)(R12*1)
 	ADDQ         $0x00000080, R12
 	CMPQ         R12, width+192(FP)
-	JLT          loop339
+	JLT          loop349
 
-done340:
+done350:
 	VZEROUPPER
 	RET
 
@@ -7960,9 +8034,9 @@ TEXT ·geluAVX512(SB), $0-72
 	MOVQ CX, DI
 	SUBQ $0x000000ff, DI
 	CMPQ SI, DI
-	JGE  done346
+	JGE  done356
 
-loop345:
+loop355:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     64(BX)(SI*1), Z1
 	VMOVUPS     128(BX)(SI*1), Z2
@@ -8047,15 +8121,15 @@ loop345:
 	VMOVUPS     Z3, 192(AX)(SI*1)
 	ADDQ        $0x00000100, SI
 	CMPQ        SI, DI
-	JLT         loop345
+	JLT         loop355
 
-done346:
+done356:
 	MOVQ CX, DI
 	SUBQ $0x0000007f, DI
 	CMPQ SI, DI
-	JGE  done348
+	JGE  done358
 
-loop347:
+loop357:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     64(BX)(SI*1), Z1
 	VMOVUPS     constant12<>+0(SB), Z14
@@ -8100,14 +8174,14 @@ loop347:
 	VMOVUPS     Z1, 64(AX)(SI*1)
 	ADDQ        $0x00000080, SI
 	CMPQ        SI, DI
-	JLT         loop347
+	JLT         loop357
 
-done348:
+done358:
 	SUBQ $0x0000003f, CX
 	CMPQ SI, CX
-	JGE  done350
+	JGE  done360
 
-loop349:
+loop359:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     constant12<>+0(SB), Z14
 	VMOVUPS     constant13<>+0(SB), Z15
@@ -8132,9 +8206,9 @@ loop349:
 	VMOVUPS     Z0, (AX)(SI*1)
 	ADDQ        $0x00000040, SI
 	CMPQ        SI, CX
-	JLT         loop349
+	JLT         loop359
 
-done350:
+done360:
 	VZEROUPPER
 	RET
 
@@ -8152,9 +8226,9 @@ TEXT ·geluBackwardAVX512(SB), $0-72
 	MOVQ CX, DI
 	SUBQ $0x000000ff, DI
 	CMPQ SI, DI
-	JGE  done352
+	JGE  done362
 
-loop351:
+loop361:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     64(BX)(SI*1), Z1
 	VMOVUPS     128(BX)(SI*1), Z2
@@ -8243,15 +8317,15 @@ loop351:
 	VMOVUPS     Z3, 192(AX)(SI*1)
 	ADDQ        $0x00000100, SI
 	CMPQ        SI, DI
-	JLT         loop351
+	JLT         loop361
 
-done352:
+done362:
 	MOVQ CX, DI
 	SUBQ $0x0000007f, DI
 	CMPQ SI, DI
-	JGE  done354
+	JGE  done364
 
-loop353:
+loop363:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     64(BX)(SI*1), Z1
 	VMOVUPS     constant24<>+0(SB), Z14
@@ -8298,14 +8372,14 @@ loop353:
 	VMOVUPS     Z1, 64(AX)(SI*1)
 	ADDQ        $0x00000080, SI
 	CMPQ        SI, DI
-	JLT         loop353
+	JLT         loop363
 
-done354:
+done364:
 	SUBQ $0x0000003f, CX
 	CMPQ SI, CX
-	JGE  done356
+	JGE  done366
 
-loop355:
+loop365:
 	VMOVUPS     (BX)(SI*1), Z0
 	VMOVUPS     constant24<>+0(SB), Z14
 	VMOVUPS     constant25<>+0(SB), Z15
@@ -8331,9 +8405,9 @@ loop355:
 	VMOVUPS     Z0, (AX)(SI*1)
 	ADDQ        $0x00000040, SI
 	CMPQ        SI, CX
-	JLT         loop355
+	JLT         loop365
 
-done356:
+done366:
 	VZEROUPPER
 	RET
 
@@ -8346,17 +8420,17 @@ TEXT ·multiplyAVX512(SB), $0-48
 	MOVQ x_len+32(FP), BX
 	XORQ BX, BX
 	CMPQ BX, CX
-	JGE  done358
+	JGE  done368
 
-loop357:
+loop367:
 	VMOVUPS (AX)(BX*4), Z0
 	VMULPS  (DX)(BX*4), Z0, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, CX
-	JLT     loop357
+	JLT     loop367
 
-done358:
+done368:
 	VZEROUPPER
 	RET
 
@@ -8373,16 +8447,16 @@ TEXT ·rotateAVX512(SB), $0-76
 	LEAQ         (AX)(CX*4), CX
 	XORQ         DI, DI
 	CMPQ         DI, BX
-	JGE          done360
+	JGE          done370
 
-loop359:
+loop369:
 	VMOVUPS (DX)(DI*4), Z1
 	VMULPS  (SI)(DI*4), Z0, Z2
 	LEAQ    (AX)(DI*4), R8
 	CMPQ    R8, CX
-	JGE     done362
+	JGE     done372
 
-loop361:
+loop371:
 	VMOVUPS      (R8), Z3
 	VMOVUPS      (R8)(BX*4), Z4
 	VMULPS       Z3, Z1, Z5
@@ -8394,14 +8468,14 @@ loop361:
 	LEAQ         (R8)(BX*8), R8
 	ADDQ         $0x00000000, R8
 	CMPQ         R8, CX
-	JLT          loop361
+	JLT          loop371
 
-done362:
+done372:
 	ADDQ $0x00000010, DI
 	CMPQ DI, BX
-	JLT  loop359
+	JLT  loop369
 
-done360:
+done370:
 	VZEROUPPER
 	RET
 
@@ -8417,18 +8491,18 @@ TEXT ·addNormAVX512(SB), $0-128
 	VXORPS Z0, Z0, Z0
 	XORQ   SI, SI
 	CMPQ   SI, CX
-	JGE    done364
+	JGE    done374
 
-loop363:
+loop373:
 	VMOVUPS (DX)(SI*4), Z1
 	VADDPS  (BX)(SI*4), Z1, Z1
 	VMOVUPS Z1, (DX)(SI*4)
 	VADDPS  Z1, Z0, Z0
 	ADDQ    $0x00000010, SI
 	CMPQ    SI, CX
-	JLT     loop363
+	JLT     loop373
 
-done364:
+done374:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -8442,16 +8516,16 @@ done364:
 	VXORPS        Z0, Z0, Z0
 	XORQ          BX, BX
 	CMPQ          BX, CX
-	JGE           done366
+	JGE           done376
 
-loop365:
+loop375:
 	VSUBPS      (DX)(BX*4), Z2, Z1
 	VFMADD231PS Z1, Z1, Z0
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, CX
-	JLT         loop365
+	JLT         loop375
 
-done366:
+done376:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -8472,9 +8546,9 @@ done366:
 	MOVQ          bias_len+104(FP), DI
 	XORQ          DI, DI
 	CMPQ          DI, CX
-	JGE           done368
+	JGE           done378
 
-loop367:
+loop377:
 	VSUBPS      (DX)(DI*4), Z2, Z1
 	VMULPS      Z3, Z1, Z1
 	VMOVUPS     (SI)(DI*4), Z0
@@ -8482,9 +8556,9 @@ loop367:
 	VMOVUPS     Z0, (AX)(DI*4)
 	ADDQ        $0x00000010, DI
 	CMPQ        DI, CX
-	JLT         loop367
+	JLT         loop377
 
-done368:
+done378:
 	VZEROUPPER
 	RET
 
@@ -8501,9 +8575,9 @@ TEXT ·softmaxColumnsAVX512(SB), $0-60
 	MOVQ DX, SI
 	SUBQ $0x0000007f, SI
 	CMPQ BX, SI
-	JGE  done370
+	JGE  done380
 
-loop369:
+loop379:
 	VMOVUPS      constant38<>+0(SB), Z9
 	VMOVUPS      constant39<>+0(SB), Z10
 	VMOVUPS      constant40<>+0(SB), Z11
@@ -8519,24 +8593,24 @@ loop369:
 	VXORPS       Z3, Z3, Z3
 	MOVQ         BX, DI
 	CMPQ         DI, CX
-	JGE          done372
+	JGE          done382
 
-loop371:
+loop381:
 	VMAXPS (AX)(DI*1), Z0, Z0
 	VMAXPS 64(AX)(DI*1), Z1, Z1
 	ADDQ   DX, DI
 	ADDQ   $0x00000000, DI
 	CMPQ   DI, CX
-	JLT    loop371
+	JLT    loop381
 
-done372:
+done382:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	MOVQ   BX, DI
 	CMPQ   DI, CX
-	JGE    done374
+	JGE    done384
 
-loop373:
+loop383:
 	VMOVUPS     (AX)(DI*1), Z6
 	VFMSUB213PS Z0, Z4, Z6
 	VMAXPS      Z6, Z5, Z6
@@ -8572,17 +8646,17 @@ loop373:
 	ADDQ        DX, DI
 	ADDQ        $0x00000000, DI
 	CMPQ        DI, CX
-	JLT         loop373
+	JLT         loop383
 
-done374:
+done384:
 	VMOVUPS constant9<>+0(SB), Z6
 	VDIVPS  Z2, Z6, Z2
 	VDIVPS  Z3, Z6, Z3
 	MOVQ    BX, DI
 	CMPQ    DI, CX
-	JGE     done376
+	JGE     done386
 
-loop375:
+loop385:
 	VMULPS  (AX)(DI*1), Z2, Z6
 	VMOVUPS Z6, (AX)(DI*1)
 	VMULPS  64(AX)(DI*1), Z3, Z6
@@ -8590,20 +8664,20 @@ loop375:
 	ADDQ    DX, DI
 	ADDQ    $0x00000000, DI
 	CMPQ    DI, CX
-	JLT     loop375
+	JLT     loop385
 
-done376:
+done386:
 	ADDQ $0x00000080, BX
 	CMPQ BX, SI
-	JLT  loop369
+	JLT  loop379
 
-done370:
+done380:
 	MOVQ DX, SI
 	SUBQ $0x0000003f, SI
 	CMPQ BX, SI
-	JGE  done378
+	JGE  done388
 
-loop377:
+loop387:
 	VMOVUPS      constant38<>+0(SB), Z9
 	VMOVUPS      constant39<>+0(SB), Z10
 	VMOVUPS      constant40<>+0(SB), Z11
@@ -8619,23 +8693,23 @@ loop377:
 	VXORPS       Z3, Z3, Z3
 	MOVQ         BX, DI
 	CMPQ         DI, CX
-	JGE          done380
+	JGE          done390
 
-loop379:
+loop389:
 	VMAXPS (AX)(DI*1), Z0, Z0
 	ADDQ   DX, DI
 	ADDQ   $0x00000000, DI
 	CMPQ   DI, CX
-	JLT    loop379
+	JLT    loop389
 
-done380:
+done390:
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z1, Z1
 	MOVQ   BX, DI
 	CMPQ   DI, CX
-	JGE    done382
+	JGE    done392
 
-loop381:
+loop391:
 	VMOVUPS     (AX)(DI*1), Z6
 	VFMSUB213PS Z0, Z4, Z6
 	VMAXPS      Z6, Z5, Z6
@@ -8655,30 +8729,30 @@ loop381:
 	ADDQ        DX, DI
 	ADDQ        $0x00000000, DI
 	CMPQ        DI, CX
-	JLT         loop381
+	JLT         loop391
 
-done382:
+done392:
 	VMOVUPS constant9<>+0(SB), Z6
 	VDIVPS  Z2, Z6, Z2
 	VDIVPS  Z3, Z6, Z3
 	MOVQ    BX, DI
 	CMPQ    DI, CX
-	JGE     done384
+	JGE     done394
 
-loop383:
+loop393:
 	VMULPS  (AX)(DI*1), Z2, Z6
 	VMOVUPS Z6, (AX)(DI*1)
 	ADDQ    DX, DI
 	ADDQ    $0x00000000, DI
 	CMPQ    DI, CX
-	JLT     loop383
+	JLT     loop393
 
-done384:
+done394:
 	ADDQ $0x00000040, BX
 	CMPQ BX, SI
-	JLT  loop377
+	JLT  loop387
 
-done378:
+done388:
 	VZEROUPPER
 	RET
 
@@ -8695,17 +8769,17 @@ TEXT ·softmaxColumnsBackwardAVX512(SB), $0-60
 	MOVQ BX, DI
 	SUBQ $0x0000007f, DI
 	CMPQ SI, DI
-	JGE  done386
+	JGE  done396
 
-loop385:
+loop395:
 	VBROADCASTSS scale+56(FP), Z2
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         SI, R8
 	CMPQ         R8, CX
-	JGE          done388
+	JGE          done398
 
-loop387:
+loop397:
 	VMOVUPS     (AX)(R8*1), Z3
 	VFMADD231PS (DX)(R8*1), Z3, Z0
 	VMOVUPS     64(AX)(R8*1), Z3
@@ -8713,14 +8787,14 @@ loop387:
 	ADDQ        BX, R8
 	ADDQ        $0x00000000, R8
 	CMPQ        R8, CX
-	JLT         loop387
+	JLT         loop397
 
-done388:
+done398:
 	MOVQ SI, R8
 	CMPQ R8, CX
-	JGE  done390
+	JGE  done400
 
-loop389:
+loop399:
 	VMOVUPS (AX)(R8*1), Z3
 	VSUBPS  Z0, Z3, Z3
 	VMULPS  (DX)(R8*1), Z3, Z3
@@ -8734,41 +8808,41 @@ loop389:
 	ADDQ    BX, R8
 	ADDQ    $0x00000000, R8
 	CMPQ    R8, CX
-	JLT     loop389
+	JLT     loop399
 
-done390:
+done400:
 	ADDQ $0x00000080, SI
 	CMPQ SI, DI
-	JLT  loop385
+	JLT  loop395
 
-done386:
+done396:
 	MOVQ BX, DI
 	SUBQ $0x0000003f, DI
 	CMPQ SI, DI
-	JGE  done392
+	JGE  done402
 
-loop391:
+loop401:
 	VBROADCASTSS scale+56(FP), Z2
 	VXORPS       Z0, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	MOVQ         SI, R8
 	CMPQ         R8, CX
-	JGE          done394
+	JGE          done404
 
-loop393:
+loop403:
 	VMOVUPS     (AX)(R8*1), Z3
 	VFMADD231PS (DX)(R8*1), Z3, Z0
 	ADDQ        BX, R8
 	ADDQ        $0x00000000, R8
 	CMPQ        R8, CX
-	JLT         loop393
+	JLT         loop403
 
-done394:
+done404:
 	MOVQ SI, R8
 	CMPQ R8, CX
-	JGE  done396
+	JGE  done406
 
-loop395:
+loop405:
 	VMOVUPS (AX)(R8*1), Z3
 	VSUBPS  Z0, Z3, Z3
 	VMULPS  (DX)(R8*1), Z3, Z3
@@ -8777,14 +8851,14 @@ loop395:
 	ADDQ    BX, R8
 	ADDQ    $0x00000000, R8
 	CMPQ    R8, CX
-	JLT     loop395
+	JLT     loop405
 
-done396:
+done406:
 	ADDQ $0x00000040, SI
 	CMPQ SI, DI
-	JLT  loop391
+	JLT  loop401
 
-done392:
+done402:
 	VZEROUPPER
 	RET
 
@@ -8802,9 +8876,9 @@ TEXT ·bf16TilesAVX512(SB), $0-208
 	MOVQ panel+184(FP), R11
 	XORQ R12, R12
 	CMPQ R12, width+192(FP)
-	JGE  done398
+	JGE  done408
 
-loop397:
+loop407:
 	XORQ    CX, CX
 	MOVQ    init_0+48(FP), R13
 	VMOVUPS (R13)(R12*1), Z0
@@ -8827,9 +8901,9 @@ loop397:
 	MOVQ    depth+200(FP), R13
 	SUBQ    $0x0000001f, R13
 	CMPQ    CX, R13
-	JGE     done400
+	JGE     done410
 
-loop399:
+loop409:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -9091,13 +9165,13 @@ loop399:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	CMPQ         CX, R13
-	JLT          loop399
+	JLT          loop409
 
-done400:
+done410:
 	CMPQ CX, depth+200(FP)
-	JGE  done402
+	JGE  done412
 
-loop401:
+loop411:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -9133,9 +9207,9 @@ loop401:
 	ADDQ         $0x00000040, R10
 	ADDQ         $0x00000004, CX
 	CMPQ         CX, depth+200(FP)
-	JLT          loop401
+	JLT          loop411
 
-done402:
+done412:
 	ADDQ    panel+184(FP), R10
 	MOVQ    c_0+0(FP), CX
 	VMOVUPS Z0, (CX)(R12*1)
@@ -9157,9 +9231,9 @@ done402:
 	VMOVUPS Z11, 64(CX)(R12*1)
 	ADDQ    $0x00000080, R12
 	CMPQ    R12, width+192(FP)
-	JLT     loop397
+	JLT     loop407
 
-done398:
+done408:
 	VZEROUPPER
 	RET
 
@@ -9177,9 +9251,9 @@ TEXT ·vnniTilesAVX512(SB), $128-208
 	MOVQ panel+184(FP), R11
 	XORQ R12, R12
 	CMPQ R12, width+192(FP)
-	JGE  done404
+	JGE  done414
 
-loop403:
+loop413:
 	XORQ    CX, CX
 	VMOVUPS (R10), Z12
 	VMOVUPS Z12, (SP)
@@ -9200,12 +9274,12 @@ loop403:
 	VMOVUPS (R10)(R11*1), Z11
 	ADDQ    $0x00000040, R10
 	CMPQ    CX, depth+200(FP)
-	JGE     done406
+	JGE     done416
 
-loop405:
+loop415:
 	ADDQ $0x00000040, R10
 
-run407:
+run417:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      (R10)(R11*1), Z13
 	VBROADCASTSS (DX)(CX*1), Z14
@@ -9371,12 +9445,12 @@ run407:
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000020, CX
 	TESTQ        $0x0000007f, CX
-	JNZ          run407
+	JNZ          run417
 	ADDQ         $0x00000000, CX
 	CMPQ         CX, depth+200(FP)
-	JLT          loop405
+	JLT          loop415
 
-done406:
+done416:
 	VMOVUPS      (SP), Z12
 	VMOVUPS      64(SP), Z13
 	VCVTDQ2PS    Z0, Z0
@@ -9448,9 +9522,9 @@ done406:
 	VMOVUPS      Z11, 64(CX)(R12*1)
 	ADDQ         $0x00000080, R12
 	CMPQ         R12, width+192(FP)
-	JLT          loop403
+	JLT          loop413
 
-done404:
+done414:
 	VZEROUPPER
 	RET
 
@@ -9462,9 +9536,9 @@ TEXT ·transposeAVX2(SB), $0-40
 	MOVQ width+32(FP), DX
 	XORQ BX, BX
 	CMPQ BX, DX
-	JGE  done409
+	JGE  done419
 
-loop408:
+loop418:
 	MOVQ       CX, SI
 	VMOVUPS    (SI)(BX*1), Y0
 	ADDQ       srcStride+24(FP), SI
@@ -9524,9 +9598,9 @@ loop408:
 	ADDQ       dstStride+16(FP), AX
 	ADDQ       $0x00000020, BX
 	CMPQ       BX, DX
-	JLT        loop408
+	JLT        loop418
 
-done409:
+done419:
 	VZEROUPPER
 	RET
 
@@ -9541,9 +9615,9 @@ TEXT ·pairAVX2(SB), $0-72
 	MOVQ high_len+56(FP), SI
 	XORQ SI, SI
 	CMPQ SI, CX
-	JGE  done411
+	JGE  done421
 
-loop410:
+loop420:
 	VMOVUPS  (DX)(SI*4), Y0
 	VPSRLD   $0x10, Y0, Y2
 	VPAND    constant47<>+0(SB), Y2, Y2
@@ -9559,9 +9633,9 @@ loop410:
 	VMOVUPS  Y0, (AX)(SI*4)
 	ADDQ     $0x00000008, SI
 	CMPQ     SI, CX
-	JLT      loop410
+	JLT      loop420
 
-done411:
+done421:
 	VZEROUPPER
 	RET
 
@@ -9601,9 +9675,9 @@ TEXT ·extentAVX2(SB), $0-32
 	VXORPS Y12, Y12, Y12
 	XORQ   DX, DX
 	CMPQ   DX, CX
-	JGE    done413
+	JGE    done423
 
-loop412:
+loop422:
 	VMOVUPS     (AX)(DX*4), Y0
 	VFMADD231PS Y0, Y0, Y8
 	VANDPS      constant49<>+0(SB), Y0, Y0
@@ -9622,11 +9696,11 @@ loop412:
 	VMAXPS      Y3, Y7, Y7
 	LEAQ        32(DX), BX
 	CMPQ        BX, CX
-	JEQ         end415
+	JEQ         end425
 	TESTQ       $0x0000007f, BX
-	JNZ         within414
+	JNZ         within424
 
-end415:
+end425:
 	VADDPS       Y8, Y9, Y0
 	VADDPS       Y10, Y11, Y1
 	VADDPS       Y0, Y1, Y0
@@ -9639,12 +9713,12 @@ end415:
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 
-within414:
+within424:
 	ADDQ $0x00000020, DX
 	CMPQ DX, CX
-	JLT  loop412
+	JLT  loop422
 
-done413:
+done423:
 	VMAXPS       Y4, Y5, Y0
 	VMAXPS       Y6, Y7, Y1
 	VMAXPS       Y0, Y1, Y0
@@ -9687,9 +9761,9 @@ TEXT ·quantizeAVX2(SB), $0-52
 	VMOVUPS      packOrder<>+0(SB), Y5
 	XORQ         BX, BX
 	CMPQ         BX, DX
-	JGE          done417
+	JGE          done427
 
-loop416:
+loop426:
 	VMULPS    (CX)(BX*4), Y4, Y0
 	VCVTPS2DQ Y0, Y0
 	VMULPS    32(CX)(BX*4), Y4, Y1
@@ -9706,9 +9780,9 @@ loop416:
 	VMOVUPS   Y0, (AX)(BX*1)
 	ADDQ      $0x00000020, BX
 	CMPQ      BX, DX
-	JLT       loop416
+	JLT       loop426
 
-done417:
+done427:
 	VZEROUPPER
 	RET
 
@@ -9741,9 +9815,9 @@ TEXT ·dropoutAVX2(SB), $0-60
 	VBROADCASTSS scale+56(FP), Y2
 	XORQ         BX, BX
 	CMPQ         BX, CX
-	JGE          done419
+	JGE          done429
 
-loop418:
+loop428:
 	VMOVAPS  Y0, Y3
 	VPMULLD  constant51<>+0(SB), Y3, Y3
 	VPSRLD   $0x0f, Y3, Y4
@@ -9760,9 +9834,9 @@ loop418:
 	VPADDD   constant54<>+0(SB), Y0, Y0
 	ADDQ     $0x00000008, BX
 	CMPQ     BX, CX
-	JLT      loop418
+	JLT      loop428
 
-done419:
+done429:
 	VZEROUPPER
 	RET
 
@@ -9821,9 +9895,9 @@ TEXT ·cbowAVX2(SB), $80-76
 	MOVQ width+24(FP), BX
 	XORQ SI, SI
 	CMPQ SI, CX
-	JGE  done421
+	JGE  done431
 
-loop420:
+loop430:
 	MOVQ         reach+56(FP), DI
 	MOVBQZX      (DI)(SI*1), DI
 	MOVQ         SI, R9
@@ -9869,7 +9943,7 @@ loop420:
 	ADDQ         $0x14, DX
 	LEAQ         1(SI), DI
 	CMPQ         DI, CX
-	JGE          last422
+	JGE          last432
 	MOVLQSX      (DX), DI
 	IMULQ        BX, DI
 	ADDQ         out+8(FP), DI
@@ -9896,7 +9970,7 @@ loop420:
 	PREFETCHT0   (DI)
 	PREFETCHT0   64(DI)
 
-last422:
+last432:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
@@ -9905,18 +9979,18 @@ last422:
 	VXORPS Y9, Y9, Y9
 	XORQ   DI, DI
 	CMPQ   DI, BX
-	JGE    done424
+	JGE    done434
 
-loop423:
+loop433:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   R9, R8
 	CMPQ   R8, R10
-	JGE    done426
+	JGE    done436
 
-loop425:
+loop435:
 	MOVQ    R8, R11
 	CMPQ    R8, SI
 	SBBQ    $-1, R11
@@ -9929,9 +10003,9 @@ loop425:
 	VADDPS  96(R11)(DI*1), Y3, Y3
 	ADDQ    $0x00000001, R8
 	CMPQ    R8, R10
-	JLT     loop425
+	JLT     loop435
 
-done426:
+done436:
 	MOVQ        mean+16(FP), R8
 	VMULPS      Y10, Y0, Y0
 	VMOVUPS     Y0, (R8)(DI*1)
@@ -9973,9 +10047,9 @@ done426:
 	VFMADD231PS 96(R8)(DI*1), Y3, Y9
 	ADDQ        $0x00000080, DI
 	CMPQ        DI, BX
-	JLT         loop423
+	JLT         loop433
 
-done424:
+done434:
 	VHADDPS      Y5, Y4, Y4
 	VHADDPS      Y7, Y6, Y6
 	VHADDPS      Y9, Y8, Y8
@@ -10009,9 +10083,9 @@ done424:
 	VMOVUPS      Y4, (SP)
 	XORQ         DI, DI
 	CMPQ         DI, BX
-	JGE          done428
+	JGE          done438
 
-loop427:
+loop437:
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
@@ -10131,9 +10205,9 @@ loop427:
 	VMOVUPS      Y12, 96(R8)(DI*1)
 	MOVQ         R9, R8
 	CMPQ         R8, R10
-	JGE          done430
+	JGE          done440
 
-loop429:
+loop439:
 	MOVQ    R8, R11
 	CMPQ    R8, SI
 	SBBQ    $-1, R11
@@ -10150,19 +10224,19 @@ loop429:
 	VMOVUPS Y12, 96(R11)(DI*1)
 	ADDQ    $0x00000001, R8
 	CMPQ    R8, R10
-	JLT     loop429
+	JLT     loop439
 
-done430:
+done440:
 	ADDQ $0x00000080, DI
 	CMPQ DI, BX
-	JLT  loop427
+	JLT  loop437
 
-done428:
+done438:
 	ADDQ $0x00000001, SI
 	CMPQ SI, CX
-	JLT  loop420
+	JLT  loop430
 
-done421:
+done431:
 	VZEROUPPER
 	RET
 
@@ -10176,17 +10250,17 @@ TEXT ·prefetch(SB), NOSPLIT, $0-56
 	MOVQ width+48(FP), BX
 	XORQ SI, SI
 	CMPQ SI, DX
-	JGE  done432
+	JGE  done442
 
-loop431:
+loop441:
 	MOVL       (CX)(SI*4), DI
 	IMULQ      BX, DI
 	PREFETCHT0 (AX)(DI*4)
 	ADDQ       $0x00000001, SI
 	CMPQ       SI, DX
-	JLT        loop431
+	JLT        loop441
 
-done432:
+done442:
 	RET
 
 // func largestAVX2(x []float32) float32
@@ -10199,15 +10273,15 @@ TEXT ·largestAVX2(SB), $0-28
 	VMOVUPS -32(AX)(CX*4), Y0
 	XORQ    CX, CX
 	CMPQ    CX, DX
-	JGE     done434
+	JGE     done444
 
-loop433:
+loop443:
 	VMAXPS (AX)(CX*4), Y0, Y0
 	ADDQ   $0x00000008, CX
 	CMPQ   CX, DX
-	JLT    loop433
+	JLT    loop443
 
-done434:
+done444:
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10235,15 +10309,15 @@ TEXT ·softmaxAVX2(SB), $0-24
 	VMOVUPS -32(AX)(CX*4), Y0
 	XORQ    BX, BX
 	CMPQ    BX, DX
-	JGE     done436
+	JGE     done446
 
-loop435:
+loop445:
 	VMAXPS (AX)(BX*4), Y0, Y0
 	ADDQ   $0x00000008, BX
 	CMPQ   BX, DX
-	JLT    loop435
+	JLT    loop445
 
-done436:
+done446:
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10266,15 +10340,15 @@ done436:
 	VFMADD213PS  Y9, Y4, Y3
 	VPSLLD       $0x17, Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	LEAQ         masks437<>+0(SB), BX
+	LEAQ         masks447<>+0(SB), BX
 	MOVQ         CX, SI
 	SUBQ         DX, SI
 	VANDPS       (BX)(SI*4), Y3, Y0
 	XORQ         BX, BX
 	CMPQ         BX, DX
-	JGE          done439
+	JGE          done449
 
-loop438:
+loop448:
 	VMOVUPS     (AX)(BX*4), Y4
 	VSUBPS      Y2, Y4, Y4
 	VMULPS      constant45<>+0(SB), Y4, Y4
@@ -10294,9 +10368,9 @@ loop438:
 	VMOVUPS     Y5, (AX)(BX*4)
 	ADDQ        $0x00000008, BX
 	CMPQ        BX, DX
-	JLT         loop438
+	JLT         loop448
 
-done439:
+done449:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10308,30 +10382,30 @@ done439:
 	VBROADCASTSS X0, Y6
 	XORQ         BX, BX
 	CMPQ         BX, DX
-	JGE          done441
+	JGE          done451
 
-loop440:
+loop450:
 	VMULPS  (AX)(BX*4), Y6, Y4
 	VMOVUPS Y4, (AX)(BX*4)
 	ADDQ    $0x00000008, BX
 	CMPQ    BX, DX
-	JLT     loop440
+	JLT     loop450
 
-done441:
+done451:
 	VMULPS  Y3, Y6, Y4
 	VMOVUPS Y4, -32(AX)(CX*4)
 	VZEROUPPER
 	RET
 
-DATA masks437<>+0(SB)/8, $0x0000000000000000
-DATA masks437<>+8(SB)/8, $0x0000000000000000
-DATA masks437<>+16(SB)/8, $0x0000000000000000
-DATA masks437<>+24(SB)/8, $0x0000000000000000
-DATA masks437<>+32(SB)/8, $0xffffffffffffffff
-DATA masks437<>+40(SB)/8, $0xffffffffffffffff
-DATA masks437<>+48(SB)/8, $0xffffffffffffffff
-DATA masks437<>+56(SB)/8, $0xffffffffffffffff
-GLOBL masks437<>(SB), RODATA|NOPTR, $64
+DATA masks447<>+0(SB)/8, $0x0000000000000000
+DATA masks447<>+8(SB)/8, $0x0000000000000000
+DATA masks447<>+16(SB)/8, $0x0000000000000000
+DATA masks447<>+24(SB)/8, $0x0000000000000000
+DATA masks447<>+32(SB)/8, $0xffffffffffffffff
+DATA masks447<>+40(SB)/8, $0xffffffffffffffff
+DATA masks447<>+48(SB)/8, $0xffffffffffffffff
+DATA masks447<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks447<>(SB), RODATA|NOPTR, $64
 
 // func momentsAVX2(probs []float32, x []float32) (mean float32, variance float32)
 // Requires: AVX, AVX2, FMA3
@@ -10344,22 +10418,22 @@ TEXT ·momentsAVX2(SB), $0-56
 	ANDQ    $-8, BX
 	VMOVUPS -32(DX)(CX*4), Y3
 	VMULPS  -32(AX)(CX*4), Y3, Y3
-	LEAQ    masks442<>+0(SB), SI
+	LEAQ    masks452<>+0(SB), SI
 	MOVQ    CX, DI
 	SUBQ    BX, DI
 	VANDPS  (SI)(DI*4), Y3, Y0
 	XORQ    SI, SI
 	CMPQ    SI, BX
-	JGE     done444
+	JGE     done454
 
-loop443:
+loop453:
 	VMOVUPS     (DX)(SI*4), Y3
 	VFMADD231PS (AX)(SI*4), Y3, Y0
 	ADDQ        $0x00000008, SI
 	CMPQ        SI, BX
-	JLT         loop443
+	JLT         loop453
 
-done444:
+done454:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10371,22 +10445,22 @@ done444:
 	VSUBPS       -32(DX)(CX*4), Y2, Y3
 	VMULPS       Y3, Y3, Y3
 	VMULPS       -32(AX)(CX*4), Y3, Y3
-	LEAQ         masks445<>+0(SB), SI
+	LEAQ         masks455<>+0(SB), SI
 	SUBQ         BX, CX
 	VANDPS       (SI)(CX*4), Y3, Y0
 	XORQ         CX, CX
 	CMPQ         CX, BX
-	JGE          done447
+	JGE          done457
 
-loop446:
+loop456:
 	VSUBPS      (DX)(CX*4), Y2, Y3
 	VMULPS      Y3, Y3, Y3
 	VFMADD231PS (AX)(CX*4), Y3, Y0
 	ADDQ        $0x00000008, CX
 	CMPQ        CX, BX
-	JLT         loop446
+	JLT         loop456
 
-done447:
+done457:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -10397,25 +10471,94 @@ done447:
 	VZEROUPPER
 	RET
 
-DATA masks442<>+0(SB)/8, $0x0000000000000000
-DATA masks442<>+8(SB)/8, $0x0000000000000000
-DATA masks442<>+16(SB)/8, $0x0000000000000000
-DATA masks442<>+24(SB)/8, $0x0000000000000000
-DATA masks442<>+32(SB)/8, $0xffffffffffffffff
-DATA masks442<>+40(SB)/8, $0xffffffffffffffff
-DATA masks442<>+48(SB)/8, $0xffffffffffffffff
-DATA masks442<>+56(SB)/8, $0xffffffffffffffff
-GLOBL masks442<>(SB), RODATA|NOPTR, $64
+DATA masks452<>+0(SB)/8, $0x0000000000000000
+DATA masks452<>+8(SB)/8, $0x0000000000000000
+DATA masks452<>+16(SB)/8, $0x0000000000000000
+DATA masks452<>+24(SB)/8, $0x0000000000000000
+DATA masks452<>+32(SB)/8, $0xffffffffffffffff
+DATA masks452<>+40(SB)/8, $0xffffffffffffffff
+DATA masks452<>+48(SB)/8, $0xffffffffffffffff
+DATA masks452<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks452<>(SB), RODATA|NOPTR, $64
 
-DATA masks445<>+0(SB)/8, $0x0000000000000000
-DATA masks445<>+8(SB)/8, $0x0000000000000000
-DATA masks445<>+16(SB)/8, $0x0000000000000000
-DATA masks445<>+24(SB)/8, $0x0000000000000000
-DATA masks445<>+32(SB)/8, $0xffffffffffffffff
-DATA masks445<>+40(SB)/8, $0xffffffffffffffff
-DATA masks445<>+48(SB)/8, $0xffffffffffffffff
-DATA masks445<>+56(SB)/8, $0xffffffffffffffff
-GLOBL masks445<>(SB), RODATA|NOPTR, $64
+DATA masks455<>+0(SB)/8, $0x0000000000000000
+DATA masks455<>+8(SB)/8, $0x0000000000000000
+DATA masks455<>+16(SB)/8, $0x0000000000000000
+DATA masks455<>+24(SB)/8, $0x0000000000000000
+DATA masks455<>+32(SB)/8, $0xffffffffffffffff
+DATA masks455<>+40(SB)/8, $0xffffffffffffffff
+DATA masks455<>+48(SB)/8, $0xffffffffffffffff
+DATA masks455<>+56(SB)/8, $0xffffffffffffffff
+GLOBL masks455<>(SB), RODATA|NOPTR, $64
+
+// func combineRowsAVX2(sums []float32, table []float32, rows []uint32, weights *float32, step int)
+// Requires: AVX, CMOV, FMA3
+TEXT ·combineRowsAVX2(SB), $0-88
+	MOVQ sums_len+8(FP), AX
+	MOVQ rows_base+48(FP), CX
+	MOVQ rows_len+56(FP), DX
+	XORQ BX, BX
+	CMPQ BX, AX
+	JGE  done459
+
+loop458:
+	MOVQ    AX, SI
+	SUBQ    $0x08, SI
+	LEAQ    (BX), DI
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	LEAQ    8(BX), R8
+	CMPQ    R8, SI
+	CMOVQGT SI, R8
+	LEAQ    16(BX), R9
+	CMPQ    R9, SI
+	CMOVQGT SI, R9
+	LEAQ    24(BX), R10
+	CMPQ    R10, SI
+	CMOVQGT SI, R10
+	LEAQ    32(BX), R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    weights+72(FP), SI
+	XORQ    R12, R12
+	CMPQ    R12, DX
+	JGE     done461
+
+loop460:
+	MOVL         (CX)(R12*4), R13
+	IMULQ        AX, R13
+	SHLQ         $0x02, R13
+	ADDQ         table_base+24(FP), R13
+	VBROADCASTSS (SI), Y5
+	ADDQ         step+80(FP), SI
+	VFMADD231PS  (R13)(DI*4), Y5, Y0
+	VFMADD231PS  (R13)(R8*4), Y5, Y1
+	VFMADD231PS  (R13)(R9*4), Y5, Y2
+	VFMADD231PS  (R13)(R10*4), Y5, Y3
+	VFMADD231PS  (R13)(R11*4), Y5, Y4
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, DX
+	JLT          loop460
+
+done461:
+	MOVQ    sums_base+0(FP), SI
+	VMOVUPS Y0, (SI)(DI*4)
+	VMOVUPS Y1, (SI)(R8*4)
+	VMOVUPS Y2, (SI)(R9*4)
+	VMOVUPS Y3, (SI)(R10*4)
+	VMOVUPS Y4, (SI)(R11*4)
+	ADDQ    $0x00000028, BX
+	CMPQ    BX, AX
+	JLT     loop458
+
+done459:
+	VZEROUPPER
+	RET
 
 // func largestAVX512(x []float32) float32
 // Requires: AVX, AVX512F
@@ -10427,15 +10570,15 @@ TEXT ·largestAVX512(SB), $0-28
 	VMOVUPS -64(AX)(CX*4), Z0
 	XORQ    CX, CX
 	CMPQ    CX, DX
-	JGE     done449
+	JGE     done463
 
-loop448:
+loop462:
 	VMAXPS (AX)(CX*4), Z0, Z0
 	ADDQ   $0x00000010, CX
 	CMPQ   CX, DX
-	JLT    loop448
+	JLT    loop462
 
-done449:
+done463:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10465,15 +10608,15 @@ TEXT ·softmaxAVX512(SB), $0-24
 	VMOVUPS -64(AX)(CX*4), Z0
 	XORQ    BX, BX
 	CMPQ    BX, DX
-	JGE     done451
+	JGE     done465
 
-loop450:
+loop464:
 	VMAXPS (AX)(BX*4), Z0, Z0
 	ADDQ   $0x00000010, BX
 	CMPQ   BX, DX
-	JLT    loop450
+	JLT    loop464
 
-done451:
+done465:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10498,15 +10641,15 @@ done451:
 	VFMADD213PS   Z9, Z4, Z3
 	VPSLLD        $0x17, Z8, Z8
 	VPADDD        Z8, Z3, Z3
-	LEAQ          masks452<>+0(SB), BX
+	LEAQ          masks466<>+0(SB), BX
 	MOVQ          CX, SI
 	SUBQ          DX, SI
 	VANDPS        (BX)(SI*4), Z3, Z0
 	XORQ          BX, BX
 	CMPQ          BX, DX
-	JGE           done454
+	JGE           done468
 
-loop453:
+loop467:
 	VMOVUPS     (AX)(BX*4), Z4
 	VSUBPS      Z2, Z4, Z4
 	VMULPS      constant45<>+0(SB), Z4, Z4
@@ -10526,9 +10669,9 @@ loop453:
 	VMOVUPS     Z5, (AX)(BX*4)
 	ADDQ        $0x00000010, BX
 	CMPQ        BX, DX
-	JLT         loop453
+	JLT         loop467
 
-done454:
+done468:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10542,38 +10685,38 @@ done454:
 	VBROADCASTSS  X0, Z6
 	XORQ          BX, BX
 	CMPQ          BX, DX
-	JGE           done456
+	JGE           done470
 
-loop455:
+loop469:
 	VMULPS  (AX)(BX*4), Z6, Z4
 	VMOVUPS Z4, (AX)(BX*4)
 	ADDQ    $0x00000010, BX
 	CMPQ    BX, DX
-	JLT     loop455
+	JLT     loop469
 
-done456:
+done470:
 	VMULPS  Z3, Z6, Z4
 	VMOVUPS Z4, -64(AX)(CX*4)
 	VZEROUPPER
 	RET
 
-DATA masks452<>+0(SB)/8, $0x0000000000000000
-DATA masks452<>+8(SB)/8, $0x0000000000000000
-DATA masks452<>+16(SB)/8, $0x0000000000000000
-DATA masks452<>+24(SB)/8, $0x0000000000000000
-DATA masks452<>+32(SB)/8, $0x0000000000000000
-DATA masks452<>+40(SB)/8, $0x0000000000000000
-DATA masks452<>+48(SB)/8, $0x0000000000000000
-DATA masks452<>+56(SB)/8, $0x0000000000000000
-DATA masks452<>+64(SB)/8, $0xffffffffffffffff
-DATA masks452<>+72(SB)/8, $0xffffffffffffffff
-DATA masks452<>+80(SB)/8, $0xffffffffffffffff
-DATA masks452<>+88(SB)/8, $0xffffffffffffffff
-DATA masks452<>+96(SB)/8, $0xffffffffffffffff
-DATA masks452<>+104(SB)/8, $0xffffffffffffffff
-DATA masks452<>+112(SB)/8, $0xffffffffffffffff
-DATA masks452<>+120(SB)/8, $0xffffffffffffffff
-GLOBL masks452<>(SB), RODATA|NOPTR, $128
+DATA masks466<>+0(SB)/8, $0x0000000000000000
+DATA masks466<>+8(SB)/8, $0x0000000000000000
+DATA masks466<>+16(SB)/8, $0x0000000000000000
+DATA masks466<>+24(SB)/8, $0x0000000000000000
+DATA masks466<>+32(SB)/8, $0x0000000000000000
+DATA masks466<>+40(SB)/8, $0x0000000000000000
+DATA masks466<>+48(SB)/8, $0x0000000000000000
+DATA masks466<>+56(SB)/8, $0x0000000000000000
+DATA masks466<>+64(SB)/8, $0xffffffffffffffff
+DATA masks466<>+72(SB)/8, $0xffffffffffffffff
+DATA masks466<>+80(SB)/8, $0xffffffffffffffff
+DATA masks466<>+88(SB)/8, $0xffffffffffffffff
+DATA masks466<>+96(SB)/8, $0xffffffffffffffff
+DATA masks466<>+104(SB)/8, $0xffffffffffffffff
+DATA masks466<>+112(SB)/8, $0xffffffffffffffff
+DATA masks466<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks466<>(SB), RODATA|NOPTR, $128
 
 // func momentsAVX512(probs []float32, x []float32) (mean float32, variance float32)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -10586,22 +10729,22 @@ TEXT ·momentsAVX512(SB), $0-56
 	ANDQ    $-16, BX
 	VMOVUPS -64(DX)(CX*4), Z3
 	VMULPS  -64(AX)(CX*4), Z3, Z3
-	LEAQ    masks457<>+0(SB), SI
+	LEAQ    masks471<>+0(SB), SI
 	MOVQ    CX, DI
 	SUBQ    BX, DI
 	VANDPS  (SI)(DI*4), Z3, Z0
 	XORQ    SI, SI
 	CMPQ    SI, BX
-	JGE     done459
+	JGE     done473
 
-loop458:
+loop472:
 	VMOVUPS     (DX)(SI*4), Z3
 	VFMADD231PS (AX)(SI*4), Z3, Z0
 	ADDQ        $0x00000010, SI
 	CMPQ        SI, BX
-	JLT         loop458
+	JLT         loop472
 
-done459:
+done473:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10615,22 +10758,22 @@ done459:
 	VSUBPS        -64(DX)(CX*4), Z2, Z3
 	VMULPS        Z3, Z3, Z3
 	VMULPS        -64(AX)(CX*4), Z3, Z3
-	LEAQ          masks460<>+0(SB), SI
+	LEAQ          masks474<>+0(SB), SI
 	SUBQ          BX, CX
 	VANDPS        (SI)(CX*4), Z3, Z0
 	XORQ          CX, CX
 	CMPQ          CX, BX
-	JGE           done462
+	JGE           done476
 
-loop461:
+loop475:
 	VSUBPS      (DX)(CX*4), Z2, Z3
 	VMULPS      Z3, Z3, Z3
 	VFMADD231PS (AX)(CX*4), Z3, Z0
 	ADDQ        $0x00000010, CX
 	CMPQ        CX, BX
-	JLT         loop461
+	JLT         loop475
 
-done462:
+done476:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -10643,41 +10786,110 @@ done462:
 	VZEROUPPER
 	RET
 
-DATA masks457<>+0(SB)/8, $0x0000000000000000
-DATA masks457<>+8(SB)/8, $0x0000000000000000
-DATA masks457<>+16(SB)/8, $0x0000000000000000
-DATA masks457<>+24(SB)/8, $0x0000000000000000
-DATA masks457<>+32(SB)/8, $0x0000000000000000
-DATA masks457<>+40(SB)/8, $0x0000000000000000
-DATA masks457<>+48(SB)/8, $0x0000000000000000
-DATA masks457<>+56(SB)/8, $0x0000000000000000
-DATA masks457<>+64(SB)/8, $0xffffffffffffffff
-DATA masks457<>+72(SB)/8, $0xffffffffffffffff
-DATA masks457<>+80(SB)/8, $0xffffffffffffffff
-DATA masks457<>+88(SB)/8, $0xffffffffffffffff
-DATA masks457<>+96(SB)/8, $0xffffffffffffffff
-DATA masks457<>+104(SB)/8, $0xffffffffffffffff
-DATA masks457<>+112(SB)/8, $0xffffffffffffffff
-DATA masks457<>+120(SB)/8, $0xffffffffffffffff
-GLOBL masks457<>(SB), RODATA|NOPTR, $128
+DATA masks471<>+0(SB)/8, $0x0000000000000000
+DATA masks471<>+8(SB)/8, $0x0000000000000000
+DATA masks471<>+16(SB)/8, $0x0000000000000000
+DATA masks471<>+24(SB)/8, $0x0000000000000000
+DATA masks471<>+32(SB)/8, $0x0000000000000000
+DATA masks471<>+40(SB)/8, $0x0000000000000000
+DATA masks471<>+48(SB)/8, $0x0000000000000000
+DATA masks471<>+56(SB)/8, $0x0000000000000000
+DATA masks471<>+64(SB)/8, $0xffffffffffffffff
+DATA masks471<>+72(SB)/8, $0xffffffffffffffff
+DATA masks471<>+80(SB)/8, $0xffffffffffffffff
+DATA masks471<>+88(SB)/8, $0xffffffffffffffff
+DATA masks471<>+96(SB)/8, $0xffffffffffffffff
+DATA masks471<>+104(SB)/8, $0xffffffffffffffff
+DATA masks471<>+112(SB)/8, $0xffffffffffffffff
+DATA masks471<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks471<>(SB), RODATA|NOPTR, $128
 
-DATA masks460<>+0(SB)/8, $0x0000000000000000
-DATA masks460<>+8(SB)/8, $0x0000000000000000
-DATA masks460<>+16(SB)/8, $0x0000000000000000
-DATA masks460<>+24(SB)/8, $0x0000000000000000
-DATA masks460<>+32(SB)/8, $0x0000000000000000
-DATA masks460<>+40(SB)/8, $0x0000000000000000
-DATA masks460<>+48(SB)/8, $0x0000000000000000
-DATA masks460<>+56(SB)/8, $0x0000000000000000
-DATA masks460<>+64(SB)/8, $0xffffffffffffffff
-DATA masks460<>+72(SB)/8, $0xffffffffffffffff
-DATA masks460<>+80(SB)/8, $0xffffffffffffffff
-DATA masks460<>+88(SB)/8, $0xffffffffffffffff
-DATA masks460<>+96(SB)/8, $0xffffffffffffffff
-DATA masks460<>+104(SB)/8, $0xffffffffffffffff
-DATA masks460<>+112(SB)/8, $0xffffffffffffffff
-DATA masks460<>+120(SB)/8, $0xffffffffffffffff
-GLOBL masks460<>(SB), RODATA|NOPTR, $128
+DATA masks474<>+0(SB)/8, $0x0000000000000000
+DATA masks474<>+8(SB)/8, $0x0000000000000000
+DATA masks474<>+16(SB)/8, $0x0000000000000000
+DATA masks474<>+24(SB)/8, $0x0000000000000000
+DATA masks474<>+32(SB)/8, $0x0000000000000000
+DATA masks474<>+40(SB)/8, $0x0000000000000000
+DATA masks474<>+48(SB)/8, $0x0000000000000000
+DATA masks474<>+56(SB)/8, $0x0000000000000000
+DATA masks474<>+64(SB)/8, $0xffffffffffffffff
+DATA masks474<>+72(SB)/8, $0xffffffffffffffff
+DATA masks474<>+80(SB)/8, $0xffffffffffffffff
+DATA masks474<>+88(SB)/8, $0xffffffffffffffff
+DATA masks474<>+96(SB)/8, $0xffffffffffffffff
+DATA masks474<>+104(SB)/8, $0xffffffffffffffff
+DATA masks474<>+112(SB)/8, $0xffffffffffffffff
+DATA masks474<>+120(SB)/8, $0xffffffffffffffff
+GLOBL masks474<>(SB), RODATA|NOPTR, $128
+
+// func combineRowsAVX512(sums []float32, table []float32, rows []uint32, weights *float32, step int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
+TEXT ·combineRowsAVX512(SB), $0-88
+	MOVQ sums_len+8(FP), AX
+	MOVQ rows_base+48(FP), CX
+	MOVQ rows_len+56(FP), DX
+	XORQ BX, BX
+	CMPQ BX, AX
+	JGE  done478
+
+loop477:
+	MOVQ    AX, SI
+	SUBQ    $0x10, SI
+	LEAQ    (BX), DI
+	CMPQ    DI, SI
+	CMOVQGT SI, DI
+	LEAQ    16(BX), R8
+	CMPQ    R8, SI
+	CMOVQGT SI, R8
+	LEAQ    32(BX), R9
+	CMPQ    R9, SI
+	CMOVQGT SI, R9
+	LEAQ    48(BX), R10
+	CMPQ    R10, SI
+	CMOVQGT SI, R10
+	LEAQ    64(BX), R11
+	CMPQ    R11, SI
+	CMOVQGT SI, R11
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	MOVQ    weights+72(FP), SI
+	XORQ    R12, R12
+	CMPQ    R12, DX
+	JGE     done480
+
+loop479:
+	MOVL         (CX)(R12*4), R13
+	IMULQ        AX, R13
+	SHLQ         $0x02, R13
+	ADDQ         table_base+24(FP), R13
+	VBROADCASTSS (SI), Z5
+	ADDQ         step+80(FP), SI
+	VFMADD231PS  (R13)(DI*4), Z5, Z0
+	VFMADD231PS  (R13)(R8*4), Z5, Z1
+	VFMADD231PS  (R13)(R9*4), Z5, Z2
+	VFMADD231PS  (R13)(R10*4), Z5, Z3
+	VFMADD231PS  (R13)(R11*4), Z5, Z4
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, DX
+	JLT          loop479
+
+done480:
+	MOVQ    sums_base+0(FP), SI
+	VMOVUPS Z0, (SI)(DI*4)
+	VMOVUPS Z1, (SI)(R8*4)
+	VMOVUPS Z2, (SI)(R9*4)
+	VMOVUPS Z3, (SI)(R10*4)
+	VMOVUPS Z4, (SI)(R11*4)
+	ADDQ    $0x00000050, BX
+	CMPQ    BX, AX
+	JLT     loop477
+
+done478:
+	VZEROUPPER
+	RET
 
 // func sumShortRowsAVX2(sums []float32, table []float32, rows []uint32) (summed int)
 // Requires: AVX, AVX2
@@ -10695,9 +10907,9 @@ TEXT ·sumShortRowsAVX2(SB), $0-80
 	VXORPS       X0, X0, X0
 	XORQ         R8, R8
 	CMPQ         R8, DI
-	JGE          done464
+	JGE          done482
 
-loop463:
+loop481:
 	MOVL       (SI)(R8*4), R9
 	IMULQ      CX, R9
 	CMPQ       R9, BX
@@ -10706,9 +10918,9 @@ loop463:
 	VADDPS     X2, X0, X0
 	ADDQ       $0x00000001, R8
 	CMPQ       R8, DI
-	JLT        loop463
+	JLT        loop481
 
-done464:
+done482:
 end:
 	VMASKMOVPS X0, X1, (AX)
 	MOVQ       R8, summed+72(FP)

@@ -165,7 +165,7 @@ func mustPanic(t *testing.T, name string, do func()) {
 	do()
 }
 
-func TestSumRowsAddsInOrder(t *testing.T) {
+func TestSumsOfRows(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	rows := []uint32{9, 0, 3, 3, 7}
 	for _, r := range Available() {
@@ -180,6 +180,10 @@ func TestSumRowsAddsInOrder(t *testing.T) {
 			got := append(randomFloats(rng, width), 0)
 			r.SumRows(got[:width], table, rows)
 			mustBeClose(t, got, want, 0)
+			weights := randomFloats(rng, len(rows))
+			r.CombineRows(got[:width], table, rows, weights)
+			Reference{}.CombineRows(want[:width], table, rows, weights)
+			mustBeClose(t, got, want, 1e-5)
 			mustPanic(t, r.Name(), func() { r.SumRows(got[:width], table, []uint32{10}) })
 		}
 	}
