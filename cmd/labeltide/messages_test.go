@@ -73,6 +73,10 @@ func TestMessagesLeadSomewhere(t *testing.T) {
 		"classify texts.txt -c one.toml --teacher-share 3":                   "error: --teacher-share: must be",
 		"classify texts.txt -c wrong.toml":                                   "wrong.toml:2: feeds.default.teacher_share: must be",
 
+		"classify one.csv --labelled digits.csv --label-field lable":                               `no row has a label under "lable"`,
+		"classify one.csv --labelled digits.csv --labelled-label-field label --label-field lable":  `--label-field names "lable", which is not among`,
+		"classify one.csv --labelled digits.csv --labelled-target-field text --target-field about": `--target-field names "about", which is not among`,
+
 		"eval --first 0 digits.csv":            `error: all scored rows have the labels ["1" "0"]`,
 		"eval --first 5 sorted.csv":            `error: the first 5 rows lack every label but "l0"`,
 		"eval --first 15 sorted.csv":           "the rows are sorted by label",

@@ -64,13 +64,27 @@ func (in *Input) Options(feed *config.Feed) file.Options {
 	}
 	options.Required = in.namedFields()
 	readsLabelled := len(feed.Labelled) > 0 && in.cmd.Flags().Lookup("labelled") != nil
-	if readsLabelled { // These flags may be meant for the labelled files.
-		shared := []string{"--text-field", "--label-field", "--label-columns", "--target-field"}
-		options.Required = slices.DeleteFunc(options.Required, func(field file.Field) bool { return slices.Contains(shared, field.Flag) })
+	if readsLabelled {
+		options.Required = slices.DeleteFunc(options.Required, func(field file.Field) bool { return mayBeForLabelled(field.Flag, feed) })
 	} else if in.cmd.Flags().Changed("encoding") {
 		options.TextOnly = "--encoding"
 	}
 	return options
+}
+
+// mayBeForLabelled reports whether a flag also applies to the labelled files, so that the command's own file need not have
+// its field. It does not if those have a setting of their own in its place.
+func mayBeForLabelled(flag string, feed *config.Feed) bool {
+	own := &feed.LabelledInput
+	switch flag {
+	case "--text-field":
+		return len(own.Text) == 0
+	case "--label-field", "--label-columns":
+		return own.Label == ""
+	case "--target-field":
+		return own.Target == ""
+	}
+	return false
 }
 
 // namedFields lists the fields that flags have named.
