@@ -15,6 +15,7 @@ import (
 	"labeltide/daemon/config"
 	"labeltide/daemon/models"
 	"labeltide/daemon/offline"
+	"labeltide/daemon/offline/report"
 	"labeltide/ingest/record"
 	"labeltide/learn/learntest"
 )
@@ -187,7 +188,7 @@ func TestToolBrowserShowsAReport(t *testing.T) {
 	}
 	var page strings.Builder
 	all := must(run.Compare(t.Context(), []offline.File{offline.InMemory("rows", rows)}, []*config.Feed{run.Feed}, 1, offline.EvalOptions{First: "60", By: "domain"}))
-	check(t, offline.WriteReport(&page, []string{"<rows>"}, all))
+	check(t, report.Write(&page, []string{"<rows>"}, all))
 	b.do(chromedp.Navigate("file://" + b.file("report.html", page.String())))
 	b.shows("h1", "<rows>")
 	b.shows("table", fmt.Sprintf("%.1f", 100*all[0].Runs[0].Overall.Scores["auto"].Accuracy))

@@ -11,6 +11,7 @@ import (
 	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
+	"labeltide/daemon/offline/report"
 )
 
 // evalFlags are the flags of the command eval.
@@ -84,7 +85,7 @@ func (e *evalFlags) run(cmd *cobra.Command, names []string) error {
 			if err := compare(); err != nil {
 				return err
 			}
-			return offline.WriteReport(w, names, all)
+			return report.Write(w, names, all)
 		})
 	}
 	if err != nil {

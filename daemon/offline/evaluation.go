@@ -8,7 +8,7 @@ import (
 // Bounds on an Evaluation's size.
 const (
 	maxGroups = 5000
-	maxMatrix = 40 // rows of a matrix of groups or labels
+	MaxMatrix = 40 // rows of a matrix of groups or labels
 	maxEvents = 1000
 )
 

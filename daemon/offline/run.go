@@ -1,4 +1,4 @@
-// Package offline runs a feed on files: classify, eval and export, and their reports.
+// Package offline runs a feed on files: classify, summary, eval, train and export.
 package offline
 
 import (

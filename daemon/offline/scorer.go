@@ -99,7 +99,7 @@ func (s *scorer) addRow(file string, r *record.Record, p, frozen *learn.Predicti
 	if !p.IsMulti && truth.IsNone() && !s.feed.AllowNone {
 		return errors.New("the text has none of the labels: give it one, or use --allow-none")
 	}
-	if len(s.result.Groups) <= maxMatrix && !p.Repeat {
+	if len(s.result.Groups) <= MaxMatrix && !p.Repeat {
 		group.language.Add(p.Doc)
 	}
 	s.addToConfusion(truth, p.Taken())
@@ -239,7 +239,7 @@ func (s *scorer) finish() (*Evaluation, error) {
 		group.summarise(e.Models)
 		e.FAvg += group.Scores[e.Method].MacroF1 / float64(len(e.Groups))
 	}
-	if len(e.Groups) > 1 && len(e.Groups) <= maxMatrix {
+	if len(e.Groups) > 1 && len(e.Groups) <= MaxMatrix {
 		e.MMD = mmdBetween(e.Groups)
 	}
 	return e, nil

@@ -1,4 +1,5 @@
-package offline
+// Package report writes evaluations as one HTML page, with its charts inside.
+package report
 
 import (
 	"cmp"
@@ -15,20 +16,21 @@ import (
 
 	"labeltide/daemon/chart"
 	"labeltide/daemon/marks"
+	"labeltide/daemon/offline"
 	"labeltide/learn/score"
 )
 
 //go:embed report.html
 var reportHTML string
 
-// A report is what report.html shows.
-type report struct {
+// A page is what report.html shows.
+type page struct {
 	Files   string
-	First   *Evaluation // of the first method and seed
+	First   *offline.Evaluation // of the first method and seed
 	Seeds   int
 	Totals  []chart.Series // for each model: accuracy, macro-F1 and F-avg
 	Figures []figure
-	Methods []Comparison
+	Methods []offline.Comparison
 
 	groups []string // the names of First's
 	err    error    // from drawing
@@ -50,24 +52,24 @@ type figure struct {
 	Width       int
 }
 
-// WriteReport writes evaluations of some files as one page, which loads nothing.
-func WriteReport(w io.Writer, files []string, all []Comparison) error {
+// Write writes evaluations of some files as one page, which loads nothing.
+func Write(w io.Writer, files []string, all []offline.Comparison) error {
 	first := all[0].Runs[0]
-	r := &report{Files: baseNames(files), First: first, Seeds: len(all[0].Runs), Methods: all, groups: groupNames(first)}
-	r.addScores(all)
-	r.addMix("True labels", first, func(g *Group) map[string]uint64 { return g.True })
+	p := &page{Files: baseNames(files), First: first, Seeds: len(all[0].Runs), Methods: all, groups: groupNames(first)}
+	p.addScores(all)
+	p.addMix("True labels", first, func(g *offline.Group) map[string]uint64 { return g.True })
 	for _, c := range all {
-		r.addMix("Labels given by "+c.Method, c.Runs[0], func(g *Group) map[string]uint64 { return g.Given })
+		p.addMix("Labels given by "+c.Method, c.Runs[0], func(g *offline.Group) map[string]uint64 { return g.Given })
 	}
 	for _, c := range all {
-		r.addConfusion(c.Runs[0])
+		p.addConfusion(c.Runs[0])
 	}
-	r.addMMD()
-	if r.err != nil {
-		return r.err
+	p.addMMD()
+	if p.err != nil {
+		return p.err
 	}
 	page := template.Must(template.New("").Funcs(reportFuncs).Parse(reportHTML))
-	return page.Execute(w, r)
+	return page.Execute(w, p)
 }
 
 func baseNames(files []string) string {
@@ -78,7 +80,7 @@ func baseNames(files []string) string {
 	return strings.Join(names, ", ")
 }
 
-func groupNames(e *Evaluation) (names []string) {
+func groupNames(e *offline.Evaluation) (names []string) {
 	for _, group := range e.Groups {
 		names = append(names, group.Name)
 	}
@@ -92,44 +94,44 @@ func square(n int) chart.Look {
 	return chart.Look{Width: min(900, 260+60*n), Height: min(800, 160+44*n)}
 }
 
-func (r *report) addFigure(title, note string, look chart.Look, draw func(chart.Look) ([]byte, error)) {
+func (p *page) addFigure(title, note string, look chart.Look, draw func(chart.Look) ([]byte, error)) {
 	svg, err := draw(look)
-	r.err = errors.Join(r.err, err)
+	p.err = errors.Join(p.err, err)
 	image := template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg))
-	r.Figures = append(r.Figures, figure{Title: title, Note: note, Image: image, Width: look.Width})
+	p.Figures = append(p.Figures, figure{Title: title, Note: note, Image: image, Width: look.Width})
 }
 
 // addScores compares the methods, or one method with its own parts and its first model.
-func (r *report) addScores(all []Comparison) {
-	accuracyChart := chart.Lines{Axis: r.groups, Unit: "%", Percent: true}
+func (p *page) addScores(all []offline.Comparison) {
+	accuracyChart := chart.Lines{Axis: p.groups, Unit: "%", Percent: true}
 	macroF1Chart := accuracyChart
 	for _, c := range all {
 		models := []string{c.Method}
 		if len(all) == 1 {
-			models = r.First.Models
+			models = p.First.Models
 		}
 		for _, model := range models {
-			accuracy, macroF1 := r.scoresByGroup(c.Runs, model)
+			accuracy, macroF1 := p.scoresByGroup(c.Runs, model)
 			accuracyChart.Series = append(accuracyChart.Series, chart.Series{Name: model, Values: accuracy})
 			macroF1Chart.Series = append(macroF1Chart.Series, chart.Series{Name: model, Values: macroF1})
 
-			overall := meanPercent(c.Runs, model, func(e *Evaluation) *Group { return &e.Overall })
+			overall := meanPercent(c.Runs, model, func(e *offline.Evaluation) *offline.Group { return &e.Overall })
 			totals := []float64{overall.Accuracy, overall.MacroF1, mean(macroF1)}
-			r.Totals = append(r.Totals, chart.Series{Name: model, Values: totals})
+			p.Totals = append(p.Totals, chart.Series{Name: model, Values: totals})
 		}
 	}
 	note := ""
-	if len(r.groups) == 1 {
+	if len(p.groups) == 1 {
 		note = "All rows are in one group. With --by month, or another period, this shows the scores over time."
 	}
-	r.addFigure("Accuracy", note, wide, accuracyChart.SVG)
-	r.addFigure("Macro-F1", "", wide, macroF1Chart.SVG)
+	p.addFigure("Accuracy", note, wide, accuracyChart.SVG)
+	p.addFigure("Macro-F1", "", wide, macroF1Chart.SVG)
 }
 
 // scoresByGroup returns a model's scores in each of the report's groups. A run that lacks a group counts with its overall scores.
-func (r *report) scoresByGroup(runs []*Evaluation, model string) (accuracy, macroF1 []float64) {
-	for _, name := range r.groups {
-		scores := meanPercent(runs, model, func(e *Evaluation) *Group { return cmp.Or(e.Group(name), &e.Overall) })
+func (p *page) scoresByGroup(runs []*offline.Evaluation, model string) (accuracy, macroF1 []float64) {
+	for _, name := range p.groups {
+		scores := meanPercent(runs, model, func(e *offline.Evaluation) *offline.Group { return cmp.Or(e.Group(name), &e.Overall) })
 		accuracy = append(accuracy, scores.Accuracy)
 		macroF1 = append(macroF1, scores.MacroF1)
 	}
@@ -137,7 +139,7 @@ func (r *report) scoresByGroup(runs []*Evaluation, model string) (accuracy, macr
 }
 
 // meanPercent returns a model's accuracy and macro-F1 in one group, as percentages and means over the runs.
-func meanPercent(runs []*Evaluation, model string, groupOf func(*Evaluation) *Group) (means score.Summary) {
+func meanPercent(runs []*offline.Evaluation, model string, groupOf func(*offline.Evaluation) *offline.Group) (means score.Summary) {
 	for _, run := range runs {
 		scores := groupOf(run).Scores[model]
 		means.Accuracy += 100 * scores.Accuracy / float64(len(runs))
@@ -153,17 +155,17 @@ func mean(values []float64) (m float64) {
 	return m
 }
 
-func (r *report) addMix(title string, e *Evaluation, countsOf func(*Group) map[string]uint64) {
+func (p *page) addMix(title string, e *offline.Evaluation, countsOf func(*offline.Group) map[string]uint64) {
 	var counts []map[string]uint64
 	for _, group := range e.Groups {
 		counts = append(counts, countsOf(group))
 	}
-	mix := chart.Mix(groupNames(e), counts, labelsByFrequency(r.First)...)
-	r.addFigure(title, "", wide, mix.SVG)
+	mix := chart.Mix(groupNames(e), counts, labelsByFrequency(p.First)...)
+	p.addFigure(title, "", wide, mix.SVG)
 }
 
 // labelsByFrequency returns those that are true or given, with the one that is most often true first.
-func labelsByFrequency(e *Evaluation) []string {
+func labelsByFrequency(e *offline.Evaluation) []string {
 	labels := slices.Collect(maps.Keys(e.Overall.True))
 	labels = slices.AppendSeq(labels, maps.Keys(e.Overall.Given))
 	slices.Sort(labels)
@@ -172,12 +174,12 @@ func labelsByFrequency(e *Evaluation) []string {
 	return labels
 }
 
-func (r *report) addConfusion(e *Evaluation) {
+func (p *page) addConfusion(e *offline.Evaluation) {
 	labels := labelsByFrequency(e)
 	note := ""
-	if len(labels) > maxMatrix {
-		labels = labels[:maxMatrix]
-		note = fmt.Sprintf("For the %d most frequent labels.", maxMatrix)
+	if len(labels) > offline.MaxMatrix {
+		labels = labels[:offline.MaxMatrix]
+		note = fmt.Sprintf("For the %d most frequent labels.", offline.MaxMatrix)
 	}
 	counts := make([][]float64, len(labels))
 	for i, truth := range labels {
@@ -186,23 +188,23 @@ func (r *report) addConfusion(e *Evaluation) {
 		}
 	}
 	heatMap := chart.HeatMap{Names: labels, Rows: "true", Columns: "given", Values: counts}
-	r.addFigure("Confusion matrix of "+e.Method, note, square(len(labels)), heatMap.SVG)
+	p.addFigure("Confusion matrix of "+e.Method, note, square(len(labels)), heatMap.SVG)
 }
 
-func (r *report) addMMD() {
+func (p *page) addMMD() {
 	const title = "How the groups' language differs"
-	if r.First.MMD == nil {
-		note := fmt.Sprintf("This needs from 2 to %d groups: choose another --by.", maxMatrix)
-		r.Figures = append(r.Figures, figure{Title: title, Note: note})
+	if p.First.MMD == nil {
+		note := fmt.Sprintf("This needs from 2 to %d groups: choose another --by.", offline.MaxMatrix)
+		p.Figures = append(p.Figures, figure{Title: title, Note: note})
 		return
 	}
-	scaled := make([][]float64, len(r.groups))
-	for i, row := range r.First.MMD {
+	scaled := make([][]float64, len(p.groups))
+	for i, row := range p.First.MMD {
 		for _, mmd := range row {
 			scaled[i] = append(scaled[i], 1000*mmd)
 		}
 	}
 	const note = "The squared MMD between each two groups, times 1,000. A feed reports drift above 6."
-	heatMap := chart.HeatMap{Names: r.groups, Values: scaled, Decimals: 1}
-	r.addFigure(title, note, square(len(scaled)), heatMap.SVG)
+	heatMap := chart.HeatMap{Names: p.groups, Values: scaled, Decimals: 1}
+	p.addFigure(title, note, square(len(scaled)), heatMap.SVG)
 }
