@@ -88,11 +88,16 @@ func (m *Model) AddByTokens(z []float32, r *Reader, raw string) {
 }
 
 // toRows turns slots into rows, in place, and reports whether any has a row of its own.
+// Inlined, its loop would run out of registers.
+//
+//go:noinline
 func (m *Model) toRows(slots []uint32) bool {
 	var all uint32
+	rowOf := (*[1 << slotBits]uint16)(m.rowOf)
 	for i, slot := range slots {
-		slots[i] = uint32(m.rowOf[slot])
-		all |= slots[i]
+		row := uint32(rowOf[slot%(1<<slotBits)])
+		slots[i] = row
+		all |= row
 	}
 	return all != 0
 }
