@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 	"unsafe"
@@ -147,6 +148,21 @@ func PrefetchText(s string) {
 }
 
 var firstLines = [...]uint32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
+
+// Warm reads a table into the cache ahead of so many look-ups at random places, if it fits and they would load most of it anyway.
+// In order, that takes a fraction of the time.
+func Warm[T any](table []T, lookUps int) {
+	const lineBytes, mostBytes = 64, 1 << 20
+	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(table))), len(table)*int(unsafe.Sizeof(table[0])))
+	if len(bytes) > mostBytes || lookUps < 2*len(bytes)/lineBytes {
+		return
+	}
+	var sum byte
+	for at := 0; at < len(bytes); at += lineBytes {
+		sum += bytes[at]
+	}
+	runtime.KeepAlive(sum)
+}
 
 // Bytes returns the memory of some floats. Both of our architectures are little-endian, as the formats that we write are.
 func Bytes(x []float32) []byte { return simd.WordsAs[uint8](x) }

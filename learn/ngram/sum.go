@@ -18,3 +18,11 @@ func Sum(weights Summer, logits []float32, rows []uint32, scale float32) {
 	logits[0] = 0
 	logits[1] = scale * kernels.SumHeld(indexed.Weights, index, rows)
 }
+
+// Warm makes the sums for so many tokens quicker, if they are many.
+func Warm(weights Summer, tokens int) {
+	if indexed, isIndexed := weights.(*Indexed); isIndexed && indexed.Index != nil {
+		kernels.Warm(indexed.Weights, tokens)
+		kernels.Warm(indexed.Index.words, tokens)
+	}
+}

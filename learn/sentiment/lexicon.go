@@ -58,11 +58,11 @@ type lexicon struct {
 }
 
 const (
-	stepBits       = 16
+	stepBits       = 15
 	stepFilterBits = 19
 	idMask         = 0xffff
-	// mostEntries keeps every id within 16 bits.
-	mostEntries   = 50_000
+	// mostEntries keeps every id within 16 bits, and room in the table of steps.
+	mostEntries   = 28_000
 	mostSpellings = 96
 )
 

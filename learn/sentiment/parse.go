@@ -64,7 +64,7 @@ const (
 
 func newBuilder() *builder {
 	b := &builder{lexicon: new(lexicon), ids: make(map[text.Token]id, mostWords), sets: map[string]string{}}
-	b.entries = make([]entry, firstFree, mostEntries/2)
+	b.entries = make([]entry, firstFree, mostEntries)
 	b.alias(not, "not")
 	b.alias(no, "no")
 	b.alias(cannot, "cannot")

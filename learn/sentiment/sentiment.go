@@ -8,6 +8,7 @@ package sentiment
 import (
 	"math"
 
+	"labeltide/kernels"
 	"labeltide/learn/text"
 )
 
@@ -40,6 +41,16 @@ func Score(raw string, doc text.Doc) Reading {
 	// Strong terms are evidence even if they cancel out. Weak ones are evidence only as far as they agree.
 	weight := max(sqrt(r.squares), abs(r.sum))
 	return Reading{Polarity: r.sum * r.scale(), Evidence: weight / leastWeight}
+}
+
+// Warm makes the reading of so many tokens quicker, if they are many.
+func Warm(tokens int) {
+	const tokensPerPhrase = 4
+	l := builtIn()
+	kernels.Warm(l.steps[:], tokens/tokensPerPhrase)
+	kernels.Warm(l.entries, tokens/tokensPerPhrase)
+	kernels.Warm(l.byToken.slots[:], tokens)
+	kernels.Warm(l.someSteps[:], tokens)
 }
 
 // Weigh sets weights[i] to the part of doc[i] in the text's polarity, so that the parts add up to it. The words of a

@@ -76,6 +76,14 @@ func (m *Model) Logits(z []float32, r *Reader, raw string, doc text.Doc) (isKnow
 	return true
 }
 
+// Warm makes the logits for so many tokens quicker, if they are many.
+func (m *Model) Warm(tokens int) {
+	if m.packedRows == nil {
+		kernels.Warm(m.Weights.Rows, tokens)
+	}
+	kernels.Warm(m.rowOf, tokens)
+}
+
 // AddByTokens adds to z what the static vectors alone say of a text.
 func (m *Model) AddByTokens(z []float32, r *Reader, raw string) {
 	tokens := r.readTokens(raw, m.vectors)

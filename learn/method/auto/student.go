@@ -8,6 +8,7 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method/auto/core"
 	"labeltide/learn/ngram"
+	"labeltide/learn/sentiment"
 )
 
 // A student is the model that answers for auto.
@@ -60,8 +61,12 @@ const knownScore = 0.99
 
 // Predict takes the whole batch through one part of the model at a time, so that this part's tables stay in the cache.
 func (s *student) Predict(batch []learn.Prediction) {
+	tokens := tokensOf(batch)
 	s.Prepare(batch)
-	s.sumWords(batch)
+	s.sumWords(batch, tokens)
+	for _, voter := range s.sources.subwords {
+		voter.model.Warm(tokens)
+	}
 	reader := sourceReaders.Get().(*sourceReader)
 	defer sourceReaders.Put(reader)
 	var corrected []float32
@@ -100,10 +105,13 @@ func (s *student) Predict(batch []learn.Prediction) {
 }
 
 // sumWords sets each text's votes from its words and pairs, and its scores to the correction's logits.
-func (s *student) sumWords(batch []learn.Prediction) {
+func (s *student) sumWords(batch []learn.Prediction, tokens int) {
 	extractor := s.extractors.Get()
 	defer s.extractors.Put(extractor)
-	voters := readersOf(s.voters, tokensOf(batch))
+	voters := readersOf(s.voters, tokens)
+	for _, voter := range voters {
+		ngram.Warm(voter.weights, tokens)
+	}
 	for i := range batch {
 		p := &batch[i]
 		f := extractor.Extract(p.Doc)
@@ -126,6 +134,7 @@ func (s *student) Prepare(batch []learn.Prediction) {
 	if s.sources.sentiment == nil {
 		return
 	}
+	sentiment.Warm(tokensOf(batch))
 	for i := range batch {
 		learn.PrefetchNext(batch, i)
 		batch[i].Sentiment() // The record keeps it.
