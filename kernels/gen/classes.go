@@ -123,3 +123,116 @@ func (s isa) moments() {
 		VMOVSS(reg.X0, address(ReturnIndex(1)))
 	})
 }
+
+// sumShortRows takes a table of at most four columns. It stops at a row that the table lacks. A row costs so few instructions that many
+// of their cache misses overlap.
+func (s isa) sumShortRows() {
+	s.function("sumShortRows", "func(sums, table []float32, rows []uint32) (summed int)", func() {
+		sums, width := loadSlice("sums")
+		table, lastStart := loadSlice("table")
+		rows, count := loadSlice("rows")
+		SUBQ(width, lastStart)
+		sum, columns, values := reg.X0, reg.X1, reg.X2
+		VMOVQ(width, columns)
+		VPBROADCASTD(columns, columns)
+		VPCMPGTD(vector("fourColumns", 0, 1, 2, 3), columns, columns)
+		VXORPS(sum, sum, sum)
+		i := GP64()
+		XORQ(i, i)
+		while(i, count, 1, func() {
+			start := GP64()
+			MOVL(at(rows).Idx(i, 4), start.As32())
+			IMULQ(width, start)
+			CMPQ(start, lastStart)
+			JGT(LabelRef("end"))
+			VMASKMOVPS(at(table).Idx(start, 4), columns, values)
+			VADDPS(values, sum, sum)
+		})
+		Label("end")
+		VMASKMOVPS(sum, columns, at(sums))
+		Store(i, ReturnIndex(0))
+	})
+}
+
+// sumHeld stops at a row that the index lacks, or at a place beyond the values.
+func (s isa) sumHeld() {
+	s.function("sumHeld", "func(values []float32, index []uint64, rows []uint32) (even, odd float32, summed int)", func() {
+		values, places := loadSlice("values")
+		index, words := loadSlice("index")
+		rows, count := loadSlice("rows")
+		sums := []reg.Register{reg.X0, reg.X1}
+		VXORPS(sums[0], sums[0], sums[0])
+		VXORPS(sums[1], sums[1], sums[1])
+		i := GP64()
+		XORQ(i, i)
+		Label("pair")
+		for _, sum := range sums {
+			word, through, place := GP64(), GP32(), GP64()
+			CMPQ(i, count)
+			JGE(LabelRef("end"))
+			MOVL(at(rows).Idx(i, 4), reg.ECX)
+			MOVL(reg.ECX, word.As32())
+			SHRL(U8(5), word.As32())
+			CMPQ(word, words)
+			JGE(LabelRef("end"))
+
+			NOTL(reg.ECX)
+			MOVL(at(index).Idx(word, 8), through)
+			SHLL(reg.CL, through) // The row's own bit is now the highest, and the later rows' are gone.
+			POPCNTL(through, place.As32())
+			ADDL(at(index).Idx(word, 8).Offset(4), place.As32())
+			DECL(place.As32())
+			SARL(U8(31), through)
+			ANDL(through, place.As32())
+			CMPQ(place, places)
+			JGE(LabelRef("end"))
+			VADDSS(at(values).Idx(place, 4), sum, sum)
+			INCQ(i)
+		}
+		JMP(LabelRef("pair"))
+		Label("end")
+		VMOVSS(sums[0], address(ReturnIndex(0)))
+		VMOVSS(sums[1], address(ReturnIndex(1)))
+		Store(i, ReturnIndex(2))
+	})
+}
+
+// combineRows takes rows of at least one vector, and keeps five vectors of sums in registers. Those that would pass the end of a
+// row overlap the ones before. The rows' weights lie step bytes apart.
+func (s isa) combineRows() {
+	s.function("combineRows", "func(sums, table []float32, rows []uint32, weights *float32, step int)", func() {
+		width := Load(Param("sums").Len(), GP64())
+		rows, count := loadSlice("rows")
+		sums, weight := s.regs[:5], s.regs[5]
+		upTo(width, len(sums)*s.bytes/4, func(first reg.Register) {
+			last := clone(width)
+			SUBQ(U8(s.bytes/4), last)
+			var columns []reg.Register
+			for v := range sums {
+				column := GP64()
+				LEAQ(at(first).Offset(v*s.bytes/4), column)
+				CMPQ(column, last)
+				CMOVQGT(last, column)
+				columns = append(columns, column)
+			}
+			zero(sums)
+			weights := load("weights")
+			upTo(count, 1, func(i reg.Register) {
+				row := GP64()
+				MOVL(at(rows).Idx(i, 4), row.As32())
+				IMULQ(width, row)
+				SHLQ(U8(2), row)
+				ADDQ(address(Param("table").Base()), row)
+				VBROADCASTSS(at(weights), weight)
+				ADDQ(arg("step"), weights)
+				for v, sum := range sums {
+					VFMADD231PS(at(row).Idx(columns[v], 4), weight, sum)
+				}
+			})
+			out := Load(Param("sums").Base(), GP64())
+			for v, sum := range sums {
+				VMOVUPS(sum, at(out).Idx(columns[v], 4))
+			}
+		})
+	})
+}

@@ -1,10 +1,12 @@
 // Command gen writes the amd64 assembly of package simd. Each routine is written once, over a vector width, and
-// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go.
+// emitted for AVX2 and for AVX-512. The formulas are in ../internal/simd/reference.go. With -for it writes
+// that of learn/text or learn/sentiment.
 //
 // Operands are in Go's order, with the destination last. Strides and widths are in bytes.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"slices"
@@ -34,6 +36,13 @@ var (
 )
 
 func main() {
+	user := flag.String("for", "simd", "the package whose routines to write: simd, text or sentiment")
+	flag.Parse()
+	map[string]func(){"simd": numericRoutines, "text": textRoutines, "sentiment": lookUpWords}[*user]()
+	Generate()
+}
+
+func numericRoutines() {
 	for _, set := range []isa{avx2, avx512} {
 		for rows := 1; rows <= 6; rows++ {
 			set.panel(rows)
@@ -69,8 +78,10 @@ func main() {
 		set.largest()
 		set.softmax()
 		set.moments()
+		set.combineRows()
 	}
-	Generate()
+	avx2.sumShortRows()
+	avx2.sumHeld()
 }
 
 func (s isa) function(name, signature string, body func()) {

@@ -16,9 +16,15 @@ import (
 // "@user". Scripts without spaces give each character and each pair of characters. Invalid UTF-8 separates words.
 // Of a huge text it reads what Clip leaves.
 func Append(doc Doc, s string) Doc {
-	t := tokenizer{doc: doc}
+	doc, _ = AppendWithKey(doc, s)
+	return doc
+}
+
+// AppendWithKey also returns the Key of the tokens that it adds, which then costs next to nothing.
+func AppendWithKey(doc Doc, s string) (Doc, uint64) {
+	t := tokenizer{doc: doc, key: hashStart}
 	t.run(s)
-	return t.doc
+	return t.doc, t.key
 }
 
 // maxSpelling is the most bytes of a word that are spelled.
@@ -69,6 +75,7 @@ func withoutSpellings(piece string, doc Doc, spellings []string, isUnwanted func
 
 type tokenizer struct {
 	doc       Doc
+	key       uint64
 	pending   Token // flags for the next token
 	spelling  bool
 	spellings []string
@@ -94,22 +101,15 @@ var (
 func (t *tokenizer) run(s string) {
 	s = Clip(s)
 	t.pending = Opens
+	takesSeveral := isWide && !t.spelling
 	for normalised := false; len(s) > 0; {
-		var n int
-		switch c := s[0]; {
-		case lower[c] != 0:
-			var token Token
-			token, n = shortWord(s)
-			if n > 0 {
-				t.emit(token, s[:n])
-			} else {
-				n = t.word(s, normalised)
+		if takesSeveral && (!normalised || startsWithASCII(s)) {
+			s = t.readASCII(s)
+			if s == "" {
+				return
 			}
-		case c < utf8.RuneSelf:
-			n = t.punctuation(s, normalised)
-		case normalised:
-			n = t.other(s)
 		}
+		n := t.readPiece(s, normalised)
 		if n == 0 { // Most texts are ASCII, so normalising waits for the first byte that is not.
 			s = normalise(s)
 			normalised = true
@@ -123,10 +123,29 @@ func (t *tokenizer) run(s string) {
 	}
 }
 
+// readPiece reads what s starts with and returns its length, or 0 if s must be normalised first.
+func (t *tokenizer) readPiece(s string, normalised bool) int {
+	switch c := s[0]; {
+	case lower[c] != 0:
+		token, n := shortWord(s)
+		if n == 0 {
+			return t.word(s, normalised)
+		}
+		t.emit(token, s[:n])
+		return n
+	case c < utf8.RuneSelf:
+		return t.punctuation(s, normalised)
+	case normalised:
+		return t.other(s)
+	}
+	return 0
+}
+
 func (t *tokenizer) emit(token Token, spelling string) {
 	if t.spelling {
 		t.spellings = append(t.spellings, strings.ToLower(Start(spelling, maxSpelling)))
 	}
+	t.key = mix(t.key, uint64(token.Bare()))
 	if token.Is(negates | endsNegation) {
 		t.doc = append(t.doc, token&^(negates|endsNegation)|t.pending&Opens)
 		t.pending = 0
