@@ -22,6 +22,7 @@ type Engine struct {
 	rules        *Rules
 	sizes        map[string]int // of the parts, when last saved
 	events       []Event
+	taken        int       // records, since the engine was made or loaded
 	model        Model     // the method's, or nil when it has changed since
 	snapshot     *Snapshot // nil when the method has changed since
 }
@@ -228,6 +229,7 @@ func (e *Engine) room(batch []Prediction, limits StepLimits) (n int) {
 func (e *Engine) take(records []Prediction) {
 	for i := range records {
 		p := &records[i]
+		e.taken++
 		p.Repeat = e.state.Seen.has(p.Key) || e.state.NearDuplicates.Again(p.Doc, p.Target)
 		e.state.Seen.add(p.Key)
 		e.state.Languages.observe(p)
@@ -278,6 +280,9 @@ func (e *Engine) EndStep() {
 
 // report keeps events for the owner. The next snapshot shows what they tell of.
 func (e *Engine) report(events []Event) {
+	for i := range events {
+		events[i].After = e.taken
+	}
 	if len(events) > 0 {
 		e.events = append(e.events[max(0, len(e.events)-maxEvents):], events...)
 		e.Refresh()

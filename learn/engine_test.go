@@ -49,7 +49,7 @@ func (r *recorder) Step(records []Prediction) []Event {
 	}
 	r.steps = append(r.steps, strings.Join(texts, "|"))
 	r.model = &fixedModel{r.model.scores}
-	return nil
+	return []Event{{Kind: "step"}}
 }
 
 func newRecorder(limits StepLimits) (*recorder, *Engine) {
@@ -83,6 +83,22 @@ func TestAStepEndsAtItsFirstLimit(t *testing.T) {
 			if !slices.Equal(r.steps, c.want) {
 				t.Errorf("%+v in batches of %d: the steps are %q", c.limits, size, r.steps)
 			}
+		}
+	}
+}
+
+func TestAnEventsPlaceDoesNotDependOnBatches(t *testing.T) {
+	for _, size := range []int{1, 3, 9} {
+		_, engine := newRecorder(StepLimits{Records: 2, Bytes: 100})
+		for batch := range slices.Chunk(records("one", "two", "ONE", "three", " ", "four", "five"), size) {
+			engine.Learn(batch)
+		}
+		var places []int
+		for _, event := range engine.Events() {
+			places = append(places, event.After)
+		}
+		if !slices.Equal(places, []int{2, 6}) {
+			t.Errorf("in batches of %d, the events come after %v", size, places)
 		}
 	}
 }

@@ -53,6 +53,8 @@ type Event struct {
 	Details       map[string]any
 	// From and To are the earliest and the latest Written of the records that it is about, or 0.
 	From, To int64
+	// After is the number of records that the engine had taken by then, since it was made or loaded.
+	After int
 }
 
 // A Method is a way of learning. Only the engine's owner calls it.

@@ -38,7 +38,7 @@ type receiver interface {
 	// write is an answerFunc.
 	write(snapshot *learn.Snapshot, records []record.Record, batch []learn.Prediction)
 	// learned follows once the engine has, with its events and the number of records so far.
-	learned(batch []learn.Prediction, events []learn.Event, records int) error
+	learned(batch []learn.Prediction, events []learn.Event) error
 	close() error
 }
 
@@ -50,9 +50,9 @@ type classifier struct {
 
 func (c *classifier) prepare([]learn.Prediction, []record.Record) error { return nil }
 
-func (c *classifier) learned(_ []learn.Prediction, events []learn.Event, records int) error {
+func (c *classifier) learned(_ []learn.Prediction, events []learn.Event) error {
 	for _, event := range events {
-		attributes := []any{"event", event.Kind, "record", records}
+		attributes := []any{"event", event.Kind, "record", event.After}
 		if ids, has := event.Details["examples"].([]string); has {
 			attributes = append(attributes, "ids", strings.Join(ids, ","))
 		}
@@ -93,7 +93,7 @@ func (r *FileRun) answerFile(ctx context.Context, source File, to receiver) (*st
 		if err := r.labelBatch(ctx, engine, records, batch, to.write); err != nil {
 			return err
 		}
-		return to.learned(batch, engine.Events(), count.all)
+		return to.learned(batch, engine.Events())
 	})
 	if err == nil {
 		err = to.close()

@@ -83,7 +83,7 @@ func (s *summariser) write(snapshot *learn.Snapshot, records []record.Record, ba
 	s.err = errors.Join(s.err, s.scratch.Add(s.outcomes, snapshot.Labels))
 }
 
-func (s *summariser) learned(batch []learn.Prediction, events []learn.Event, _ int) error {
+func (s *summariser) learned(batch []learn.Prediction, events []learn.Event) error {
 	if len(batch) == 0 {
 		return s.err
 	}

@@ -159,23 +159,22 @@ func (t Table) add(row uint32, scale float32, byClass []float32) {
 	}
 }
 
-// Weigh adds each token's part in a class's margin to weights. A pair's part is shared by its words.
-func (s Space) Weigh(weights []float32, t Summer, scale float32, doc text.Doc, class int) {
-	logits := make([]float32, s.Classes)
-	met := map[uint32]bool{}
-	margin := func(row uint32) float32 {
-		if met[row] {
-			return 0
+// Weigh adds each token's part in a class's margin to weights, for the text that was extracted last. A pair's part is shared by its words.
+func (e *Extractor) Weigh(weights []float32, t Summer, scale float32, class int) {
+	logits := make([]float32, e.Classes)
+	row := make([]uint32, 1)
+	for i, gram := range e.grams {
+		if gram&text.Void != 0 {
+			continue
 		}
-		met[row] = true
-		t.Sum(logits, []uint32{row}, scale)
-		return learn.Margin(logits, class)
-	}
-	for i, token := range doc {
-		weights[i] += margin(s.unigram(token))
-		if i > 0 && !token.Is(text.Opens) {
-			pair := margin(s.bigram(doc[i-1], token))
-			weights[i-1], weights[i] = weights[i-1]+pair/2, weights[i]+pair/2
+		row[0] = gram >> (32 - e.Bits)
+		t.Sum(logits, row, scale)
+		margin := learn.Margin(logits, class)
+		token := i / 2
+		if gram&text.OfPair != 0 && token > 0 {
+			margin /= 2
+			weights[token-1] += margin
 		}
+		weights[token] += margin
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"labeltide/kernels"
 )
@@ -226,15 +227,17 @@ func (w *Indexed) Sum(logits []float32, rows []uint32, scale float32) {
 		}
 		return
 	}
-	var even, odd float32
-	for ; len(rows) > 1; rows = rows[2:] {
-		even += w.Weights[w.Index.place(rows[0])]
-		odd += w.Weights[w.Index.place(rows[1])]
+	words := w.Index.words
+	index := unsafe.Slice((*uint64)(unsafe.Pointer(&words[0])), len(words)) // An indexWord has the layout that the kernel reads.
+	logits[1] = scale * kernels.SumHeld(w.Weights, index, rows)
+}
+
+// Warm makes the sums for so many tokens quicker, if they are many.
+func Warm(weights Summer, tokens int) {
+	if indexed, isIndexed := weights.(*Indexed); isIndexed && indexed.Index != nil {
+		kernels.Warm(indexed.Weights, tokens)
+		kernels.Warm(indexed.Index.words, tokens)
 	}
-	if len(rows) > 0 {
-		even += w.Weights[w.Index.place(rows[0])]
-	}
-	logits[1] = scale * (even + odd)
 }
 
 // Whole returns a copy of the weights with every row in it.

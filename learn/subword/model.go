@@ -6,6 +6,7 @@ package subword
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"labeltide/kernels"
 	"labeltide/learn"
@@ -127,18 +128,21 @@ func addGroup(z, sums, table []float32, quick *packed, rows []uint32, length flo
 	}
 }
 
+var weighingReaders = sync.Pool{New: func() any { return new(Reader) }}
+
 // Weigh adds scale times each token's part in a class's margin to weights. A word's part is
 // that of its own features, at the scale that they have in the whole text.
 func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
-	var r Reader
+	r := weighingReaders.Get().(*Reader)
+	defer weighingReaders.Put(r)
 	sums := make([]float32, 1+len(m.Weights.Bias))
 	tables := [][]float32{m.Weights.Rows, m.Weights.Rows, m.folded.with(nil)}
-	rowsOf := func(raw string, doc text.Doc) [][]uint32 {
+	rowsOf := func(raw string, doc text.Doc) [3][]uint32 {
 		f := r.read(raw, doc, m.vectors, m.Weights.SpelledWords)
 		m.toRows(f.words)
 		m.toRows(f.grams)
 		m.folded.with(f.tokens)
-		return [][]uint32{f.words, f.grams, f.tokens}
+		return [3][]uint32{f.words, f.grams, f.tokens}
 	}
 	scales := []float32{m.Weights.WordLength, m.Weights.GramLength, 1}
 	for group, rows := range rowsOf(e.Text, e.Doc) {
@@ -148,7 +152,7 @@ func (m *Model) Weigh(weights []float32, scale float32, e learn.Explained) {
 			scales[group] = 0
 		}
 	}
-	met := map[text.Token]bool{}
+	met := make(map[text.Token]bool, len(e.Doc))
 	for i, token := range e.Doc {
 		if met[token.Word()] {
 			continue

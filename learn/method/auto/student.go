@@ -46,7 +46,7 @@ func (r *reader) logits(z []float32, f ngram.Features) {
 	if r.contentOnly {
 		rows = rows[:f.Content]
 	}
-	ngram.Sum(r.weights, z, rows, f.Scale())
+	r.weights.Sum(z, rows, f.Scale())
 }
 
 func (s *student) Teachers() []*learn.Teacher { return s.teachers }
@@ -163,7 +163,7 @@ func (s *student) Weigh(weights []float32, e learn.Explained) {
 	defer s.extractors.Put(extractor)
 	scale := s.restrained.Sharpness * extractor.Extract(e.Doc).Scale()
 	add := func(part core.Scorer, weight float32) {
-		s.space.Weigh(weights, part.Weights.For(len(e.Doc)), scale*weight, e.Doc, e.Class)
+		extractor.Weigh(weights, part.Weights.For(len(e.Doc)), scale*weight, e.Class)
 	}
 	byAnchor := s.blend.Weights[core.AnchorVote]
 	add(s.voters[core.AnchorVote], byAnchor*s.sources.Weights[core.WordSource])

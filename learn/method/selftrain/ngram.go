@@ -67,5 +67,6 @@ func (m *ngramModel) Predict(batch []learn.Prediction) {
 func (m *ngramModel) Weigh(weights []float32, e learn.Explained) {
 	extractor := m.kind.extractors.Get()
 	defer m.kind.extractors.Put(extractor)
-	m.kind.space.Weigh(weights, m.weights, extractor.Extract(e.Doc).Scale(), e.Doc, e.Class)
+	scale := extractor.Extract(e.Doc).Scale()
+	extractor.Weigh(weights, m.weights, scale, e.Class)
 }

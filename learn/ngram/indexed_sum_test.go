@@ -23,7 +23,7 @@ func TestSumGivesTheBitsOfTheWholeTable(t *testing.T) {
 	for count := range 300 {
 		got := []float32{1, 1}
 		want := []float32{1, 1}
-		Sum(indexed, got, rows[:count], 0.3)
+		indexed.Sum(got, rows[:count], 0.3)
 		whole.Sum(want, rows[:count], 0.3)
 		if !slices.Equal(got, want) {
 			t.Fatalf("%d rows give %v, want %v", count, got, want)
