@@ -32,12 +32,16 @@ func (e *Engine) takeAndPrepare(records, later []Prediction) {
 			if from >= len(next) {
 				return
 			}
-			snapshot.prepare(next[from:min(len(next), from+chunkRecords)])
+			snapshot.Prepare(next[from:min(len(next), from+chunkRecords)])
 		}
 	})
 }
 
-func (s *Snapshot) prepare(batch []Prediction) {
+// Rules are all that Prepare depends on: its work holds for each snapshot that has the same.
+func (s *Snapshot) Rules() *Rules { return s.rules }
+
+// Prepare does the work on texts that no learning changes. Fill then has less to do.
+func (s *Snapshot) Prepare(batch []Prediction) {
 	tokenize(batch, s.rules)
 	if preparer, is := s.model.(Preparer); is {
 		preparer.Prepare(batch)

@@ -43,6 +43,13 @@ func (s *Snapshot) Fill(batch []Prediction) {
 	})
 }
 
+// OnCores returns a copy that labels on up to so many cores. Its answers are the same.
+func (s *Snapshot) OnCores(cores int) *Snapshot {
+	wider := *s
+	wider.cores = cores
+	return &wider
+}
+
 // PredictWith fills in a model's own scores and votes, and no more.
 func PredictWith(model Model, classes int, batch []Prediction) {
 	tokenize(batch, nil)

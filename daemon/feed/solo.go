@@ -61,35 +61,54 @@ func (s *solo) Serve(ctx context.Context, working func()) error {
 	if source.Unlearned <= source.Answered {
 		defer s.startCatchUp(ctx, source, fail)()
 	}
-	answerer := s.parts.Server.NewAnswerer()
+	in := &inbox{source: source, answerer: s.parts.Server.NewAnswerer()}
 	for {
-		messages, err := source.Next(ctx)
-		for err == nil && len(messages) > 0 {
-			messages, err = s.answerSome(ctx, finishing, answerer, source, messages)
+		in.messages, err = source.Next(ctx)
+		for err == nil && len(in.messages) > 0 {
+			err = s.answerSome(ctx, finishing, in)
+			if err == nil {
+				working()
+			}
 		}
 		if err != nil {
 			return err
 		}
-		working()
 	}
 }
 
-// answerSome deals with one batch, and returns the messages that are left.
-func (s *solo) answerSome(ctx, finishing context.Context, answerer *server.Answerer, source *jetstream.Source, messages []*jetstream.Message) ([]*jetstream.Message, error) {
-	room, err := s.awaitRoom(ctx, messages[0].Pending)
-	if err != nil {
-		return nil, err
+// An inbox holds the messages that have been taken from a source, until they are answered.
+type inbox struct {
+	source   *jetstream.Source
+	answerer *server.Answerer
+	messages []*jetstream.Message
+}
+
+// readAhead does a little of the work on the next messages, and reports whether there was any.
+func (in *inbox) readAhead(ctx context.Context) bool {
+	if in.answerer.WantsMore(in.messages) {
+		in.messages = append(in.messages, in.source.Arrived(ctx)...)
 	}
-	served, err := answerer.Answer(ctx, finishing, messages, room)
+	return in.answerer.ReadAhead(in.messages)
+}
+
+// answerSome deals with one batch.
+func (s *solo) answerSome(ctx, finishing context.Context, in *inbox) error {
+	room, err := s.awaitRoom(ctx, in)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	last := messages[len(served)-1]
+	served, err := in.answerer.Answer(ctx, finishing, in.messages, room)
+	if err != nil {
+		return err
+	}
+	last := in.messages[len(served)-1]
+	clear(in.messages[:len(served)])
+	in.messages = in.messages[len(served):]
 	s.recordsEach = uint64(served[len(served)-1].Weight)
 	err = last.Ack()
 	isOverloaded := s.parts.IsOverloaded(last)
 	for _, m := range served {
-		if m.Sequence < source.Unlearned { // The learner's checkpoint was ahead of the results.
+		if m.Sequence < in.source.Unlearned { // The learner's checkpoint was ahead of the results.
 			continue
 		}
 		if isOverloaded {
@@ -97,11 +116,12 @@ func (s *solo) answerSome(ctx, finishing context.Context, answerer *server.Answe
 		}
 		s.hand(m)
 	}
-	return messages[len(served):], err
+	return err
 }
 
 // awaitRoom keeps serving no further ahead of the learner than the lead allows, and returns the records that it may answer.
-func (s *solo) awaitRoom(ctx context.Context, backlog uint64) (room int, err error) {
+func (s *solo) awaitRoom(ctx context.Context, in *inbox) (room int, err error) {
+	backlog := in.messages[0].Pending
 	lead := s.parts.Config.Lead
 	s.mu.Lock()
 	catchingUp := s.catchingUp
@@ -113,11 +133,11 @@ func (s *solo) awaitRoom(ctx context.Context, backlog uint64) (room int, err err
 
 	room = handoff.BatchRecords
 	if queue := s.parts.Link.Queue; (catchingUp == nil || isFull) && backlog <= s.parts.Config.Overload {
-		if err := queue.WaitForRoom(ctx); err != nil {
+		if err := s.readAheadWhile(ctx, in, queue.Full); err != nil {
 			return 0, err
 		}
 		if s.keepsInStep(backlog) {
-			if room, err = s.awaitStep(ctx); err != nil {
+			if room, err = s.awaitStep(ctx, in); err != nil {
 				return 0, err
 			}
 		}
@@ -137,15 +157,25 @@ func (s *solo) keepsInStep(backlog uint64) bool {
 }
 
 // awaitStep waits for the learner if all records of its present step have been answered. It returns how many are left.
-func (s *solo) awaitStep(ctx context.Context) (room int, err error) {
+func (s *solo) awaitStep(ctx context.Context, in *inbox) (room int, err error) {
 	const leastRoom = 32 // Repeated texts do not fill a step, so its end could otherwise be approached in ever smaller batches.
 	link := s.parts.Link
-	err = link.Queue.WaitWhile(ctx, func() bool {
+	err = s.readAheadWhile(ctx, in, func() bool {
 		unlearned := link.Queue.Weight()
 		room = link.Snapshot.Load().StepRoom - unlearned
 		return room <= 0 && unlearned > 0
 	})
 	return min(handoff.BatchRecords, max(leastRoom, room)), err
+}
+
+// readAheadWhile waits for the learner as long as a condition holds, and uses the time.
+func (s *solo) readAheadWhile(ctx context.Context, in *inbox, holds func() bool) error {
+	for holds() {
+		if !in.readAhead(ctx) {
+			return s.parts.Link.Queue.WaitWhile(ctx, holds)
+		}
+	}
+	return nil
 }
 
 func (s *solo) hand(m handoff.Served) {

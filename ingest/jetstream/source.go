@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -95,19 +96,8 @@ func (s *Source) Next(ctx context.Context) ([]*Message, error) {
 		if err != nil {
 			return nil, err
 		}
-		var repeat natsjs.Msg
-		fresh, caughtUp := arrived[:0], false
-		for _, m := range arrived {
-			caughtUp = s.replay != nil && (caughtUp || m.Sequence >= s.handedOut || m.Pending == 0)
-			if m.Sequence < s.next {
-				repeat = m.delivery
-			} else if s.replay == nil || m.Sequence <= s.handedOut {
-				s.checkGap(ctx, m)
-				fresh = append(fresh, m)
-				s.next = m.Sequence + 1
-				s.backlog = m.Pending > 0
-			}
-		}
+		caughtUp := s.replay != nil && slices.ContainsFunc(arrived, s.endsReplay)
+		fresh, repeat := s.sift(ctx, arrived)
 		if caughtUp {
 			if err := s.startDurable(ctx); err != nil {
 				return nil, err
@@ -122,6 +112,34 @@ func (s *Source) Next(ctx context.Context) ([]*Message, error) {
 			}
 		}
 	}
+}
+
+// Arrived returns the messages that follow, as far as that takes no waiting. Unlike Next, it may be called before the caller has
+// dealt with the earlier ones.
+func (s *Source) Arrived(ctx context.Context) []*Message {
+	if s.replay != nil {
+		return nil
+	}
+	fresh, _ := s.sift(ctx, s.pull.queue.Take()) // The acknowledgement of a later message covers a repeat.
+	return fresh
+}
+
+func (s *Source) endsReplay(m *Message) bool { return m.Sequence >= s.handedOut || m.Pending == 0 }
+
+// sift returns the messages to yield, and the delivery of the last one that has been yielded before.
+func (s *Source) sift(ctx context.Context, arrived []*Message) (fresh []*Message, repeat natsjs.Msg) {
+	fresh = arrived[:0]
+	for _, m := range arrived {
+		if m.Sequence < s.next {
+			repeat = m.delivery
+		} else if s.replay == nil || m.Sequence <= s.handedOut {
+			s.checkGap(ctx, m)
+			fresh = append(fresh, m)
+			s.next = m.Sequence + 1
+			s.backlog = m.Pending > 0
+		}
+	}
+	return fresh, repeat
 }
 
 func (s *Source) checkGap(ctx context.Context, m *Message) {

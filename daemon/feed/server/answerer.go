@@ -31,6 +31,7 @@ type Answerer struct {
 	bySpan bool // the method steps by the records' times
 	pace   int  // the most records in a batch
 	batch  batch
+	ahead  ahead
 }
 
 // NewAnswerer returns one for the streams as they are attached now.
@@ -50,7 +51,8 @@ func (s *Server) NewAnswerer() *Answerer {
 func (a *Answerer) Pace() int { return a.pace }
 
 // Answer takes the first messages, up to about room records, and returns one Served for each once their results and dead
-// letters are stored. The caller then acknowledges them. When ctx ends, work in hand goes on until finishing does.
+// letters are stored. The caller then acknowledges them, and passes the rest next. When ctx ends, work in hand goes
+// on until finishing does.
 func (a *Answerer) Answer(ctx, finishing context.Context, messages []*jetstream.Message, room int) ([]handoff.Served, error) {
 	options := &a.server.options
 	pulse := &options.Telemetry.Health.ServingPulse
@@ -60,7 +62,7 @@ func (a *Answerer) Answer(ctx, finishing context.Context, messages []*jetstream.
 		pulse.Beat()
 	}
 
-	a.read(messages, min(room, a.pace), len(model.Labels))
+	a.read(messages, min(room, a.pace), model)
 	err := fault.Catch(func() error { return a.label(finishing, model) })
 	if fault.IsPanic(err) {
 		options.Telemetry.Log.Error("a record could not be labelled, and becomes a dead letter", "stack", fault.StackOf(err))
@@ -78,11 +80,16 @@ func (a *Answerer) Answer(ctx, finishing context.Context, messages []*jetstream.
 }
 
 // read starts a batch with the first of the messages.
-func (a *Answerer) read(messages []*jetstream.Message, room, labels int) {
+func (a *Answerer) read(messages []*jetstream.Message, room int, model *handoff.Snapshot) {
 	a.batch.reset()
+	a.ahead.follow(model)
 	size := 0
 	for _, m := range messages {
-		a.batch.add(m, a.parser.Parse(m, labels))
+		if read, ok := a.ahead.take(); ok {
+			a.batch.addPrepared(m, read.records, read.prepared)
+		} else {
+			a.batch.add(m, a.parser.Parse(m, len(model.Labels)))
+		}
 		size += len(m.Data)
 		if len(a.batch.records) >= room || size >= batchBytes {
 			break
@@ -94,18 +101,28 @@ func (a *Answerer) read(messages []*jetstream.Message, room, labels int) {
 func (a *Answerer) label(ctx context.Context, model *handoff.Snapshot) error {
 	b := &a.batch
 	b.predictions = results.BatchOf(b.records)
+	copy(b.predictions, b.prepared)
 	for i, m := range b.messages {
 		records, predictions := b.of(i)
 		results.SetTimes(predictions, records, m.Time, a.bySpan)
 	}
 	began := time.Now()
-	if err := a.server.Predict(ctx, model, b.predictions, time.Unix(0, b.messages[0].Time)); err != nil {
+	a.student(model).Fill(b.predictions)
+	if err := a.server.consultTeachers(ctx, model, b.predictions, time.Unix(0, b.messages[0].Time), streamPatience); err != nil {
 		return err
 	}
 	inBatchTime := float64(len(b.predictions)) * float64(batchTime) / float64(1+time.Since(began))
 	a.pace = int(min(handoff.BatchRecords, 1+inBatchTime))
 	b.writeResults(a.server.options.Config, model, a.outlet.MaxBody())
 	return nil
+}
+
+// student returns the snapshot to label the batch with. On a backlog it also takes the core that is kept for latency's sake.
+func (a *Answerer) student(model *handoff.Snapshot) *learn.Snapshot {
+	if a.batch.messages[0].Pending == 0 {
+		return model.Snapshot
+	}
+	return model.OnCores(a.server.options.Cores)
 }
 
 // tryAlone returns the panic that one record causes, if any.

@@ -22,6 +22,7 @@ type batch struct {
 	// The records that could be read. Message i has those up to ends[i].
 	records     []record.Record
 	ends        []int
+	prepared    []learn.Prediction // for the first records, which were read ahead
 	predictions []learn.Prediction
 	dead        map[int][]record.Record // by message
 	results     []*nats.Msg
@@ -31,8 +32,10 @@ type batch struct {
 func (b *batch) reset() {
 	clear(b.messages)
 	clear(b.records)
+	clear(b.prepared)
 	b.messages = b.messages[:0]
 	b.records = b.records[:0]
+	b.prepared = b.prepared[:0]
 	b.ends = b.ends[:0]
 	b.predictions = nil
 	b.dead = nil
@@ -48,6 +51,16 @@ func (b *batch) add(m *jetstream.Message, records []record.Record) {
 	}
 	b.messages = append(b.messages, m)
 	b.ends = append(b.ends, len(b.records))
+}
+
+// addPrepared is add for a message that was read ahead, as all before it were.
+func (b *batch) addPrepared(m *jetstream.Message, records []record.Record, prepared []learn.Prediction) {
+	b.add(m, records)
+	for i := range records {
+		if records[i].Err == nil {
+			b.prepared = append(b.prepared, prepared[i])
+		}
+	}
 }
 
 func (b *batch) addDead(message int, r record.Record) {

@@ -73,7 +73,8 @@ func (s *Server) work(ctx context.Context, do func(*handoff.Snapshot) error) err
 
 func (s *Server) predictRequest(ctx context.Context, model *handoff.Snapshot, batch []learn.Prediction) error {
 	began := time.Now()
-	if err := s.predict(ctx, model, batch, began, requestPatience); err != nil {
+	model.Fill(batch)
+	if err := s.consultTeachers(ctx, model, batch, began, requestPatience); err != nil {
 		return wire.Unavailable(err)
 	}
 	s.options.Telemetry.Metrics.CountRequest(len(batch), time.Since(began))

@@ -26,7 +26,7 @@ type Options struct {
 	Streams   *streams.Streams
 	Telemetry *telemetry.Feed
 	Sinks     []Sink
-	Cores     int // that requests may use at once
+	Cores     int // that requests, or a backlog, may use at once
 }
 
 // A Server answers for one feed. It is safe for concurrent use.
@@ -59,11 +59,12 @@ const (
 
 // Predict fills in a batch from the stream, with as much help from teachers as there is time for.
 func (s *Server) Predict(ctx context.Context, model *handoff.Snapshot, batch []learn.Prediction, arrived time.Time) error {
-	return s.predict(ctx, model, batch, arrived, streamPatience)
+	model.Fill(batch)
+	return s.consultTeachers(ctx, model, batch, arrived, streamPatience)
 }
 
-func (s *Server) predict(ctx context.Context, model *handoff.Snapshot, batch []learn.Prediction, arrived time.Time, patience time.Duration) error {
-	model.Fill(batch)
+// consultTeachers has them revise the student's answers.
+func (s *Server) consultTeachers(ctx context.Context, model *handoff.Snapshot, batch []learn.Prediction, arrived time.Time, patience time.Duration) error {
 	configured := s.options.Config.TeacherDeadline
 	if configured != nil {
 		patience = configured.Duration
