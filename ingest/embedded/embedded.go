@@ -57,6 +57,9 @@ func Start(o Options) (*Server, error) {
 		JetStreamMaxStore: math.MaxInt64 / 2, JetStreamMaxMemory: -1,
 		NoSigs: true, DisableJetStreamBanner: true,
 	}}
+	if e.wasKilled() {
+		e.renewIndexes()
+	}
 	return e, e.start()
 }
 
@@ -77,6 +80,7 @@ func (e *Server) start() error {
 	}
 	e.options.Port = s.Addr().(*net.TCPAddr).Port
 	e.running.Store(s)
+	e.noteRunning()
 	return nil
 }
 
@@ -114,6 +118,7 @@ func (e *Server) Close() {
 }
 
 func (e *Server) shutDown() {
+	e.noteStopped()
 	e.running.Load().Shutdown()
 	e.running.Load().WaitForShutdown()
 }

@@ -23,11 +23,19 @@ func (e *Server) Hidden() (subjects [][]string, err error) {
 		if _, is := recovered[folder.Name()]; is || !strings.HasPrefix(folder.Name(), ownPrefix) {
 			continue
 		}
-		var config server.StreamConfig
-		data, err := os.ReadFile(filepath.Join(e.streamsDir(), folder.Name(), server.JetStreamMetaFile))
-		if err == nil && json.Unmarshal(data, &config) == nil { // The server has logged what else is wrong with one.
+		if config, err := e.configOf(folder.Name()); err == nil { // The server has logged what else is wrong with one.
 			subjects = append(subjects, config.Subjects)
 		}
 	}
 	return subjects, nil
+}
+
+// configOf reads a stream's settings from its folder.
+func (e *Server) configOf(stream string) (config server.StreamConfig, err error) {
+	data, err := os.ReadFile(filepath.Join(e.streamsDir(), stream, server.JetStreamMetaFile))
+	if err != nil {
+		return config, err
+	}
+	err = json.Unmarshal(data, &config)
+	return config, err
 }

@@ -27,17 +27,6 @@ type Remnant struct {
 	Data   []byte
 }
 
-// The layout of a record in a block, little-endian: its length, sequence and time, the subject's length, the subject,
-// perhaps the headers' length and the headers, the data, and a checksum.
-const (
-	sequenceAt, timeAt, subjectLengthAt, subjectAt = 4, 12, 20, 22
-	checksumBytes                                  = 8
-
-	hasHeaders  = 1 << 31 // in the length
-	isTombstone = 1 << 62 // in the sequence: the record only marks another as deleted
-	isErased    = 1 << 63 // in the sequence: the record has been overwritten
-)
-
 // A start is a stream's first sequence, and when that was so. A stream that is made anew later has low sequences again.
 type start struct {
 	sequence uint64
@@ -47,24 +36,22 @@ type start struct {
 // cutRemnants returns a block without the messages before its stream's start, those messages, and whether any later one is left.
 // What follows a record that it cannot read stays as it is.
 func cutRemnants(block []byte, first start) (kept []byte, remnants []Remnant, hasLater bool) {
-	for len(block) >= subjectAt+checksumBytes {
-		length := int(binary.LittleEndian.Uint32(block) &^ hasHeaders)
-		sequence := binary.LittleEndian.Uint64(block[sequenceAt:])
-		if length < subjectAt+checksumBytes || length > len(block) {
-			break
+	for {
+		h, ok := headOf(block, len(block))
+		if !ok {
+			return append(kept, block...), remnants, false
 		}
-		stored := time.Unix(0, int64(binary.LittleEndian.Uint64(block[timeAt:])))
+		stored := time.Unix(0, h.time)
 		switch {
-		case sequence&(isTombstone|isErased) != 0:
-			kept = append(kept, block[:length]...)
-		case sequence >= first.sequence || stored.After(first.seen):
+		case h.sequence&(isTombstone|isErased) != 0:
+			kept = append(kept, block[:h.length]...)
+		case h.sequence >= first.sequence || stored.After(first.seen):
 			return append(kept, block...), remnants, true
 		default:
-			remnants = append(remnants, Remnant{Stored: stored, Data: dataOf(block[:length])})
+			remnants = append(remnants, Remnant{Stored: stored, Data: dataOf(block[:h.length])})
 		}
-		block = block[length:]
+		block = block[h.length:]
 	}
-	return append(kept, block...), remnants, false
 }
 
 func dataOf(record []byte) []byte {
@@ -97,19 +84,24 @@ func (e *Server) firstSequences() (map[string]start, error) {
 	return first, nil
 }
 
+func (e *Server) blocksDir(stream string) string {
+	return filepath.Join(e.streamsDir(), stream, "msgs")
+}
+
 // blocksOf lists a stream's block files, oldest first.
 func (e *Server) blocksOf(stream string) []string {
-	dir := filepath.Join(e.streamsDir(), stream, "msgs")
+	dir := e.blocksDir(stream)
 	names, _ := fs.Glob(os.DirFS(dir), "*.blk") // The pattern is valid.
-	number := func(name string) int {
-		n, _ := strconv.Atoi(strings.TrimSuffix(name, ".blk"))
-		return n
-	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(number(a), number(b)) })
+	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(blockNumber(a), blockNumber(b)) })
 	for i, name := range names {
 		names[i] = filepath.Join(dir, name)
 	}
 	return names
+}
+
+func blockNumber(path string) uint64 {
+	n, _ := strconv.ParseUint(strings.TrimSuffix(filepath.Base(path), ".blk"), 10, 32) // The server names them all so.
+	return n
 }
 
 // eachBlockWithRemnants looks only at the streams that labeltide has made.
