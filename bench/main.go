@@ -44,7 +44,7 @@ var benchmarks = []struct {
 	{"llm-speed", benchLLMSpeed}, {"llm-teacher", benchLLMTeacher}, {"llm-useless", benchUselessLLM},
 	{"llm-covid", benchLLMCOVID}, {"bert-covid", benchBERTCOVID}, {"probe", benchProbe},
 	{"student", benchStudent}, {"costs", benchCosts}, {"throughput", benchThroughput}, {"latency", benchLatency}, {"memory", benchMemory},
-	{"soak", benchSoak}, {"shared-accuracy", benchSharedAccuracy}, {"shared-speed", benchSharedSpeed},
+	{"soak", benchSoak}, {"restart", benchRestart}, {"shared-accuracy", benchSharedAccuracy}, {"shared-speed", benchSharedSpeed},
 	{"accuracy", benchAccuracy}, {"loop", benchLoop}, {"surge", benchSurge}, {"drift", benchDrift},
 	{"lopsided", benchLopsided}, {"static-accuracy", benchStatic}, {"static-speed", benchStaticSpeed}, {"setfit", benchSetFit},
 	{"asking", benchAsking}, {"other-methods", benchOtherMethods}, {"built-in", benchBuiltIn}, {"tags-and-none", benchTagsAndNone},

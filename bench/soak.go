@@ -11,7 +11,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -109,5 +111,33 @@ func benchSoak() {
 	}
 	if !level {
 		panic("the daemon does not level off")
+	}
+}
+
+// benchRestart times the soak's restarts without its wait. The streams get the same size in messages of the same size, most of which
+// is padding. All are so new that the server must read their ids again, as in the soak.
+func benchRestart() {
+	const inputBytes, resultBytes, messageBytes = 500e6, 1000e6, 125_000
+	rows, r := tweets.read(), &running{dir: must(os.MkdirTemp(scratch, ""))}
+	r.cmd = serve(r.dir, method.Default, rows[:firstLabels], "--nats-listen", "127.0.0.1:0")
+	check(r.cmd.Start())
+	defer r.stop()
+	r.connect()
+	r.await(true)
+
+	padding := fmt.Appendf(nil, `{"text":"good","padding":%q}`, strings.Repeat("x", messageBytes))
+	for batch := range slices.Chunk(rows, 1000) {
+		must(r.Publish(background, inSubject, must(os.ReadFile(writeRecords("batch.jsonl", batch, false)))))
+	}
+	for range int(inputBytes / messageBytes) {
+		must(r.Publish(background, inSubject, padding))
+	}
+	until(func() bool { return must(r.api.Feed(background, "")).Learned == uint64(len(rows))+inputBytes/messageBytes })
+	for i := range int(resultBytes / messageBytes) {
+		must(r.Publish(background, outSubject, padding, natsjs.WithMsgID(strconv.Itoa(i))))
+	}
+	note := fmt.Sprintf("%.0f MB of streams", folderBytes(filepath.Join(r.dir, "nats"))/1e6)
+	for _, signal := range []os.Signal{os.Kill, os.Interrupt} {
+		report(fmt.Sprint("Start to first result, ", signal), "ms", 1000*median(func() float64 { return r.restart(signal) }), "", 0, note)
 	}
 }
