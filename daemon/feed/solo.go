@@ -85,7 +85,7 @@ type inbox struct {
 
 // readAhead does a little of the work on the next messages, and reports whether there was any.
 func (in *inbox) readAhead(ctx context.Context) bool {
-	if in.answerer.WantsMore(in.messages) {
+	if server.WantsMore(in.messages) {
 		in.messages = append(in.messages, in.source.Arrived(ctx)...)
 	}
 	return in.answerer.ReadAhead(in.messages)

@@ -70,9 +70,13 @@ func (a *ahead) isFull() bool {
 	return a.hasFailed || max(a.records, len(a.messages)) >= aheadRecords || a.bytes >= aheadBytes
 }
 
-// WantsMore reports whether ReadAhead would go on if more messages followed these.
-func (a *Answerer) WantsMore(messages []*jetstream.Message) bool {
-	return len(a.ahead.messages) == len(messages) && !a.ahead.isFull()
+// WantsMore reports whether ReadAhead may have use for more messages than these.
+func WantsMore(messages []*jetstream.Message) bool {
+	bytes := 0
+	for _, m := range messages {
+		bytes += len(m.Data)
+	}
+	return len(messages) < aheadRecords && bytes < aheadBytes
 }
 
 // ReadAhead does a little of the work on the messages that Answer is to get next, and reports whether there was any.
