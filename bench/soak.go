@@ -136,8 +136,14 @@ func benchRestart() {
 	for i := range int(resultBytes / messageBytes) {
 		must(r.Publish(background, outSubject, padding, natsjs.WithMsgID(strconv.Itoa(i))))
 	}
-	note := fmt.Sprintf("%.0f MB of streams", folderBytes(filepath.Join(r.dir, "nats"))/1e6)
 	for _, signal := range []os.Signal{os.Kill, os.Interrupt} {
-		report(fmt.Sprint("Start to first result, ", signal), "ms", 1000*median(func() float64 { return r.restart(signal) }), "", 0, note)
+		seconds := median(func() float64 {
+			// A stream that has taken nothing since the last start would need no checking.
+			must(r.Publish(background, inSubject, padding))
+			must(r.Publish(background, outSubject, padding))
+			return r.restart(signal)
+		})
+		note := fmt.Sprintf("%.0f MB of streams", folderBytes(filepath.Join(r.dir, "nats"))/1e6)
+		report(fmt.Sprint("Start to first result, ", signal), "ms", 1000*seconds, "", 0, note)
 	}
 }
