@@ -132,7 +132,9 @@ func benchRestart() {
 	for range int(inputBytes / messageBytes) {
 		must(r.Publish(background, inSubject, padding))
 	}
-	until(func() bool { return must(r.api.Feed(background, "")).Learned == uint64(len(rows))+inputBytes/messageBytes })
+	until(func() bool {
+		return must(r.api.Feed(background, "")).Learned == uint64(len(rows))+inputBytes/messageBytes
+	})
 	for i := range int(resultBytes / messageBytes) {
 		must(r.Publish(background, outSubject, padding, natsjs.WithMsgID(strconv.Itoa(i))))
 	}
