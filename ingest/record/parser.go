@@ -83,7 +83,7 @@ func (p *Parser) split(body string) []Record {
 	case isArrayOfObjects(trimmed):
 		records = p.splitArray(trimmed)
 	case isOneValue(trimmed):
-		return []Record{p.decoder.Object(trimmed, 1)}
+		return []Record{p.object(trimmed, 1)}
 	default:
 		records = p.splitLines(body)
 	}
@@ -91,6 +91,14 @@ func (p *Parser) split(body string) []Record {
 		return refused(body, fmt.Errorf("more than %d records in one message", p.Most))
 	}
 	return records
+}
+
+// object reads one record. Like HTTP and files, it takes only UTF-8.
+func (p *Parser) object(raw string, line int) Record {
+	if !utf8.ValidString(raw) {
+		return Record{Line: line, Err: errors.New("not UTF-8: convert it, or send the file with labeltide and --encoding"), Raw: raw}
+	}
+	return p.decoder.Object(raw, line)
 }
 
 // refused returns a whole message as one record that could not be read.
@@ -135,7 +143,7 @@ func isOneValue(body string) bool {
 // splitArray stops at the first record that is too many.
 func (p *Parser) splitArray(array string) (records []Record) {
 	gjson.Parse(array).ForEach(func(_, item gjson.Result) bool {
-		records = append(records, p.decoder.Object(item.Raw, len(records)+1))
+		records = append(records, p.object(item.Raw, len(records)+1))
 		return len(records) <= p.Most
 	})
 	return records
@@ -150,7 +158,7 @@ func (p *Parser) splitLines(body string) (records []Record) {
 		if line == "" {
 			continue
 		}
-		records = append(records, p.decoder.Object(line, number))
+		records = append(records, p.object(line, number))
 		if len(records) > p.Most {
 			break
 		}

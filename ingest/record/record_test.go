@@ -28,6 +28,9 @@ func TestMessages(t *testing.T) {
 		"see this:\n{\"text\":\"a\"}\nthanks":                            "7|see this:\n{\"text\":\"a\"}\nthanks",
 		`[{"text":"a"}, {"text":["b","c"]}, {"text":{}}]`:                "7.1|a ; 7.2|b\nc ; !3",
 		`{"text":` + strings.Repeat("[", 1<<20):                          "!1",
+		"{\"text\":\"caf\xe9\"}":                                         "!1",
+		"{\"text\":\"a\"}\n{\"text\":\"b\",\"c\":\"\xe9\"}":              "7.1|a ; !2",
+		"[{\"text\":\"\xff\"}, {\"text\":\"b\"}]":                        "!1 ; 7.2|b",
 		strings.Repeat("{}\n", record.MostRecords(1)+1):                  "!1",
 	} {
 		if got := recordtest.Brief(record.NewParser(record.DefaultShape(), record.FormatAuto).Parse([]byte(message), "7")); got != want {
