@@ -134,6 +134,6 @@ func predictAndLearn(records []record.Record) {
 			rows = append(rows, f.Rows...)
 			guesses = append(guesses, ngram.Guess{Features: ngram.Features{Rows: rows[len(rows)-len(f.Rows):], Content: f.Content}, Probs: truths[r.Label]})
 		}
-		counts.Learn(guesses, &anchor.Indexed, []float32{0.5, 0.5})
+		counts.Learn(guesses, &anchor.Indexed, []float32{0.5, 0.5}, 1)
 	}
 }

@@ -18,7 +18,6 @@ type Kit struct {
 	Wrap func(learn.Method) learn.Method
 
 	feed       *config.Feed
-	cores      int
 	whyCPU     error
 	encoder    *encoder // or nil
 	headLabels []string // as in method.Identity, but as the config spells them
@@ -129,7 +128,7 @@ func (k *Kit) NewEngine(settings method.Settings, firstID uint64) (*learn.Engine
 	if k.Wrap != nil {
 		m = k.Wrap(m)
 	}
-	engine := learn.NewEngine(m, settings.Labels, k.cores, firstID)
+	engine := learn.NewEngine(m, settings.Labels, k.Cores, firstID)
 	engine.AddLayers(layers...)
 	return engine, nil
 }

@@ -51,7 +51,8 @@ type encoder struct {
 
 // Kit returns what a feed works with. Its training gives up when ctx ends.
 func (p *Pool) Kit(ctx context.Context, feed *config.Feed) (*Kit, error) {
-	kit := &Kit{feed: feed, cores: p.Devices.CPU().Streams()}
+	kit := &Kit{feed: feed}
+	kit.Cores = p.Devices.CPU().Streams()
 	kit.Stop = ctx.Done()
 	if err := p.openDevice(kit, feed); err != nil {
 		return nil, err

@@ -42,25 +42,32 @@ type Guess struct {
 	ByAnchor, BySelf float32
 }
 
-// Learn takes a step's guesses. mix is the long-run share of each class.
+// Learn takes a step's guesses. mix is the long-run share of each class. The result is the same on any number of cores.
 //
 // A feature is counted toward what the rest of its text says. Were its own weight left in, a short text would
 // confirm whatever its strongest word is believed to mean.
-func (c *Counts) Learn(guesses []Guess, anchor *Indexed, mix []float32) {
+func (c *Counts) Learn(guesses []Guess, anchor *Indexed, mix []float32, cores int) {
 	step := stepCounters.Get().(*stepCounter)
 	defer stepCounters.Put(step)
 	step.start(c.Space, guesses)
+	step.cut(c.Space, cores)
 	if c.Unit == 0 {
 		c.Mix = slices.Clone(mix)
 	}
-	c.own(step.touched)
-	for i := range guesses {
-		step.count(&guesses[i], anchor, &c.Indexed)
+	c.own(step.touched, len(step.bands))
+	smoothing := c.smoothing(mix)
+	if len(c.Mix) > 0 {
+		smoothing = c.smoothing(c.Mix)
 	}
-	if len(c.Mix) == 0 {
-		c.add(step, c.smoothing(mix))
-	} else {
-		c.add(step, c.smoothing(c.Mix))
+	kernels.Parallel(len(step.bands), func(part int) {
+		b := &step.bands[part]
+		for i := range guesses {
+			b.count(&guesses[i], anchor, &c.Indexed)
+		}
+		c.add(b, smoothing)
+	})
+	for i := range step.bands {
+		c.trusted.join(&step.bands[i].kept)
 	}
 	switch {
 	case step.isBroken(): // A tally cannot show that, and the guard has to see it.
@@ -73,20 +80,23 @@ func (c *Counts) Learn(guesses []Guess, anchor *Indexed, mix []float32) {
 // areNear reports whether two shares of a class give about the same weights.
 func areNear(a, b float32) bool { return abs(a-b) <= max(a, b)/5 }
 
-// add puts a step's counts into the tallies, and weighs their rows again.
-func (c *Counts) add(step *stepCounter, smoothing []float32) {
+// add puts a band's counts into the tallies, and weighs their rows again.
+func (c *Counts) add(b *band, smoothing []float32) {
 	const prefetched = 32 // rows at a time
 	k := c.Space.Classes
 	perText := 1 / c.Unit
-	unread := step.observed[k:]
-	for rows := range slices.Chunk(step.rows, prefetched) {
-		step.places = c.Index.placesOf(step.places, rows)
-		kernels.Prefetch(c.Tallies, step.places, k)
-		kernels.Prefetch(c.Weights, step.places, k-1)
-		for i, place := range step.places {
+	first, _ := slices.BinarySearch(b.rows, b.from)
+	end, _ := slices.BinarySearch(b.rows, b.to)
+	unread := b.observed[(1+first)*k:]
+	c.trusted.fork(&b.kept)
+	for rows := range slices.Chunk(b.rows[first:end], prefetched) {
+		b.places = c.Index.placesOf(b.places, rows)
+		kernels.Prefetch(c.Tallies, b.places, k)
+		kernels.Prefetch(c.Weights, b.places, k-1)
+		for i, place := range b.places {
 			tallies := c.Tallies.row(place, k)
-			c.trusted.keep(rows[i], tallies)
-			addToTallies(tallies, perText, unread[:k], step.shares)
+			b.kept.keep(rows[i], tallies)
+			addToTallies(tallies, perText, unread[:k], b.shares)
 			weigh(c.Weights.row(place, k-1), tallies, smoothing)
 			unread = unread[k:]
 		}
@@ -122,7 +132,7 @@ func (c *Counts) unpack() {
 }
 
 // own makes the tables ready to be changed, with a place for some more rows.
-func (c *Counts) own(more rowSet) {
+func (c *Counts) own(more rowSet, cores int) {
 	k := c.Space.Classes
 	c.unpack()
 	if c.Unit == 0 {
@@ -132,8 +142,16 @@ func (c *Counts) own(more rowSet) {
 		c.Unit = 1
 	}
 	next := c.Index.with(more)
-	c.Tallies = c.Index.moved(c.Tallies, k, next, c.Tallies)
-	c.Weights = c.Index.moved(c.Weights, k-1, next, unlessShared(c.Weights, c.sharesWeights))
+	moves := []func(){
+		func() { c.Tallies = c.Index.moved(c.Tallies, k, next, c.Tallies) },
+		func() { c.Weights = c.Index.moved(c.Weights, k-1, next, unlessShared(c.Weights, c.sharesWeights)) },
+	}
+	parts := min(cores, len(moves))
+	kernels.Parallel(parts, func(part int) {
+		for i := part; i < len(moves); i += parts {
+			moves[i]()
+		}
+	})
 	c.Index = next
 	c.sharesWeights = false
 }
@@ -177,7 +195,7 @@ func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^
 // Fade multiplies every count by a factor, so that the past gives way.
 func (c *Counts) Fade(factor float32, mix []float32) {
 	const leastUnit = 1.0 / 16 // with which the commonest word's counts still fit into their tallies
-	c.own(nil)
+	c.own(nil, 1)
 	c.Unit *= factor
 	if c.Unit < leastUnit {
 		scaleTallies(c.Tallies, c.Unit)

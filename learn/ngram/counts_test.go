@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -25,7 +26,35 @@ func newCountedStream(space Space) countedStream {
 func (s countedStream) step(mix []float32, all ...*Counts) {
 	guesses := guessesOf(all[0].Space, s.Take(50))
 	for _, counts := range all {
-		counts.Learn(guesses, s.anchor, mix)
+		counts.Learn(guesses, s.anchor, mix, 1)
+	}
+}
+
+func TestCountsDoNotDependOnCores(t *testing.T) {
+	for _, classes := range []int{2, 5} {
+		space := NewSpace(classes)
+		stream := newCountedStream(space)
+		random := rand.New(rand.NewPCG(1, 2))
+		onOne := NewCounts(space)
+		onThree := NewCounts(space)
+		for range 3 {
+			guesses := guessesOf(space, stream.Take(200))
+			for i := range guesses { // Few rows would not be shared out.
+				g := &guesses[i]
+				g.Rows = g.Rows[:g.Content]
+				for range 100 {
+					g.Rows = append(g.Rows, random.Uint32N(uint32(space.rows())))
+				}
+				g.Content = len(g.Rows)
+			}
+			onOne.Trust()
+			onThree.Trust()
+			onOne.Learn(guesses, stream.anchor, equalMix(classes), 1)
+			onThree.Learn(guesses, stream.anchor, equalMix(classes), 3)
+		}
+		if !reflect.DeepEqual(saved(t, onOne), saved(t, onThree)) || !slices.Equal(onOne.Weights, onThree.Weights) {
+			t.Errorf("with %d classes, three cores count otherwise than one", classes)
+		}
 	}
 }
 

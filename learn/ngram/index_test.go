@@ -55,8 +55,8 @@ func TestIndexedCountsLearnTheBitsOfWholeOnes(t *testing.T) {
 		whole := &Counts{Space: space, Indexed: Indexed{Weights: space.newWeights()}, Tallies: make(Table, space.rows()*classes), Unit: 1}
 		for range 5 {
 			guesses := guessesOf(space, stream.Take(200))
-			indexed.Learn(guesses, &anchor.Indexed, equalMix(classes))
-			whole.Learn(guesses, wholeAnchor, equalMix(classes))
+			indexed.Learn(guesses, &anchor.Indexed, equalMix(classes), 1)
+			whole.Learn(guesses, wholeAnchor, equalMix(classes), 1)
 		}
 		if !slices.Equal(indexed.Whole(space), whole.Weights) {
 			t.Errorf("with %d classes the weights differ", classes)

@@ -160,7 +160,7 @@ func counted(stream *learntest.Stream) *Counts {
 		guesses[len(guesses)-1].Probs[e.Class] = 1
 	}
 	counts := NewCounts(space)
-	counts.Learn(guesses, &Indexed{Weights: NewPrior(space).Weights()}, equalMix(stream.Classes))
+	counts.Learn(guesses, &Indexed{Weights: NewPrior(space).Weights()}, equalMix(stream.Classes), 1)
 	return counts
 }
 

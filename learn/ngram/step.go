@@ -15,10 +15,20 @@ type stepCounter struct {
 	index    Index     // of the same
 	observed Table     // (places, classes) by that index
 	shares   []float32 // of the classes in all that is observed
+	bands    []band
+}
 
-	// Of the text that is being counted: where its rows lie here, in the anchor and in the self-trained weights.
-	places, anchorPlaces, selfPlaces []uint32
-	scratch                          []float32
+// A band is a range of the rows, which one core counts. Each row still gets its texts in order, so the result does not depend on
+// the number of bands.
+type band struct {
+	*stepCounter
+	from, to uint32
+	kept     trusted // what the guard's copy gains
+
+	// Of the text that is being counted: its rows within the band, and where those lie in the step, in the anchor and in the
+	// self-trained weights.
+	within, places, anchorPlaces, selfPlaces []uint32
+	scratch                                  []float32
 }
 
 // Feeds share these, since only as many are needed as take a step at once.
@@ -40,6 +50,37 @@ func (s *stepCounter) start(space Space, guesses []Guess) {
 	s.observed = zeros(s.observed, (1+len(s.rows))*space.Classes)
 }
 
+// cut makes bands for up to so many cores. They share no word of a rowSet.
+func (s *stepCounter) cut(space Space, cores int) {
+	const leastRows = 4096 // that are worth a core
+	n := max(1, min(cores, len(s.rows)/leastRows))
+	words := space.rows() / rowsPerWord
+	s.bands = slices.Grow(s.bands[:0], n)[:n]
+	for i := range s.bands {
+		b := &s.bands[i]
+		b.stepCounter = s
+		b.from = uint32(words * i / n * rowsPerWord)
+		b.to = uint32(words * (i + 1) / n * rowsPerWord)
+	}
+}
+
+// pick returns those of some rows that are within the band.
+func (s *band) pick(rows []uint32) []uint32 {
+	if len(s.bands) == 1 {
+		return rows
+	}
+	s.within = slices.Grow(s.within[:0], len(rows))[:len(rows)]
+	within, from, width := s.within, s.from, s.to-s.from
+	n := 0
+	for _, row := range rows {
+		within[n] = row
+		if row-from < width { // It compiles to no branch.
+			n++
+		}
+	}
+	return within[:n]
+}
+
 // zeros returns so many, in the memory of earlier ones.
 func zeros[S ~[]E, E any](earlier S, n int) S {
 	s := slices.Grow(earlier[:0], n)[:n]
@@ -52,9 +93,9 @@ func (s *stepCounter) isBroken() bool {
 	return math.IsNaN(float64(kernels.Dot(s.observed, s.observed)))
 }
 
-func (s *stepCounter) count(g *Guess, anchor, self *Indexed) {
+func (s *band) count(g *Guess, anchor, self *Indexed) {
 	k := len(g.Probs)
-	rows := g.Rows[:g.Content]
+	rows := s.pick(g.Rows[:g.Content])
 	s.anchorPlaces = anchor.Index.placesOf(s.anchorPlaces, rows)
 	s.selfPlaces = self.Index.placesOf(s.selfPlaces, rows)
 	kernels.Prefetch(anchor.Weights, s.anchorPlaces, k-1)
@@ -67,7 +108,7 @@ func (s *stepCounter) count(g *Guess, anchor, self *Indexed) {
 	}
 }
 
-func (s *stepCounter) countMany(g *Guess, anchor, self Table) {
+func (s *band) countMany(g *Guess, anchor, self Table) {
 	k := len(g.Probs)
 	byAnchor := -g.ByAnchor * g.Scale()
 	bySelf := -g.BySelf * g.Scale()
@@ -88,7 +129,7 @@ func (s *stepCounter) countMany(g *Guess, anchor, self Table) {
 }
 
 // countTwo is countMany for two classes. It reads, computes and writes in separate loops, which lets many cache misses overlap.
-func (s *stepCounter) countTwo(g *Guess, anchor, self Table) {
+func (s *band) countTwo(g *Guess, anchor, self Table) {
 	byAnchor := -g.ByAnchor * g.Scale()
 	bySelf := -g.BySelf * g.Scale()
 	s.scratch = slices.Grow(s.scratch[:0], len(s.places))

@@ -25,6 +25,17 @@ func (t *trusted) keep(row uint32, tallies []float32) {
 	t.Tallies = append(t.Tallies, tallies...)
 }
 
+// fork lets another core keep some rows in a list of its own, which join then appends.
+func (t *trusted) fork(into *trusted) {
+	*into = trusted{Unit: t.Unit, Rows: into.Rows[:0], Tallies: into.Tallies[:0], has: t.has}
+}
+
+func (t *trusted) join(forked *trusted) {
+	t.Rows = append(t.Rows, forked.Rows...)
+	t.Tallies = append(t.Tallies, forked.Tallies...)
+	forked.has = nil
+}
+
 // scale follows the present tallies when all of them are multiplied.
 func (t *trusted) scale(factor float32) {
 	scaleTallies(t.Tallies, factor)
@@ -52,7 +63,7 @@ func (c *Counts) GoBack(mix []float32) bool {
 		*c = *NewCounts(c.Space)
 		return false
 	}
-	c.own(nil)
+	c.own(nil, 1)
 	c.trusted.writeTo(c)
 	c.Trust()
 	c.weighAll(mix)
@@ -90,14 +101,14 @@ func (c *Counts) trustOther(other *Counts) {
 	}
 	k := c.Space.Classes
 	theirs := func(row uint32) []float32 { return other.Tallies.row(other.Index.place(row), k) }
-	c.own(nil)
+	c.own(nil, 1)
 	differing := newRowSet(c.Space.rows())
 	for row := range uint32(c.Space.rows()) {
 		if !slices.EqualFunc(c.Tallies.row(c.Index.place(row), k), theirs(row), isSameWord) {
 			differing.add(row)
 		}
 	}
-	c.own(differing)
+	c.own(differing, 1)
 	differing.each(func(row uint32) { c.trusted.keep(row, theirs(row)) })
 }
 

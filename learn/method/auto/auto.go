@@ -49,7 +49,7 @@ func NewWith(settings base.Settings, env base.Env, params core.Params) learn.Met
 	}
 	a := &auto{
 		c: c, hasFairStart: hasFairStart(&settings), extractors: ngram.NewExtractors(c.Space),
-		anchor: newAnchor(c, settings, env.Vectors), self: newSelfTrained(c, settings), lessons: newLessons(c, env.Vectors),
+		anchor: newAnchor(c, settings, env.Vectors), self: newSelfTrained(c, settings, env.Cores), lessons: newLessons(c, env.Vectors),
 	}
 	if settings.Encoder != "" && settings.BERT.MaxTokens > 0 {
 		a.teachers = append(a.teachers, teacher.NewEncoder(c, settings, env))

@@ -115,7 +115,7 @@ func TestTheGuardGoesBack(t *testing.T) {
 	for want, damage := range map[string]func(a *auto){
 		"an earlier model: its scores are not numbers": func(a *auto) {
 			broken := ngram.Guess{Features: ngram.Features{Rows: []uint32{1}, Content: 1}, Probs: []float32{0, float32(math.NaN())}}
-			a.self.counts.Learn([]ngram.Guess{broken}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5})
+			a.self.counts.Learn([]ngram.Guess{broken}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5}, 1)
 		},
 		"the anchor: it agrees on": func(a *auto) {
 			a.self.counts = ngram.NewCounts(a.c.Space) // Every word comes to mean class 0.
@@ -125,7 +125,7 @@ func TestTheGuardGoesBack(t *testing.T) {
 			}
 			everyWord := ngram.Guess{Features: ngram.Features{Rows: words, Content: len(words)}, Probs: []float32{1, 0}}
 			noWord := ngram.Guess{Features: ngram.Features{Rows: make([]uint32, len(words)), Content: len(words)}, Probs: []float32{0, 1}}
-			a.self.counts.Learn([]ngram.Guess{everyWord, noWord}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5})
+			a.self.counts.Learn([]ngram.Guess{everyWord, noWord}, &a.c.Truth.Anchor.Indexed, []float32{0.5, 0.5}, 1)
 			a.self.counts.Fade(1e6, []float32{0.5, 0.5})
 			a.self.counts.Trust()
 		},

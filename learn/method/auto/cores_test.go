@@ -28,7 +28,7 @@ func TestAnswersDoNotDependOnCores(t *testing.T) {
 		t.Fatal(err)
 	}
 	labelOn := func(cores int) []learn.Prediction {
-		m := NewWith(methodtest.Settings("auto", labels), base.Env{Device: cpu.New(cores)}, core.DefaultParams())
+		m := NewWith(methodtest.Settings("auto", labels), base.Env{Device: cpu.New(cores), Cores: cores}, core.DefaultParams())
 		engine := learn.NewEngine(m, labels, cores, 0)
 		engine.SetRules(learn.NewRules(map[text.Token]int{banned: learn.Banned}))
 		engine.Teach(examples)

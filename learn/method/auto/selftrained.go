@@ -12,12 +12,13 @@ type selfTrained struct {
 	core.Idle
 	c           *core.Common
 	isSentiment bool
+	cores       int
 	counts      *ngram.Counts
 }
 
-func newSelfTrained(c *core.Common, settings base.Settings) *selfTrained {
+func newSelfTrained(c *core.Common, settings base.Settings, cores int) *selfTrained {
 	_, _, isSentiment := settings.Polar()
-	return &selfTrained{c: c, isSentiment: isSentiment, counts: ngram.NewCounts(c.Space)}
+	return &selfTrained{c: c, isSentiment: isSentiment, cores: cores, counts: ngram.NewCounts(c.Space)}
 }
 
 func (*selfTrained) Name() string { return "self-trained" }
@@ -39,7 +40,7 @@ func (st *selfTrained) Share() core.Scorer {
 
 func (st *selfTrained) Learn(s *core.Step) {
 	p := &st.c.Params.Counts
-	st.counts.Learn(s.Guesses, &st.c.Truth.Anchor.Indexed, s.LongRun)
+	st.counts.Learn(s.Guesses, &st.c.Truth.Anchor.Indexed, s.LongRun, st.cores)
 	if st.c.State.Steps%p.FadeSteps == 0 {
 		st.counts.Fade(p.FadeBy, s.LongRun)
 	}
@@ -79,6 +80,6 @@ func (st *selfTrained) count(texts core.PseudoLabels, mix []float32) {
 		guesses = append(guesses, guess)
 	}
 	if len(guesses) > 0 {
-		st.counts.Learn(guesses, &st.c.Truth.Anchor.Indexed, mix)
+		st.counts.Learn(guesses, &st.c.Truth.Anchor.Indexed, mix, st.cores)
 	}
 }

@@ -14,6 +14,7 @@ import (
 // Env is what a method works with.
 type Env struct {
 	Device     kernels.Device
+	Cores      int              // of the CPU, that a step may use at once. 0 is 1
 	Encoder    *bert.Encoder    // or nil
 	Classifier *bert.Classifier // the encoder with the head that it came with, or nil
 	Vectors    *static.Vectors  // the encoder's or a static model's, or nil

@@ -49,7 +49,7 @@ func Settings(name string, labels []string) base.Settings {
 // Env has the pretrained models that some settings name. They know the cues of learntest's streams, but for the useless LLM.
 func Env(tb testing.TB, settings base.Settings, cores int) base.Env {
 	tb.Helper()
-	env := base.Env{Device: cpu.New(cores), LLM: learntest.LLM{}}
+	env := base.Env{Device: cpu.New(cores), Cores: cores, LLM: learntest.LLM{}}
 	if settings.LLM == "useless" {
 		env.LLM = learntest.LLM{Noise: 1}
 	}
