@@ -148,17 +148,25 @@ func topOfProduct(v reg.VecVirtual) reg.VecVirtual {
 	return top
 }
 
+// inEachLane repeats a parameter of 32 bits.
+func inEachLane(param string) reg.VecVirtual {
+	lanes := ZMM()
+	VPBROADCASTD(Load(Param(param), GP32()), lanes)
+	return lanes
+}
+
 func selectSlots() {
 	textFunction("selectSlots", "func(slots, grams *uint32, length int, flags, wanted, shift uint32) (count int)", func() {
 		slots, grams, length := load("slots"), load("grams"), load("length")
+		flags, wanted, shift := inEachLane("flags"), inEachLane("wanted"), inEachLane("shift")
 		count := GP64()
 		XORQ(count, count)
 		upTo(length, 16, func(i reg.Register) {
-			fits, some, flags := asMask(lanesLeft(length, i)), ZMM(), ZMM()
+			fits, some, found := asMask(lanesLeft(length, i)), ZMM(), ZMM()
 			VMOVDQU32_Z(at(grams).Idx(i, 4), fits, some)
-			VPANDD_BCST(arg("flags"), some, flags)
-			VPCMPEQD_BCST(arg("wanted"), flags, fits, fits)
-			VPSRLVD_BCST(arg("shift"), some, some)
+			VPANDD(flags, some, found)
+			VPCMPEQD(wanted, found, fits, fits)
+			VPSRLVD(shift, some, some)
 			VPCOMPRESSD(some, fits, some)
 			VMOVDQU32(some, at(slots).Idx(count, 4))
 			added := asBits(fits)

@@ -643,34 +643,40 @@ GLOBL number3<>(SB), RODATA|NOPTR, $8
 // func selectSlots(slots *uint32, grams *uint32, length int, flags uint32, wanted uint32, shift uint32) (count int)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, CMOV, POPCNT
 TEXT ·selectSlots(SB), NOSPLIT, $0-48
-	MOVQ slots+0(FP), AX
-	MOVQ grams+8(FP), CX
-	MOVQ length+16(FP), DX
-	XORQ BX, BX
-	XORQ SI, SI
-	CMPQ SI, DX
-	JGE  done8
+	MOVQ         slots+0(FP), AX
+	MOVQ         grams+8(FP), CX
+	MOVQ         length+16(FP), DX
+	MOVL         flags+24(FP), BX
+	VPBROADCASTD BX, Z0
+	MOVL         wanted+28(FP), BX
+	VPBROADCASTD BX, Z1
+	MOVL         shift+32(FP), BX
+	VPBROADCASTD BX, Z2
+	XORQ         BX, BX
+	XORQ         SI, SI
+	CMPQ         SI, DX
+	JGE          done8
 
 loop7:
-	MOVQ          DX, DI
-	MOVQ          numberffffffffffffffff<>+0(SB), R8
-	SUBQ          SI, DI
-	CMPQ          DI, $0x40
-	CMOVQGT       number40<>+0(SB), DI
-	BZHIQ         DI, R8, R8
-	KMOVQ         R8, K1
-	VMOVDQU32.Z   (CX)(SI*4), K1, Z0
-	VPANDD.BCST   flags+24(FP), Z0, Z1
-	VPCMPEQD.BCST wanted+28(FP), Z1, K1, K1
-	VPSRLVD.BCST  shift+32(FP), Z0, Z0
-	VPCOMPRESSD   Z0, K1, Z0
-	VMOVDQU32     Z0, (AX)(BX*4)
-	KMOVQ         K1, DI
-	POPCNTQ       DI, DI
-	ADDQ          DI, BX
-	ADDQ          $0x00000010, SI
-	CMPQ          SI, DX
-	JLT           loop7
+	MOVQ        DX, DI
+	MOVQ        numberffffffffffffffff<>+0(SB), R8
+	SUBQ        SI, DI
+	CMPQ        DI, $0x40
+	CMOVQGT     number40<>+0(SB), DI
+	BZHIQ       DI, R8, R8
+	KMOVQ       R8, K1
+	VMOVDQU32.Z (CX)(SI*4), K1, Z3
+	VPANDD      Z0, Z3, Z4
+	VPCMPEQD    Z1, Z4, K1, K1
+	VPSRLVD     Z2, Z3, Z3
+	VPCOMPRESSD Z3, K1, Z3
+	VMOVDQU32   Z3, (AX)(BX*4)
+	KMOVQ       K1, DI
+	POPCNTQ     DI, DI
+	ADDQ        DI, BX
+	ADDQ        $0x00000010, SI
+	CMPQ        SI, DX
+	JLT         loop7
 
 done8:
 	MOVQ BX, count+40(FP)
