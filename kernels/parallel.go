@@ -55,6 +55,20 @@ func Parallel(parts int, do func(part int)) {
 	}
 }
 
+// Together is Parallel on different jobs.
+func Together(jobs ...func()) {
+	Parallel(len(jobs), func(part int) { jobs[part]() })
+}
+
+// InParts is Parallel on equal parts of some items. do is also told where its part starts.
+func InParts[T any](items []T, parts int, do func(part []T, start int)) {
+	Parallel(parts, func(part int) {
+		start := len(items) * part / parts
+		end := len(items) * (part + 1) / parts
+		do(items[start:end], start)
+	})
+}
+
 // runPart sets cause if the part does not return.
 func runPart(do func(part int), part int, cause *error) {
 	returned := false

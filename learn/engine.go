@@ -177,8 +177,8 @@ func (e *Engine) Label(ctx context.Context, batch []Prediction, answered func(sn
 		if answered != nil {
 			answered(e.Snapshot(), done, done+len(part))
 		}
+		e.take(part)
 		done += len(part)
-		e.takeAndPrepare(part, batch[done:])
 	}
 	return nil
 }

@@ -37,10 +37,7 @@ func (s *Snapshot) coresFor(batch []Prediction) int {
 
 // Fill predicts a batch in place. It keeps the tokens that are already there.
 func (s *Snapshot) Fill(batch []Prediction) {
-	parts := s.coresFor(batch)
-	kernels.Parallel(parts, func(part int) {
-		s.predictPart(batch[len(batch)*part/parts : len(batch)*(part+1)/parts])
-	})
+	kernels.InParts(batch, s.coresFor(batch), func(part []Prediction, _ int) { s.predictPart(part) })
 }
 
 // OnCores returns a copy that labels on up to so many cores. Its answers are the same.

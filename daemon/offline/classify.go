@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"labeltide/daemon/results"
 	"labeltide/ingest/record"
 	"labeltide/learn"
 	"labeltide/learn/language"
@@ -84,9 +83,8 @@ func (r *FileRun) answerFile(ctx context.Context, source File, to receiver) (*st
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	engine := run.engine
 	count := recordCount{file: source.Name}
-	err = source.Read(ctx, func(records []record.Record) error {
-		count.number(records)
-		batch := results.BatchOf(records)
+	err = readPrepared(ctx, source, engine.Snapshot(), run.kit.Cores, func(records []record.Record, batch []learn.Prediction) error {
+		count.number(records, batch)
 		if err := to.prepare(batch, records); err != nil {
 			return err
 		}
@@ -116,12 +114,13 @@ type recordCount struct {
 }
 
 // number counts the next records. One without an id gets its number in the file.
-func (c *recordCount) number(records []record.Record) {
+func (c *recordCount) number(records []record.Record, batch []learn.Prediction) {
 	for i := range records {
 		r := &records[i]
 		c.all++
 		if r.ID == "" {
 			r.ID = strconv.Itoa(c.all)
+			batch[i].ID = r.ID
 		}
 		if r.Err == nil {
 			continue
