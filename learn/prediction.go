@@ -32,6 +32,8 @@ type Input struct {
 
 	sentiment    sentiment.Reading // of Doc, if hasSentiment
 	hasSentiment bool
+	// Prepared is what a Preparer has made of Doc, or nil. Only that kind of model knows its type.
+	Prepared any `cbor:"-"`
 }
 
 // An Answer is one snapshot's scores for a text.

@@ -151,6 +151,7 @@ func tokenize(batch []Prediction, rules *Rules) {
 		tokens, p.Key = text.AppendWithKey(tokens, p.Example().Whole())
 		p.Doc = slices.Clip(tokens)
 		p.hasSentiment = false
+		p.Prepared = nil
 		rules.ban(p)
 		tokens = tokens[len(tokens):]
 	}

@@ -83,7 +83,11 @@ func (r *FileRun) answerFile(ctx context.Context, source File, to receiver) (*st
 	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	engine := run.engine
 	count := recordCount{file: source.Name}
-	err = readPrepared(ctx, source, engine.Snapshot(), run.kit.Cores, func(records []record.Record, batch []learn.Prediction) error {
+	cores := run.kit.Cores
+	if engine.Frozen { // It labels on all of them.
+		cores = 1
+	}
+	err = readPrepared(ctx, source, engine.Snapshot(), cores, func(records []record.Record, batch []learn.Prediction) error {
 		count.number(records, batch)
 		if err := to.prepare(batch, records); err != nil {
 			return err

@@ -31,7 +31,6 @@ type auto struct {
 	self    *selfTrained
 	lessons *lessons
 
-	cores        int
 	hasFairStart bool
 	extractors   *ngram.Extractors
 	words        []learn.Word // for Stats; nil when they may have changed
@@ -49,7 +48,7 @@ func NewWith(settings base.Settings, env base.Env, params core.Params) learn.Met
 		env.Vectors = nil
 	}
 	a := &auto{
-		c: c, cores: env.Cores, hasFairStart: hasFairStart(&settings), extractors: ngram.NewExtractors(c.Space),
+		c: c, hasFairStart: hasFairStart(&settings), extractors: ngram.NewExtractors(c.Space),
 		anchor: newAnchor(c, settings, env.Vectors), self: newSelfTrained(c, settings, env.Cores), lessons: newLessons(c, env.Vectors),
 	}
 	if settings.Encoder != "" && settings.BERT.MaxTokens > 0 {

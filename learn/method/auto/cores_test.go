@@ -2,6 +2,7 @@ package auto
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 
 	"labeltide/kernels/cpu"
@@ -13,8 +14,8 @@ import (
 	"labeltide/learn/text"
 )
 
-// Further cores prepare the next step's texts during a step, with the built-in sentiment and without the banned words.
-func TestAnswersDoNotDependOnCores(t *testing.T) {
+// Other cores prepare texts before their turn, with the built-in sentiment and without the banned words.
+func TestAnswersDoNotDependOnCoresOrOnWhoPrepared(t *testing.T) {
 	labels := []string{"negative", "positive"}
 	remarks := []string{" An awful stay, and the staff were rude.", " A lovely stay, and we were pleased."}
 	stream := learntest.NewStream(len(labels), 1)
@@ -27,18 +28,29 @@ func TestAnswersDoNotDependOnCores(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	labelOn := func(cores int) []learn.Prediction {
+	newEngine := func(labels []string, cores int) *learn.Engine {
 		m := NewWith(methodtest.Settings("auto", labels), base.Env{Device: cpu.New(cores), Cores: cores}, core.DefaultParams())
 		engine := learn.NewEngine(m, labels, cores, 0)
 		engine.SetRules(learn.NewRules(map[text.Token]int{banned: learn.Banned}))
 		engine.Teach(examples)
-		return learntest.Label(engine, texts)
+		return engine
 	}
+	want := learntest.Label(newEngine(labels, 1), texts)
 
-	want := labelOn(1)
-	for i, got := range labelOn(3) {
-		if !reflect.DeepEqual(got, want[i]) {
-			t.Fatalf("text %d is %+v on three cores, and %+v on one", i, got, want[i])
+	withFewerRows := append(slices.Clone(labels), "a", "b", "c", "d", "e", "f", "g")
+	for name, preparer := range map[string][]string{"the same labels": labels, "more labels": withFewerRows} {
+		var batch []learn.Prediction
+		for _, words := range texts {
+			batch = append(batch, learntest.Record(words, ""))
+		}
+		newEngine(preparer, 3).Snapshot().Prepare(batch)
+		if err := newEngine(labels, 3).Label(t.Context(), batch, nil); err != nil {
+			t.Fatal(err)
+		}
+		for i, got := range batch {
+			if !reflect.DeepEqual(got.Answer, want[i].Answer) {
+				t.Fatalf("prepared with %s, text %d has %+v on three cores, and %+v on one", name, i, got.Answer, want[i].Answer)
+			}
 		}
 	}
 }

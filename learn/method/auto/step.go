@@ -46,27 +46,26 @@ func (a *auto) Step(records []learn.Prediction) []learn.Event {
 // guess gives each record a soft pseudo-label.
 func (a *auto) guess(s *core.Step) {
 	p := &a.c.Params.Guesses
+	classes := len(a.c.Labels)
 	b := s.Student.Clone()
 	b.Weights[core.SelfVote] *= p.SelfShare - p.SelfCut*a.c.Reliance()
 	clear(b.Bias)
 	byWords := b.Weights[core.AnchorVote] * a.anchor.serving().Weights[core.WordSource]
 
 	s.Guesses = make([]ngram.Guess, len(s.Records))
-	a.extractFeatures(s)
-	classes := len(a.c.Labels)
 	probs := make([]float32, len(s.Records)*classes)
-	for i := range s.Records {
+	for i, f := range featuresOf(s.Records, &a.c.Extractor) {
 		record := &s.Records[i]
-		g := &s.Guesses[i]
-		sharpness := float32(p.Sharpness / math.Cbrt(float64(len(g.Rows)+1)/p.UsualRows))
-		g.Probs = probs[i*classes:][:classes]
-		b.Logits(g.Probs, record.Votes)
-		kernels.Scale(g.Probs, sharpness)
+		sharpness := float32(p.Sharpness / math.Cbrt(float64(len(f.Rows)+1)/p.UsualRows))
+		z := probs[i*classes:][:classes]
+		b.Logits(z, record.Votes)
+		kernels.Scale(z, sharpness)
 		if s.Teachers.HaveSay(record) {
-			core.AddLogs(g.Probs, p.TeacherSay, record.Scores)
+			core.AddLogs(z, p.TeacherSay, record.Scores)
 		}
-		g.ByAnchor = sharpness * byWords
-		g.BySelf = sharpness * b.Weights[core.SelfVote]
+		s.Guesses[i] = ngram.Guess{
+			Features: f, Probs: z, ByAnchor: sharpness * byWords, BySelf: sharpness * b.Weights[core.SelfVote],
+		}
 	}
 	for c := range each[core.GuessVoter](a.components) {
 		c.VoteOn(s)
@@ -80,23 +79,6 @@ func (a *auto) guess(s *core.Step) {
 			a.c.State.Accepted++
 		}
 	}
-}
-
-// extractFeatures gives each guess the features of its record.
-func (a *auto) extractFeatures(s *core.Step) {
-	const leastTokens = 8192 // that are worth a core
-	parts := max(1, min(a.cores, tokensOf(s.Records)/leastTokens))
-	kernels.InParts(s.Records, parts, func(records []learn.Prediction, start int) {
-		extractor := a.extractors.Get()
-		defer a.extractors.Put(extractor)
-		rows := make([]uint32, 0, 2*tokensOf(records))
-		for i := range records {
-			f := extractor.Extract(records[i].Doc)
-			rows = append(rows, f.Rows...)
-			f.Rows = rows[len(rows)-len(f.Rows):]
-			s.Guesses[start+i].Features = f
-		}
-	})
 }
 
 func tokensOf(records []learn.Prediction) (n int) {

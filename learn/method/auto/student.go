@@ -8,7 +8,6 @@ import (
 	"labeltide/learn"
 	"labeltide/learn/method/auto/core"
 	"labeltide/learn/ngram"
-	"labeltide/learn/sentiment"
 )
 
 // A student is the model that answers for auto.
@@ -62,7 +61,7 @@ const knownScore = 0.99
 // Predict takes the whole batch through one part of the model at a time, so that this part's tables stay in the cache.
 func (s *student) Predict(batch []learn.Prediction) {
 	tokens := tokensOf(batch)
-	s.Prepare(batch)
+	s.readSentiment(batch)
 	s.sumWords(batch, tokens)
 	for _, voter := range s.sources.subwords {
 		voter.model.Warm(tokens)
@@ -114,7 +113,10 @@ func (s *student) sumWords(batch []learn.Prediction, tokens int) {
 	}
 	for i := range batch {
 		p := &batch[i]
-		f := extractor.Extract(p.Doc)
+		f, has := preparedFeatures(p, s.space)
+		if !has {
+			f = extractor.Extract(p.Doc)
+		}
 		for vote := range voters {
 			voters[vote].logits(p.Vote(vote), f)
 		}
@@ -127,18 +129,6 @@ func (s *student) sumWords(batch []learn.Prediction, tokens int) {
 // corrects reports whether the correction applies to a text. Beside a teacher, it would only be its echo.
 func (s *student) corrects(p *learn.Prediction) bool {
 	return len(s.correction.words) > 0 && !s.views.HaveSay(p)
-}
-
-// Prepare implements learn.Preparer.
-func (s *student) Prepare(batch []learn.Prediction) {
-	if s.sources.sentiment == nil {
-		return
-	}
-	sentiment.Warm(tokensOf(batch))
-	for i := range batch {
-		learn.PrefetchNext(batch, i)
-		batch[i].Sentiment() // The record keeps it.
-	}
 }
 
 // allowedText is a record's text and target as one, without the words that are banned.
