@@ -20,9 +20,9 @@ $(EMULATOR): $(CUDA)/installed $(CUDA_SOURCE) $(EMULATOR_SOURCE)
 
 .PHONY: ptx machine-code provide
 ptx: $(CUDA)/installed ## compile the CUDA kernels to the PTX that the binary carries, and assemble that as a check
-	@set -ex; for target in turing:75:75:kernels ampere:80:90:kernels hopper:90a:90a:hopper; do \
+	@set -ex; for target in turing:75:75 ampere:80:90; do \
 		set -- $$(echo $$target | tr : ' '); \
-		$(CUDA)/bin/nvcc -std=c++17 -ccbin g++ -Werror all-warnings -ptx -arch=compute_$$2 -o kernels/cuda/$$1.ptx kernels/cuda/$$4.cu; \
+		$(CUDA)/bin/nvcc -std=c++17 -ccbin g++ -Werror all-warnings -ptx -arch=compute_$$2 -o kernels/cuda/$$1.ptx kernels/cuda/kernels.cu; \
 		$(CUDA)/bin/ptxas -arch=sm_$$3 -o /dev/null kernels/cuda/$$1.ptx; done
 
 NVDISASM := $(NATIVE)/nvdisasm-12.9/bin/nvdisasm

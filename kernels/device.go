@@ -104,8 +104,6 @@ type Stream interface {
 
 	// Linear computes y = x·w + b, for x (N, In), w (In, Out) and b (1, Out).
 	Linear(y, x, w, b Tensor)
-	// LinearGELU is Linear and then GELU, for where nothing needs what lies between them.
-	LinearGELU(y, x, w, b Tensor)
 	// LinearBackward adds to dw, db and dx, which may be the zero Tensor when it is not wanted.
 	LinearBackward(dx, dw, db, dy, x, w Tensor)
 

@@ -19,8 +19,6 @@ type (
 	Handle uintptr
 	// An Address is a pointer into a GPU's memory.
 	Address uint64
-	// A TensorMap is the driver's CUtensorMap. It must lie at a multiple of 64 bytes.
-	TensorMap [16]uint64
 )
 
 // The constants have the values of those in NVIDIA's headers that their comments name. A test reads the comments.
@@ -32,16 +30,8 @@ const (
 
 	CapabilityMajor = 75 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
 	CapabilityMinor = 76 // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
-	Multiprocessors = 16 // CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
-	MostSharedBytes = 8  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 	NonBlocking     = 1  // CU_STREAM_NON_BLOCKING
 	CaptureRelaxed  = 2  // CU_STREAM_CAPTURE_MODE_RELAXED
-
-	MapF16        = 6 // CU_TENSOR_MAP_DATA_TYPE_FLOAT16
-	NoInterleave  = 0 // CU_TENSOR_MAP_INTERLEAVE_NONE
-	Swizzle128    = 3 // CU_TENSOR_MAP_SWIZZLE_128B
-	Promote256    = 3 // CU_TENSOR_MAP_L2_PROMOTION_L2_256B
-	FillWithZeros = 0 // CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE
 
 	MajorVersion = 0  // MAJOR_VERSION
 	MinorVersion = 1  // MINOR_VERSION
@@ -75,9 +65,6 @@ type Driver struct {
 	Priorities   func(least, greatest *int32) Result                   `c:"cuCtxGetStreamPriorityRange"`
 	LoadModule   func(module *Handle, ptx string) Result               `c:"cuModuleLoadData"`
 	Function     func(function *Handle, in Handle, name string) Result `c:"cuModuleGetFunction"`
-	SetAttribute func(function Handle, attribute, value int32) Result  `c:"cuFuncSetAttribute"`
-	MapTiles     func(into *TensorMap, kind int32, rank uint32, address Address, shape, strides *uint64, tile, steps *uint32,
-		interleave, swizzle, promotion, fill int32) Result `c:"cuTensorMapEncodeTiled"`
 
 	Allocate     func(address *Address, bytes uint64) Result                               `c:"cuMemAlloc_v2"`
 	Free         func(address Address) Result                                              `c:"cuMemFree_v2"`

@@ -22,11 +22,6 @@ func (s *stream) Linear(y, x, w, b kernels.Tensor) {
 	}
 }
 
-func (s *stream) LinearGELU(y, x, w, b kernels.Tensor) {
-	s.Linear(y, x, w, b)
-	s.GELU(y, y)
-}
-
 func (s *stream) LinearBackward(dx, dw, db, dy, x, w kernels.Tensor) {
 	defer s.release(s.arena.Place)
 	grad := onHost(dy.Must(x.Rows, w.Cols))

@@ -138,12 +138,3 @@ func TestCUDAOutlivesAShortageInBLASAndGrowsBack(t *testing.T) {
 	t.Setenv("EMULATOR_BLAS_NEEDS", "0")
 	products(t, s, 12)
 }
-
-func TestCUDASelfTestReachesHoppersKernel(t *testing.T) {
-	t.Setenv("EMULATOR_CAPABILITY", "90")
-	device := devicetest.GPU(t, 0)
-	t.Setenv("EMULATOR_SKIP", "linear_gelu")
-	if selftest.Run(device, 1) == nil {
-		t.Error("it may do nothing")
-	}
-}

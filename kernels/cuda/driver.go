@@ -14,11 +14,10 @@ var ErrNoDriver = errors.New("there is no NVIDIA driver (libcuda.so.1)")
 
 // Info describes a card.
 type Info struct {
-	Ordinal         int
-	Model           string
-	Capability      int // such as 86
-	Memory          uint64
-	Multiprocessors int
+	Ordinal    int
+	Model      string
+	Capability int // such as 86
+	Memory     uint64
 }
 
 // A Driver is the loaded CUDA driver.
@@ -51,8 +50,8 @@ func OpenDriver() (*Driver, error) {
 	err = calls.Check("counting GPUs", calls.DeviceCount(&count))
 	for ordinal := range count {
 		var (
-			device, major, minor, multiprocessors int32
-			name                                  [128]byte
+			device, major, minor int32
+			name                 [128]byte
 		)
 		info := Info{Ordinal: int(ordinal)}
 		for _, result := range []native.Result{
@@ -61,13 +60,11 @@ func OpenDriver() (*Driver, error) {
 			calls.DeviceMemory(&info.Memory, device),
 			calls.Attribute(&major, native.CapabilityMajor, device),
 			calls.Attribute(&minor, native.CapabilityMinor, device),
-			calls.Attribute(&multiprocessors, native.Multiprocessors, device),
 		} {
 			err = errors.Join(err, calls.Check("describing a GPU", result))
 		}
 		info.Model = unix.ByteSliceToString(name[:])
 		info.Capability = int(10*major + minor)
-		info.Multiprocessors = int(multiprocessors)
 		d.GPUs = append(d.GPUs, info)
 	}
 	return d, err

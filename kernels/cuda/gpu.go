@@ -29,7 +29,6 @@ var (
 const (
 	turing    = 75
 	ampere    = 80
-	hopper    = 90
 	blackwell = 100
 )
 
@@ -39,7 +38,6 @@ type GPU struct {
 	driver                      *native.Driver
 	blas                        *native.BLAS
 	functions                   map[string]kernel // by name
-	fused                       *fusedKernel      // or nil
 	servingLanes, trainingLanes chan *lane        // those that are free
 
 	calls   chan func()
@@ -122,9 +120,6 @@ func (g *GPU) own(started chan<- error) {
 	if err == nil {
 		err = g.loadKernels()
 	}
-	if err == nil && g.Capability == hopper {
-		err = g.loadFused()
-	}
 	if err == nil {
 		err = g.makeLanes()
 	}
@@ -141,23 +136,19 @@ var (
 	letters  = strings.NewReplacer(".u64 ", string(addressParam), ".b8 ", string(arrayParam), ".u32 ", string(intParam), ".f32 ", string(floatParam))
 )
 
-func (g *GPU) loadModule(ptx string) (module native.Handle, err error) {
-	result := g.driver.LoadModule(&module, ptx)
-	if result == native.UnsupportedPTX {
-		return 0, errors.New("the driver is too old for our kernels")
-	}
-	return module, g.driver.Check("loading the kernels", result)
-}
-
 // loadKernels also notes each one's parameters, so that a launch with the wrong ones is caught here, and not on the GPU.
 func (g *GPU) loadKernels() error {
 	ptx := amperePTX
 	if g.Capability < ampere {
 		ptx = turingPTX
 	}
-	module, err := g.loadModule(ptx)
-	if err != nil {
-		return err
+	var module native.Handle
+	result := g.driver.LoadModule(&module, ptx)
+	if result == native.UnsupportedPTX {
+		return errors.New("the driver is too old for our kernels")
+	}
+	if result != 0 {
+		return g.driver.Check("loading the kernels", result)
 	}
 	g.functions = map[string]kernel{}
 	for _, entry := range ptxEntry.FindAllStringSubmatch(ptx, -1) {

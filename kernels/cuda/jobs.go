@@ -31,7 +31,6 @@ type command struct {
 const (
 	launching   = iota
 	multiplying // the arguments of cublasGemmEx, with beta's bits in the place of both factors
-	fusing      // the arguments of GPU.launchFused
 	uploading   // device address, offset in the lane's pinned memory, bytes
 	downloading
 	zeroing
@@ -227,8 +226,6 @@ func (g *GPU) issue(l *lane, commands []command) (err error) {
 			err = checkBLAS(g.blas.Multiply(l.blas, int32(a[0]), int32(a[1]), int32(a[2]), int32(a[3]), int32(a[4]), &g.factors[0],
 				native.Address(a[5]), int32(a[6]), int32(a[7]), native.Address(a[8]), int32(a[9]), int32(a[10]), &g.factors[1],
 				native.Address(a[12]), int32(a[13]), int32(a[14]), native.ComputeF32, native.AnyAlgorithm))
-		case fusing:
-			err = g.launchFused(l, c)
 		case uploading:
 			err = d.Check("uploading", d.Upload(address, unsafe.Pointer(&l.pinned[a[1]]), a[2], l.stream))
 		case downloading:

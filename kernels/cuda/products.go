@@ -60,15 +60,6 @@ func (s *stream) Linear(y, x, w, b kernels.Tensor) {
 	}
 }
 
-func (s *stream) LinearGELU(y, x, w, b kernels.Tensor) {
-	if s.fusesGELU(y, w, b) {
-		s.fusedLinearGELU(y, x, w, b)
-		return
-	}
-	s.Linear(y, x, w, b)
-	s.GELU(y, y)
-}
-
 // narrowedOnce returns weights that are being trained in the stream's precision, and any others as they are.
 func (s *stream) narrowedOnce(w kernels.Tensor) kernels.Tensor {
 	b := bufferOf(w)

@@ -15,7 +15,10 @@ import (
 var tolerances = []float64{kernels.F32: 2e-4, kernels.BF16: 0.08, kernels.Int8: 0.2, kernels.F16: 0.01}
 
 // The operations whose results depend on the precision.
-var narrowable = []string{"large linear", "self-attention", "layer", "narrow attention", "narrow gelu", "narrow norm", "narrow norm backward", "trained weights", "tall sums", "linear gelu", "narrow gather", "mean"}
+var narrowable = []string{
+	"large linear", "self-attention", "layer", "narrow attention", "narrow gelu", "narrow norm", "narrow norm backward", "trained weights",
+	"tall sums", "narrow gather", "mean",
+}
 
 // Run runs every operation on a device, at each of its precisions, and compares the results with the Go reference's.
 // One round takes a fraction of a second. Later ones have other shapes, and larger.

@@ -111,21 +111,6 @@ var operations = map[string]func(t *trial, size int){
 			t.keep(y)
 		}
 	},
-	// Hopper has a kernel of its own for a tall batch. The edges of these cut through its tiles.
-	"linear gelu": func(t *trial, size int) {
-		in := 32 * (1 + t.rng.IntN(size/2))
-		out := 16 * (1 + t.rng.IntN(size))
-		w := t.random(in, out)
-		b := t.random(1, out)
-		t.Blend(w, 0.5, w, 0)
-		t.Wait()
-		packed := t.device.Pack(w, t.precision)
-		for _, n := range []int{1 + t.rng.IntN(size), 1025 + t.rng.IntN(10*size)} {
-			y := t.Narrow(n, out)
-			t.LinearGELU(y, t.random(n, in), packed, b)
-			t.keep(y)
-		}
-	},
 	"mean": func(t *trial, size int) {
 		seqs := t.sequences(size)
 		d := t.width()

@@ -25,7 +25,7 @@
 
 #include "threads.h"
 
-#include "hopper.h"
+#include "../kernels.cu"
 
 using Work = std::vector<std::function<void()>>;
 
@@ -43,7 +43,6 @@ struct cublasContext {
 struct CUfunc_st {
   std::string name;
   std::function<std::function<void()>(void **)> bind;
-  unsigned most_shared = 0; // bytes, beside those that it declares
 };
 
 namespace {
@@ -109,7 +108,6 @@ std::vector<CUfunc_st> entries = {ENTRY(blend),
                                   ENTRIES(gather),
                                   ENTRY(mean),
                                   ENTRY(mean_backward),
-                                  ENTRY(linear_gelu),
                                   ENTRY(gather_backward),
                                   ENTRY(tanh_forward),
                                   ENTRY(tanh_backward),
@@ -190,7 +188,7 @@ void multiply(const Matrix &c, const Matrix &a, const Matrix &b, float alpha, fl
   }
 }
 
-template <class T> CUresult give(T *into, const T &value) {
+template <class T> CUresult give(T *into, T value) {
   *into = value;
   return CUDA_SUCCESS;
 }
@@ -213,8 +211,7 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice) {
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
   const int capability = static_cast<int>(setting("EMULATOR_CAPABILITY", 80));
-  return attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT       ? give(value, 4)
-         : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? give(value, capability / 10)
+  return attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? give(value, capability / 10)
          : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? give(value, capability % 10)
                                                                      : CUDA_ERROR_INVALID_VALUE;
 }
@@ -264,24 +261,6 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) {
   return found == entries.end() ? CUDA_ERROR_NOT_FOUND : give(function, &*found);
 }
 
-CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-  const bool is_allowed = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= 227 << 10;
-  return is_allowed ? give<unsigned>(&function->most_shared, value) : CUDA_ERROR_INVALID_VALUE;
-}
-
-CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
-                                const cuuint64_t *shape, const cuuint64_t *strides, const cuuint32_t *tile,
-                                const cuuint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,
-                                CUtensorMapFloatOOBfill) {
-  const auto start = reinterpret_cast<CUdeviceptr>(address);
-  if (type != CU_TENSOR_MAP_DATA_TYPE_FLOAT16 || rank != 2 || (start | strides[0]) % 16 != 0 || tile[0] > 64 ||
-      tile[1] > 256) {
-    return CUDA_ERROR_INVALID_VALUE;
-  }
-  return give(reinterpret_cast<Tiled *>(aligned<CUtensorMap>(map)),
-              {static_cast<unsigned short *>(address), shape[1], shape[0], strides[0] / 2});
-}
-
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   return in_context([&] {
     if (allocated + bytes > capacity()) {
@@ -316,7 +295,7 @@ CUresult cuMemFree(CUdeviceptr address) {
 
 CUresult cuMemAllocHost(void **address, size_t bytes) {
   return in_context([&] {
-    *address = std::aligned_alloc(PAGE, (bytes + PAGE - 1) / PAGE * PAGE);
+    *address = std::malloc(bytes);
     pinned[reinterpret_cast<CUdeviceptr>(*address)] = bytes;
     return CUDA_SUCCESS;
   });
@@ -348,8 +327,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
       stream,
       [=] {
         return grid_x > 0 && grid_x < 1U << 31 && grid_y > 0 && grid_y < 1U << 16 && block_x > 0 &&
-               block_x <= threads::MOST && grid_z * block_y * block_z == 1 && shared == function->most_shared &&
-               extra == nullptr;
+               block_x <= threads::MOST && grid_z * block_y * block_z == 1 && shared == 0 && extra == nullptr;
       },
       [=, kernel = function->bind(params)] {
         const char *skipped = std::getenv("EMULATOR_SKIP"); // A graph may be replayed after it has changed.

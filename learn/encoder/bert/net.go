@@ -86,7 +86,7 @@ func (f flow) carried() kernels.Tensor {
 type tape struct {
 	x, qkv, allContext        kernels.Tensor // (N, H), (N, 3H), (N, H)
 	context, attendedSum, mid kernels.Tensor // (rows, H)
-	inner, active             kernels.Tensor // (rows, Inner). The first is twice that with a gate, and left out where nothing reads it
+	inner, active             kernels.Tensor // (rows, Inner). The first is twice that with a gate, and the second itself where nothing reads it later
 	fedSum, y                 kernels.Tensor // (rows, H)
 	attention, attended, fed  kernels.Drop
 	isKept                    bool // for the backward pass
@@ -209,6 +209,7 @@ func (p *pass) newTape(rows int, kept bool) *tape {
 		isKept: kept, qkv: p.Narrow(n, 3*h), allContext: p.Narrow(n, h),
 		attendedSum: p.newResidual(rows), mid: p.Narrow(rows, h), active: p.Narrow(rows, p.Inner),
 	}
+	t.inner = t.active
 	t.fedSum = t.attendedSum
 	t.y = t.mid
 	if kept || p.family().isModern {
@@ -244,10 +245,6 @@ func (p *pass) forward(l *layer, t *tape, in flow) flow {
 }
 
 func (p *pass) activate(l *layer, t *tape, x kernels.Tensor) {
-	if t.inner.IsZero() {
-		p.LinearGELU(t.active, x, l.up.w, l.up.b)
-		return
-	}
 	p.Linear(t.inner, x, l.up.w, l.up.b)
 	if p.family().isModern {
 		p.GatedGELU(t.active, t.inner)
