@@ -150,6 +150,9 @@ func Prefetch(table []float32, rows []uint32, width int) { simd.Prefetch(table, 
 // PrefetchText is Prefetch for the first kilobyte of a text. The processor foresees the rest.
 func PrefetchText(s string) {
 	const lineBytes = 4 * simd.LineWords
+	if len(s) < 4 { // A pointer to a word would reach beyond it.
+		return
+	}
 	words := unsafe.Slice((*float32)(unsafe.Pointer(unsafe.StringData(s))), len(s)/4)
 	simd.Prefetch(words, firstLines[:min(len(firstLines), len(s)/lineBytes+1)], simd.LineWords)
 }

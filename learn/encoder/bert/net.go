@@ -86,7 +86,7 @@ func (f flow) carried() kernels.Tensor {
 type tape struct {
 	x, qkv, allContext        kernels.Tensor // (N, H), (N, 3H), (N, H)
 	context, attendedSum, mid kernels.Tensor // (rows, H)
-	inner, active             kernels.Tensor // (rows, Inner). The first is twice that with a gate, and the second itself where nothing reads it later
+	inner, active             kernels.Tensor // (rows, Inner). The first is twice as wide with a gate. In inference they may be one
 	fedSum, y                 kernels.Tensor // (rows, H)
 	attention, attended, fed  kernels.Drop
 	isKept                    bool // for the backward pass
