@@ -1,8 +1,9 @@
 package cuda
 
 import (
-	"labeltide/kernels"
 	"slices"
+
+	"labeltide/kernels"
 )
 
 // The kernels of norms.cuh take aligned rows that fit in a warp's registers. Their twins in rows.cuh take anything.

@@ -93,6 +93,7 @@ CUresult enqueue(CUstream stream, const std::function<bool()> &valid, const std:
 template <class... Params> CUfunc_st entry(const char *name, void (*kernel)(Params...)) {
   return {name, [kernel](void **params) -> std::function<void()> {
             std::tuple<Params...> values;
+            // NOLINTNEXTLINE(bugprone-sizeof-expression): where a parameter is a pointer, the pointer itself is copied.
             std::apply([&](auto &...value) { (std::memcpy(&value, *params++, sizeof value), ...); }, values);
             return [kernel, values] { std::apply(kernel, values); };
           }};
