@@ -63,7 +63,7 @@ func TestForgetFindsATextThatIsJoinedOrHTML(t *testing.T) {
 			}
 			var done wire.Done
 			check(t, h.api.Post(t.Context(), "default", "forget", c.request, &done))
-			h.contains(done.Message, "1 true labels")
+			h.contains(done.Message, "1 true label for")
 			h.equal(h.teach(h.api.Token, `{"id":"p","label":"negative"}`).Stored, 0)
 			h.equal(strings.Contains(column(h.client().Lines(results, 2), "fields"), "innocent"), strings.Contains(c.settings, "keep"))
 			if name == "part read by a twin" {

@@ -62,7 +62,7 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 			h.awaitLearned(61, 1)
 			h.restart(toml)
 			h.contains(h.submit(feedAPI+"forget", `{"id":"p"}`), "and 0 true labels")
-			h.contains(h.submit(feedAPI+"forget", `{"text":"`+labelled+`"}`), "and 1 true labels")
+			h.contains(h.submit(feedAPI+"forget", `{"text":"`+labelled+`"}`), "and 1 true label for")
 			h.contains(h.post("forget", wire.Forget{ID: "p"}).Error(), "name it by its text")
 			h.contains(h.post("forget", wire.Forget{Text: learntest.NewStream(2, 1).Take(1)[0].Text}).Error(), "line 1 of")
 			h.equal(strings.Contains(column(c.Lines("LABELTIDE_ASK_default", 1), "text"), private), false)
@@ -144,7 +144,7 @@ func TestForgetReachesEveryByteOfTheFolderAndNothingElse(t *testing.T) {
 		h.contains(fmt.Sprint(h.post("forget", wire.Forget{Text: unknown})), "holds no such text")
 	}
 
-	h.contains(h.submit(feedAPI+"forget", `{"id":"p"}`), "and 1 true labels")
+	h.contains(h.submit(feedAPI+"forget", `{"id":"p"}`), "and 1 true label for")
 	h.equal(fmt.Sprint(h.filesWith(number)), "[]")
 	receipt := h.teach(h.api.Token, `[{"id":"p","label":"negative"},{"id":"neighbour","label":"negative"}]`)
 	h.equal(fmt.Sprint(receipt.Stored, receipt.Refused[0].Line), "1 1")

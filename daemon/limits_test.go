@@ -149,7 +149,7 @@ func TestDaemonsShareAFeedOnlyWhenToldAndOnlyFromOneState(t *testing.T) {
 	second.awaitLearned(0, 1)
 	check(t, second.stop())
 	second.url = first.url
-	second.mustRefuse(shared, "1 true labels that the shared feed did not come from")
+	second.mustRefuse(shared, "1 true label that the shared feed did not come from")
 
 	c.Send(in, "awful")
 	first.awaitLearned(2, 1)

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"labeltide/cmd/labeltide/setup"
-	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/config"
 	"labeltide/daemon/offline"
 	"labeltide/ingest/record"
@@ -77,7 +77,7 @@ func sendCommand() *cobra.Command {
 		if err == nil && sent == 0 {
 			return fmt.Errorf("%s has no texts", source.Name)
 		}
-		fmt.Fprintf(t.ErrOrStderr(), "sent %s to feed %s\n", show.Counted(sent, "text"), t.feed.Name)
+		fmt.Fprintf(t.ErrOrStderr(), "sent %s to feed %s\n", english.Plural(sent, "text", ""), t.feed.Name)
 		if numbered > 0 {
 			fmt.Fprintf(t.ErrOrStderr(), "%d had no id, so the place in the file is the id; teach by text if you send another such file\n", numbered)
 		}

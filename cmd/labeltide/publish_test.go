@@ -58,8 +58,8 @@ func TestTeachSaysWhatItSkipsAndAddsAndGoesByTheCommonestSpelling(t *testing.T) 
 	p := serve(t, t.TempDir())
 	rows := "text,label\nnow,urgnet\nlater,\nodd,N/A\n" + strings.Repeat("great,positive\n", 600) + "a,URGENT\nb,urgent\nc,urgent\n"
 	log, err := p.logOf(t, "", "teach", write(t, "l.csv", rows))
-	mustContain(t, fmt.Sprint(log, err), "stored 603 labels", "theirs is one of N/A", `added the new label "urgent"`,
-		"skipped 2 rows that have no label, on line 3, 4", `line 2: "urgnet" is not one of the labels: did you mean "urgent"?`, "1 of 604")
+	mustContain(t, fmt.Sprint(log, err), "stored 603 labels", "1 row counts as having no label", "is one of N/A", `added the new label "urgent"`,
+		"skipped 2 rows with no label, on line 3, 4", `line 2: "urgnet" is not one of the labels: did you mean "urgent"?`, "1 of 604")
 
 	exported := mustInvoke(t, "", "labels", "export", "--csv", "--state", p.state)
 	mustContain(t, exported, "text,label,target,time\n", "\na,urgent,,20")

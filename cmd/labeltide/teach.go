@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/offline"
 	"labeltide/daemon/pace"
@@ -154,7 +154,7 @@ func whyLabelsWait(feed *wire.FeedStatus) string {
 // report gives each cause of a refusal once, with the first lines that it is for.
 func (l *lesson) report(out io.Writer) {
 	const mostCauses = 10
-	fmt.Fprintf(out, "stored %s in feed %s\n", show.Counted(l.receipt.Stored, "label"), l.feed.Name)
+	fmt.Fprintf(out, "stored %s in feed %s\n", english.Plural(l.receipt.Stored, "label", ""), l.feed.Name)
 	if l.receipt.Corrected > 0 {
 		fmt.Fprintf(out, "%d of them replaced an earlier label of their text\n", l.receipt.Corrected)
 	}
@@ -162,7 +162,7 @@ func (l *lesson) report(out io.Writer) {
 		fmt.Fprintf(out, "added the new label %q: if that is a slip, use `labeltide labels merge` or `labeltide labels delete`\n", label)
 	}
 	if l.unlabelled != nil {
-		fmt.Fprintf(out, "skipped %d rows that have no label, on line %s\n", len(l.unlabelled), firstLines(l.unlabelled))
+		fmt.Fprintf(out, "skipped %s with no label, on line %s\n", english.Plural(len(l.unlabelled), "row", ""), firstLines(l.unlabelled))
 	}
 	var causes []string
 	lines := map[string][]int{}

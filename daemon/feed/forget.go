@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/config"
 	"labeltide/daemon/feed/erasure"
@@ -40,15 +42,16 @@ func (f *Feed) Forget(ctx context.Context, r wire.Forget) (wire.Done, error) {
 
 	longer := ""
 	if outcome.longer > 0 {
-		longer = fmt.Sprintf("; it is a part of %d longer texts, which stay", outcome.longer)
+		longer = fmt.Sprintf("; it is a part of %s", english.Plural(outcome.longer, "longer text, which stays", "longer texts, which stay"))
 	}
+	trueLabels := english.Plural(outcome.trueLabels, "true label", "")
 	switch {
 	case !outcome.found:
 		return wire.Done{}, fmt.Errorf("the feed holds no such text, so nothing was forgotten: give all of it, as it was sent%s", longer)
 	case r.ID != "" && len(texts) > 1:
-		return wire.Done{Message: fmt.Sprintf("forgot the %d texts with that id, and %d true labels for them", len(texts), outcome.trueLabels)}, nil
+		return wire.Done{Message: fmt.Sprintf("forgot the %d texts with that id, and %s for them", len(texts), trueLabels)}, nil
 	}
-	return wire.Done{Message: fmt.Sprintf("forgot the text, and %d true labels for it%s", outcome.trueLabels, longer)}, nil
+	return wire.Done{Message: fmt.Sprintf("forgot the text, and %s for it%s", trueLabels, longer)}, nil
 }
 
 // identify returns the texts that are to be forgotten. Stored results may know an id for longer than the learner does.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"labeltide/ingest/record"
 )
 
@@ -48,7 +50,7 @@ func (c *labelCount) isGap(label string) bool {
 
 func (f *reader) noteGaps() {
 	if f.labels.gaps > 0 {
-		f.note("%d rows count as having no label, since theirs is one of %s: if that is a label, name it with --labels, or teach it with --new",
-			f.labels.gaps, strings.Join(slices.Sorted(maps.Keys(f.labels.marks)), ", "))
+		f.note("%s as having no label, since the cell is one of %s: if that is a label, name it with --labels, or teach it with --new",
+			english.Plural(f.labels.gaps, "row counts", "rows count"), strings.Join(slices.Sorted(maps.Keys(f.labels.marks)), ", "))
 	}
 }

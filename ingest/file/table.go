@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"labeltide/ingest/record"
 )
 
@@ -83,7 +85,7 @@ func (f *reader) noteSkipped(rows [][]string, width int) {
 		}
 	}
 	if count > 0 {
-		f.note("%d rows above the header look like data, and were skipped: if they are, move the header to the top", count)
+		f.note("skipped %s above the header: if that is data, as it seems, move the header to the top", english.Plural(count, "row", ""))
 	}
 }
 

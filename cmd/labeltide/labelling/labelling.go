@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"labeltide/cmd/labeltide/show"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/client"
@@ -39,7 +41,9 @@ const (
 // Run shows one text after another until none waits, the input ends, or the person quits.
 func (s *Sitting) Run(ctx context.Context, in io.Reader) error {
 	s.explain()
-	defer func() { fmt.Fprintf(s.Out, "\nlabelled %d texts, %d of them randomly drawn\n", s.labelled, s.sampled) }()
+	defer func() {
+		fmt.Fprintf(s.Out, "\nlabelled %s, %d of them randomly drawn\n", english.Plural(s.labelled, "text", ""), s.sampled)
+	}()
 	lines := bufio.NewScanner(in)
 	claim := s.Claim
 	claim.Count = 1

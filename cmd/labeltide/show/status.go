@@ -11,6 +11,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"labeltide/daemon/api/wire"
 	"labeltide/learn/language"
 )
@@ -31,12 +33,8 @@ func Printable(s string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-// Counted puts a number before a noun whose plural ends in s.
-func Counted[N int | uint64](number N, noun string) string {
-	if number == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", number, noun)
+func counted[N int | uint64](number N, noun string) string {
+	return english.Plural(int(number), noun, "")
 }
 
 func secondsSince(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }
@@ -94,12 +92,12 @@ func printFeedFlow(table io.Writer, f *wire.FeedStatus) {
 	fmt.Fprintf(table, "  input\t%s in stream %s\n", strings.Join(f.Input, ", "), f.Stream)
 	fmt.Fprintf(table, "  output\t%s\n", f.Output)
 	if f.Backlog != nil {
-		fmt.Fprintf(table, "  waiting\t%s for a result, %s for the learner\n", Counted(*f.Backlog, "message"), Counted(f.LearnerLag, "record"))
+		fmt.Fprintf(table, "  waiting\t%s for a result, %s for the learner\n", counted(*f.Backlog, "message"), counted(f.LearnerLag, "record"))
 	}
 	if f.Learner != "" {
 		fmt.Fprintf(table, "  learner\ton %s\n", Printable(f.Learner))
 	}
-	fmt.Fprintf(table, "  learned\t%s and %s\n", Counted(f.Learned, "record"), Counted(f.TrueLabels, "true label"))
+	fmt.Fprintf(table, "  learned\t%s and %s\n", counted(f.Learned, "record"), counted(f.TrueLabels, "true label"))
 }
 
 func printWebhook(table io.Writer, hook *wire.WebhookStatus) {
@@ -140,7 +138,7 @@ func printUnconfigured(table io.Writer, f *wire.Unconfigured) {
 	if f.Waiting > 0 {
 		fmt.Fprintf(table, "  PROBLEM\t%d messages were confirmed, and wait for it\n", f.Waiting)
 	}
-	fmt.Fprintf(table, "  learned\t%s and %s\n", Counted(f.Learned, "record"), Counted(f.TrueLabels, "true label"))
+	fmt.Fprintf(table, "  learned\t%s and %s\n", counted(f.Learned, "record"), counted(f.TrueLabels, "true label"))
 	fmt.Fprintf(table, "  %s\n", UnconfiguredAdvice)
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"labeltide/daemon/access"
 	"labeltide/daemon/api/wire"
 	"labeltide/daemon/feed/checkpoint"
@@ -91,7 +93,7 @@ func (l *Learner) Forget(ctx context.Context, search *streams.Search, deleted []
 		target.From(l.model.engine, &l.window, &l.watcher)
 		l.lookahead = nil
 		l.progress.Forgotten++
-		message := fmt.Sprintf("forgot a text, and %d true labels for it", f.TrueLabels)
+		message := fmt.Sprintf("forgot a text, and %s for it", english.Plural(f.TrueLabels, "true label", ""))
 		return errors.Join(l.checkpoint(ctx, state.Action), l.telemetry.Audit.Record("operation", access.Caller(ctx), message), l.store.Scrub())
 	})
 	return f, err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"labeltide/daemon/feed/checkpoint"
 	"labeltide/ingest/jetstream"
 	"labeltide/state"
@@ -81,8 +83,8 @@ func (l *Learner) keepPublication(p *Publication) error {
 	ours, theirs := &l.progress, &p.Header.Progress
 	if ours.Lineage != theirs.Lineage {
 		if labels, err := l.store.Labels(); err != nil || len(labels) > 0 {
-			return errors.Join(err, jetstream.Refusal("the state folder has %d true labels that the shared feed did not come from: "+
-				"join with an empty folder, and move them with `labels export` and `teach`", len(labels)))
+			return errors.Join(err, jetstream.Refusal("the state folder has %s that the shared feed did not come from: "+
+				"join with an empty folder, and move them with `labels export` and `teach`", english.Plural(len(labels), "true label", "")))
 		}
 	} else if time.Since(l.saves.lastTry) < l.config.CheckpointEvery.Duration && ours.Forgotten == theirs.Forgotten && ours.Aged == theirs.Aged {
 		return nil
