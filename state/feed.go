@@ -23,7 +23,7 @@ func (f *Feed) view(do func(*bolt.Tx) error) error {
 	defer f.store.scrubbing.RUnlock()
 	return Guarded(func() error {
 		return f.store.db.View(func(tx *bolt.Tx) error {
-			defer f.store.release(tx)
+			defer release(tx)
 			return do(tx)
 		})
 	})
@@ -35,6 +35,7 @@ func (f *Feed) update(do func(*bolt.Tx) error) error {
 	defer f.store.scrubbing.RUnlock()
 	err := Guarded(func() error {
 		return f.store.db.Update(func(tx *bolt.Tx) error {
+			defer release(tx)
 			if err := f.makeBuckets(tx); err != nil {
 				return err
 			}
@@ -70,7 +71,16 @@ func (f *Feed) each(tx *bolt.Tx, name []byte, do func(key, value []byte) error) 
 	if bucket == nil {
 		return nil
 	}
-	return bucket.ForEach(do)
+	// Reading a key alone maps the pages around it too, so a walk past every checkpoint would map the whole file.
+	const mostMapped = 2 << 20
+	passed := 0
+	return bucket.ForEach(func(key, value []byte) error {
+		if passed += len(value); passed > mostMapped {
+			release(tx)
+			passed = 0
+		}
+		return do(key, value)
+	})
 }
 
 // A Change is a write that can be made together with others, all or none.

@@ -180,7 +180,7 @@ func (s *Store) open(path string) error {
 		return fmt.Errorf("%w (%w)", ErrDamaged, err)
 	}
 	return s.db.View(func(tx *bolt.Tx) error {
-		defer s.release(tx)
+		defer release(tx)
 		return s.verify(tx)
 	})
 }
@@ -223,6 +223,6 @@ func Guarded(do func() error) (err error) {
 }
 
 // release gives up the pages of the map that were read, which would count as our memory for good. They stay in the kernel's cache.
-func (s *Store) release(tx *bolt.Tx) {
-	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, s.db.Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED)
+func release(tx *bolt.Tx) {
+	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED)
 }
