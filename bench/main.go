@@ -51,7 +51,8 @@ var benchmarks = []struct {
 	{"teacher-shares", benchTeacherShares}, {"ready-classifier", benchReadyClassifier}, {"languages", benchLanguages},
 	{"model-file", benchModelFile},
 	{"results-kept", benchResults}, {"results-search", benchSearch}, {"wide", benchWide}, {"intervals", benchIntervals},
-	{"memory-four", benchMemoryOfFour}, {"shared-bytes", benchSharedBytes}, {"shared-full", benchSharedFullTables},
+	{"memory-four", benchMemoryOfFour}, {"memory-many", benchMemoryOfMany},
+	{"shared-bytes", benchSharedBytes}, {"shared-full", benchSharedFullTables},
 }
 
 func main() {
