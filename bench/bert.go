@@ -112,7 +112,7 @@ func benchInference() {
 				job := onnxJob(model, in, cores, e.Precision, i)
 				note := fmt.Sprintf("%.0f%% of the f32 product's peak", 100*in.work/ours.Wall/peak/float64(cores))
 				row := func(name, function string) {
-					report(fmt.Sprintf("BERT inference, %s, %s, %d cores", e.Precision, c.name, cores), "tokens/s", in.tokens/ours.Wall,
+					report(fmt.Sprintf("BERT inference, %s, %s, %s", e.Precision, c.name, coresName(cores)), "tokens/s", in.tokens/ours.Wall,
 						name, in.tokens/peerIn("bert", function, job).Wall, note)
 				}
 				if e == exact {
@@ -145,7 +145,7 @@ func benchFineTuning() {
 			theirs := peerIn("bert", "pytorch_training", map[string]any{
 				"folder": model.Dir(), "texts": in.ids, "cores": cores, "precision": precision.String(), "batch": batch,
 			})
-			report(fmt.Sprintf("BERT fine-tuning, %s, tweets, %d cores", precision, cores), "tokens/s", in.tokens/ours.Wall,
+			report(fmt.Sprintf("BERT fine-tuning, %s, tweets, %s", precision, coresName(cores)), "tokens/s", in.tokens/ours.Wall,
 				"PyTorch", in.tokens/theirs.Wall, fmt.Sprintf("%.0f%% of the f32 product's peak", 100*3*in.work/ours.Wall/peak/float64(cores)))
 		}
 	}

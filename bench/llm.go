@@ -41,8 +41,8 @@ func benchLLMSpeed() {
 			theirs := peerIn("llm", "llama_cpp_python", map[string]any{
 				"model": path, "library": filepath.Dir(os.Getenv("LABELTIDE_LIBLLAMA")), "cores": cores, "prompts": q.Prompts, "answers": q.Answers,
 			})
-			fmt.Printf("| SmolLM2-135M, four examples, %s, %d cores | texts/s | %.1f | llama-cpp-python | %.1f | %.2f× | |\n",
-				c.name, cores, texts/ours.Wall, texts/theirs.Wall, theirs.Wall/ours.Wall)
+			fmt.Printf("| SmolLM2-135M, four examples, %s, %s | texts/s | %.1f | llama-cpp-python | %.1f | %.2f× | |\n",
+				c.name, coresName(cores), texts/ours.Wall, texts/theirs.Wall, theirs.Wall/ours.Wall)
 		}
 	}
 }

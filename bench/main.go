@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"labeltide/hub/llm"
 	"labeltide/ingest/file"
 	"labeltide/ingest/record"
@@ -67,7 +69,7 @@ func main() {
 	}
 	scratch = must(os.MkdirTemp("", "labeltide-bench-"))
 	defer os.RemoveAll(scratch)
-	fmt.Printf("%s, %d cores, %s\n\n", cpu.New(0).Name(), runtime.GOMAXPROCS(0), runtime.Version())
+	fmt.Printf("%s, %s, %s\n\n", cpu.New(0).Name(), coresName(runtime.GOMAXPROCS(0)), runtime.Version())
 	fmt.Println("| Measure | Unit | labeltide | Peer | | Ratio | Note |\n| --- | --- | ---: | --- | ---: | ---: | --- |")
 	for _, b := range benchmarks {
 		if regexp.MustCompile(*only).MatchString(b.name) {
@@ -200,3 +202,5 @@ func runWith(interpreter string, output, input any, module ...string) {
 }
 
 func coreCounts() []int { return slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) }
+
+func coresName(cores int) string { return english.Plural(cores, "core", "") }

@@ -48,7 +48,7 @@ func benchWord2vec() {
 				"sentences": sentences, "passes": passes, "cores": cores, "negatives": kernels.Negatives, "config": word2vec.Defaults,
 			})
 			report("word2vec training, "+corpus.name+", 1 core", "words/s", words/ours.Wall,
-				fmt.Sprintf("gensim, %d cores", cores), words/theirs.Wall, "")
+				"gensim, "+coresName(cores), words/theirs.Wall, "")
 		}
 	}
 }
@@ -114,7 +114,7 @@ func benchHAN() {
 			row := func(job string, passes float64, ours timing) {
 				theirs := peer("han_"+job, map[string]any{"texts": in.texts, "words": in.words, "cores": cores, "config": hanConfig, "batch": han.BatchSize})
 				n := float64(len(in.texts))
-				report(fmt.Sprintf("HAN %s, %s, %d cores", job, c.name, cores), "texts/s", n/ours.Wall, "PyTorch", n/theirs.Wall,
+				report(fmt.Sprintf("HAN %s, %s, %s", job, c.name, coresName(cores)), "texts/s", n/ours.Wall, "PyTorch", n/theirs.Wall,
 					fmt.Sprintf("%.0f%% of the product's peak", 100*passes*in.work/ours.Wall/peak/float64(cores)))
 			}
 
