@@ -205,7 +205,9 @@ func (f *Feed) eachChunk(part Part, do func(compressed []byte) error) error {
 		for n := 0; err == nil && n < part.Chunks; n++ {
 			var chunk []byte
 			key := chunkKey(part.Owner, part.First+n)
-			if err = decode(key, f.bucket(tx, chunksBucket).Get(key), &chunk); err == nil {
+			value := f.bucket(tx, chunksBucket).Get(key)
+			prefetch(value)
+			if err = decode(key, value, &chunk); err == nil {
 				err = do(chunk)
 			}
 		}

@@ -221,8 +221,3 @@ func Guarded(do func() error) (err error) {
 	}()
 	return do()
 }
-
-// release gives up the pages of the map that were read, which would count as our memory for good. They stay in the kernel's cache.
-func release(tx *bolt.Tx) {
-	_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), syscall.MADV_DONTNEED)
-}
