@@ -107,7 +107,7 @@ func benchSoak() {
 		level = level && math.Abs(means[3][i]/means[2][i]-1) <= 0.1
 	}
 	for _, signal := range []os.Signal{os.Kill, os.Interrupt} {
-		report(fmt.Sprint("Start to first result, ", signal), "ms", 1000*r.restart(signal), "", 0, "")
+		report(fmt.Sprint("Start to first result after the soak, ", signal), "ms", 1000*r.restart(signal), "", 0, "")
 	}
 	if !level {
 		panic("the daemon does not level off")
