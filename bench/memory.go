@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"labeltide/ingest/record"
 	"labeltide/learn/method"
 )
@@ -88,7 +90,8 @@ func benchMemoryOfMany() {
 			resident = append(resident, fmt.Sprintf("%.0f", c.memory("VmRSS")))
 		}
 	}
-	c.reportMemory(fmt.Sprintf("Resident memory of %d feeds with four labels after %d,000 tweets each", feeds, rounds), resident)
+	measure := fmt.Sprintf("Resident memory of %d feeds with four labels after %s tweets each", feeds, humanize.Comma(rounds*perMessage))
+	c.reportMemory(measure, resident)
 }
 
 func (r *running) reportMemory(measure string, resident []string) {

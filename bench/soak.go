@@ -25,6 +25,14 @@ import (
 	"labeltide/learn/method"
 )
 
+// startDefault starts a daemon with the default method and its embedded server.
+func startDefault(labelled []record.Record) *running {
+	r := &running{dir: must(os.MkdirTemp(scratch, ""))}
+	r.cmd = serve(r.dir, method.Default, labelled, "--nats-listen", "127.0.0.1:0")
+	check(r.cmd.Start())
+	return r
+}
+
 // connect waits for the daemon that has just been started, and its embedded server.
 func (r *running) connect() (addresses access.Addresses) {
 	until(func() bool {
@@ -77,9 +85,8 @@ func goroutines(address string) float64 {
 // the last quarter, and then restarts it.
 func benchSoak() {
 	const records, perMessage, perReading = 20_000_000, 1000, 250_000
-	rows, r := tweets.read(), &running{dir: must(os.MkdirTemp(scratch, ""))}
-	r.cmd = serve(r.dir, method.Default, rows[:firstLabels], "--nats-listen", "127.0.0.1:0")
-	check(r.cmd.Start())
+	rows := tweets.read()
+	r := startDefault(rows[:firstLabels])
 	defer r.stop()
 	address := r.connect().HTTP
 	r.await(true)
@@ -118,9 +125,8 @@ func benchSoak() {
 // is padding. All are so new that the server must read their ids again, as in the soak.
 func benchRestart() {
 	const inputBytes, resultBytes, messageBytes = 500e6, 1000e6, 125_000
-	rows, r := tweets.read(), &running{dir: must(os.MkdirTemp(scratch, ""))}
-	r.cmd = serve(r.dir, method.Default, rows[:firstLabels], "--nats-listen", "127.0.0.1:0")
-	check(r.cmd.Start())
+	rows := tweets.read()
+	r := startDefault(rows[:firstLabels])
 	defer r.stop()
 	r.connect()
 	r.await(true)

@@ -22,8 +22,8 @@ func (s *Store) Copy() (*os.File, error) {
 	defer os.Remove(file.Name())
 	s.scrubbing.RLock()
 	defer s.scrubbing.RUnlock()
-	s.adviseOnAll(prefetchAll)
-	defer s.adviseOnAll(release)
+	s.whileMapped(prefetchAll)
+	defer s.whileMapped(release)
 	compact, err := bolt.Open(file.Name(), 0o600, &bolt.Options{NoSync: true, NoGrowSync: true})
 	if err == nil {
 		err = errors.Join(Guarded(func() error { return bolt.Compact(compact, s.db, chunksPerCommit*chunkBytes) }), compact.Close())

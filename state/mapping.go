@@ -30,14 +30,6 @@ func prefetchAll(tx *bolt.Tx) {
 	prefetchRange(tx.DB().Info().Data, uintptr(tx.Size()))
 }
 
-// adviseOnAll is for work that makes its own transactions.
-func (s *Store) adviseOnAll(give func(*bolt.Tx)) {
-	_ = s.db.View(func(tx *bolt.Tx) error { // It fails only once the store is closed.
-		give(tx)
-		return nil
-	})
-}
-
 func prefetchRange(start, length uintptr) {
 	const step = 128 << 10 // Linux may read no more for one call.
 	end := start + length

@@ -139,11 +139,18 @@ func (s *Store) Overflowed(since time.Time) bool { return s.overflowed.Load() > 
 
 // Used is how much of the file holds something.
 func (s *Store) Used() (bytes int64) {
-	_ = s.db.View(func(tx *bolt.Tx) error { // It fails only once the store is closed.
+	s.whileMapped(func(tx *bolt.Tx) {
 		bytes = tx.Size() - int64(s.db.Stats().FreeAlloc)
-		return nil
 	})
 	return bytes
+}
+
+// whileMapped calls a function while the file's map cannot move. Once the store is closed it does nothing.
+func (s *Store) whileMapped(do func(*bolt.Tx)) {
+	_ = s.db.View(func(tx *bolt.Tx) error {
+		do(tx)
+		return nil
+	})
 }
 
 // Close releases the folder.
